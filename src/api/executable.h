@@ -1,0 +1,51 @@
+/* Compiling a program, and running it on memory that the caller provides. Every door goes through here. */
+#ifndef FRIT_API_EXECUTABLE_H
+#define FRIT_API_EXECUTABLE_H
+
+#include "base/options.h"
+#include "runtime/routine.h"
+
+#include <stdatomic.h>
+
+typedef struct frit_executable frit_executable;
+
+typedef struct frit_compile_request {
+    frit_str program, source_name; /* StableHLO, as text or bytecode. Borrowed for the call. */
+    const frit_module *module;     /* Or else this, which must outlive the executable. */
+    frit_options options;
+    frit_call_resolver resolver; /* May be zero. */
+    bool constants_are_data;     /* Nothing is folded: the constants reach the kernels from memory. */
+} frit_compile_request;
+
+typedef struct frit_executable_info {
+    /* The optimised program. Its parameters and results are those of the source, with tuples flattened. */
+    frit_module module;
+    /* For each result, the donated parameter whose memory it overwrites, or -1. */
+    const int *result_aliases;
+    size_t scratch_bytes, constant_bytes, code_bytes;
+    int ops;                                       /* In the source, with calls inlined. */
+    int kernels;                                   /* The steps that compute: the sum of the next three. */
+    int native, interpreted, library;              /* Generated machine code, the interpreter, and routines in C. */
+    double flops, transcendentals, bytes_accessed; /* Estimates, with each loop's body counted once. */
+    double compile_seconds;
+    frit_options options;
+} frit_executable_info;
+
+/* Arrays are as a frit_call has them. A result with an alias has that parameter's address, and nothing else overlaps
+ * it. Other parameters are only read, and may overlap each other. */
+typedef struct frit_run_request {
+    void *const *parameters;
+    void *const *results;
+    void *scratch;         /* Of `scratch_bytes`, aligned to FRIT_ALIGNMENT. */
+    frit_threads *threads; /* Of at most `options.threads`. May be NULL. */
+    void *host_context;
+    const atomic_bool *cancel; /* May be NULL. Loops poll it. */
+} frit_run_request;
+
+frit_status frit_compile(frit_allocator *heap, const frit_compile_request *request, frit_executable **out);
+void frit_executable_destroy(frit_executable *executable);
+const frit_executable_info *frit_executable_describe(const frit_executable *executable);
+/* Allocates nothing, and restores the floating-point mode. One executable may run on many threads at once. */
+frit_status frit_execute(const frit_executable *executable, const frit_run_request *request);
+
+#endif

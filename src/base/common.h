@@ -1,0 +1,37 @@
+/* The few definitions that every file wants. */
+#ifndef FRIT_BASE_COMMON_H
+#define FRIT_BASE_COMMON_H
+
+#include <assert.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define FRIT_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define FRIT_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+/* Of all array memory that Frit allocates: a cache line, and the widest vector. */
+enum { FRIT_ALIGNMENT = 64 };
+
+static inline int64_t frit_min(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t frit_max(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+/* These three need a positive `b`, and take any `a`. */
+static inline int64_t frit_floor_div(int64_t a, int64_t b) {
+    return a / b - (a % b < 0);
+}
+
+static inline int64_t frit_ceil_div(int64_t a, int64_t b) {
+    return a / b + (a % b > 0);
+}
+
+static inline int64_t frit_round_up(int64_t a, int64_t b) {
+    return frit_ceil_div(a, b) * b;
+}
+
+#endif

@@ -1,0 +1,27 @@
+#include "base/isa.h"
+
+const char *frit_isa_name(frit_isa isa) {
+    static const char *const names[FRIT_ISA_COUNT] = {"portable", "avx2", "avx512"};
+    return names[isa];
+}
+
+bool frit_isa_available(frit_isa isa) {
+#ifdef __x86_64__
+    /* Every processor with AVX2 and FMA has F16C. */
+    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    if (isa == FRIT_ISA_AVX2)
+        return avx2;
+    if (isa == FRIT_ISA_AVX512)
+        return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+               __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512cd") &&
+               __builtin_cpu_supports("avx512vl");
+#endif
+    return isa == FRIT_ISA_PORTABLE;
+}
+
+frit_isa frit_best_isa(void) {
+    frit_isa isa = FRIT_ISA_COUNT - 1;
+    while (!frit_isa_available(isa))
+        isa--;
+    return isa;
+}

@@ -1,0 +1,94 @@
+#include "base/status.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct frit_error {
+    frit_code code;
+    const char *message;
+};
+
+typedef struct catcher {
+    jmp_buf target;
+    struct catcher *outer;
+    frit_status volatile raised;
+} catcher;
+
+static struct frit_error out_of_memory = {FRIT_RESOURCE_EXHAUSTED, "out of host memory"};
+static _Thread_local catcher *innermost;
+
+frit_status frit_out_of_memory(void) {
+    return &out_of_memory;
+}
+
+/* The message lies behind the error, in one allocation. */
+static frit_status make_error(frit_code code, const char *format, va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    size_t size = (size_t)frit_max(vsnprintf(NULL, 0, format, again), 0) + 1;
+    va_end(again);
+    struct frit_error *error = calloc(1, sizeof *error + size);
+    if (!error)
+        return &out_of_memory;
+    char *message = (char *)(error + 1);
+    (void)vsnprintf(message, size, format, arguments);
+    *error = (struct frit_error){code, message};
+    return error;
+}
+
+frit_status frit_errorf(frit_code code, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    frit_status error = make_error(code, format, arguments);
+    va_end(arguments);
+    return error;
+}
+
+frit_status frit_status_wrap(frit_status status, const char *format, ...) {
+    if (!status)
+        return NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    frit_status context = make_error(status->code, format, arguments);
+    va_end(arguments);
+    if (context == &out_of_memory)
+        return status;
+    frit_status wrapped = frit_errorf(status->code, "%s: %s", context->message, status->message);
+    frit_status_free(context);
+    frit_status_free(status);
+    return wrapped;
+}
+
+frit_status frit_status_copy(frit_status status) {
+    return status ? frit_errorf(status->code, "%s", status->message) : NULL;
+}
+
+frit_code frit_status_code(frit_status status) {
+    return status ? status->code : FRIT_OK;
+}
+
+const char *frit_status_message(frit_status status) {
+    return status ? status->message : "";
+}
+
+void frit_status_free(frit_status status) {
+    if (status != &out_of_memory)
+        free(status);
+}
+
+frit_status frit_catch(void (*body)(void *context), void *context) {
+    catcher here = {.outer = innermost};
+    innermost = &here;
+    if (!setjmp(here.target))
+        body(context);
+    innermost = here.outer;
+    return here.raised;
+}
+
+void frit_raise(frit_status error) {
+    assert(innermost && error);
+    innermost->raised = error;
+    longjmp(innermost->target, 1);
+}

@@ -1,0 +1,54 @@
+/* Errors. A status is one word: NULL on success, or else an error that its holder must free or pass on.
+ *
+ * Code that holds resources returns statuses. The compiler holds nothing but arenas, which its caller owns, so it
+ * raises instead: `frit_fail` unwinds to the nearest `frit_catch`, which returns the error as a status. A function
+ * that takes an arena or a builder may raise; one that returns a status never does. */
+#ifndef FRIT_BASE_STATUS_H
+#define FRIT_BASE_STATUS_H
+
+#include "base/common.h"
+
+/* Numbered as gRPC and PJRT number them. */
+typedef enum frit_code {
+    FRIT_OK = 0,
+    FRIT_CANCELLED = 1,
+    FRIT_UNKNOWN = 2,
+    FRIT_INVALID_ARGUMENT = 3,
+    FRIT_NOT_FOUND = 5,
+    FRIT_RESOURCE_EXHAUSTED = 8,
+    FRIT_FAILED_PRECONDITION = 9,
+    FRIT_UNIMPLEMENTED = 12,
+    FRIT_INTERNAL = 13,
+    FRIT_UNAVAILABLE = 14,
+    FRIT_DATA_LOSS = 15,
+} frit_code;
+
+typedef struct frit_error *frit_status;
+
+frit_status frit_errorf(frit_code code, const char *format, ...) FRIT_PRINTF(2) __attribute__((returns_nonnull));
+/* Allocates nothing. */
+frit_status frit_out_of_memory(void) __attribute__((returns_nonnull));
+/* Consumes `status`, and returns it with "CONTEXT: " before its message. Success stays success. */
+frit_status frit_status_wrap(frit_status status, const char *format, ...) FRIT_PRINTF(2);
+frit_status frit_status_copy(frit_status status);
+frit_code frit_status_code(frit_status status);
+const char *frit_status_message(frit_status status);
+void frit_status_free(frit_status status);
+
+#define FRIT_TRY(expression)               \
+    do {                                   \
+        frit_status tried_ = (expression); \
+        if (tried_)                        \
+            return tried_;                 \
+    } while (0)
+
+frit_status frit_catch(void (*body)(void *context), void *context);
+_Noreturn void frit_raise(frit_status error);
+#define frit_fail(...) frit_raise(frit_errorf(__VA_ARGS__))
+
+static inline void frit_require(frit_status status) {
+    if (status)
+        frit_raise(status);
+}
+
+#endif

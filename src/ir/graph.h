@@ -1,0 +1,112 @@
+/* The graph IR: StableHLO with static shapes, no tuples, and regions that capture nothing.
+ *
+ * A node is one value. An op with the trait MANY has no value of its own: RESULT nodes pick its results, even if
+ * there is only one. Nodes and functions never change once built; a pass builds new ones. */
+#ifndef FRIT_IR_GRAPH_H
+#define FRIT_IR_GRAPH_H
+
+#include "ir/attrs.h"
+
+typedef enum frit_op {
+#define FRIT_OP(id, ...) FRIT_OP_##id,
+#include "ir/ops.def"
+#undef FRIT_OP
+    FRIT_OP_COUNT
+} frit_op;
+
+enum frit_trait {
+    FRIT_TRAIT_ELEMENTWISE = 1 << 0, /* Each element depends on the operands' elements at the same index alone. */
+    FRIT_TRAIT_COSTLY = 1 << 1,      /* An element takes longer to compute than to load from the cache. */
+    FRIT_TRAIT_MONOID = 1 << 2,      /* Commutes, may be regrouped, and has an identity. */
+    FRIT_TRAIT_VIEW = 1 << 3,
+    FRIT_TRAIT_UPDATES = 1 << 4,
+    FRIT_TRAIT_LIBRARY = 1 << 5,
+    FRIT_TRAIT_MANY = 1 << 6,
+    /* Operands and attributes do not settle the result type, so whoever builds the node declares it. Only the
+     * element type counts for a convert, bitcast, repack, dot or convolution, and only the shape for a view. */
+    FRIT_TRAIT_DECLARED = 1 << 7,
+};
+
+typedef struct frit_op_info {
+    const char *name;
+    int operand_count, region_count; /* -1 if it varies. */
+    unsigned traits, kinds;
+    const frit_schema *schema;
+} frit_op_info;
+
+extern const frit_op_info frit_ops[FRIT_OP_COUNT];
+
+/* Where in the user's program a node came from. Either string may be empty. */
+typedef struct frit_location {
+    frit_str file;
+    int line, column;
+    frit_str name; /* Such as "jit(step)/dot_general". */
+} frit_location;
+
+typedef struct frit_function frit_function;
+typedef struct frit_node frit_node;
+
+struct frit_node {
+    frit_op op;
+    int id; /* Its place in its function's `nodes`. */
+    int operand_count, region_count, result_count;
+    const frit_node *const *operands;
+    const frit_function *const *regions;
+    frit_type type;                /* A token for an op with the trait MANY. */
+    const frit_type *result_types; /* Only for such an op. */
+    frit_attrs attrs;
+    const frit_location *location; /* May be NULL. */
+};
+
+struct frit_function {
+    frit_str name;
+    const frit_node *const *nodes; /* The parameters in order, and then the rest, each after its operands. */
+    int node_count, parameter_count;
+    const frit_node *const *results;
+    int result_count;
+    bool has_effects; /* Nodes with effects run in the order of `nodes`, even if nothing uses them. */
+};
+
+/* What the caller of a program says of one parameter, beside its type. */
+typedef struct frit_parameter_info {
+    bool donated;
+    int alias; /* The result that should take its memory, or -1 for any that fits. */
+} frit_parameter_info;
+
+typedef struct frit_module {
+    frit_str name;
+    const frit_function *main;
+    const frit_parameter_info *parameters; /* NULL if none is donated. */
+    const frit_str *result_memory_kinds;   /* As JAX names them; an entry may be empty, and the list NULL. */
+} frit_module;
+
+static inline bool frit_has_trait(const frit_node *node, unsigned traits) {
+    return (frit_ops[node->op].traits & traits) != 0;
+}
+
+/* These two treat an op without the trait MANY as having one result. */
+static inline int frit_result_count(const frit_node *node) {
+    return frit_has_trait(node, FRIT_TRAIT_MANY) ? node->result_count : 1;
+}
+
+static inline frit_type frit_result_type(const frit_node *node, int index) {
+    return frit_has_trait(node, FRIT_TRAIT_MANY) ? node->result_types[index] : node->type;
+}
+
+bool frit_has_effects(const frit_node *node);
+/* The op, if the function is just one op with the trait MONOID on its two parameters; or else FRIT_OP_COUNT. */
+frit_op frit_monoid_of(const frit_function *function);
+/* The one element of a scalar constant or of its broadcast; or else NULL. */
+const void *frit_splat_of(const frit_node *node);
+
+/* Whether two nodes do the same to their operands, whatever those are. Locations do not count. */
+bool frit_same_operation(const frit_node *a, const frit_node *b);
+uint64_t frit_operation_hash(const frit_node *node);
+bool frit_function_equal(const frit_function *a, const frit_function *b);
+
+/* Consumes `error`, and returns it with the op's name and the user's line before its message. */
+frit_status frit_blame(frit_status error, const char *op_name, const frit_location *location);
+#define frit_fail_at(node, ...) \
+    frit_raise(frit_blame(frit_errorf(__VA_ARGS__), frit_ops[(node)->op].name, (node)->location))
+
+#endif

@@ -1,0 +1,16 @@
+/* The identities of the ops with the trait MONOID. */
+#ifndef FRIT_IR_IDENTITY_H
+#define FRIT_IR_IDENTITY_H
+
+#include "ir/graph.h"
+
+/* Room for one element of any type. */
+typedef union frit_element_storage {
+    uint64_t bits;
+    double parts[2];
+} frit_element_storage;
+
+/* That of a float sum is -0. A type with no zero has none for sums, so those must be widened first. */
+frit_element_storage frit_identity_of(frit_op monoid, frit_dtype dtype);
+
+#endif

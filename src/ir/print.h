@@ -1,0 +1,9 @@
+#ifndef FRIT_IR_PRINT_H
+#define FRIT_IR_PRINT_H
+
+#include "ir/graph.h"
+
+/* Writes the module as StableHLO text that MLIR's parser and ours read back. A `frit.` op becomes a custom call. */
+void frit_print_module(frit_text *text, const frit_module *module, bool with_locations);
+
+#endif

@@ -1,0 +1,31 @@
+/* What a back end makes of one step of a plan: a function to call, and the workspace that it needs. */
+#ifndef FRIT_RUNTIME_ROUTINE_H
+#define FRIT_RUNTIME_ROUTINE_H
+
+#include "ir/graph.h"
+#include "runtime/threads.h"
+
+/* Arrays are dense and row-major, and aligned for their element type, perhaps no further. An empty one's address
+ * means nothing. A result overlaps no operand, unless the op's attributes say that the two are the same memory. */
+typedef struct frit_call {
+    void *const *operands; /* Read only. */
+    void *const *results;
+    void *workspace; /* Aligned to FRIT_ALIGNMENT, and not cleared. */
+    frit_threads *threads;
+    void *host_context; /* What the caller of the executable gave, for custom calls. */
+} frit_call;
+
+typedef struct frit_routine {
+    frit_status (*run)(const void *state, const frit_call *call); /* May run on many threads at once. */
+    const void *state;
+    size_t workspace_bytes;
+} frit_routine;
+
+/* How a door serves the custom calls that the back end does not know. `find` returns false for a target that it does
+ * not know either, and may raise. The routine's state goes in the arena, which lives as long as the node does. */
+typedef struct frit_call_resolver {
+    bool (*find)(void *context, frit_arena *arena, const frit_node *node, frit_routine *out);
+    void *context;
+} frit_call_resolver;
+
+#endif

@@ -1,0 +1,23 @@
+/* The thread pool. A pool of N starts N - 1 workers, because the thread that hands it a job computes too. */
+#ifndef FRIT_RUNTIME_THREADS_H
+#define FRIT_RUNTIME_THREADS_H
+
+#include "base/allocator.h"
+#include "base/status.h"
+
+typedef struct frit_threads frit_threads;
+
+/* `worker` is under the pool's count, and no two tasks of a job have the same one at the same time. */
+typedef void (*frit_task)(void *context, int64_t task, int worker);
+
+frit_status frit_threads_create(frit_allocator *heap, int count, frit_threads **out);
+void frit_threads_destroy(frit_threads *threads);
+/* 1 for NULL, which stands for the calling thread alone. */
+int frit_threads_count(const frit_threads *threads);
+
+/* Runs tasks 0 to count - 1, in the caller's floating-point mode, and returns when all are done. A worker tends to get
+ * the same run of neighbouring tasks each time, and so finds its data in its own cache. Any thread may call this. A
+ * single task, or a job that finds the pool busy, runs on the caller alone, as worker 0. */
+void frit_parallel_for(frit_threads *threads, int64_t count, frit_task task, void *context);
+
+#endif
