@@ -14,6 +14,14 @@ frit_status frit_threads_create(frit_allocator *heap, int count, frit_threads **
 void frit_threads_destroy(frit_threads *threads);
 /* 1 for NULL, which stands for the calling thread alone. */
 int frit_threads_count(const frit_threads *threads);
+/* The same pool, using at most `count` of its threads. It lives as long as the pool, and is not destroyed. */
+frit_threads *frit_threads_narrow(frit_threads *threads, int count);
+
+/* A thread that computes between jobs takes one of the pool's seats first, waiting for it if need be, and a worker
+ * stands aside for each seat taken beyond the first. So the count caps all callers and workers together. Returns
+ * false if this thread has a seat already; it must otherwise leave. */
+bool frit_threads_enter(frit_threads *threads);
+void frit_threads_leave(frit_threads *threads);
 
 /* Runs tasks 0 to count - 1, in the caller's floating-point mode, and returns when all are done. A worker tends to get
  * the same run of neighbouring tasks each time, and so finds its data in its own cache. Any thread may call this. A

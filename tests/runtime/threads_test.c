@@ -1,0 +1,217 @@
+#include "runtime/float_mode.h"
+#include "runtime/threads.h"
+#include "support/test.h"
+
+#include <dirent.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { MOST_TASKS = 1000, MOST_THREADS = 8 };
+
+static void destroy_pool(void *threads) {
+    frit_threads_destroy(threads);
+}
+
+static frit_threads *make_pool(frit_arena *arena, int count) {
+    frit_threads *threads;
+    frit_require(frit_threads_create(arena->heap, count, &threads));
+    frit_arena_defer(arena, destroy_pool, threads);
+    return threads;
+}
+
+typedef struct tally {
+    int runs[MOST_TASKS];
+    atomic_bool in_use[MOST_THREADS];
+    atomic_bool wrong_worker;
+    int threads;
+} tally;
+
+static void count_run(void *context, int64_t task, int worker) {
+    tally *t = context;
+    if (worker >= t->threads || atomic_exchange(&t->in_use[worker], true))
+        t->wrong_worker = true;
+    t->runs[task]++;
+    t->in_use[worker] = false;
+}
+
+static bool runs_each_once(frit_threads *threads, int count) {
+    tally t = {.threads = frit_threads_count(threads)};
+    frit_parallel_for(threads, count, count_run, &t);
+    for (int i = 0; i < MOST_TASKS; i++)
+        if (t.runs[i] != (i < count))
+            return false;
+    return !t.wrong_worker;
+}
+
+TEST(each_task_runs_once_on_a_worker_of_its_own) {
+    CHECK(runs_each_once(NULL, 5));
+    frit_threads *threads = make_pool(arena, MOST_THREADS);
+    for (int round = 0; round < 5000; round++)
+        CHECK(
+            runs_each_once(frit_threads_narrow(threads, 1 + round % MOST_THREADS), round * 7 % (round % 3 ? 13 : 999)));
+}
+
+typedef struct meeting {
+    pthread_barrier_t barrier;
+    frit_float_mode modes[MOST_THREADS];
+} meeting;
+
+static void meet(void *context, int64_t task, int worker) {
+    meeting *m = context;
+    (void)task;
+    m->modes[worker] = frit_get_float_mode();
+    pthread_barrier_wait(&m->barrier);
+}
+
+/* Returns only if every thread of the pool takes a task. */
+static bool all_meet_in_our_mode(frit_threads *threads) {
+    int count = frit_threads_count(threads);
+    meeting m;
+    pthread_barrier_init(&m.barrier, NULL, (unsigned)count);
+    frit_parallel_for(threads, count, meet, &m);
+    pthread_barrier_destroy(&m.barrier);
+    for (int i = 0; i < count; i++)
+        if (m.modes[i] != frit_get_float_mode())
+            return false;
+    return true;
+}
+
+TEST(sleeping_workers_all_wake_and_take_the_callers_float_mode) {
+    frit_threads *threads = make_pool(arena, MOST_THREADS);
+    frit_float_mode before = frit_get_float_mode();
+    for (int round = 0; round < 4; round++) {
+        frit_set_float_mode(frit_program_float_mode(round % 2));
+        bool met = all_meet_in_our_mode(threads);
+        frit_set_float_mode(before);
+        CHECK(met);
+        usleep(20000);
+    }
+}
+
+static int count_process_threads(void) {
+    DIR *tasks = opendir("/proc/self/task");
+    CHECK(tasks);
+    int count = 0;
+    for (const struct dirent *entry; (entry = readdir(tasks));)
+        count += entry->d_name[0] != '.';
+    closedir(tasks);
+    return count;
+}
+
+TEST(workers_start_when_a_job_needs_them) {
+    CHECK(runs_each_once(make_pool(arena, 2), 2)); /* A sanitizer starts its own thread with the first. */
+    int before = count_process_threads();
+    frit_threads *threads = make_pool(arena, 4);
+    CHECK(runs_each_once(threads, 1));
+    CHECK(count_process_threads() <= before);
+    CHECK(runs_each_once(threads, 100));
+    CHECK(count_process_threads() > before && count_process_threads() <= before + 3);
+}
+
+TEST(an_idle_pool_sleeps) {
+    CHECK(all_meet_in_our_mode(make_pool(arena, 4)));
+    usleep(100000);
+    clock_t before = clock();
+    usleep(200000);
+    CHECK(clock() - before < CLOCKS_PER_SEC / 50);
+}
+
+typedef struct crowd {
+    frit_threads *threads;
+    atomic_int computing, failures;
+} crowd;
+
+static void run_inner_job(void *context, int64_t task, int worker) {
+    crowd *c = context;
+    (void)worker;
+    c->failures += !runs_each_once(c->threads, (int)task);
+}
+
+static void *run_nested_jobs(void *context) {
+    for (int round = 0; round < 200; round++)
+        frit_parallel_for(((crowd *)context)->threads, 9, run_inner_job, context);
+    return NULL;
+}
+
+static void run_crowd(crowd *c, void *(*body)(void *)) {
+    pthread_t callers[4];
+    for (size_t i = 0; i < FRIT_COUNT(callers); i++)
+        CHECK_EQ(pthread_create(&callers[i], NULL, body, c), 0);
+    for (size_t i = 0; i < FRIT_COUNT(callers); i++)
+        pthread_join(callers[i], NULL);
+    CHECK_EQ(c->failures, 0);
+}
+
+TEST(jobs_may_nest_and_come_from_many_threads) {
+    run_crowd(&(crowd){.threads = make_pool(arena, 3)}, run_nested_jobs);
+}
+
+static void *compute_seated(void *context) {
+    crowd *c = context;
+    for (int round = 0; round < 20; round++) {
+        c->failures += !frit_threads_enter(c->threads);
+        c->failures += frit_threads_enter(c->threads);
+        c->failures += ++c->computing > frit_threads_count(c->threads);
+        usleep(200);
+        c->computing--;
+        frit_threads_leave(c->threads);
+    }
+    return NULL;
+}
+
+TEST(seats_cap_the_callers) {
+    run_crowd(&(crowd){.threads = make_pool(arena, 2)}, compute_seated);
+}
+
+static void *sit_through_a_job(void *context) {
+    crowd *c = context;
+    (void)frit_threads_enter(c->threads);
+    for (c->computing = 1; c->computing;)
+        usleep(100);
+    frit_threads_leave(c->threads);
+    return NULL;
+}
+
+static void count_workers_task(void *context, int64_t task, int worker) {
+    (void)task;
+    ((crowd *)context)->failures += worker != 0;
+    usleep(200);
+}
+
+TEST(a_worker_stands_aside_for_a_second_caller) {
+    crowd c = {.threads = make_pool(arena, 2)};
+    pthread_t other;
+    CHECK_EQ(pthread_create(&other, NULL, sit_through_a_job, &c), 0);
+    while (!c.computing)
+        usleep(100);
+    (void)frit_threads_enter(c.threads);
+    frit_parallel_for(c.threads, 50, count_workers_task, &c);
+    frit_threads_leave(c.threads);
+    c.computing = 0;
+    pthread_join(other, NULL);
+    CHECK_EQ(c.failures, 0);
+}
+
+#ifndef __SANITIZE_THREAD__ /* It forbids new threads after a fork. */
+TEST(a_forked_child_gets_workers_of_its_own) {
+    frit_threads *threads = make_pool(arena, 3);
+    CHECK(all_meet_in_our_mode(threads));
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(20);
+        _exit(!all_meet_in_our_mode(threads));
+    }
+    int status;
+    CHECK_EQ(waitpid(child, &status, 0), child);
+    CHECK_EQ(status, 0);
+    CHECK(all_meet_in_our_mode(threads));
+}
+#endif
+
+TEST(a_pool_needs_a_thread) {
+    frit_threads *threads;
+    CHECK_ERROR(frit_threads_create(arena->heap, 0, &threads), "at least 1");
+}
