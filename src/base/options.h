@@ -3,7 +3,7 @@
 #define FRIT_BASE_OPTIONS_H
 
 #include "base/isa.h"
-#include "base/status.h"
+#include "base/text.h"
 
 typedef enum frit_log_level { FRIT_LOG_OFF, FRIT_LOG_WARNING, FRIT_LOG_INFO, FRIT_LOG_DEBUG } frit_log_level;
 
@@ -12,9 +12,22 @@ typedef struct frit_options {
     frit_isa isa;
     bool strict;
     frit_log_level log;
+    int devices; /* How many CPU devices. */
 } frit_options;
 
-/* The defaults for this machine, overridden by the environment. */
+typedef struct frit_option_info {
+    const char *name, *variable;
+    const char *key; /* Among a program's compiler options; NULL if the option is the whole process's. */
+    const char *values, *default_value, *help;
+} frit_option_info;
+
+/* Ends with an entry whose name is NULL. */
+extern const frit_option_info frit_option_table[];
+
+/* The defaults for this machine, overridden by the environment. An empty variable counts as unset. */
 frit_status frit_options_from_environment(frit_options *out);
+/* These two change nothing if they fail. The second ignores XLA's own keys. */
+frit_status frit_options_set(frit_options *options, frit_str name, frit_str value);
+frit_status frit_options_set_for_program(frit_options *options, frit_str key, frit_str value);
 
 #endif

@@ -1,0 +1,181 @@
+#include "base/options.h"
+
+#include "base/log.h"
+#include "base/machine.h"
+#include "base/spelling.h"
+
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define VARIABLE_PREFIX "FRIT_"
+#define KEY_PREFIX "frit_"
+
+enum { LARGEST_COUNT = 4096 };
+
+enum {
+#define FRIT_OPTION(name, variable, ...) OPTION_##variable,
+#include "base/options.def"
+#undef FRIT_OPTION
+    OPTION_COUNT
+};
+
+const frit_option_info frit_option_table[OPTION_COUNT + 1] = {
+#define FRIT_OPTION(name, variable, per_program, ...) \
+    {#name, VARIABLE_PREFIX #variable, (per_program) ? KEY_PREFIX #name : NULL, __VA_ARGS__},
+#include "base/options.def"
+#undef FRIT_OPTION
+};
+
+static frit_str after(frit_str string, const char *prefix) {
+    size_t size = frit_str_starts_with(string, prefix) ? strlen(prefix) : 0;
+    return size ? (frit_str){string.data + size, string.size - size} : string;
+}
+
+static frit_status bad_value(int option, frit_str value, const char *suggestion) {
+    const char *values = frit_option_table[option].values;
+    if (suggestion)
+        return frit_errorf(FRIT_INVALID_ARGUMENT, "expected %s, but got '%.*s'; did you mean '%s'?", values,
+                           FRIT_STR_ARG(value), suggestion);
+    return frit_errorf(FRIT_INVALID_ARGUMENT, "expected %s, but got '%.*s'", values, FRIT_STR_ARG(value));
+}
+
+/* Returns 0 for anything but a number from 1 to LARGEST_COUNT. */
+static int read_count(frit_str digits) {
+    int count = 0;
+    for (size_t i = 0; i < digits.size; i++) {
+        if (digits.data[i] < '0' || digits.data[i] > '9')
+            return 0;
+        count = count * 10 + (digits.data[i] - '0');
+        if (count > LARGEST_COUNT)
+            return 0;
+    }
+    return count;
+}
+
+static frit_status read_choice(int option, frit_str value, const char *const *words, int count, int *choice) {
+    for (*choice = 0; *choice < count; ++*choice)
+        if (strlen(words[*choice]) == value.size && strncasecmp(words[*choice], value.data, value.size) == 0)
+            return NULL;
+    return bad_value(option, value, frit_closest_word(value, words, count));
+}
+
+static frit_status set_threads(frit_options *options, frit_str value) {
+    int count = read_count(value);
+    if (!count)
+        return bad_value(OPTION_THREADS, value, NULL);
+    options->threads = count;
+    return NULL;
+}
+
+static frit_status set_isa(frit_options *options, frit_str value) {
+    const char *names[FRIT_ISA_COUNT];
+    for (int isa = 0; isa < FRIT_ISA_COUNT; isa++)
+        names[isa] = frit_isa_name((frit_isa)isa);
+    int isa;
+    FRIT_TRY(read_choice(OPTION_ISA, value, names, FRIT_ISA_COUNT, &isa));
+    if (!frit_isa_available((frit_isa)isa))
+        return frit_errorf(FRIT_FAILED_PRECONDITION, "this processor cannot run %s; the best that it has is %s",
+                           names[isa], names[frit_best_isa()]);
+    options->isa = (frit_isa)isa;
+    return NULL;
+}
+
+static frit_status set_strict(frit_options *options, frit_str value) {
+    static const char *const no_and_yes[] = {"0", "1", "false", "true", "off", "on", "no", "yes"};
+    int choice;
+    FRIT_TRY(read_choice(OPTION_STRICT, value, no_and_yes, FRIT_COUNT(no_and_yes), &choice));
+    options->strict = choice % 2;
+    return NULL;
+}
+
+static frit_status set_log(frit_options *options, frit_str value) {
+    static const char *const levels[] = {"off", "warning", "info", "debug"};
+    int level;
+    FRIT_TRY(read_choice(OPTION_LOG, value, levels, FRIT_COUNT(levels), &level));
+    options->log = (frit_log_level)level;
+    return NULL;
+}
+
+static frit_status set_devices(frit_options *options, frit_str value) {
+    static const char *const kinds[] = {"cpu"};
+    int count = frit_str_starts_with(value, "cpu:") ? read_count(after(value, "cpu:")) : frit_str_is(value, "cpu");
+    if (!count)
+        return bad_value(OPTION_DEVICES, value, frit_closest_word(value, kinds, FRIT_COUNT(kinds)));
+    options->devices = count;
+    return NULL;
+}
+
+static frit_status set(frit_options *options, int option, const char *called, frit_str value) {
+    static frit_status (*const setters[])(frit_options *, frit_str) = {
+#define FRIT_OPTION(name, ...) set_##name,
+#include "base/options.def"
+#undef FRIT_OPTION
+    };
+    return frit_status_wrap(setters[option](options, value), "%s", called);
+}
+
+/* The option that a bare name is, or is a misspelling of; or -1. */
+static int closest_option(frit_str name) {
+    const char *names[OPTION_COUNT];
+    for (int option = 0; option < OPTION_COUNT; option++)
+        names[option] = frit_option_table[option].name;
+    const char *closest = frit_closest_word(name, names, OPTION_COUNT);
+    int option = OPTION_COUNT - 1;
+    while (option >= 0 && names[option] != closest)
+        option--;
+    return option;
+}
+
+static frit_status no_such_option(frit_str typed, const char *suggestion) {
+    if (suggestion)
+        return frit_errorf(FRIT_INVALID_ARGUMENT, "Frit has no option '%.*s'; did you mean '%s'?", FRIT_STR_ARG(typed),
+                           suggestion);
+    return frit_errorf(FRIT_INVALID_ARGUMENT, "Frit has no option '%.*s'; docs/options.md lists those that it has",
+                       FRIT_STR_ARG(typed));
+}
+
+frit_status frit_options_set(frit_options *options, frit_str name, frit_str value) {
+    int option = closest_option(name);
+    const char *right = option < 0 ? NULL : frit_option_table[option].name;
+    return right && frit_str_is(name, right) ? set(options, option, right, value) : no_such_option(name, right);
+}
+
+frit_status frit_options_set_for_program(frit_options *options, frit_str key, frit_str value) {
+    if (frit_str_starts_with(key, "xla_"))
+        return NULL;
+    int option = closest_option(after(after(key, KEY_PREFIX), VARIABLE_PREFIX));
+    if (option < 0)
+        return no_such_option(key, NULL);
+    const frit_option_info *info = &frit_option_table[option];
+    if (!info->key)
+        return frit_errorf(FRIT_INVALID_ARGUMENT, "'%.*s' cannot be set for one program; set %s before Frit starts",
+                           FRIT_STR_ARG(key), info->variable);
+    return frit_str_is(key, info->key) ? set(options, option, info->key, value) : no_such_option(key, info->key);
+}
+
+/* A variable that resembles no option may belong to a script or a build, and so is no error. */
+static frit_status check_variable(frit_str variable, frit_log_level log) {
+    int option = closest_option(after(variable, VARIABLE_PREFIX));
+    if (option < 0)
+        frit_log(log, FRIT_LOG_WARNING, "%.*s is no option of Frit's, and is ignored", FRIT_STR_ARG(variable));
+    else if (!frit_str_is(variable, frit_option_table[option].variable))
+        return no_such_option(variable, frit_option_table[option].variable);
+    return NULL;
+}
+
+frit_status frit_options_from_environment(frit_options *out) {
+    int threads = (int)frit_min(frit_usable_processors(), LARGEST_COUNT);
+    *out = (frit_options){.threads = threads, .isa = frit_best_isa(), .devices = 1};
+    for (int option = 0; option < OPTION_COUNT; option++) {
+        const char *value = getenv(frit_option_table[option].variable);
+        if (value && *value)
+            FRIT_TRY(set(out, option, frit_option_table[option].variable, frit_str_of(value)));
+    }
+    for (char **entry = environ; entry && *entry; entry++) {
+        frit_str variable = {*entry, strcspn(*entry, "=")};
+        if (frit_str_starts_with(variable, VARIABLE_PREFIX))
+            FRIT_TRY(check_variable(variable, out->log));
+    }
+    return NULL;
+}

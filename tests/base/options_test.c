@@ -1,0 +1,146 @@
+#include "base/machine.h"
+#include "base/options.h"
+#include "support/test.h"
+
+#include <ftw.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+static frit_options options;
+
+static frit_status set(const char *name, const char *value) {
+    return frit_options_set(&options, frit_str_of(name), frit_str_of(value));
+}
+
+static frit_status set_key(const char *key, const char *value) {
+    return frit_options_set_for_program(&options, frit_str_of(key), frit_str_of(value));
+}
+
+static frit_status read_environment(const char *variable, const char *value) {
+    for (const frit_option_info *info = frit_option_table; info->name; info++)
+        unsetenv(info->variable);
+    setenv(variable, value, 1);
+    frit_status status = frit_options_from_environment(&options);
+    unsetenv(variable);
+    return status;
+}
+
+TEST(each_option_is_set_by_name) {
+    frit_require(set("threads", "12"));
+    frit_require(set("isa", "portable"));
+    frit_require(set("strict", "True"));
+    frit_require(set("log", "info"));
+    frit_require(set("devices", "cpu:4"));
+    CHECK(options.threads == 12 && options.isa == FRIT_ISA_PORTABLE && options.strict);
+    CHECK(options.log == FRIT_LOG_INFO && options.devices == 4);
+    frit_require(set("strict", "0"));
+    frit_require(set("devices", "cpu"));
+    CHECK(!options.strict && options.devices == 1);
+}
+
+TEST(a_bad_value_is_explained_and_changes_nothing) {
+    options.threads = 3;
+    const char *counts[] = {"", "0", "-1", "2x", "4097", "99999999999999999999"};
+    for (size_t i = 0; i < FRIT_COUNT(counts); i++)
+        CHECK_ERROR(set("threads", counts[i]), "threads: expected a number from 1 to 4096");
+    CHECK_EQ(options.threads, 3);
+    CHECK_ERROR(set("isa", "axv2"), "did you mean 'avx2'?");
+    CHECK_ERROR(set("log", "warnign"), "did you mean 'warning'?");
+    CHECK_ERROR(set("strict", "2"), "expected 0 or 1, but got '2'");
+    CHECK_ERROR(set("devices", "cpu:0"), "expected cpu, or cpu:N");
+}
+
+TEST(an_isa_is_accepted_only_if_the_processor_has_it) {
+    for (frit_isa isa = 0; isa < FRIT_ISA_COUNT; isa++) {
+        frit_status status = set("isa", frit_isa_name(isa));
+        if (frit_isa_available(isa))
+            CHECK(!status && options.isa == isa);
+        else
+            CHECK_ERROR(status, "this processor cannot run");
+    }
+}
+
+TEST(a_misspelt_name_gets_a_suggestion_in_its_own_form) {
+    CHECK_ERROR(set("treads", "1"), "did you mean 'threads'?");
+    CHECK_ERROR(set("colour", "1"), "no option 'colour'; docs/options.md");
+    CHECK_ERROR(set_key("frit_stirct", "1"), "did you mean 'frit_strict'?");
+    CHECK_ERROR(set_key("strict", "1"), "did you mean 'frit_strict'?");
+    CHECK_ERROR(read_environment("FRIT_THREAD", "1"), "did you mean 'FRIT_THREADS'?");
+}
+
+TEST(a_program_sets_its_own_options_and_xlas_are_ignored) {
+    frit_require(set_key("frit_threads", "5"));
+    frit_require(set_key("xla_cpu_enable_fast_math", "true"));
+    CHECK_EQ(options.threads, 5);
+    CHECK_ERROR(set_key("frit_devices", "cpu:2"), "set FRIT_DEVICES before");
+}
+
+TEST(the_environment_overrides_the_defaults) {
+    frit_require(read_environment("FRIT_UNRELATED", "1"));
+    CHECK(options.isa == frit_best_isa() && !options.strict && options.log == FRIT_LOG_OFF && options.devices == 1);
+    frit_require(read_environment("FRIT_THREADS", "7"));
+    CHECK_EQ(options.threads, 7);
+    frit_require(read_environment("FRIT_THREADS", ""));
+    CHECK_EQ(options.threads, frit_usable_processors());
+    CHECK_ERROR(read_environment("FRIT_LOG", "loud"), "FRIT_LOG: expected off, warning, info or debug");
+}
+
+TEST(the_affinity_mask_bounds_the_threads) {
+    cpu_set_t before;
+    cpu_set_t one;
+    CHECK_EQ(sched_getaffinity(0, sizeof before, &before), 0);
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    CHECK_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+    int usable = frit_usable_processors();
+    CHECK_EQ(sched_setaffinity(0, sizeof before, &before), 0);
+    CHECK_EQ(usable, 1);
+}
+
+/* Makes a folder if there is no text. */
+static void make(frit_arena *arena, const char *root, const char *name, const char *text) {
+    const char *path = frit_format(arena, "%s/%s", root, name);
+    if (!text) {
+        CHECK_EQ(mkdir(path, 0700), 0);
+        return;
+    }
+    FILE *file = fopen(path, "w");
+    CHECK(file);
+    (void)fputs(text, file);
+    CHECK_EQ(fclose(file), 0);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
+    (void)status, (void)kind, (void)walk;
+    return remove(path);
+}
+
+static void remove_tree(void *root) {
+    nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+TEST(the_least_cgroup_quota_bounds_the_threads) {
+    char *root = mkdtemp((char *)frit_format(arena, "%s/frit-cgroup-XXXXXX", P_tmpdir));
+    CHECK(root);
+    frit_arena_defer(arena, remove_tree, root);
+    const char *membership = frit_format(arena, "%s/membership", root);
+    CHECK_EQ(frit_cgroup_processors(membership, root), INT_MAX);
+    make(arena, root, "membership", "0::/outer/inner\n");
+    make(arena, root, "outer", NULL);
+    make(arena, root, "outer/inner", NULL);
+    make(arena, root, "outer/inner/cpu.max", "max 100000\n");
+    CHECK_EQ(frit_cgroup_processors(membership, root), INT_MAX);
+    make(arena, root, "cpu.max", "800000 100000\n");
+    CHECK_EQ(frit_cgroup_processors(membership, root), 8);
+    make(arena, root, "outer/cpu.max", "250000 100000\n");
+    CHECK_EQ(frit_cgroup_processors(membership, root), 3);
+
+    make(arena, root, "membership", "5:memory:/box\n4:cpu,cpuacct:/box\n");
+    make(arena, root, "cpu,cpuacct", NULL);
+    make(arena, root, "cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
+    make(arena, root, "cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+    CHECK_EQ(frit_cgroup_processors(membership, root), 1);
+}
