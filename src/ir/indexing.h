@@ -1,0 +1,25 @@
+/* What a gather and a scatter have in common. Both pair each element of their *slices*, which are the gather's result
+ * or the scatter's updates, with an element of the operand. Some dimensions of the slices run within a window of the
+ * operand. The others, in order, are the batch dimensions of the indices, and choose where the window starts. */
+#ifndef FRIT_IR_INDEXING_H
+#define FRIT_IR_INDEXING_H
+
+#include "ir/graph.h"
+
+typedef struct frit_indexing {
+    frit_ints window_dims;    /* Of the slices. */
+    frit_ints collapsed_dims; /* Of the operand. */
+    frit_ints operand_batching_dims, indices_batching_dims;
+    frit_ints index_map; /* The dimension of the operand that each part of an index vector moves along. */
+    int64_t index_vector_dim;
+    int operand_rank;
+    frit_type indices;
+} frit_indexing;
+
+frit_indexing frit_indexing_of(const frit_node *gather_or_scatter);
+/* The dimensions of the indices other than the index vector's. */
+frit_dims frit_index_batch_dims(const frit_indexing *indexing);
+/* The dimensions of the operand that `window_dims` run along. */
+frit_dims frit_operand_window_dims(const frit_indexing *indexing);
+
+#endif
