@@ -1,0 +1,73 @@
+#include "pjrt/ffi/staging.h"
+
+/* The first of a byte's elements is in its low bits. */
+static int elements_per_byte(frit_dtype dtype) {
+    int bits = frit_dtypes[dtype].bits;
+    return bits == 2 || bits == 4 ? 8 / bits : 1;
+}
+
+static bool needs_copy(frit_type type, const void *address) {
+    int64_t bytes = frit_type_bytes(type);
+    /* No aligned load is wider than the array, so scalars stay where they are. */
+    uintptr_t alignment = FRIT_ALIGNMENT;
+    while (alignment > 1 && (int64_t)alignment > bytes)
+        alignment /= 2;
+    return bytes > 0 && (elements_per_byte(type.dtype) > 1 || (uintptr_t)address % alignment != 0);
+}
+
+static void copy_in(frit_type type, uint8_t *staged, const uint8_t *array) {
+    int64_t bytes = frit_type_bytes(type);
+    int per_byte = elements_per_byte(type.dtype), bits = 8 / per_byte;
+    if (per_byte == 1) {
+        memcpy(staged, array, bytes);
+        return;
+    }
+    memset(staged, 0, frit_ceil_div(bytes, per_byte));
+    for (int64_t i = 0; i < bytes; i++)
+        staged[i / per_byte] |= (array[i] & ((1 << bits) - 1)) << (i % per_byte * bits);
+}
+
+static void copy_out(frit_type type, uint8_t *array, const uint8_t *staged) {
+    int64_t bytes = frit_type_bytes(type);
+    int per_byte = elements_per_byte(type.dtype), bits = 8 / per_byte;
+    if (per_byte == 1) {
+        memcpy(array, staged, bytes);
+        return;
+    }
+    for (int64_t i = 0; i < bytes; i++)
+        array[i] = (staged[i / per_byte] >> (i % per_byte * bits)) & ((1 << bits) - 1);
+}
+
+/* The operand whose memory a result must be, or -1. */
+static int64_t alias_of(const frit_node *node, int result) {
+    frit_ints aliases = node->attrs.custom_call->aliases;
+    for (int i = 0; i < aliases.count; i += 2)
+        if (aliases.at[i] == result)
+            return aliases.at[i + 1];
+    return -1;
+}
+
+static void *place(frit_arena *arena, frit_type type, void *address) {
+    return needs_copy(type, address) ? frit_arena_bytes(arena, frit_type_bytes(type)) : address;
+}
+
+void frit_ffi_stage(frit_arena *arena, const frit_node *node, const frit_call *call, void **addresses) {
+    for (int i = 0; i < node->operand_count; i++) {
+        addresses[i] = place(arena, node->operands[i]->type, call->operands[i]);
+        if (addresses[i] != call->operands[i])
+            copy_in(node->operands[i]->type, addresses[i], call->operands[i]);
+    }
+    for (int i = 0; i < node->result_count; i++) {
+        int64_t operand = alias_of(node, i);
+        addresses[node->operand_count + i] =
+            operand >= 0 ? addresses[operand] : place(arena, node->result_types[i], call->results[i]);
+    }
+}
+
+void frit_ffi_unstage(const frit_node *node, const frit_call *call, void *const *addresses) {
+    for (int i = 0; i < node->result_count; i++) {
+        const void *staged = addresses[node->operand_count + i];
+        if (needs_copy(node->result_types[i], call->results[i]))
+            copy_out(node->result_types[i], call->results[i], staged);
+    }
+}
