@@ -94,8 +94,7 @@ static uint64_t encode_nan(const frit_dtype_info *format, uint64_t sign) {
     switch (format->specials) {
     case FRIT_SPECIALS_IEEE: return sign | beyond | UINT64_C(1) << (format->mantissa_bits - 1);
     case FRIT_SPECIALS_NAN_ALL_ONES: return sign | beyond;
-    case FRIT_SPECIALS_NAN_NEGATIVE_ZERO: return beyond;
-    default: return sign ^ beyond; /* With no NaN to give, XLA gives the zero of the other sign. */
+    default: return beyond; /* In the place of -0. XLA gives that code for a type with no NaN too. */
     }
 }
 

@@ -1,0 +1,103 @@
+/* Dots and convolutions. */
+#include "ir/eval/parts.h"
+
+/* A sum of products: wrapping if all three types are integers, and otherwise in double. */
+typedef struct sum {
+    uint64_t integer;
+    double complex inexact;
+} sum;
+
+static unsigned kinds_of(const frit_evaluation *e) {
+    return frit_dtypes[e->node->type.dtype].kind | frit_dtypes[frit_eval_type(e, 0).dtype].kind |
+           frit_dtypes[frit_eval_type(e, 1).dtype].kind;
+}
+
+static void add_product(const frit_evaluation *e, sum *total, const int64_t *lhs_index, const int64_t *rhs_index) {
+    frit_type lhs = frit_eval_type(e, 0), rhs = frit_eval_type(e, 1);
+    const void *x = frit_operand_at(e, 0, frit_place_of(lhs_index, lhs.shape));
+    const void *y = frit_operand_at(e, 1, frit_place_of(rhs_index, rhs.shape));
+    unsigned kinds = kinds_of(e);
+    if (kinds & FRIT_KIND_COMPLEX)
+        total->inexact += (double complex)frit_complex_arithmetic(FRIT_OP_MULTIPLY, frit_load_complex(lhs.dtype, x),
+                                                                  frit_load_complex(rhs.dtype, y));
+    else if (kinds & FRIT_KIND_FLOAT)
+        total->inexact += frit_load_number(lhs.dtype, x) * frit_load_number(rhs.dtype, y);
+    else
+        total->integer += (uint64_t)frit_load_integer(lhs.dtype, x) * (uint64_t)frit_load_integer(rhs.dtype, y);
+}
+
+static void store_sum(const frit_evaluation *e, int64_t place, sum total) {
+    if (kinds_of(e) & FRIT_KIND_INEXACT)
+        frit_store_complex(e->node->type.dtype, frit_result_at(e, 0, place), total.inexact);
+    else
+        frit_convert_element(e->node->type.dtype, frit_result_at(e, 0, place), FRIT_U64, &total.integer);
+}
+
+void frit_eval_dot(const frit_evaluation *e) {
+    const frit_dot_attrs *dot = e->node->attrs.dot;
+    frit_ints lhs = frit_eval_type(e, 0).shape, rhs = frit_eval_type(e, 1).shape;
+    frit_dims lhs_free = frit_dims_other(lhs.count, dot->lhs_batching_dimensions, dot->lhs_contracting_dimensions);
+    frit_dims rhs_free = frit_dims_other(rhs.count, dot->rhs_batching_dimensions, dot->rhs_contracting_dimensions);
+    frit_dims contracted = frit_dims_pick(lhs, dot->lhs_contracting_dimensions);
+    int batch_rank = dot->lhs_batching_dimensions.count;
+    int64_t left[FRIT_MAX_RANK] = {0}, right[FRIT_MAX_RANK] = {0};
+    FRIT_EACH_INDEX (at, e->node->type.shape) {
+        frit_set_index(left, dot->lhs_batching_dimensions, at.index);
+        frit_set_index(right, dot->rhs_batching_dimensions, at.index);
+        frit_set_index(left, FRIT_VIEW(lhs_free), at.index + batch_rank);
+        frit_set_index(right, FRIT_VIEW(rhs_free), at.index + batch_rank + lhs_free.count);
+        sum total = {0};
+        FRIT_EACH_INDEX (term, FRIT_VIEW(contracted)) {
+            frit_set_index(left, dot->lhs_contracting_dimensions, term.index);
+            frit_set_index(right, dot->rhs_contracting_dimensions, term.index);
+            add_product(e, &total, left, right);
+        }
+        store_sum(e, at.place, total);
+    }
+}
+
+/* Sets the input's spatial indices under one tap of the kernel. Returns false if it lies on padding or a hole, which
+ * add nothing even where the kernel is not finite. */
+static bool place_tap(const frit_evaluation *e, const int64_t *output, const frit_cursor *tap, int64_t *input) {
+    const frit_convolution_attrs *conv = e->node->attrs.convolution;
+    for (int64_t s = 0; s < tap->shape.count; s++) {
+        int64_t within = conv->window_reversal.at[s] ? tap->shape.at[s] - 1 - tap->index[s] : tap->index[s];
+        int64_t position = output[conv->output_spatial_dimensions.at[s]] * conv->window_strides.at[s] +
+                           within * conv->rhs_dilation.at[s];
+        int64_t d = conv->input_spatial_dimensions.at[s];
+        input[d] = frit_unpadded_index(position, conv->padding.at[2 * s], conv->lhs_dilation.at[s],
+                                       frit_eval_type(e, 0).shape.at[d]);
+        if (input[d] < 0)
+            return false;
+    }
+    return true;
+}
+
+void frit_eval_convolution(const frit_evaluation *e) {
+    const frit_convolution_attrs *conv = e->node->attrs.convolution;
+    frit_ints kernel_shape = frit_eval_type(e, 1).shape, output_shape = e->node->type.shape;
+    frit_dims window = frit_dims_pick(kernel_shape, conv->kernel_spatial_dimensions);
+    int64_t features = kernel_shape.at[conv->kernel_input_feature_dimension];
+    int64_t outputs = output_shape.at[conv->output_feature_dimension];
+    int64_t batch = output_shape.at[conv->output_batch_dimension];
+    int64_t input[FRIT_MAX_RANK] = {0}, kernel[FRIT_MAX_RANK] = {0};
+    FRIT_EACH_INDEX (at, output_shape) {
+        int64_t output_feature = at.index[conv->output_feature_dimension];
+        int64_t feature_group = output_feature / (outputs / conv->feature_group_count);
+        int64_t batch_group = output_feature / (outputs / conv->batch_group_count);
+        input[conv->input_batch_dimension] = batch_group * batch + at.index[conv->output_batch_dimension];
+        kernel[conv->kernel_output_feature_dimension] = output_feature;
+        sum total = {0};
+        FRIT_EACH_INDEX (tap, FRIT_VIEW(window)) {
+            if (!place_tap(e, at.index, &tap, input))
+                continue;
+            frit_set_index(kernel, conv->kernel_spatial_dimensions, tap.index);
+            for (int64_t feature = 0; feature < features; feature++) {
+                input[conv->input_feature_dimension] = feature_group * features + feature;
+                kernel[conv->kernel_input_feature_dimension] = feature;
+                add_product(e, &total, input, kernel);
+            }
+        }
+        store_sum(e, at.place, total);
+    }
+}
