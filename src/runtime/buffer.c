@@ -1,0 +1,125 @@
+#include "runtime/buffer.h"
+
+#include "runtime/copy.h"
+
+enum { DELETED = 1, OFFERED = 2, ONE_PIN = 4 };
+
+/* Returns NULL if the host has no memory. */
+static frit_buffer *new_buffer(frit_device *device, frit_type type, void *data) {
+    frit_allocator *heap = device->all->heap;
+    frit_buffer *buffer = heap->allocate(heap, sizeof *buffer + sizeof(int64_t) * (size_t)type.shape.count);
+    if (!buffer)
+        return NULL;
+    *buffer = (frit_buffer){device, {type.dtype, {buffer->shape, type.shape.count}}, data, .references = 1};
+    for (int i = 0; i < type.shape.count; i++)
+        buffer->shape[i] = type.shape.at[i];
+    frit_devices_retain(device->all);
+    return buffer;
+}
+
+frit_status frit_buffer_create(frit_device *device, frit_type type, frit_buffer **out) {
+    *out = NULL;
+    frit_block *block;
+    FRIT_TRY(frit_pool_allocate(device->pool, (size_t)frit_type_bytes(type), FRIT_FOR_ARRAY, &block));
+    *out = new_buffer(device, type, frit_block_address(block));
+    if (!*out) {
+        frit_pool_free(device->pool, block);
+        return frit_out_of_memory();
+    }
+    (*out)->block = block;
+    return NULL;
+}
+
+frit_status frit_buffer_borrow(frit_device *device, frit_type type, const void *data, frit_loan loan,
+                               frit_buffer **out) {
+    *out = new_buffer(device, type, (void *)data);
+    if (!*out)
+        return frit_out_of_memory();
+    (*out)->borrowed = true;
+    (*out)->loan = loan;
+    return NULL;
+}
+
+frit_status frit_buffer_copy(frit_buffer *source, frit_device *device, frit_buffer **out) {
+    *out = NULL;
+    FRIT_TRY(frit_buffer_pin(source));
+    frit_status status = frit_buffer_create(device, source->type, out);
+    if (*out)
+        frit_copy_bytes(device->all->threads, (*out)->data, source->data, frit_type_bytes(source->type));
+    frit_buffer_unpin(source);
+    return status;
+}
+
+static void free_memory(frit_buffer *buffer) {
+    frit_pool_free(buffer->device->pool, buffer->block);
+    if (buffer->loan.give_back)
+        buffer->loan.give_back(buffer->data, buffer->loan.context);
+}
+
+static void drop_reference(frit_buffer *buffer) {
+    if (atomic_fetch_sub(&buffer->references, 1) > 1)
+        return;
+    frit_devices *devices = buffer->device->all;
+    devices->heap->release(devices->heap, buffer);
+    frit_devices_release(devices);
+}
+
+void frit_buffer_destroy(frit_buffer *buffer) {
+    if (!buffer)
+        return;
+    frit_buffer_delete(buffer);
+    drop_reference(buffer);
+}
+
+frit_status frit_buffer_pin(frit_buffer *buffer) {
+    unsigned state = atomic_load(&buffer->state);
+    do {
+        if (state & (DELETED | OFFERED))
+            return frit_errorf(FRIT_INVALID_ARGUMENT, "the buffer has been deleted or donated");
+    } while (!atomic_compare_exchange_weak(&buffer->state, &state, state + ONE_PIN));
+    atomic_fetch_add_explicit(&buffer->references, 1, memory_order_relaxed);
+    return NULL;
+}
+
+void frit_buffer_unpin(frit_buffer *buffer) {
+    unsigned before = atomic_fetch_sub(&buffer->state, ONE_PIN);
+    assert(before >= ONE_PIN);
+    if (before == (ONE_PIN | DELETED))
+        free_memory(buffer);
+    drop_reference(buffer);
+}
+
+void frit_buffer_delete(frit_buffer *buffer) {
+    if (atomic_fetch_or(&buffer->state, DELETED) == 0)
+        free_memory(buffer);
+}
+
+bool frit_buffer_is_deleted(const frit_buffer *buffer) {
+    return atomic_load(&buffer->state) & DELETED;
+}
+
+bool frit_buffer_is_shared(const frit_buffer *buffer) {
+    return atomic_load(&buffer->state) / ONE_PIN > 1;
+}
+
+frit_status frit_buffer_offer(frit_buffer *donor, frit_type type, frit_buffer **heir) {
+    assert(frit_type_bytes(type) <= frit_type_bytes(donor->type));
+    *heir = NULL;
+    unsigned alone = ONE_PIN;
+    if (donor->borrowed || !atomic_compare_exchange_strong(&donor->state, &alone, ONE_PIN | OFFERED))
+        return NULL;
+    *heir = new_buffer(donor->device, type, donor->data);
+    if (*heir)
+        return NULL;
+    frit_buffer_settle(donor, NULL);
+    return frit_out_of_memory();
+}
+
+void frit_buffer_settle(frit_buffer *donor, frit_buffer *heir) {
+    if (heir) {
+        heir->block = donor->block;
+        donor->block = NULL;
+        frit_buffer_delete(donor);
+    }
+    atomic_fetch_and(&donor->state, ~(unsigned)OFFERED);
+}

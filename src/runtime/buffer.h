@@ -1,0 +1,52 @@
+/* An array on a device. Whoever reads its memory pins it first. Deleting it refuses new pins, and the memory goes with
+ * the last one. Donation takes the memory only if nobody else can see it. Any thread may use a buffer. */
+#ifndef FRIT_RUNTIME_BUFFER_H
+#define FRIT_RUNTIME_BUFFER_H
+
+#include "ir/types.h"
+#include "runtime/device.h"
+
+/* The host's own memory, and how to say that Frit is done with it. */
+typedef struct frit_loan {
+    void (*give_back)(void *data, void *context); /* May be NULL. */
+    void *context;
+} frit_loan;
+
+typedef struct frit_buffer {
+    frit_device *device;
+    frit_type type;
+    void *data;      /* Valid while it is pinned. */
+    int memory_kind; /* The door's own. It starts as 0. */
+
+    frit_block *block;
+    bool borrowed;
+    frit_loan loan;
+    atomic_uint state;      /* The count of pins, and flags. */
+    atomic_uint references; /* The creator's, and one for each pin. */
+    int64_t shape[];
+} frit_buffer;
+
+/* The elements are not cleared. */
+frit_status frit_buffer_create(frit_device *device, frit_type type, frit_buffer **out);
+/* Uses dense host memory in place, and never writes to it. The loan is given back only if this succeeds. */
+frit_status frit_buffer_borrow(frit_device *device, frit_type type, const void *data, frit_loan loan,
+                               frit_buffer **out);
+frit_status frit_buffer_copy(frit_buffer *source, frit_device *device, frit_buffer **out);
+/* Deletes it, and drops the creator's reference. */
+void frit_buffer_destroy(frit_buffer *buffer);
+
+frit_status frit_buffer_pin(frit_buffer *buffer);
+void frit_buffer_unpin(frit_buffer *buffer);
+void frit_buffer_delete(frit_buffer *buffer);
+bool frit_buffer_is_deleted(const frit_buffer *buffer);
+/* Whether it has more than one pin. */
+bool frit_buffer_is_shared(const frit_buffer *buffer);
+
+/* Donation, by the holder of a pin. If that is the only pin and the memory is Frit's own, `*heir` is a new buffer of
+ * the given type on the same memory; otherwise it is NULL. Until the donation is settled, the donor refuses pins and
+ * keeps the memory, so destroying the heir undoes nothing but the heir. */
+frit_status frit_buffer_offer(frit_buffer *donor, frit_type type, frit_buffer **heir);
+/* Hands the memory to the heir and deletes the donor; or, if `heir` is NULL, withdraws the offer. */
+void frit_buffer_settle(frit_buffer *donor, frit_buffer *heir);
+
+#endif

@@ -1,0 +1,33 @@
+#include "runtime/device.h"
+
+frit_status frit_devices_create(frit_allocator *heap, const frit_options *options, frit_devices **out) {
+    *out = NULL;
+    frit_devices *devices = heap->allocate(heap, sizeof *devices + sizeof(frit_device) * (size_t)options->devices);
+    if (!devices)
+        return frit_out_of_memory();
+    *devices = (frit_devices){.heap = heap, .references = 1};
+    frit_status status = frit_threads_create(heap, options->threads, &devices->threads);
+    for (; !status && devices->count < options->devices; devices->count++) {
+        frit_device *device = &devices->at[devices->count];
+        *device = (frit_device){.all = devices, .id = devices->count};
+        status = frit_pool_create(heap, &device->pool);
+    }
+    if (status)
+        frit_devices_release(devices);
+    else
+        *out = devices;
+    return status;
+}
+
+void frit_devices_retain(frit_devices *devices) {
+    atomic_fetch_add_explicit(&devices->references, 1, memory_order_relaxed);
+}
+
+void frit_devices_release(frit_devices *devices) {
+    if (!devices || atomic_fetch_sub(&devices->references, 1) > 1)
+        return;
+    for (int i = 0; i < devices->count; i++)
+        frit_pool_destroy(devices->at[i].pool);
+    frit_threads_destroy(devices->threads);
+    devices->heap->release(devices->heap, devices);
+}

@@ -1,0 +1,31 @@
+/* The devices of one client. Each has a pool of its own, and all share the threads. */
+#ifndef FRIT_RUNTIME_DEVICE_H
+#define FRIT_RUNTIME_DEVICE_H
+
+#include "base/options.h"
+#include "runtime/pool.h"
+#include "runtime/threads.h"
+
+#include <stdatomic.h>
+
+typedef struct frit_device {
+    struct frit_devices *all;
+    int id; /* Its place in `all`. */
+    frit_pool *pool;
+} frit_device;
+
+/* Every buffer holds a reference, and so may outlive the client. */
+typedef struct frit_devices {
+    frit_allocator *heap;
+    frit_threads *threads;
+    void *owner; /* The door's own. */
+    _Atomic int64_t references;
+    int count;
+    frit_device at[];
+} frit_devices;
+
+frit_status frit_devices_create(frit_allocator *heap, const frit_options *options, frit_devices **out);
+void frit_devices_retain(frit_devices *devices);
+void frit_devices_release(frit_devices *devices);
+
+#endif

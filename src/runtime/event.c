@@ -1,0 +1,93 @@
+/* The listeners are a stack without a lock, which finishing swaps for a mark. */
+#include "runtime/event.h"
+
+#include <errno.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+
+typedef struct listening {
+    frit_listener listener;
+    void *context;
+    struct listening *next;
+} listening;
+
+struct frit_event {
+    _Atomic(listening *) listeners;
+    atomic_int references;
+    frit_status outcome;
+    frit_allocator *heap;
+};
+
+static listening finished;
+static frit_event done = {.listeners = &finished};
+
+frit_status frit_event_create(frit_allocator *heap, frit_event **out) {
+    *out = heap->allocate(heap, sizeof **out);
+    if (!*out)
+        return frit_out_of_memory();
+    **out = (frit_event){.references = 1, .heap = heap};
+    return NULL;
+}
+
+frit_event *frit_event_done(void) {
+    return &done;
+}
+
+frit_event *frit_event_retain(frit_event *event) {
+    if (event != &done)
+        atomic_fetch_add(&event->references, 1);
+    return event;
+}
+
+void frit_event_release(frit_event *event) {
+    if (!event || event == &done || atomic_fetch_sub(&event->references, 1) > 1)
+        return;
+    assert(!event->listeners || frit_event_is_finished(event));
+    frit_status_free(event->outcome);
+    event->heap->release(event->heap, event);
+}
+
+void frit_event_finish(frit_event *event, frit_status outcome) {
+    assert(!frit_event_is_finished(event));
+    event->outcome = outcome;
+    for (listening *entry = atomic_exchange(&event->listeners, &finished); entry;) {
+        listening heard = *entry;
+        event->heap->release(event->heap, entry);
+        heard.listener(frit_status_copy(outcome), heard.context);
+        entry = heard.next;
+    }
+}
+
+bool frit_event_is_finished(const frit_event *event) {
+    return atomic_load(&event->listeners) == &finished;
+}
+
+frit_status frit_event_listen(frit_event *event, frit_listener listener, void *context) {
+    if (!frit_event_is_finished(event)) {
+        listening *entry = event->heap->allocate(event->heap, sizeof *entry);
+        if (!entry)
+            return frit_out_of_memory();
+        *entry = (listening){listener, context, NULL};
+        while (entry->next != &finished)
+            if (atomic_compare_exchange_weak(&event->listeners, &entry->next, entry))
+                return NULL;
+        event->heap->release(event->heap, entry);
+    }
+    listener(frit_status_copy(event->outcome), context);
+    return NULL;
+}
+
+static void post(frit_status outcome, void *semaphore) {
+    frit_status_free(outcome);
+    sem_post(semaphore);
+}
+
+frit_status frit_event_wait(frit_event *event) {
+    sem_t heard;
+    sem_init(&heard, 0, 0);
+    frit_status status = frit_event_listen(event, post, &heard);
+    while (!status && sem_wait(&heard) != 0)
+        assert(errno == EINTR);
+    sem_destroy(&heard);
+    return status ? status : frit_status_copy(event->outcome);
+}

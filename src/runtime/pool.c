@@ -1,0 +1,301 @@
+/* Memory comes from the system in regions, which are cut into blocks. A block knows its neighbours in its region, and
+ * joins them when both are free. Free blocks sit in a treap by size and address, which yields the best fit. The records
+ * live apart from the memory, so the pool never touches a page. */
+#include "runtime/pool.h"
+
+#include "base/table.h"
+#include "runtime/lock.h"
+
+#include <sys/mman.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, bytes) (void)0
+#define ASAN_UNPOISON_MEMORY_REGION(address, bytes) (void)0
+#endif
+
+enum {
+    HUGE_PAGE = 2 << 20,        /* Regions are whole huge pages: 512 times fewer faults and TLB entries. */
+    SMALLEST_REGION = 16 << 20, /* Keeps mappings few. A page costs nothing until it is touched. */
+    SMALL_ARRAY = 256 << 10,    /* Smaller ones keep together, so that a scalar never pins a large region. */
+};
+#define LARGEST_REQUEST ((size_t)1 << 60)
+
+/* Each region serves one of these. */
+typedef enum shelf { SMALL_ARRAYS, LARGE_ARRAYS, SCRATCH, SHELF_COUNT } shelf;
+
+struct frit_block {
+    char *address;
+    size_t bytes;
+    size_t used; /* What was asked for; 0 if the block is free. */
+    shelf shelf;
+    frit_block *before, *after;   /* NULL at the ends of the region. */
+    frit_block *smaller, *larger; /* In the treap. Spare records are listed through `larger`. */
+};
+
+struct frit_pool {
+    frit_lock lock;
+    frit_allocator *heap;
+    frit_block *free_blocks[SHELF_COUNT];
+    frit_block *spare_records;
+    frit_pool_stats stats;
+};
+
+static bool precedes(const frit_block *a, const frit_block *b) {
+    return a->bytes != b->bytes ? a->bytes < b->bytes : (uintptr_t)a->address < (uintptr_t)b->address;
+}
+
+static uint64_t priority(const frit_block *block) {
+    return frit_hash_word(0, (uintptr_t)block);
+}
+
+static void add_free(frit_pool *pool, frit_block *block) {
+    frit_block **link = &pool->free_blocks[block->shelf];
+    while (*link && priority(*link) > priority(block))
+        link = precedes(block, *link) ? &(*link)->smaller : &(*link)->larger;
+    /* What hung here is split into the block's two subtrees. */
+    frit_block **smaller = &block->smaller;
+    frit_block **larger = &block->larger;
+    for (frit_block *rest = *link; rest;) {
+        if (precedes(rest, block)) {
+            *smaller = rest;
+            smaller = &rest->larger;
+            rest = *smaller;
+        } else {
+            *larger = rest;
+            larger = &rest->smaller;
+            rest = *larger;
+        }
+    }
+    *smaller = *larger = NULL;
+    *link = block;
+}
+
+static void remove_free(frit_pool *pool, const frit_block *block) {
+    frit_block **link = &pool->free_blocks[block->shelf];
+    while (*link != block)
+        link = precedes(block, *link) ? &(*link)->smaller : &(*link)->larger;
+    /* Its two subtrees are zipped together in its place. */
+    frit_block *smaller = block->smaller;
+    frit_block *larger = block->larger;
+    while (smaller && larger) {
+        if (priority(smaller) > priority(larger)) {
+            *link = smaller;
+            link = &smaller->larger;
+            smaller = *link;
+        } else {
+            *link = larger;
+            link = &larger->smaller;
+            larger = *link;
+        }
+    }
+    *link = smaller ? smaller : larger;
+}
+
+/* The first free block that the bound precedes, or NULL. */
+static frit_block *first_after(frit_block *tree, const frit_block *bound) {
+    frit_block *first = NULL;
+    while (tree) {
+        bool follows = precedes(bound, tree);
+        first = follows ? tree : first;
+        tree = follows ? tree->smaller : tree->larger;
+    }
+    return first;
+}
+
+static void spare_record(frit_pool *pool, frit_block *record) {
+    record->larger = pool->spare_records;
+    pool->spare_records = record;
+}
+
+static frit_block *take_record(frit_pool *pool) {
+    frit_block *record = pool->spare_records;
+    pool->spare_records = record->larger;
+    return record;
+}
+
+/* An allocation takes at most two records: a new region's, and its remainder's. */
+static bool stock_records(frit_pool *pool) {
+    while (!pool->spare_records || !pool->spare_records->larger) {
+        frit_block *record = pool->heap->allocate(pool->heap, sizeof *record);
+        if (!record)
+            return false;
+        spare_record(pool, record);
+    }
+    return true;
+}
+
+static void unmap_free_regions(frit_pool *pool, shelf from) {
+    frit_block bound = {.bytes = SMALLEST_REGION};
+    for (frit_block *block; (block = first_after(pool->free_blocks[from], &bound));) {
+        bound = *block;
+        if (block->before || block->after)
+            continue;
+        remove_free(pool, block);
+        ASAN_UNPOISON_MEMORY_REGION(block->address, block->bytes);
+        munmap(block->address, block->bytes);
+        pool->stats.mapped_bytes -= block->bytes;
+        spare_record(pool, block);
+    }
+}
+
+static void unmap_all_free_regions(frit_pool *pool) {
+    for (shelf from = 0; from < SHELF_COUNT; from++)
+        unmap_free_regions(pool, from);
+}
+
+static char *map_huge_pages(size_t bytes) {
+    char *mapping = mmap(NULL, bytes + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED)
+        return NULL;
+    size_t lead = -(uintptr_t)mapping % HUGE_PAGE;
+    if (lead)
+        munmap(mapping, lead);
+    munmap(mapping + lead + bytes, HUGE_PAGE - lead);
+    (void)madvise(mapping + lead, bytes, MADV_HUGEPAGE);
+    ASAN_POISON_MEMORY_REGION(mapping + lead, bytes);
+    return mapping + lead;
+}
+
+static size_t larger_of(size_t a, size_t b) {
+    return a > b ? a : b;
+}
+
+/* The shelf's empty regions have proved too small, and give way to the new one. Regions thus only grow, so a
+ * repeated pattern of requests settles. */
+static frit_block *map_region(frit_pool *pool, shelf on, size_t least) {
+    size_t bytes = larger_of((size_t)frit_round_up((int64_t)least, HUGE_PAGE), SMALLEST_REGION);
+    unmap_free_regions(pool, on);
+    char *address = map_huge_pages(bytes);
+    if (!address) {
+        unmap_all_free_regions(pool);
+        address = map_huge_pages(bytes);
+    }
+    if (!address)
+        return NULL;
+    pool->stats.mappings++;
+    pool->stats.mapped_bytes += bytes;
+    pool->stats.peak_mapped_bytes = larger_of(pool->stats.peak_mapped_bytes, pool->stats.mapped_bytes);
+    frit_block *region = take_record(pool);
+    *region = (frit_block){.address = address, .bytes = bytes, .shelf = on};
+    return region;
+}
+
+static void free_remainder(frit_pool *pool, frit_block *block, size_t kept) {
+    frit_block *rest = take_record(pool);
+    *rest = (frit_block){block->address + kept, block->bytes - kept, 0,
+                         block->shelf,          .before = block,     .after = block->after};
+    if (rest->after)
+        rest->after->before = rest;
+    block->after = rest;
+    block->bytes = kept;
+    add_free(pool, rest);
+}
+
+static frit_block *take_block(frit_pool *pool, shelf from, size_t used) {
+    if (used > LARGEST_REQUEST || !stock_records(pool))
+        return NULL;
+    size_t bytes = (size_t)frit_round_up((int64_t)used, FRIT_ALIGNMENT);
+    frit_block *block = first_after(pool->free_blocks[from], &(frit_block){.bytes = bytes});
+    if (block)
+        remove_free(pool, block);
+    else
+        block = map_region(pool, from, bytes);
+    if (!block)
+        return NULL;
+    if (block->bytes > bytes)
+        free_remainder(pool, block, bytes);
+    block->used = used;
+    ASAN_UNPOISON_MEMORY_REGION(block->address, used);
+    frit_pool_stats *stats = &pool->stats;
+    stats->allocations++;
+    stats->bytes_in_use += used;
+    stats->peak_bytes_in_use = larger_of(stats->peak_bytes_in_use, stats->bytes_in_use);
+    stats->largest_allocation = larger_of(stats->largest_allocation, used);
+    return block;
+}
+
+frit_status frit_pool_allocate(frit_pool *pool, size_t bytes, frit_purpose purpose, frit_block **out) {
+    *out = NULL;
+    if (bytes == 0)
+        return NULL;
+    shelf for_array = bytes < SMALL_ARRAY ? SMALL_ARRAYS : LARGE_ARRAYS;
+    frit_lock_acquire(&pool->lock);
+    *out = take_block(pool, purpose == FRIT_FOR_SCRATCH ? SCRATCH : for_array, bytes);
+    size_t in_use = pool->stats.bytes_in_use;
+    frit_lock_release(&pool->lock);
+    if (*out)
+        return NULL;
+    const double mebibyte = 1 << 20;
+    return frit_errorf(FRIT_RESOURCE_EXHAUSTED,
+                       "out of memory: the system refused %zu bytes (%.1f MiB) for %s, with %.1f MiB already in use; "
+                       "use smaller arrays, or drop some that are held",
+                       bytes, (double)bytes / mebibyte,
+                       purpose == FRIT_FOR_SCRATCH ? "a program's scratch" : "an array", (double)in_use / mebibyte);
+}
+
+static void absorb_next(frit_pool *pool, frit_block *block) {
+    frit_block *next = block->after;
+    block->bytes += next->bytes;
+    block->after = next->after;
+    if (block->after)
+        block->after->before = block;
+    spare_record(pool, next);
+}
+
+void frit_pool_free(frit_pool *pool, frit_block *block) {
+    if (!block)
+        return;
+    frit_lock_acquire(&pool->lock);
+    assert(block->used);
+    ASAN_POISON_MEMORY_REGION(block->address, block->bytes);
+    pool->stats.bytes_in_use -= block->used;
+    block->used = 0;
+    if (block->after && !block->after->used) {
+        remove_free(pool, block->after);
+        absorb_next(pool, block);
+    }
+    if (block->before && !block->before->used) {
+        block = block->before;
+        remove_free(pool, block);
+        absorb_next(pool, block);
+    }
+    add_free(pool, block);
+    frit_lock_release(&pool->lock);
+}
+
+void *frit_block_address(const frit_block *block) {
+    static _Alignas(FRIT_ALIGNMENT) char nowhere;
+    return block ? block->address : &nowhere;
+}
+
+frit_pool_stats frit_pool_describe(frit_pool *pool) {
+    frit_lock_acquire(&pool->lock);
+    frit_pool_stats stats = pool->stats;
+    for (shelf from = 0; from < SHELF_COUNT; from++)
+        for (const frit_block *block = pool->free_blocks[from]; block; block = block->larger)
+            stats.largest_free_block = larger_of(stats.largest_free_block, block->bytes);
+    frit_lock_release(&pool->lock);
+    return stats;
+}
+
+frit_status frit_pool_create(frit_allocator *heap, frit_pool **out) {
+    *out = heap->allocate(heap, sizeof **out);
+    if (!*out)
+        return frit_out_of_memory();
+    **out = (frit_pool){.heap = heap};
+    frit_lock_begin(&(*out)->lock, NULL, NULL);
+    return NULL;
+}
+
+void frit_pool_destroy(frit_pool *pool) {
+    if (!pool)
+        return;
+    frit_lock_end(&pool->lock);
+    unmap_all_free_regions(pool);
+    assert(pool->stats.mapped_bytes == 0);
+    while (pool->spare_records)
+        pool->heap->release(pool->heap, take_record(pool));
+    pool->heap->release(pool->heap, pool);
+}

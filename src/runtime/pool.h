@@ -1,0 +1,33 @@
+/* A device's memory. The pool keeps the pages that it gets, so a steady step makes no system call and takes no page
+ * fault. Any thread may use it. */
+#ifndef FRIT_RUNTIME_POOL_H
+#define FRIT_RUNTIME_POOL_H
+
+#include "base/allocator.h"
+#include "base/status.h"
+
+typedef struct frit_pool frit_pool;
+typedef struct frit_block frit_block;
+
+/* Scratch has regions of its own, so that an array made between two runs never splits the block that the next needs. */
+typedef enum frit_purpose { FRIT_FOR_ARRAY, FRIT_FOR_SCRATCH } frit_purpose;
+
+typedef struct frit_pool_stats {
+    size_t bytes_in_use, peak_bytes_in_use, largest_allocation; /* As they were asked for. */
+    size_t mapped_bytes, peak_mapped_bytes, largest_free_block;
+    int64_t allocations, mappings; /* Since the pool was made. */
+} frit_pool_stats;
+
+frit_status frit_pool_create(frit_allocator *heap, frit_pool **out);
+/* Every block must have been freed. */
+void frit_pool_destroy(frit_pool *pool);
+
+/* The memory is aligned to FRIT_ALIGNMENT, and not cleared. No bytes take no block: that is NULL, and has an address.
+ */
+frit_status frit_pool_allocate(frit_pool *pool, size_t bytes, frit_purpose purpose, frit_block **out);
+void frit_pool_free(frit_pool *pool, frit_block *block);
+void *frit_block_address(const frit_block *block);
+
+frit_pool_stats frit_pool_describe(frit_pool *pool);
+
+#endif
