@@ -36,6 +36,26 @@ add_library(frit_core STATIC ${core_sources})
 target_include_directories(frit_core PUBLIC include src)
 target_link_libraries(frit_core PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
 
+# The library lies within the Python package, and exports only what its sources mark as visible.
+file(GLOB pjrt_sources CONFIGURE_DEPENDS src/pjrt/*.c)
+add_library(frit_pjrt OBJECT ${pjrt_sources})
+target_link_libraries(frit_pjrt PUBLIC frit_core)
+add_library(frit SHARED)
+target_link_libraries(frit PRIVATE frit_pjrt)
+set_target_properties(frit PROPERTIES LIBRARY_OUTPUT_DIRECTORY python/frit)
+
+if(SKBUILD)
+  install(TARGETS frit LIBRARY DESTINATION frit)
+else()
+  # With PYTHONPATH set to the build's python/ folder, JAX runs on this build with nothing installed.
+  file(GLOB python_sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS python/frit/*.py)
+  file(WRITE ${PROJECT_BINARY_DIR}/python/jax_plugins/frit.py "from frit._jax import initialize\n")
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/python/frit)
+  foreach(source ${python_sources})
+    file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${source} ${PROJECT_BINARY_DIR}/${source} SYMBOLIC)
+  endforeach()
+endif()
+
 if(FRIT_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,8 @@
+"""Frit, a tensor compiler and runtime that takes XLA's place.
+
+Installing the package is enough: JAX finds Frit and uses it. Import it only for its reports.
+"""
+
+from frit._stats import Stats, stats
+
+__all__ = ["Stats", "stats"]

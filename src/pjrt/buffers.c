@@ -1,0 +1,270 @@
+/* Buffers, and transfers to and from the host. A transfer is over when its function returns. */
+#include "pjrt/client.h"
+#include "pjrt/plugin.h"
+#include "runtime/copy.h"
+
+/* By PJRT's number, which starts at 1. */
+static const frit_dtype element_types[] = {
+    FRIT_BOOL,       FRIT_I8,         FRIT_I16,    FRIT_I32,       FRIT_I64,      FRIT_U8,
+    FRIT_U16,        FRIT_U32,        FRIT_U64,    FRIT_F16,       FRIT_F32,      FRIT_F64,
+    FRIT_BF16,       FRIT_C64,        FRIT_C128,   FRIT_F8E5M2,    FRIT_F8E4M3FN, FRIT_F8E4M3B11FNUZ,
+    FRIT_F8E5M2FNUZ, FRIT_F8E4M3FNUZ, FRIT_I4,     FRIT_U4,        FRIT_TOKEN,    FRIT_I2,
+    FRIT_U2,         FRIT_F8E4M3,     FRIT_F8E3M4, FRIT_F8E8M0FNU, FRIT_F4E2M1FN};
+
+static frit_status read_type(int element_type, pjrt_dims shape, frit_type *out) {
+    if (element_type < 1 || element_type > (int)FRIT_COUNT(element_types))
+        return frit_errorf(FRIT_UNIMPLEMENTED, "Frit has no arrays of PJRT's element type %d", element_type);
+    *out = (frit_type){element_types[element_type - 1], {shape.at, (int)frit_min((int64_t)shape.count, INT32_MAX)}};
+    const char *fault = frit_type_fault(*out);
+    return fault ? frit_errorf(FRIT_INVALID_ARGUMENT, "cannot make this array: %s", fault) : NULL;
+}
+
+static frit_dims dense_strides(frit_type type) {
+    frit_dims strides = frit_dims_strides(type.shape);
+    for (int i = 0; i < strides.count; i++)
+        strides.at[i] *= frit_dtypes[type.dtype].bytes;
+    return strides;
+}
+
+/* The dimensions from major to minor. No layout means row-major. */
+static frit_status read_order(const pjrt_memory_layout *layout, int rank, frit_dims *order) {
+    *order = frit_dims_range(0, rank);
+    if (!layout)
+        return NULL;
+    bool valid = !layout->by_strides && layout->tile_count == 0 && layout->list.count == (size_t)rank;
+    for (int i = 0; valid && i < rank; i++) {
+        order->at[rank - 1 - i] = layout->list.at[i];
+        valid = frit_ints_find((frit_ints){layout->list.at, rank}, i) >= 0;
+    }
+    return valid
+               ? NULL
+               : frit_errorf(FRIT_UNIMPLEMENTED, "a layout must be an order of the %d dimensions, with no tiles", rank);
+}
+
+static frit_status require_row_major(const pjrt_memory_layout *layout, frit_type type) {
+    frit_dims order;
+    FRIT_TRY(read_order(layout, type.shape.count, &order));
+    if (!frit_ints_is_iota(FRIT_VIEW(order)))
+        return frit_errorf(FRIT_UNIMPLEMENTED, "Frit's arrays are row-major, but another layout was asked for");
+    return NULL;
+}
+
+/* A caller names a memory, or a device, or neither. */
+static const pjrt_memory *choose_memory(const pjrt_client *client, const pjrt_device *device,
+                                        const pjrt_memory *memory) {
+    return memory ? memory : (device ? device : client->devices[0])->memories[0];
+}
+
+static frit_status label(frit_status made, frit_buffer *const *buffer, const pjrt_memory *memory) {
+    if (!made)
+        (*buffer)->memory_kind = memory->kind;
+    return made;
+}
+
+static void finish_loan(void *data, void *event) {
+    (void)data;
+    frit_event_finish(event, NULL);
+    frit_event_release(event);
+}
+
+static frit_status borrow_from_host(pjrt_from_host_args *args, frit_device *device, frit_type type) {
+    frit_event *done;
+    FRIT_TRY(frit_event_create(device->all->heap, &done));
+    frit_status status = frit_buffer_borrow(device, type, args->data, (frit_loan){finish_loan, done}, &args->buffer);
+    if (status)
+        frit_event_release(done);
+    else
+        args->done_with_data = frit_event_retain(done);
+    return status;
+}
+
+static frit_status copy_from_host(pjrt_from_host_args *args, frit_device *device, frit_type type,
+                                  const int64_t *strides) {
+    FRIT_TRY(frit_buffer_create(device, type, &args->buffer));
+    if (strides)
+        frit_copy_strided(device->all->threads, args->buffer->data, args->data, type, strides);
+    else
+        frit_copy_bytes(device->all->threads, args->buffer->data, args->data, frit_type_bytes(type));
+    args->done_with_data = frit_event_done();
+    return NULL;
+}
+
+/* Frit could borrow at any alignment, but borrows only what XLA does. Scripts that refill a NumPy array after passing
+ * it work there because most are not so aligned, and they must not silently change. */
+static frit_status from_host(pjrt_from_host_args *args) {
+    frit_type type;
+    FRIT_TRY(read_type(args->element_type, args->shape, &type));
+    FRIT_TRY(require_row_major(args->layout, type));
+    const int64_t *strides = args->strides.count ? args->strides.at : NULL;
+    if (strides && args->strides.count != args->shape.count)
+        return frit_errorf(FRIT_INVALID_ARGUMENT, "an array of rank %zu needs as many strides, but has %zu",
+                           args->shape.count, args->strides.count);
+    const pjrt_memory *memory = choose_memory(args->client, args->device, args->memory);
+    frit_device *device = memory->device->runtime;
+    bool borrows = args->semantics >= PJRT_MAY_BORROW && (uintptr_t)args->data % FRIT_ALIGNMENT == 0 &&
+                   frit_type_bytes(type) > 0 && (!strides || frit_strides_are_dense(type, strides));
+    return label(borrows ? borrow_from_host(args, device, type) : copy_from_host(args, device, type, strides),
+                 &args->buffer, memory);
+}
+
+static frit_status create_view(pjrt_view_args *args) {
+    frit_type type;
+    FRIT_TRY(read_type(args->element_type, args->shape, &type));
+    FRIT_TRY(require_row_major(args->layout, type));
+    int alignment = frit_dtypes[frit_real_dtype(type.dtype)].bytes;
+    if (alignment && (uintptr_t)args->data % (uintptr_t)alignment != 0)
+        return frit_errorf(FRIT_INVALID_ARGUMENT, "the memory at %p is not aligned to %d bytes", args->data, alignment);
+    const pjrt_memory *memory = choose_memory(args->client, args->device, args->memory);
+    return label(frit_buffer_borrow(memory->device->runtime, type, args->data, args->loan, &args->buffer),
+                 &args->buffer, memory);
+}
+
+static frit_status create_uninitialized(pjrt_uninitialized_args *args) {
+    frit_type type;
+    FRIT_TRY(read_type(args->element_type, args->shape, &type));
+    FRIT_TRY(require_row_major(args->layout, type));
+    const pjrt_memory *memory = choose_memory(args->client, args->device, args->memory);
+    return label(frit_buffer_create(memory->device->runtime, type, &args->buffer), &args->buffer, memory);
+}
+
+/* With nowhere to put the elements, the caller is asking for their size. */
+static frit_status to_host(pjrt_to_host_args *args) {
+    frit_buffer *buffer = args->buffer;
+    size_t bytes = (size_t)frit_type_bytes(buffer->type);
+    args->done = frit_event_done();
+    if (!args->data) {
+        args->bytes = bytes;
+        return NULL;
+    }
+    if (args->bytes < bytes)
+        return frit_errorf(FRIT_INVALID_ARGUMENT, "the array has %zu bytes, but there is room for %zu", bytes,
+                           args->bytes);
+    frit_dims order;
+    FRIT_TRY(read_order(bytes ? args->layout : NULL, buffer->type.shape.count, &order));
+    frit_dims dense = dense_strides(buffer->type);
+    frit_dims shape = frit_dims_pick(buffer->type.shape, FRIT_VIEW(order));
+    frit_dims strides = frit_dims_pick(FRIT_VIEW(dense), FRIT_VIEW(order));
+    FRIT_TRY(frit_buffer_pin(buffer));
+    frit_copy_strided(buffer->device->all->threads, args->data, buffer->data,
+                      (frit_type){buffer->type.dtype, FRIT_VIEW(shape)}, strides.at);
+    frit_buffer_unpin(buffer);
+    return NULL;
+}
+
+static frit_status copy_to(pjrt_copy_args *args, const pjrt_memory *memory) {
+    return label(frit_buffer_copy(args->buffer, memory->device->runtime, &args->copy), &args->copy, memory);
+}
+
+static frit_status copy_to_memory(pjrt_copy_args *args) {
+    return copy_to(args, args->destination);
+}
+
+static frit_status copy_to_device(pjrt_copy_args *args) {
+    return copy_to(args, ((const pjrt_device *)args->destination)->memories[0]);
+}
+
+static frit_status destroy(pjrt_object_args *args) {
+    frit_buffer_destroy(args->self);
+    return NULL;
+}
+
+static frit_status delete_memory(pjrt_object_args *args) {
+    frit_buffer_delete(args->self);
+    return NULL;
+}
+
+static frit_status is_deleted(pjrt_bool_args *args) {
+    args->value = frit_buffer_is_deleted(args->self);
+    return NULL;
+}
+
+static frit_status element_type(pjrt_int_args *args) {
+    const frit_buffer *buffer = args->self;
+    args->value = FRIT_COUNT(element_types);
+    while (args->value > 0 && element_types[args->value - 1] != buffer->type.dtype)
+        args->value--;
+    return NULL;
+}
+
+static frit_status dimensions(pjrt_list_args *args) {
+    const frit_buffer *buffer = args->self;
+    args->value = (pjrt_list){buffer->shape, (size_t)buffer->type.shape.count};
+    return NULL;
+}
+
+static frit_status size_in_bytes(pjrt_size_args *args) {
+    args->value = (size_t)frit_type_bytes(((const frit_buffer *)args->self)->type);
+    return NULL;
+}
+
+static pjrt_device *device_of(const frit_buffer *buffer) {
+    return ((const pjrt_client *)buffer->device->all->owner)->devices[buffer->device->id];
+}
+
+static frit_status get_device(pjrt_pointer_args *args) {
+    args->value = device_of(args->self);
+    return NULL;
+}
+
+static frit_status get_memory(pjrt_pointer_args *args) {
+    const frit_buffer *buffer = args->self;
+    args->value = device_of(buffer)->memories[buffer->memory_kind];
+    return NULL;
+}
+
+static frit_status is_on_cpu(pjrt_bool_args *args) {
+    args->value = true;
+    return NULL;
+}
+
+/* jaxlib dies if this fails, so a deleted buffer's error goes in the event. */
+static frit_status ready_event(pjrt_pointer_args *args) {
+    frit_buffer *buffer = args->self;
+    frit_event *event = frit_event_done();
+    if (frit_buffer_is_deleted(buffer)) {
+        FRIT_TRY(frit_event_create(buffer->device->all->heap, &event));
+        frit_event_finish(event, frit_buffer_pin(buffer));
+    }
+    args->value = event;
+    return NULL;
+}
+
+static frit_status pin(pjrt_object_args *args) {
+    return frit_buffer_pin(args->self);
+}
+
+static frit_status unpin(pjrt_object_args *args) {
+    frit_buffer_unpin(args->self);
+    return NULL;
+}
+
+static frit_status address(pjrt_pointer_args *args) {
+    frit_buffer *buffer = args->self;
+    FRIT_TRY(frit_buffer_pin(buffer));
+    args->value = buffer->data;
+    frit_buffer_unpin(buffer);
+    return NULL;
+}
+
+void frit_pjrt_add_buffers(pjrt_api *api) {
+    api->Client_BufferFromHostBuffer = PJRT_FUNCTION(from_host);
+    api->Client_CreateViewOfDeviceBuffer = PJRT_FUNCTION(create_view);
+    api->Client_CreateUninitializedBuffer = PJRT_FUNCTION(create_uninitialized);
+    api->Buffer_ToHostBuffer = PJRT_FUNCTION(to_host);
+    api->Buffer_CopyToMemory = PJRT_FUNCTION(copy_to_memory);
+    api->Buffer_CopyToDevice = PJRT_FUNCTION(copy_to_device);
+    api->Buffer_Destroy = PJRT_FUNCTION(destroy);
+    api->Buffer_Delete = PJRT_FUNCTION(delete_memory);
+    api->Buffer_IsDeleted = PJRT_FUNCTION(is_deleted);
+    api->Buffer_ElementType = PJRT_FUNCTION(element_type);
+    api->Buffer_Dimensions = api->Buffer_UnpaddedDimensions = PJRT_FUNCTION(dimensions);
+    api->Buffer_DynamicDimensionIndices = PJRT_FUNCTION(frit_pjrt_empty_list);
+    api->Buffer_OnDeviceSizeInBytes = PJRT_FUNCTION(size_in_bytes);
+    api->Buffer_Device = PJRT_FUNCTION(get_device);
+    api->Buffer_Memory = PJRT_FUNCTION(get_memory);
+    api->Buffer_IsOnCpu = PJRT_FUNCTION(is_on_cpu);
+    api->Buffer_ReadyEvent = PJRT_FUNCTION(ready_event);
+    api->Buffer_IncreaseExternalReferenceCount = PJRT_FUNCTION(pin);
+    api->Buffer_DecreaseExternalReferenceCount = PJRT_FUNCTION(unpin);
+    api->Buffer_UnsafePointer = api->Buffer_OpaqueDeviceMemoryDataPointer = PJRT_FUNCTION(address);
+}

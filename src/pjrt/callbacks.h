@@ -1,0 +1,18 @@
+/* Transfers between a running program and the host, which is how JAX calls back into Python. */
+#ifndef FRIT_PJRT_CALLBACKS_H
+#define FRIT_PJRT_CALLBACKS_H
+
+#include "pjrt/abi.h"
+#include "pjrt/ffi/ffi.h"
+
+/* The host context of each execution. */
+typedef struct pjrt_run {
+    frit_ffi_run ffi;
+    const pjrt_execute_options *options;
+    frit_threads *threads;
+} pjrt_run;
+
+/* Returns false unless the node is a custom call to `frit.send` or `frit.recv`. */
+bool frit_pjrt_find_transfer(frit_arena *arena, const frit_node *node, frit_routine *out);
+
+#endif

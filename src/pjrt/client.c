@@ -1,0 +1,230 @@
+#include "pjrt/client.h"
+
+#include "pjrt/plugin.h"
+
+const char *const frit_pjrt_memory_kinds[PJRT_MEMORY_KINDS] = {"device", "pinned_host", "unpinned_host"};
+
+static void release_devices(void *devices) {
+    frit_devices_release(devices);
+}
+
+static pjrt_device *make_device(pjrt_client *client, int id) {
+    frit_arena *arena = &client->arena;
+    pjrt_device *device = FRIT_NEW(arena, pjrt_device);
+    *device = (pjrt_device){&client->runtime->at[id], &client->memories[id * PJRT_MEMORY_KINDS],
+                            frit_format(arena, "FritDevice(id=%d)", id), frit_format(arena, "frit:%d", id)};
+    for (int kind = 0; kind < PJRT_MEMORY_KINDS; kind++) {
+        const char *name = frit_format(arena, "FritMemory(device=%d, kind=%s)", id, frit_pjrt_memory_kinds[kind]);
+        device->memories[kind] = FRIT_NEW(arena, pjrt_memory);
+        *device->memories[kind] = (pjrt_memory){device, kind, name};
+    }
+    return device;
+}
+
+static void start_client(void *context) {
+    pjrt_client *client = context;
+    frit_require(frit_options_from_environment(&client->options));
+    frit_require(frit_devices_create(client->arena.heap, &client->options, &client->runtime));
+    frit_arena_defer(&client->arena, release_devices, client->runtime);
+    client->runtime->owner = client;
+    client->devices = FRIT_ARRAY(&client->arena, pjrt_device *, client->runtime->count);
+    client->memories = FRIT_ARRAY(&client->arena, pjrt_memory *, client->runtime->count * PJRT_MEMORY_KINDS);
+    for (int id = 0; id < client->runtime->count; id++)
+        client->devices[id] = make_device(client, id);
+}
+
+static void end_client(pjrt_client *client) {
+    frit_allocator *heap = client->arena.heap;
+    frit_arena_end(&client->arena);
+    heap->release(heap, client);
+}
+
+static frit_status create_client(pjrt_create_client_args *args) {
+    for (size_t i = 0; i < args->option_count; i++) {
+        const pjrt_named_value *option = &args->options[i];
+        if (frit_str_is(option->name, "num_nodes") && option->kind == PJRT_INT && option->integer > 1)
+            return frit_errorf(FRIT_UNIMPLEMENTED, "Frit runs in one process, but this job has %lld",
+                               (long long)option->integer);
+    }
+    frit_allocator *heap = frit_system_allocator();
+    pjrt_client *client = heap->allocate(heap, sizeof *client);
+    if (!client)
+        return frit_out_of_memory();
+    *client = (pjrt_client){.arena = frit_arena_begin(heap)};
+    frit_status status = frit_catch(start_client, client);
+    if (status)
+        end_client(client);
+    else
+        args->client = client;
+    return status;
+}
+
+static frit_status destroy_client(pjrt_object_args *args) {
+    if (args->self)
+        end_client(args->self);
+    return NULL;
+}
+
+static frit_status answer(pjrt_string_args *args, const char *string) {
+    args->value = frit_str_of(string);
+    return NULL;
+}
+
+static frit_status platform_name(pjrt_string_args *args) {
+    return answer(args, "frit");
+}
+
+/* JAX puts this in its cache's keys. It needs no options, because a saved executable is compiled as it is loaded. */
+static frit_status platform_version(pjrt_string_args *args) {
+    return answer(args, "frit " FRIT_VERSION);
+}
+
+static frit_status process_index(pjrt_int_args *args) {
+    args->value = 0;
+    return NULL;
+}
+
+static frit_status list_devices(pjrt_list_args *args) {
+    const pjrt_client *client = args->self;
+    args->value = (pjrt_list){client->devices, (size_t)client->runtime->count};
+    return NULL;
+}
+
+static frit_status list_memories(pjrt_list_args *args) {
+    const pjrt_client *client = args->self;
+    args->value = (pjrt_list){client->memories, (size_t)client->runtime->count * PJRT_MEMORY_KINDS};
+    return NULL;
+}
+
+frit_status frit_pjrt_find_device(const pjrt_client *client, int64_t id, pjrt_device **out) {
+    if (id < 0 || id >= client->runtime->count)
+        return frit_errorf(FRIT_INVALID_ARGUMENT, "there is no device %lld: Frit has %d; FRIT_DEVICES=cpu:N makes N",
+                           (long long)id, client->runtime->count);
+    *out = client->devices[id];
+    return NULL;
+}
+
+static frit_status look_up_device(pjrt_lookup_args *args) {
+    return frit_pjrt_find_device(args->client, args->id, &args->device);
+}
+
+static frit_status default_assignment(pjrt_assignment_args *args) {
+    int64_t count = (int64_t)args->replicas * args->partitions;
+    pjrt_device *last;
+    FRIT_TRY(frit_pjrt_find_device(args->client, count - 1, &last));
+    for (int id = 0; id < frit_min(count, (int64_t)args->room); id++)
+        args->device_ids[id] = id;
+    return NULL;
+}
+
+static frit_status device_id(pjrt_int_args *args) {
+    args->value = ((const pjrt_device *)args->self)->runtime->id;
+    return NULL;
+}
+
+static frit_status device_kind(pjrt_string_args *args) {
+    return answer(args, "cpu");
+}
+
+static frit_status device_name(pjrt_string_args *args) {
+    return answer(args, ((const pjrt_device *)args->self)->name);
+}
+
+static frit_status device_short_name(pjrt_string_args *args) {
+    return answer(args, ((const pjrt_device *)args->self)->short_name);
+}
+
+static frit_status device_attributes(pjrt_owned_args *args) {
+    return frit_pjrt_lend(args, NULL, 0);
+}
+
+static frit_status device_description(pjrt_pointer_args *args) {
+    args->value = args->self;
+    return NULL;
+}
+
+static frit_status device_is_addressable(pjrt_bool_args *args) {
+    args->value = true;
+    return NULL;
+}
+
+static frit_status device_memories(pjrt_list_args *args) {
+    args->value = (pjrt_list){((const pjrt_device *)args->self)->memories, PJRT_MEMORY_KINDS};
+    return NULL;
+}
+
+static frit_status device_default_memory(pjrt_pointer_args *args) {
+    args->value = ((const pjrt_device *)args->self)->memories[0];
+    return NULL;
+}
+
+static pjrt_optional known(size_t value) {
+    return (pjrt_optional){(int64_t)value, true};
+}
+
+static frit_status device_memory_stats(pjrt_memory_stats_args *args) {
+    frit_pool_stats stats = frit_pool_describe(args->device->runtime->pool);
+    pjrt_memory_stats_args filled = {args->header,
+                                     args->device,
+                                     .bytes_in_use = (int64_t)stats.bytes_in_use,
+                                     .peak_bytes_in_use = known(stats.peak_bytes_in_use),
+                                     .allocations = {stats.allocations, true},
+                                     .largest_allocation = known(stats.largest_allocation),
+                                     .largest_free_block = known(stats.largest_free_block),
+                                     .pool_bytes = known(stats.mapped_bytes),
+                                     .peak_pool_bytes = known(stats.peak_mapped_bytes)};
+    memcpy(args, &filled, (size_t)frit_min(sizeof filled, (int64_t)args->header.struct_size));
+    return NULL;
+}
+
+static frit_status memory_id(pjrt_int_args *args) {
+    const pjrt_memory *memory = args->self;
+    args->value = memory->device->runtime->id * PJRT_MEMORY_KINDS + memory->kind;
+    return NULL;
+}
+
+static frit_status memory_kind(pjrt_string_args *args) {
+    return answer(args, frit_pjrt_memory_kinds[((const pjrt_memory *)args->self)->kind]);
+}
+
+static frit_status memory_kind_id(pjrt_int_args *args) {
+    args->value = ((const pjrt_memory *)args->self)->kind;
+    return NULL;
+}
+
+static frit_status memory_name(pjrt_string_args *args) {
+    return answer(args, ((const pjrt_memory *)args->self)->name);
+}
+
+static frit_status memory_devices(pjrt_list_args *args) {
+    args->value = (pjrt_list){&((const pjrt_memory *)args->self)->device, 1};
+    return NULL;
+}
+
+void frit_pjrt_add_client(pjrt_api *api) {
+    api->Client_Create = PJRT_FUNCTION(create_client);
+    api->Client_Destroy = PJRT_FUNCTION(destroy_client);
+    api->Client_PlatformName = PJRT_FUNCTION(platform_name);
+    api->Client_PlatformVersion = PJRT_FUNCTION(platform_version);
+    api->Client_ProcessIndex = api->DeviceDescription_ProcessIndex = PJRT_FUNCTION(process_index);
+    api->Client_Devices = api->Client_AddressableDevices = PJRT_FUNCTION(list_devices);
+    api->Client_LookupDevice = api->Client_LookupAddressableDevice = PJRT_FUNCTION(look_up_device);
+    api->Client_AddressableMemories = PJRT_FUNCTION(list_memories);
+    api->Client_DefaultDeviceAssignment = PJRT_FUNCTION(default_assignment);
+    api->DeviceDescription_Id = api->Device_LocalHardwareId = PJRT_FUNCTION(device_id);
+    api->DeviceDescription_Attributes = PJRT_FUNCTION(frit_pjrt_empty_list);
+    api->DeviceDescription_Kind = PJRT_FUNCTION(device_kind);
+    api->DeviceDescription_DebugString = PJRT_FUNCTION(device_short_name);
+    api->DeviceDescription_ToString = PJRT_FUNCTION(device_name);
+    api->Device_GetAttributes = PJRT_FUNCTION(device_attributes);
+    api->Device_GetDescription = PJRT_FUNCTION(device_description);
+    api->Device_IsAddressable = PJRT_FUNCTION(device_is_addressable);
+    api->Device_AddressableMemories = PJRT_FUNCTION(device_memories);
+    api->Device_DefaultMemory = PJRT_FUNCTION(device_default_memory);
+    api->Device_MemoryStats = PJRT_FUNCTION(device_memory_stats);
+    api->Memory_Id = PJRT_FUNCTION(memory_id);
+    api->Memory_Kind = PJRT_FUNCTION(memory_kind);
+    api->Memory_Kind_Id = PJRT_FUNCTION(memory_kind_id);
+    api->Memory_DebugString = api->Memory_ToString = PJRT_FUNCTION(memory_name);
+    api->Memory_AddressableByDevices = PJRT_FUNCTION(memory_devices);
+}

@@ -1,0 +1,33 @@
+/* A client, its devices, and their memories. None of them changes once the client is made. */
+#ifndef FRIT_PJRT_CLIENT_H
+#define FRIT_PJRT_CLIENT_H
+
+#include "pjrt/abi.h"
+
+/* JAX places an array in one of these. On the CPU they are labels on the same pool. The first is the default. */
+enum { PJRT_MEMORY_KINDS = 3 };
+extern const char *const frit_pjrt_memory_kinds[PJRT_MEMORY_KINDS];
+
+struct pjrt_memory {
+    pjrt_device *device;
+    int kind;
+    const char *name;
+};
+
+struct pjrt_device {
+    frit_device *runtime;
+    pjrt_memory **memories; /* By kind. */
+    const char *name, *short_name;
+};
+
+struct pjrt_client {
+    frit_arena arena;
+    frit_options options;
+    frit_devices *runtime; /* Its owner is this client. */
+    pjrt_device **devices;
+    pjrt_memory **memories;
+};
+
+frit_status frit_pjrt_find_device(const pjrt_client *client, int64_t id, pjrt_device **out);
+
+#endif

@@ -1,0 +1,126 @@
+/* Making executables, from a program or from a saved one, and ending them. */
+#include "pjrt/callbacks.h"
+#include "pjrt/compile_options.h"
+#include "pjrt/executable.h"
+#include "pjrt/plugin.h"
+#include "pjrt/saved.h"
+#include "pjrt/statistics.h"
+
+typedef struct compilation {
+    const pjrt_client *client;
+    frit_str program, options, later_options;
+    pjrt_executable *executable;
+} compilation;
+
+static bool find_custom_call(void *context, frit_arena *arena, const frit_node *node, frit_routine *out) {
+    return frit_pjrt_find_transfer(arena, node, out) || frit_ffi_find(context, arena, node, out);
+}
+
+static void destroy_compiled(void *compiled) {
+    frit_executable_destroy(compiled);
+}
+
+static void compile_into(void *context) {
+    const compilation *c = context;
+    pjrt_executable *executable = c->executable;
+    frit_arena *arena = &executable->arena;
+    pjrt_saved saved = frit_pjrt_save(arena, c->program, c->options, c->later_options);
+    pjrt_compile_options wanted;
+    frit_require(frit_pjrt_read_compile_options(saved.options, &c->client->options, &wanted));
+    if (wanted.replicas > 1 || wanted.partitions > 1)
+        frit_fail(FRIT_UNIMPLEMENTED,
+                  "Frit runs a program on one device, but this one has %lld replicas of %lld partitions; put its "
+                  "arrays on one device, or run it with JAX_PLATFORMS=cpu",
+                  (long long)wanted.replicas, (long long)wanted.partitions);
+    frit_require(frit_pjrt_find_device(c->client, wanted.device_id, &executable->device));
+
+    frit_compile_request request = {.program = saved.program,
+                                    .source_name = frit_str_of("<program>"),
+                                    .options = wanted.options,
+                                    .resolver.find = find_custom_call};
+    frit_require(frit_compile(arena->heap, &request, &executable->compiled));
+    frit_arena_defer(arena, destroy_compiled, executable->compiled);
+    executable->info = frit_executable_describe(executable->compiled);
+    executable->saved = saved.whole;
+    executable->compile_options = saved.options;
+    executable->assignment = wanted.assignment;
+    executable->fingerprint = frit_format(arena, "%016llx", (unsigned long long)saved.checksum);
+    frit_pjrt_prepare_reports(executable);
+    frit_pjrt_count_compile(executable->info);
+}
+
+static void release(pjrt_executable *executable) {
+    if (!executable || atomic_fetch_sub(&executable->references, 1) > 1)
+        return;
+    frit_allocator *heap = executable->arena.heap;
+    frit_arena_end(&executable->arena);
+    heap->release(heap, executable);
+}
+
+static frit_status make_executable(compilation c, pjrt_executable **out) {
+    frit_allocator *heap = c.client->arena.heap;
+    c.executable = heap->allocate(heap, sizeof *c.executable);
+    if (!c.executable)
+        return frit_out_of_memory();
+    *c.executable = (pjrt_executable){.arena = frit_arena_begin(heap), .references = 1};
+    frit_status status = frit_catch(compile_into, &c);
+    if (status)
+        release(c.executable);
+    else
+        *out = c.executable;
+    return status;
+}
+
+static frit_status compile(pjrt_compile_args *args) {
+    if (!frit_str_is(args->program->format, "mlir"))
+        return frit_errorf(FRIT_UNIMPLEMENTED, "Frit reads StableHLO, in the format 'mlir', but this program is '%.*s'",
+                           FRIT_STR_ARG(args->program->format));
+    frit_str program = {args->program->code, args->program->size};
+    return make_executable((compilation){args->client, program, .options = args->options}, &args->executable);
+}
+
+static frit_status deserialize(pjrt_deserialize_args *args) {
+    pjrt_saved saved;
+    FRIT_TRY(frit_pjrt_read_saved(args->saved, &saved));
+    /* A caller with no options of its own may leave their size unset. */
+    frit_str later = args->options.data ? args->options : (frit_str){0};
+    return make_executable((compilation){args->client, saved.program, saved.options, .later_options = later},
+                           &args->executable);
+}
+
+static frit_status serialize(pjrt_owned_args *args) {
+    const pjrt_executable *executable = args->self;
+    return frit_pjrt_lend(args, executable->saved.data, executable->saved.size);
+}
+
+static frit_status get_executable(pjrt_pointer_args *args) {
+    pjrt_executable *executable = args->self;
+    atomic_fetch_add(&executable->references, 1);
+    args->value = executable;
+    return NULL;
+}
+
+static frit_status destroy(pjrt_object_args *args) {
+    release(args->self);
+    return NULL;
+}
+
+static frit_status mark_deleted(pjrt_object_args *args) {
+    atomic_store(&((pjrt_executable *)args->self)->deleted, true);
+    return NULL;
+}
+
+static frit_status is_deleted(pjrt_bool_args *args) {
+    args->value = atomic_load(&((pjrt_executable *)args->self)->deleted);
+    return NULL;
+}
+
+void frit_pjrt_add_compiling(pjrt_api *api) {
+    api->Client_Compile = PJRT_FUNCTION(compile);
+    api->Executable_DeserializeAndLoad = PJRT_FUNCTION(deserialize);
+    api->Executable_Serialize = PJRT_FUNCTION(serialize);
+    api->LoadedExecutable_GetExecutable = PJRT_FUNCTION(get_executable);
+    api->Executable_Destroy = api->LoadedExecutable_Destroy = PJRT_FUNCTION(destroy);
+    api->LoadedExecutable_Delete = PJRT_FUNCTION(mark_deleted);
+    api->LoadedExecutable_IsDeleted = PJRT_FUNCTION(is_deleted);
+}

@@ -1,0 +1,37 @@
+#ifndef FRIT_PJRT_EXECUTABLE_H
+#define FRIT_PJRT_EXECUTABLE_H
+
+#include "api/executable.h"
+#include "pjrt/client.h"
+
+/* What PJRT asks about the parameters, or about the results. Each list has an entry for each of them. */
+typedef struct pjrt_values {
+    size_t count;
+    int64_t bytes;
+    int *memory_kinds;
+    const char **memory_kind_names;
+    size_t *memory_kind_sizes;
+    const pjrt_layout **layouts;
+} pjrt_values;
+
+enum { PJRT_COSTS = 3 };
+
+struct pjrt_executable {
+    frit_arena arena;
+    atomic_int references;
+    atomic_bool deleted;
+    frit_executable *compiled;
+    const frit_executable_info *info;
+    pjrt_device *device;
+    frit_str saved;                       /* As Executable_Serialize gives it. */
+    frit_str compile_options, assignment; /* Within that. */
+    const char *fingerprint;
+    pjrt_values parameters, results;
+    pjrt_named_value costs[PJRT_COSTS];
+};
+
+/* Fills in what the functions of reports.c give out. May raise. */
+void frit_pjrt_prepare_reports(pjrt_executable *executable);
+const pjrt_layout *frit_pjrt_row_major(int rank);
+
+#endif

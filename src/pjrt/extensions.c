@@ -1,0 +1,87 @@
+/* The Layouts and Shardings extensions. Without them, jaxlib asks for the optimised program after every compile, and
+ * converts it to HLO to learn the same. */
+#include "pjrt/executable.h"
+#include "pjrt/plugin.h"
+
+#include <stdio.h>
+
+/* As XLA writes one: the dimensions from minor to major, such as "{1,0}". */
+struct pjrt_layout {
+    char text[3 * FRIT_MAX_RANK + 2];
+};
+
+static pjrt_layout row_major[FRIT_MAX_RANK + 1];
+
+const pjrt_layout *frit_pjrt_row_major(int rank) {
+    return &row_major[rank];
+}
+
+static void write_layouts(void) {
+    for (int rank = 0; rank <= FRIT_MAX_RANK; rank++) {
+        char *next = stpcpy(row_major[rank].text, "{");
+        for (int dimension = rank - 1; dimension >= 0; dimension--)
+            next += sprintf(next, "%d%s", dimension, dimension ? "," : "");
+        *next = '}';
+    }
+}
+
+static frit_status serialize_layout(pjrt_owned_args *args) {
+    const pjrt_layout *layout = args->self;
+    return frit_pjrt_lend(args, layout->text, strlen(layout->text));
+}
+
+static frit_status default_layout(pjrt_default_layout_args *args) {
+    if (args->shape.count > FRIT_MAX_RANK)
+        return frit_errorf(FRIT_INVALID_ARGUMENT, "an array may have %d dimensions, but this one has %zu",
+                           FRIT_MAX_RANK, args->shape.count);
+    args->layout = &row_major[args->shape.count];
+    return NULL;
+}
+
+static frit_status buffer_layout(pjrt_pointer_args *args) {
+    args->value = &row_major[((const frit_buffer *)args->self)->type.shape.count];
+    return NULL;
+}
+
+static frit_status list_layouts(pjrt_counted_args *args, const pjrt_values *values) {
+    args->count = values->count;
+    args->at = values->layouts;
+    return NULL;
+}
+
+static frit_status result_layouts(pjrt_counted_args *args) {
+    return list_layouts(args, &((const pjrt_executable *)args->self)->results);
+}
+
+static frit_status parameter_layouts(pjrt_counted_args *args) {
+    return list_layouts(args, &((const pjrt_executable *)args->self)->parameters);
+}
+
+/* A program on one device has none. */
+static frit_status no_shardings(pjrt_strings_args *args) {
+    *args = (pjrt_strings_args){args->header, .self = args->self};
+    return NULL;
+}
+
+static const struct {
+    pjrt_extension base;
+    pjrt_function of_parameters, of_results;
+} shardings = {
+    {sizeof shardings, PJRT_SHARDINGS_EXTENSION, NULL}, PJRT_FUNCTION(no_shardings), PJRT_FUNCTION(no_shardings)};
+
+static const struct {
+    pjrt_extension base;
+    pjrt_function destroy, serialize, of_client, of_buffer, of_topology, of_results, of_parameters;
+} layouts = {{sizeof layouts, PJRT_LAYOUTS_EXTENSION, &shardings.base},
+             .destroy = PJRT_FUNCTION(frit_pjrt_succeed),
+             .serialize = PJRT_FUNCTION(serialize_layout),
+             .of_client = PJRT_FUNCTION(default_layout),
+             .of_buffer = PJRT_FUNCTION(buffer_layout),
+             .of_topology = PJRT_FUNCTION(default_layout),
+             .of_results = PJRT_FUNCTION(result_layouts),
+             .of_parameters = PJRT_FUNCTION(parameter_layouts)};
+
+void frit_pjrt_add_extensions(pjrt_api *api) {
+    write_layouts();
+    api->header.extensions = &layouts.base;
+}

@@ -1,0 +1,23 @@
+/* The PJRT plugin. Each file of this folder fills in its part of the function table. */
+#ifndef FRIT_PJRT_PLUGIN_H
+#define FRIT_PJRT_PLUGIN_H
+
+#include "pjrt/abi.h"
+
+__attribute__((visibility("default"))) const pjrt_api *GetPjrtApi(void);
+
+void frit_pjrt_add_client(pjrt_api *api);
+void frit_pjrt_add_buffers(pjrt_api *api);
+void frit_pjrt_add_compiling(pjrt_api *api);
+void frit_pjrt_add_reports(pjrt_api *api);
+void frit_pjrt_add_executing(pjrt_api *api);
+void frit_pjrt_add_streams(pjrt_api *api);
+void frit_pjrt_add_extensions(pjrt_api *api);
+
+/* Two answers that many functions give: there is nothing to do, and the list is empty. */
+frit_status frit_pjrt_succeed(void *args);
+frit_status frit_pjrt_empty_list(pjrt_list_args *args);
+/* Lends a value that outlives the caller's use of it. */
+frit_status frit_pjrt_lend(pjrt_owned_args *args, const void *at, size_t count);
+
+#endif

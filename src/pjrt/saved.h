@@ -1,0 +1,17 @@
+/* A saved executable. It holds the portable program and its compile options, and so suits any processor. */
+#ifndef FRIT_PJRT_SAVED_H
+#define FRIT_PJRT_SAVED_H
+
+#include "base/text.h"
+
+typedef struct pjrt_saved {
+    frit_str whole;
+    frit_str program, options; /* Within the whole. */
+    uint64_t checksum;
+} pjrt_saved;
+
+/* The options are two messages, which are joined so that the second overrides the first. */
+pjrt_saved frit_pjrt_save(frit_arena *arena, frit_str program, frit_str options, frit_str later_options);
+frit_status frit_pjrt_read_saved(frit_str whole, pjrt_saved *out);
+
+#endif

@@ -1,0 +1,31 @@
+#include "pjrt/statistics.h"
+
+#define EACH_STATISTIC(X) \
+    X(compiles) X(ops) X(kernels) X(native) X(interpreted) X(library) X(executions) X(compile_nanoseconds)
+
+static struct {
+#define DECLARE(name) _Atomic int64_t name;
+    EACH_STATISTIC(DECLARE)
+} totals;
+
+void frit_pjrt_count_compile(const frit_executable_info *info) {
+    totals.compiles++;
+    totals.ops += info->ops;
+    totals.kernels += info->kernels;
+    totals.native += info->native;
+    totals.interpreted += info->interpreted;
+    totals.library += info->library;
+    totals.compile_nanoseconds += (int64_t)(info->compile_seconds * 1e9);
+}
+
+int64_t frit_pjrt_count_execution(void) {
+    return ++totals.executions;
+}
+
+int64_t frit_statistic(const char *name) {
+#define RETURN_IF_NAMED(field)     \
+    if (strcmp(name, #field) == 0) \
+        return totals.field;
+    EACH_STATISTIC(RETURN_IF_NAMED)
+    return -1;
+}
