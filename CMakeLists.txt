@@ -60,3 +60,5 @@ if(FRIT_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+add_subdirectory(bench EXCLUDE_FROM_ALL)

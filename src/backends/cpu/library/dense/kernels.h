@@ -39,7 +39,7 @@ typedef struct frit_terms {
 typedef struct frit_tile {
     frit_terms terms;
     const frit_place *rows;
-    const frit_place *columns; /* Only for the inner form. */
+    const frit_place *columns; /* Only for the inner form, and for `scatter`. */
     frit_store store;
 } frit_tile;
 
@@ -48,8 +48,8 @@ typedef struct frit_tile {
  * than those, while a wider one reads whole vectors. */
 typedef void (*frit_tile_kernel)(const frit_tile *tile, const char *a, const char *b, char *c, int columns);
 
-/* A copy into panels of `width` lanes, each of which holds one term after another. The rest of a ragged last vector is
- * filled with zeros. */
+/* A copy into panels of `width` lanes, which are whole vectors. A panel holds one term after another, and what
+ * fills up a ragged last vector is harmless to compute with. */
 typedef struct frit_packing {
     frit_terms terms; /* Their `a` side is the source. */
     const frit_place *lanes;
@@ -70,6 +70,7 @@ typedef struct frit_dense_kernels {
     void (*scatter)(const frit_tile *tile, const char *sums, char *c, int rows, int columns);
     /* Adds `parts` arrays, which are `part_bytes` apart, to the `count` elements of c. */
     void (*add_parts)(const char *first_part, int64_t part_bytes, int64_t parts, char *c, int64_t count);
+    bool (*all_finite)(const char *array, int64_t count);
 } frit_dense_kernels;
 
 extern const frit_dense_kernels frit_portable_f32_kernels, frit_portable_f64_kernels;

@@ -1,0 +1,48 @@
+/* A convolution with its dimension numbers, groups and reversals turned into strides, and the methods that compute it.
+ */
+#ifndef FRIT_BACKENDS_CPU_LIBRARY_DENSE_CONVOLUTION_H
+#define FRIT_BACKENDS_CPU_LIBRARY_DENSE_CONVOLUTION_H
+
+#include "backends/cpu/library/dense/contraction.h"
+#include "backends/cpu/library/library.h"
+
+/* A is the input, B the kernel and C the output. In a spatial dimension, position o and tap t meet the input's element
+ * i if o * window_stride + t * tap_dilation - padding == i * input_dilation. */
+typedef struct frit_extent {
+    int64_t size[FRIT_ARRAYS];   /* 1 in an array that lacks the dimension. */
+    int64_t stride[FRIT_ARRAYS]; /* In bytes; 0 in such an array. */
+    int64_t window_stride, tap_dilation, input_dilation, padding;
+} frit_extent;
+
+/* The first four have the roles of the same number. */
+enum { FRIT_GROUPS, FRIT_IMAGES, FRIT_OUTPUT_FEATURES, FRIT_INPUT_FEATURES, FRIT_FIRST_SPATIAL };
+
+typedef struct frit_convolution {
+    const frit_dense_kernels *kernels;
+    frit_extent *extents;
+    int extent_count;
+    frit_place origin;
+    int64_t c_bytes; /* As in a contraction. */
+    int input;       /* Which of the node's operands A is. */
+} frit_convolution;
+
+frit_convolution frit_convolution_of(frit_arena *arena, frit_isa isa, const frit_node *node);
+frit_convolution frit_copy_convolution(frit_arena *arena, const frit_convolution *conv);
+/* The same sums, with the kernel as the input that windows slide over. */
+frit_convolution frit_exchange_operands(frit_arena *arena, const frit_convolution *conv);
+/* As a contraction that is yet to be scheduled. */
+frit_contraction_plan frit_plan_convolution(frit_arena *arena, const frit_convolution *conv);
+
+/* A method returns its estimate of one thread's cycles, which depends on no count of threads, and makes the routine. If
+ * it does not apply it returns infinity. */
+typedef double (*frit_convolution_method)(frit_arena *arena, const frit_cpu_target *target,
+                                          const frit_convolution *conv, frit_routine *out);
+
+double frit_convolve_directly(frit_arena *arena, const frit_cpu_target *target, const frit_convolution *conv,
+                              frit_routine *out);
+double frit_convolve_padded(frit_arena *arena, const frit_cpu_target *target, const frit_convolution *conv,
+                            frit_routine *out);
+double frit_convolve_groups_last(frit_arena *arena, const frit_cpu_target *target, const frit_convolution *conv,
+                                 frit_routine *out);
+
+#endif

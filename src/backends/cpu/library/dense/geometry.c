@@ -1,0 +1,197 @@
+/* From a convolution's attributes to strides, and from those to the windows of a contraction. */
+#include "backends/cpu/library/dense/convolution.h"
+
+#include <stdlib.h>
+
+static void read_extent(frit_extent *extent, int array, frit_type type, int64_t dimension) {
+    extent->size[array] = type.shape.at[dimension];
+    extent->stride[array] = frit_dtypes[type.dtype].bytes;
+    for (int64_t minor = dimension + 1; minor < type.shape.count; minor++)
+        extent->stride[array] *= type.shape.at[minor];
+}
+
+/* Takes the major part of an extent as the array's groups. */
+static void split_groups(frit_convolution *conv, int index, int array, int64_t groups) {
+    frit_extent *extent = &conv->extents[index];
+    extent->size[array] /= groups;
+    conv->extents[FRIT_GROUPS].size[array] = groups;
+    conv->extents[FRIT_GROUPS].stride[array] = extent->size[array] * extent->stride[array];
+}
+
+static void reverse_extent(frit_convolution *conv, frit_extent *extent, int array) {
+    conv->origin.in[array] += (extent->size[array] - 1) * extent->stride[array];
+    extent->stride[array] = -extent->stride[array];
+}
+
+frit_convolution frit_convolution_of(frit_arena *arena, frit_isa isa, const frit_node *node) {
+    const frit_convolution_attrs *attrs = node->attrs.convolution;
+    frit_type input = node->operands[0]->type;
+    frit_type kernel = node->operands[1]->type;
+    int count = FRIT_FIRST_SPATIAL + attrs->input_spatial_dimensions.count;
+    frit_extent *extents = FRIT_ARRAY(arena, frit_extent, count);
+    frit_convolution conv = {frit_dense_kernels_for(isa, node->type.dtype), extents, count,
+                             .c_bytes = frit_type_bytes(node->type)};
+    for (int i = 0; i < count; i++)
+        extents[i] = (frit_extent){{1, 1, 1}, {0}, 1, 1, 1, 0};
+    read_extent(&extents[FRIT_IMAGES], FRIT_A, input, attrs->input_batch_dimension);
+    read_extent(&extents[FRIT_IMAGES], FRIT_C, node->type, attrs->output_batch_dimension);
+    read_extent(&extents[FRIT_INPUT_FEATURES], FRIT_A, input, attrs->input_feature_dimension);
+    read_extent(&extents[FRIT_INPUT_FEATURES], FRIT_B, kernel, attrs->kernel_input_feature_dimension);
+    read_extent(&extents[FRIT_OUTPUT_FEATURES], FRIT_B, kernel, attrs->kernel_output_feature_dimension);
+    read_extent(&extents[FRIT_OUTPUT_FEATURES], FRIT_C, node->type, attrs->output_feature_dimension);
+    int64_t groups = attrs->feature_group_count * attrs->batch_group_count;
+    split_groups(&conv, attrs->batch_group_count > 1 ? FRIT_IMAGES : FRIT_INPUT_FEATURES, FRIT_A, groups);
+    split_groups(&conv, FRIT_OUTPUT_FEATURES, FRIT_B, groups);
+    split_groups(&conv, FRIT_OUTPUT_FEATURES, FRIT_C, groups);
+    for (int64_t i = 0; i < count - FRIT_FIRST_SPATIAL; i++) {
+        frit_extent *extent = &extents[FRIT_FIRST_SPATIAL + i];
+        read_extent(extent, FRIT_A, input, attrs->input_spatial_dimensions.at[i]);
+        read_extent(extent, FRIT_B, kernel, attrs->kernel_spatial_dimensions.at[i]);
+        read_extent(extent, FRIT_C, node->type, attrs->output_spatial_dimensions.at[i]);
+        extent->input_dilation = extent->size[FRIT_A] > 1 ? attrs->lhs_dilation.at[i] : 1;
+        extent->tap_dilation = extent->size[FRIT_B] > 1 ? attrs->rhs_dilation.at[i] : 1;
+        extent->window_stride = extent->size[FRIT_C] > 1 ? attrs->window_strides.at[i] : 1;
+        extent->padding = attrs->padding.at[2 * i];
+        if (attrs->window_reversal.at[i])
+            reverse_extent(&conv, extent, FRIT_B);
+    }
+    return conv;
+}
+
+frit_convolution frit_copy_convolution(frit_arena *arena, const frit_convolution *conv) {
+    frit_convolution copy = *conv;
+    copy.extents = FRIT_COPY(arena, frit_extent, conv->extents, conv->extent_count);
+    return copy;
+}
+
+/* The relation of an extent keeps its form if taps and input change places and positions count from the end. */
+frit_convolution frit_exchange_operands(frit_arena *arena, const frit_convolution *conv) {
+    frit_convolution other = frit_copy_convolution(arena, conv);
+    other.input = 1 - conv->input;
+    frit_swap_operands(other.origin.in);
+    other.extents[FRIT_IMAGES] = conv->extents[FRIT_OUTPUT_FEATURES];
+    other.extents[FRIT_OUTPUT_FEATURES] = conv->extents[FRIT_IMAGES];
+    for (int i = 0; i < other.extent_count; i++) {
+        frit_extent *extent = &other.extents[i];
+        frit_swap_operands(extent->size);
+        frit_swap_operands(extent->stride);
+        if (i < FRIT_FIRST_SPATIAL)
+            continue;
+        extent->tap_dilation = conv->extents[i].input_dilation;
+        extent->input_dilation = conv->extents[i].tap_dilation;
+        extent->padding = (extent->size[FRIT_C] - 1) * extent->window_stride - extent->padding;
+        reverse_extent(&other, extent, FRIT_C);
+    }
+    return other;
+}
+
+static int64_t common_divisor(int64_t a, int64_t b) {
+    while (b != 0) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* With a dilated input, only every so manyth position and tap meet elements and not holes: those of one phase. */
+typedef struct phases {
+    const frit_extent *extent;
+    int64_t position_step, tap_step;
+    int64_t position_advance, tap_advance; /* How far those steps go in the input. */
+    FRIT_VECTOR(frit_span) spans;
+} phases;
+
+static void add_phase(frit_arena *arena, phases *p, int64_t first_position) {
+    const frit_extent *e = p->extent;
+    int64_t start = first_position * e->window_stride - e->padding;
+    int64_t first_tap = 0;
+    int64_t tried = frit_min(p->tap_step, e->size[FRIT_B]);
+    while (first_tap < tried && (start + first_tap * e->tap_dilation) % e->input_dilation != 0)
+        first_tap++;
+    int64_t taps = first_tap < tried ? frit_ceil_div(e->size[FRIT_B] - first_tap, p->tap_step) : 0;
+    int64_t positions = frit_ceil_div(e->size[FRIT_C] - first_position, p->position_step);
+    int64_t last = e->size[FRIT_A] - 1;
+    for (int64_t position = 0, count = 0; position < positions; position += count) {
+        /* Taps [low, high) of the phase are inside the input. Both bounds fall as the position rises. */
+        int64_t at = (start + first_tap * e->tap_dilation) / e->input_dilation + position * p->position_advance;
+        int64_t low = frit_min(taps, frit_max(0, frit_ceil_div(-at, p->tap_advance)));
+        int64_t high = frit_min(taps, frit_max(0, frit_floor_div(last - at, p->tap_advance) + 1));
+        count = positions - position;
+        if (low > 0)
+            count = frit_min(count, frit_ceil_div(-at - (low - 1) * p->tap_advance, p->position_advance));
+        if (high > 0)
+            count = frit_min(count, (last - at - (high - 1) * p->tap_advance) / p->position_advance + 1);
+        frit_span span = {count, .c = (first_position + position * p->position_step) * e->stride[FRIT_C]};
+        if (low < high) {
+            span.first_tap = first_tap + low * p->tap_step;
+            span.taps = high - low;
+            span.a = (at + low * p->tap_advance) * e->stride[FRIT_A];
+        }
+        FRIT_PUSH(arena, p->spans, span);
+    }
+}
+
+/* Numbers the taps from the other end, so that B is read forwards. */
+static void reverse_taps(frit_contraction *contraction, frit_axis *taps, phases *p) {
+    contraction->origin.in[FRIT_B] += (taps->size - 1) * taps->stride[FRIT_B];
+    for (frit_span *span = p->spans.at; span < p->spans.at + p->spans.count; span++) {
+        if (span->taps == 0)
+            continue;
+        span->first_tap = taps->size - 1 - span->first_tap - (span->taps - 1) * p->tap_step;
+        span->a += (span->taps - 1) * taps->stride[FRIT_A];
+    }
+    taps->stride[FRIT_A] = -taps->stride[FRIT_A];
+    taps->stride[FRIT_B] = -taps->stride[FRIT_B];
+}
+
+static void add_window(frit_arena *arena, frit_contraction *contraction, const frit_extent *e, int index) {
+    int64_t position_divisor = common_divisor(e->window_stride, e->input_dilation);
+    int64_t tap_divisor = common_divisor(e->tap_dilation, e->input_dilation);
+    /* A step that leaves its array is never taken, so it is cut short, and no stride can overflow. */
+    phases p = {.extent = e,
+                .position_step = frit_min(e->input_dilation / position_divisor, e->size[FRIT_C]),
+                .tap_step = frit_min(e->input_dilation / tap_divisor, e->size[FRIT_B]),
+                .position_advance = e->window_stride / position_divisor,
+                .tap_advance = e->tap_dilation / tap_divisor};
+    for (int64_t phase = 0; phase < p.position_step; phase++)
+        add_phase(arena, &p, phase);
+    frit_axis *positions = &contraction->axes[contraction->axis_count++];
+    frit_axis *taps = &contraction->axes[contraction->axis_count++];
+    *positions = (frit_axis){FRIT_ROLE_ROW, e->size[FRIT_C], {0, 0, p.position_step * e->stride[FRIT_C]}, NULL};
+    *taps = (frit_axis){FRIT_ROLE_SUM, e->size[FRIT_B], {0, e->stride[FRIT_B], 0}, NULL};
+    positions->stride[FRIT_A] = frit_min(p.position_advance, e->size[FRIT_A]) * e->stride[FRIT_A];
+    taps->stride[FRIT_A] = frit_min(p.tap_advance, e->size[FRIT_A]) * e->stride[FRIT_A];
+    if (taps->stride[FRIT_B] < 0 && -taps->stride[FRIT_B] <= llabs(taps->stride[FRIT_A]))
+        reverse_taps(contraction, taps, &p);
+
+    const frit_span *first = p.spans.at;
+    if (p.spans.count == 1 && first->taps > 0) {
+        contraction->origin.in[FRIT_A] += first->a;
+        contraction->origin.in[FRIT_B] += first->first_tap * taps->stride[FRIT_B];
+        taps->size = first->taps;
+        taps->stride[FRIT_B] *= p.tap_step;
+        return;
+    }
+    frit_window *window = FRIT_NEW(arena, frit_window);
+    *window = (frit_window){index, p.spans.at, p.spans.count, p.tap_step};
+    positions->window = window;
+    taps->window = window;
+}
+
+frit_contraction_plan frit_plan_convolution(frit_arena *arena, const frit_convolution *conv) {
+    int most_axes = 2 * conv->extent_count - FRIT_FIRST_SPATIAL;
+    frit_contraction contraction = {conv->kernels,      FRIT_ARRAY(arena, frit_axis, most_axes),
+                                    FRIT_FIRST_SPATIAL, conv->origin,
+                                    FRIT_STORE_SET,     conv->c_bytes};
+    for (int role = 0; role < FRIT_FIRST_SPATIAL; role++) {
+        const frit_extent *e = &conv->extents[role];
+        contraction.axes[role] = (frit_axis){role,
+                                             e->size[role == FRIT_ROLE_SUM ? FRIT_A : FRIT_C],
+                                             {e->stride[FRIT_A], e->stride[FRIT_B], e->stride[FRIT_C]},
+                                             NULL};
+    }
+    for (int i = FRIT_FIRST_SPATIAL; i < conv->extent_count; i++)
+        add_window(arena, &contraction, &conv->extents[i], i - FRIT_FIRST_SPATIAL);
+    return frit_plan_contraction(&contraction, FRIT_ARRAY(arena, frit_axis, most_axes + FRIT_ROLE_COUNT));
+}

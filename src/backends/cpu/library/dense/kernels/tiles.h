@@ -1,0 +1,150 @@
+/* The register tiles, and the other ways in which sums reach C. Part of template.h. */
+
+typedef vector tile_sums[FRIT_TILE_ROWS][FRIT_TILE_VECTORS];
+
+/* Hides how an offset advances, so that the compiler keeps one index for all rows and not a pointer for each. */
+#define KEEP_AS_INDEX(offset) __asm__("" : "+r"(offset))
+
+INLINE void begin_tile(const frit_tile *tile, const char *a, const char **a_rows, tile_sums sums, int rows, int width) {
+    UNROLLED for (int r = 0; r < rows; r++) {
+        a_rows[r] = a + tile->rows[r].in[FRIT_A];
+        UNROLLED for (int v = 0; v < width; v++) sums[r][v] = (vector){0};
+    }
+}
+
+INLINE void store_sums(const frit_tile *tile, tile_sums sums, char *c, int last_lanes, int rows, int width) {
+    const frit_place *places = tile->rows;
+    if (tile->store != FRIT_STORE_SET) {
+        vector sign = broadcast(tile->store == FRIT_STORE_ADD ? 1 : -1);
+        lane_mask mask = first_lanes(last_lanes);
+        UNROLLED for (int r = 0; r < rows; r++) {
+            UNROLLED for (int v = 0; v < width; v++) {
+                const char *at = c + places[r].in[FRIT_C] + v * VECTOR_BYTES;
+                sums[r][v] = multiply_add(sign, sums[r][v], v < width - 1 ? load(at) : load_masked(at, mask));
+            }
+        }
+    }
+    UNROLLED for (int r = 0; r < rows; r++) {
+        char *row = c + places[r].in[FRIT_C];
+        UNROLLED for (int v = 0; v < width - 1; v++) store(row + v * VECTOR_BYTES, sums[r][v]);
+        store_first(row + (width - 1) * VECTOR_BYTES, sums[r][width - 1], last_lanes);
+    }
+}
+
+INLINE vector load_columns(const char *row, int v, int width, lane_mask mask) {
+    return width == 1 ? load_masked(row, mask) : load(row + v * VECTOR_BYTES);
+}
+
+/* The outer and the lanewise form. */
+INLINE void column_tile(const frit_tile *tile, const char *a, const char *b, char *c, int columns, frit_form form,
+                        int rows, int width) {
+    const char *a_rows[FRIT_TILE_ROWS];
+    tile_sums sums;
+    begin_tile(tile, a, a_rows, sums, rows, width);
+    int last_lanes = columns - (width - 1) * LANES;
+    lane_mask mask = first_lanes(last_lanes);
+    int64_t a_step = tile->terms.a_step;
+    int64_t b_step = tile->terms.b_step;
+    for (const frit_run *run = tile->terms.runs; run < tile->terms.end; run++) {
+        int64_t offset = run->a;
+        const char *b_row = b + run->b;
+        int64_t left = run->count;
+        do {
+            KEEP_AS_INDEX(offset);
+            vector factors[FRIT_TILE_VECTORS];
+            UNROLLED for (int v = 0; v < width; v++) factors[v] = load_columns(b_row, v, width, mask);
+            UNROLLED for (int r = 0; r < rows; r++) {
+                const char *at = a_rows[r] + offset;
+                UNROLLED for (int v = 0; v < width; v++) {
+                    vector term =
+                        form == FRIT_FORM_OUTER ? broadcast(*(const real *)at) : load_columns(at, v, width, mask);
+                    sums[r][v] = multiply_add(term, factors[v], sums[r][v]);
+                }
+            }
+            offset += a_step;
+            b_row += b_step;
+        } while (--left);
+    }
+    store_sums(tile, sums, c, last_lanes, rows, width);
+}
+
+INLINE void store_element(char *to, real sum, frit_store how) {
+    real *element = (real *)to;
+    if (how == FRIT_STORE_SET)
+        *element = sum;
+    else
+        *element += how == FRIT_STORE_ADD ? sum : -sum;
+}
+
+TARGET static void scatter(const frit_tile *tile, const char *sums, char *c, int rows, int columns) {
+    const frit_place *places = tile->columns;
+    frit_store how = tile->store;
+    for (int r = 0; r < rows; r++) {
+        const real *from = (const real *)(sums + (int64_t)r * FRIT_TILE_VECTORS * VECTOR_BYTES);
+        char *row = c + tile->rows[r].in[FRIT_C];
+        if (how == FRIT_STORE_SET) {
+            for (int i = 0; i < columns; i++)
+                store_element(row + places[i].in[FRIT_C], from[i], FRIT_STORE_SET);
+        } else {
+            for (int i = 0; i < columns; i++)
+                store_element(row + places[i].in[FRIT_C], from[i], how);
+        }
+    }
+}
+
+/* Adds the products of one vector of terms, or of its first `count` lanes. */
+INLINE void inner_step(const char *const *a_rows, int64_t a_offset, const char *const *b_columns, int64_t b_offset,
+                       tile_sums sums, bool whole, int count, int rows, int width) {
+    lane_mask mask = first_lanes(count);
+    vector factors[FRIT_TILE_VECTORS];
+    UNROLLED for (int v = 0; v < width; v++) {
+        factors[v] = whole ? load(b_columns[v] + b_offset) : load_masked(b_columns[v] + b_offset, mask);
+    }
+    UNROLLED for (int r = 0; r < rows; r++) {
+        vector terms = whole ? load(a_rows[r] + a_offset) : load_masked(a_rows[r] + a_offset, mask);
+        UNROLLED for (int v = 0; v < width; v++) sums[r][v] = multiply_add(terms, factors[v], sums[r][v]);
+    }
+}
+
+INLINE void inner_tile(const frit_tile *tile, const char *a, const char *b, char *c, int rows, int width) {
+    const char *a_rows[FRIT_TILE_ROWS];
+    const char *b_columns[FRIT_TILE_VECTORS];
+    tile_sums sums;
+    begin_tile(tile, a, a_rows, sums, rows, width);
+    UNROLLED for (int v = 0; v < width; v++) b_columns[v] = b + tile->columns[v].in[FRIT_B];
+    for (const frit_run *run = tile->terms.runs; run < tile->terms.end; run++) {
+        int64_t a_offset = run->a;
+        int64_t b_offset = run->b;
+        int64_t left = run->count;
+        for (; left >= LANES; left -= LANES, a_offset += VECTOR_BYTES, b_offset += VECTOR_BYTES) {
+            KEEP_AS_INDEX(a_offset);
+            inner_step(a_rows, a_offset, b_columns, b_offset, sums, true, LANES, rows, width);
+        }
+        if (left)
+            inner_step(a_rows, a_offset, b_columns, b_offset, sums, false, (int)left, rows, width);
+    }
+    real totals[FRIT_TILE_ROWS][FRIT_TILE_VECTORS * LANES];
+    UNROLLED for (int r = 0; r < rows; r++) {
+        UNROLLED for (int v = 0; v < width; v++) totals[r][v] = sum_lanes(sums[r][v]);
+    }
+    scatter(tile, (const char *)totals, c, rows, width);
+}
+
+TARGET static void add_parts(const char *first_part, int64_t part_bytes, int64_t parts, char *c, int64_t count) {
+    for (int64_t i = 0; i < count; i += LANES) {
+        int lanes = (int)frit_min(LANES, count - i);
+        lane_mask mask = first_lanes(lanes);
+        vector sum = load_masked(c + i * REAL_BYTES, mask);
+        for (int64_t part = 0; part < parts; part++)
+            sum += load_masked(first_part + part * part_bytes + i * REAL_BYTES, mask);
+        store_first(c + i * REAL_BYTES, sum, lanes);
+    }
+}
+
+/* Zero times a number is zero if that is finite, and otherwise NaN. */
+TARGET static bool all_finite(const char *array, int64_t count) {
+    vector zeros = {0};
+    for (int64_t i = 0; i < count; i += LANES)
+        zeros += load_masked(array + i * REAL_BYTES, first_lanes((int)frit_min(LANES, count - i))) * 0;
+    return sum_lanes(zeros) == 0;
+}

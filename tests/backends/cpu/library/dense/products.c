@@ -1,0 +1,182 @@
+#include "backends/cpu/library/dense/products.h"
+
+#include "ir/builder.h"
+#include "ir/eval/eval.h"
+#include "support/test.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { POISON = 0xff }; /* Every float that is made of it is a NaN. */
+
+int64_t roll(dice *d, int64_t low, int64_t high) {
+    d->state = d->state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return low + (int64_t)((d->state >> 33) % (uint64_t)(high - low + 1));
+}
+
+int64_t roll_size(dice *d, int64_t most) {
+    return roll(d, 1, roll(d, 0, 1) ? most : frit_min(most, 4));
+}
+
+frit_dims roll_permutation(dice *d, int count) {
+    frit_dims order = frit_dims_range(0, count);
+    for (int i = 1; i < count; i++) {
+        int64_t other = roll(d, 0, i);
+        order.at[i] = order.at[other];
+        order.at[other] = i;
+    }
+    return order;
+}
+
+static void stop_threads(void *threads) {
+    frit_threads_destroy(threads);
+}
+
+frit_threads *start_threads(frit_arena *arena, int count) {
+    frit_threads *threads = NULL;
+    frit_require(frit_threads_create(arena->heap, count, &threads));
+    frit_arena_defer(arena, stop_threads, threads);
+    return threads;
+}
+
+const frit_node *build_product(frit_arena *arena, frit_op op, const void *attrs, frit_dtype dtype, frit_ints lhs,
+                               frit_ints rhs) {
+    frit_builder b = frit_builder_begin(arena);
+    const frit_node *x = frit_build_parameter(&b, (frit_type){dtype, lhs});
+    const frit_node *y = frit_build_parameter(&b, (frit_type){dtype, rhs});
+    return frit_build(&b, (frit_node){.op = op, FRIT_OPERANDS(x, y), .type.dtype = dtype, .attrs.any = attrs});
+}
+
+/* Poisoned pages between two that fault, with the array at one end of them. */
+typedef struct guarded {
+    char *pages, *at;
+    size_t page_bytes, bytes;
+} guarded;
+
+static guarded guard(size_t bytes, bool at_end) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t inner = (bytes + page - 1) / page * page;
+    char *map = mmap(NULL, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(map != MAP_FAILED && mprotect(map + page, inner, PROT_READ | PROT_WRITE) == 0);
+    memset(map + page, POISON, inner);
+    return (guarded){map + page, map + page + (at_end ? inner - bytes : 0), inner, bytes};
+}
+
+static void release(guarded g) {
+    memset(g.at, POISON, g.bytes);
+    bool intact = g.page_bytes == 0 ||
+                  ((unsigned char)g.pages[0] == POISON && memcmp(g.pages, g.pages + 1, g.page_bytes - 1) == 0);
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    munmap(g.pages - page, g.page_bytes + 2 * page);
+    CHECK(intact);
+}
+
+const void *run_guarded(frit_arena *arena, frit_isa isa, bool strict, frit_threads *threads, const frit_node *node,
+                        const void *const *operands) {
+    frit_cpu_target target = {isa, frit_threads_count(threads), strict};
+    frit_routine routine =
+        (node->op == FRIT_OP_DOT ? frit_prepare_dot : frit_prepare_convolution)(arena, &target, node);
+    bool at_end = threads == NULL;
+    guarded memory[4];
+    for (int i = 0; i < 2; i++) {
+        memory[i] = guard((size_t)frit_type_bytes(node->operands[i]->type), at_end);
+        memcpy(memory[i].at, operands[i], memory[i].bytes);
+    }
+    memory[2] = guard((size_t)frit_type_bytes(node->type), at_end);
+    memory[3] = guard(routine.workspace_bytes, true);
+    CHECK(routine.workspace_bytes % FRIT_ALIGNMENT == 0);
+    void *const arrays[] = {memory[0].at, memory[1].at, memory[2].at};
+    frit_require(routine.run(routine.state, &(frit_call){arrays, arrays + 2, memory[3].at, threads, NULL}));
+    const void *result = frit_arena_copy(arena, memory[2].at, memory[2].bytes);
+    for (int i = 0; i < 2; i++)
+        CHECK(memcmp(memory[i].at, operands[i], memory[i].bytes) == 0);
+    for (size_t i = 0; i < FRIT_COUNT(memory); i++)
+        release(memory[i]);
+    return result;
+}
+
+static double get(frit_type type, const void *array, int64_t index) {
+    return type.dtype == FRIT_F32 ? ((const float *)array)[index] : ((const double *)array)[index];
+}
+
+static void set(frit_type type, void *array, int64_t index, double value) {
+    if (type.dtype == FRIT_F32)
+        ((float *)array)[index] = (float)value;
+    else
+        ((double *)array)[index] = value;
+}
+
+/* Integers from -3 to 3, times `scale`. */
+static void *make_operand(frit_arena *arena, frit_type type, uint64_t seed, double scale) {
+    dice d = {seed};
+    void *array = frit_arena_bytes(arena, (size_t)frit_type_bytes(type));
+    for (int64_t i = 0, count = frit_type_elements(type); i < count; i++)
+        set(type, array, i, (double)roll(&d, -3, 3) * scale);
+    return array;
+}
+
+static void compare(const frit_node *node, const void *actual, const void *expected, double scale, double tolerance,
+                    frit_isa isa, int label) {
+    for (int64_t i = 0, count = frit_type_elements(node->type); i < count; i++) {
+        double got = get(node->type, actual, i);
+        double wanted = get(node->type, expected, i) * scale;
+        if (!(got == wanted || fabs(got - wanted) <= tolerance || (isnan(got) && isnan(wanted))))
+            FAIL("case %d on %s: element %lld is %.9g, and should be %.9g", label, frit_isa_name(isa), (long long)i,
+                 got, wanted);
+    }
+}
+
+static double largest_magnitude(frit_type type, const void *array) {
+    double largest = 1;
+    for (int64_t i = 0, count = frit_type_elements(type); i < count; i++)
+        largest = fmax(largest, fabs(get(type, array, i)));
+    return largest;
+}
+
+void check_product(frit_arena *arena, frit_threads *threads, const frit_node *node, int label) {
+    const double scale = 1.0 / 3;
+    const void *integers[2];
+    const void *fractions[2];
+    frit_arena *scratch = frit_arena_child(arena);
+    for (int i = 0; i < 2; i++) {
+        uint64_t seed = 2 * (uint64_t)label + (uint64_t)i;
+        integers[i] = make_operand(scratch, node->operands[i]->type, seed, 1);
+        fractions[i] = make_operand(scratch, node->operands[i]->type, seed, scale);
+    }
+    const void *expected = NULL;
+    frit_evaluate_node(scratch, node, integers, &expected);
+    /* The largest result stands for the partial sums. A lost term is a ninth or more, which is far above this. */
+    double tolerance =
+        32 * (node->type.dtype == FRIT_F32 ? FLT_EPSILON : DBL_EPSILON) * largest_magnitude(node->type, expected);
+    for (frit_isa isa = 0; isa < FRIT_ISA_COUNT; isa++) {
+        if (!frit_isa_available(isa))
+            continue;
+        compare(node, run_guarded(scratch, isa, true, NULL, node, integers), expected, 1, 0, isa, label);
+        const void *alone = run_guarded(scratch, isa, false, NULL, node, fractions);
+        compare(node, alone, expected, scale * scale, tolerance, isa, label);
+        const void *shared = run_guarded(scratch, isa, false, threads, node, fractions);
+        if (memcmp(alone, shared, (size_t)frit_type_bytes(node->type)) != 0)
+            FAIL("case %d on %s: the threads change the result", label, frit_isa_name(isa));
+    }
+    frit_arena_end(scratch);
+}
+
+void check_specials(frit_arena *arena, const frit_node *node, int label) {
+    dice d = {(uint64_t)label};
+    const void *operands[2];
+    for (int i = 0; i < 2; i++) {
+        frit_type type = node->operands[i]->type;
+        void *array = make_operand(arena, type, (uint64_t)roll(&d, 0, INT32_MAX), 1);
+        set(type, array, roll(&d, 0, frit_type_elements(type) - 1), roll(&d, 0, 3) ? INFINITY : NAN);
+        operands[i] = array;
+    }
+    const void *expected = NULL;
+    frit_evaluate_node(arena, node, operands, &expected);
+    for (frit_isa isa = 0; isa < FRIT_ISA_COUNT; isa++) {
+        if (frit_isa_available(isa))
+            compare(node, run_guarded(arena, isa, false, NULL, node, operands), expected, 1, 0, isa, label);
+    }
+}
