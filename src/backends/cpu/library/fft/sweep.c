@@ -1,0 +1,109 @@
+/* Runs the plans of plan.h. */
+#include "backends/cpu/library/fft/plan.h"
+
+typedef struct sweep_job {
+    const frit_fft_sweep *sweep;
+    frit_fft_run run;
+} sweep_job;
+
+/* What one thread works in. */
+typedef struct bench {
+    char *tile, *spare;
+    void *inner_workspace;
+    frit_threads *inner_threads;
+} bench;
+
+static void exchange_tiles(bench *at) {
+    char *tile = at->tile;
+    at->tile = at->spare;
+    at->spare = tile;
+}
+
+static void transform_padded(const frit_fft_plan *plan, bench *at, bool inverse) {
+    if (plan->columns) {
+        frit_fft_run run = {at->tile, at->spare, inverse, 1, at->inner_threads, at->inner_workspace};
+        frit_run_sweep(plan->columns, run);
+        run.from = run.to;
+        frit_run_sweep(plan->rows, run);
+        exchange_tiles(at);
+    }
+    for (int i = 0; i < plan->pass_count; i++) {
+        plan->kernels->pass(&plan->passes[i], at->tile, at->spare, inverse);
+        exchange_tiles(at);
+    }
+}
+
+static void transform(const frit_fft_plan *plan, bench *at, bool inverse) {
+    if (!plan->chirp) {
+        transform_padded(plan, at, inverse);
+        return;
+    }
+    const frit_fft_kernels *kernels = plan->kernels;
+    size_t element_bytes = 2 * (size_t)kernels->lanes * (size_t)kernels->real_bytes;
+    kernels->multiply(at->tile, plan->chirp, plan->length, inverse);
+    memset(at->tile + (size_t)plan->length * element_bytes, 0, (size_t)(plan->padded - plan->length) * element_bytes);
+    transform_padded(plan, at, false);
+    kernels->multiply(at->tile, plan->chirp_spectrum, plan->padded, inverse);
+    transform_padded(plan, at, true);
+    kernels->multiply(at->tile, plan->chirp, plan->length, inverse);
+}
+
+/* An even number of reals is transformed as half as many complex numbers. */
+static void transform_reals(const frit_fft_sweep *sweep, bench *at, bool inverse) {
+    const frit_fft_kernels *kernels = sweep->plan.kernels;
+    int64_t n = sweep->axis.length;
+    if (n % 2)
+        kernels->widen(at->tile, n, inverse);
+    else if (inverse)
+        kernels->untangle(at->tile, sweep->real_roots, n, true);
+    transform(&sweep->plan, at, inverse);
+    if (n % 2 && inverse)
+        kernels->narrow(at->tile, n);
+    else if (n % 2 == 0 && !inverse)
+        kernels->untangle(at->tile, sweep->real_roots, n, false);
+}
+
+/* The lines of a tile, each of so many reals, in an array with this inner size. */
+static frit_fft_lines lines_of(const frit_fft_sweep *sweep, int64_t tile, int64_t reals, int64_t inner) {
+    int lanes = sweep->plan.kernels->lanes;
+    int64_t first = tile * lanes, column = first % inner, start = (first - column) * reals;
+    frit_fft_lines lines = {.reals = reals, .step = 2 * inner};
+    lines.count = (int)frit_min(lanes, sweep->axis.outer * sweep->axis.inner - first);
+    for (int lane = 0; lane < lanes; lane++) {
+        lines.starts[lane] = lane < lines.count ? start + 2 * column : lines.starts[lane - 1];
+        if (++column == inner) {
+            column = 0;
+            start += reals * inner;
+        }
+    }
+    return lines;
+}
+
+static void transform_tiles(void *context, int64_t begin, int64_t end, void *scratch) {
+    const sweep_job *job = context;
+    const frit_fft_sweep *sweep = job->sweep;
+    const frit_fft_kernels *kernels = sweep->plan.kernels;
+    bool inverse = job->run.inverse, real = sweep->axis.real;
+    int64_t n = sweep->axis.length, signal_reals = real ? n : 2 * n, spectrum_reals = real ? 2 * (n / 2 + 1) : 2 * n;
+    bench at = {scratch, (char *)scratch + sweep->tile_bytes, (char *)scratch + 2 * sweep->tile_bytes,
+                sweep->batch.slots == 1 ? job->run.threads : NULL};
+    for (int64_t tile = begin; tile < end; tile++) {
+        frit_fft_lines lines = lines_of(sweep, tile, inverse ? spectrum_reals : signal_reals, sweep->axis.inner);
+        kernels->load(at.tile, job->run.from, &lines);
+        if (real)
+            transform_reals(sweep, &at, inverse);
+        else
+            transform(&sweep->plan, &at, inverse);
+        if (sweep->twists) {
+            const char *twists = (const char *)sweep->twists + tile * n * 2 * kernels->real_bytes;
+            kernels->twist(at.tile, twists, sweep->lane_twists, n, inverse);
+        }
+        if (real || sweep->twists)
+            lines = lines_of(sweep, tile, inverse ? signal_reals : spectrum_reals, 1);
+        kernels->store(at.tile, job->run.to, &lines, job->run.scale);
+    }
+}
+
+void frit_run_sweep(const frit_fft_sweep *sweep, frit_fft_run run) {
+    frit_run_batch(&sweep->batch, run.threads, run.workspace, transform_tiles, &(sweep_job){sweep, run});
+}
