@@ -29,19 +29,16 @@ endif()
 
 find_package(Threads REQUIRED)
 
-# Everything but the doors. A file that needs a wider instruction set says so with a target attribute.
+# Everything but the doors' entry points. A file that needs a wider instruction set says so with a target attribute.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/src/(pjrt|cli)/[^/]*$")
+list(FILTER core_sources EXCLUDE REGEX "/src/(cli/[^/]*|pjrt/plugin.c)$")
 add_library(frit_core STATIC ${core_sources})
 target_include_directories(frit_core PUBLIC include src)
 target_link_libraries(frit_core PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
 
 # The library lies within the Python package, and exports only what its sources mark as visible.
-file(GLOB pjrt_sources CONFIGURE_DEPENDS src/pjrt/*.c)
-add_library(frit_pjrt OBJECT ${pjrt_sources})
-target_link_libraries(frit_pjrt PUBLIC frit_core)
-add_library(frit SHARED)
-target_link_libraries(frit PRIVATE frit_pjrt)
+add_library(frit SHARED src/pjrt/plugin.c)
+target_link_libraries(frit PRIVATE frit_core)
 set_target_properties(frit PROPERTIES LIBRARY_OUTPUT_DIRECTORY python/frit)
 
 if(SKBUILD)

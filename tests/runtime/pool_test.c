@@ -1,0 +1,142 @@
+#include "base/table.h"
+#include "runtime/pool.h"
+#include "support/test.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#define MIB ((size_t)1 << 20)
+
+static void destroy_pool(void *pool) {
+    frit_pool_destroy(pool);
+}
+
+static frit_pool *make_pool(frit_arena *arena) {
+    frit_pool *pool;
+    frit_require(frit_pool_create(arena->heap, &pool));
+    frit_arena_defer(arena, destroy_pool, pool);
+    return pool;
+}
+
+static frit_block *take(frit_pool *pool, size_t bytes, frit_purpose purpose) {
+    frit_block *block;
+    frit_require(frit_pool_allocate(pool, bytes, purpose, &block));
+    return block;
+}
+
+static void free_all(frit_pool *pool, frit_block **blocks, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        frit_pool_free(pool, blocks[i]);
+}
+
+TEST(the_smallest_hole_that_fits_is_used) {
+    frit_pool *pool = make_pool(arena);
+    const size_t sizes[] = {4096, 1024, 2048};
+    frit_block *holes[3];
+    frit_block *walls[3];
+    for (int i = 0; i < 3; i++) {
+        holes[i] = take(pool, sizes[i], FRIT_FOR_ARRAY);
+        walls[i] = take(pool, 1, FRIT_FOR_ARRAY);
+    }
+    void *best = frit_block_address(holes[2]);
+    free_all(pool, holes, 3);
+    frit_block *block = take(pool, 1500, FRIT_FOR_ARRAY);
+    void *chosen = frit_block_address(block);
+    frit_pool_free(pool, block);
+    free_all(pool, walls, 3);
+    CHECK(chosen == best);
+}
+
+TEST(statistics_count_what_was_asked_for) {
+    frit_pool *pool = make_pool(arena);
+    frit_block *blocks[] = {take(pool, 100, FRIT_FOR_ARRAY), take(pool, 3 * MIB + 1, FRIT_FOR_SCRATCH)};
+    frit_pool_stats held = frit_pool_describe(pool);
+    free_all(pool, blocks, 2);
+    frit_pool_stats after = frit_pool_describe(pool);
+    CHECK_EQ(held.bytes_in_use, 3 * MIB + 101);
+    CHECK_EQ(after.bytes_in_use, 0);
+    CHECK_EQ(after.peak_bytes_in_use, held.bytes_in_use);
+    CHECK_EQ(after.largest_allocation, 3 * MIB + 1);
+    CHECK_EQ(after.allocations, 2);
+    CHECK_EQ(after.mapped_bytes, 2 * after.largest_free_block);
+}
+
+TEST(no_bytes_take_no_block) {
+    frit_pool *pool = make_pool(arena);
+    frit_block *block = take(pool, 0, FRIT_FOR_ARRAY);
+    CHECK(frit_block_address(block) != NULL);
+    frit_pool_free(pool, block);
+    CHECK_EQ(frit_pool_describe(pool).mapped_bytes, 0);
+}
+
+TEST(a_steady_step_maps_nothing) {
+    frit_pool *pool = make_pool(arena);
+    frit_block *state[] = {NULL, NULL, NULL};
+    int64_t settled = 0;
+    for (int step = 0; step < 50; step++) {
+        frit_block *batch = take(pool, 7 * MIB, FRIT_FOR_ARRAY);
+        frit_block *scratch = take(pool, 100 * MIB, FRIT_FOR_SCRATCH);
+        frit_block *next[] = {take(pool, 13 * MIB, FRIT_FOR_ARRAY), take(pool, 30 * MIB, FRIT_FOR_ARRAY),
+                              take(pool, 4, FRIT_FOR_ARRAY)};
+        frit_pool_free(pool, scratch);
+        frit_pool_free(pool, batch);
+        free_all(pool, state, 3);
+        memcpy(state, next, sizeof next);
+        settled = step == 5 ? frit_pool_describe(pool).mappings : settled;
+    }
+    free_all(pool, state, 3);
+    CHECK_EQ(frit_pool_describe(pool).mappings, settled);
+}
+
+TEST(growing_requests_do_not_pile_up_regions) {
+    frit_pool *pool = make_pool(arena);
+    for (size_t bytes = 20 * MIB; bytes <= 100 * MIB; bytes += 20 * MIB)
+        frit_pool_free(pool, take(pool, bytes, FRIT_FOR_ARRAY));
+    CHECK_EQ(frit_pool_describe(pool).peak_mapped_bytes, 100 * MIB);
+}
+
+TEST(too_much_is_refused_and_the_pool_goes_on) {
+    frit_pool *pool = make_pool(arena);
+    const size_t sizes[] = {(size_t)1 << 58, SIZE_MAX};
+    for (int i = 0; i < 2; i++) {
+        frit_block *block;
+        frit_status error = frit_pool_allocate(pool, sizes[i], FRIT_FOR_SCRATCH, &block);
+        CHECK_EQ(frit_status_code(error), FRIT_RESOURCE_EXHAUSTED);
+        CHECK_ERROR(error, "for a program's scratch");
+    }
+    frit_pool_free(pool, take(pool, 1, FRIT_FOR_ARRAY));
+}
+
+/* Returns non-NULL if a block was misaligned, or another's owner wrote into it. */
+static void *churn(void *pool) {
+    enum { HELD = 200 };
+    frit_block *blocks[HELD] = {0};
+    size_t sizes[HELD] = {0};
+    uint64_t random = (uintptr_t)blocks;
+    bool wrong = false;
+    for (int round = 0; round < 20000; round++) {
+        random = frit_hash_word(random, (uint64_t)round);
+        size_t i = random % HELD;
+        const unsigned char *old = frit_block_address(blocks[i]);
+        for (size_t at = 0; at < sizes[i]; at += FRIT_ALIGNMENT)
+            wrong |= old[at] != i;
+        frit_pool_free(pool, blocks[i]);
+        sizes[i] = (random >> 32) % ((size_t)1 << (random >> 16) % 15);
+        blocks[i] = take(pool, sizes[i], FRIT_FOR_ARRAY);
+        wrong |= (uintptr_t)memset(frit_block_address(blocks[i]), (int)i, sizes[i]) % FRIT_ALIGNMENT != 0;
+    }
+    free_all(pool, blocks, HELD);
+    return wrong ? pool : NULL;
+}
+
+TEST(blocks_never_overlap_and_all_join_again) {
+    frit_pool *pool = make_pool(arena);
+    pthread_t other;
+    CHECK_EQ(pthread_create(&other, NULL, churn, pool), 0);
+    void *ours = churn(pool);
+    void *theirs;
+    pthread_join(other, &theirs);
+    CHECK(!ours && !theirs);
+    frit_pool_stats stats = frit_pool_describe(pool);
+    CHECK_EQ(stats.largest_free_block, stats.mapped_bytes);
+}
