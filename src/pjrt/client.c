@@ -1,6 +1,10 @@
 #include "pjrt/client.h"
 
+#include "backends/cpu/library/linalg/lapack.h"
 #include "pjrt/plugin.h"
+
+#include <limits.h>
+#include <stdio.h>
 
 const char *const frit_pjrt_memory_kinds[PJRT_MEMORY_KINDS] = {"device", "pinned_host", "unpinned_host"};
 
@@ -39,13 +43,22 @@ static void end_client(pjrt_client *client) {
     heap->release(heap, client);
 }
 
-static frit_status create_client(pjrt_create_client_args *args) {
-    for (size_t i = 0; i < args->option_count; i++) {
-        const pjrt_named_value *option = &args->options[i];
-        if (frit_str_is(option->name, "num_nodes") && option->kind == PJRT_INT && option->integer > 1)
-            return frit_errorf(FRIT_UNIMPLEMENTED, "Frit runs in one process, but this job has %lld",
-                               (long long)option->integer);
+/* JAX passes every plugin the same options, so those of others are ignored. */
+static frit_status apply_option(const pjrt_named_value *option) {
+    if (frit_str_is(option->name, "num_nodes") && option->kind == PJRT_INT && option->integer > 1)
+        return frit_errorf(FRIT_UNIMPLEMENTED, "Frit runs in one process, but this job has %lld",
+                           (long long)option->integer);
+    if (frit_str_is(option->name, "lapack") && option->kind == PJRT_STRING) {
+        char path[PATH_MAX];
+        (void)snprintf(path, sizeof path, "%.*s", (int)option->size, option->string);
+        frit_lapack_prefer(path);
     }
+    return NULL;
+}
+
+static frit_status create_client(pjrt_create_client_args *args) {
+    for (size_t i = 0; i < args->option_count; i++)
+        FRIT_TRY(apply_option(&args->options[i]));
     frit_allocator *heap = frit_system_allocator();
     pjrt_client *client = heap->allocate(heap, sizeof *client);
     if (!client)

@@ -144,3 +144,20 @@ TEST(the_least_cgroup_quota_bounds_the_threads) {
     make(arena, root, "cpu,cpuacct/cpu.cfs_period_us", "100000\n");
     CHECK_EQ(frit_cgroup_processors(membership, root), 1);
 }
+
+TEST(the_docs_have_exactly_the_tables_rows) {
+    FILE *page = fopen(TESTS_FOLDER "/../docs/options.md", "r");
+    CHECK(page);
+    char *text = FRIT_ARRAY(arena, char, 1 << 16);
+    (void)fread(text, 1, (1 << 16) - 1, page);
+    (void)fclose(page);
+    frit_text rows = {.arena = arena};
+    frit_text_printf(&rows, "--- |\n");
+    for (const frit_option_info *info = frit_option_table; info->name; info++)
+        frit_text_printf(&rows, "| `%s` | %s | %s | %s | %s |\n", info->variable,
+                         info->key ? frit_format(arena, "`%s`", info->key) : "none", info->values, info->default_value,
+                         info->help);
+    frit_text_printf(&rows, "\n");
+    if (!strstr(text, frit_text_str(&rows).data))
+        FAIL("docs/options.md should have these rows:\n%s", frit_text_str(&rows).data);
+}
