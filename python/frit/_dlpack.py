@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from frit import _library
+
 CPU = 1  # DLPack's number for that kind of device.
 
 # DLPack's codes for the types that NumPy cannot export.
@@ -20,9 +22,6 @@ _TYPE_CODES = {
     "float8_e8m0fnu": 14,
 }
 _TYPE_CODE_OFFSET = 20  # In a DLTensor, after the data pointer, the device and the rank.
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 
 
 class _Unlocked:
@@ -43,5 +42,5 @@ def export(array: Any, *, dl_device: tuple[int, int] | None, copy: bool | None) 
         view = view.view(f"u{view.itemsize}")
     capsule = np.asarray(_Unlocked(view)).__dlpack__()
     if code is not None:
-        ctypes.c_uint8.from_address(_capsule_pointer(capsule, b"dltensor") + _TYPE_CODE_OFFSET).value = code
+        ctypes.c_uint8.from_address(_library.capsule_address(capsule) + _TYPE_CODE_OFFSET).value = code
     return capsule

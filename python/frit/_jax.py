@@ -228,3 +228,29 @@ def _allow_dlpack() -> None:
         return (typing.DLDeviceType(_dlpack.CPU), 0) if is_whole_on_frit(x) else original(x)
 
     _use_frit_as_host(dlpack, "xla_bridge")
+
+
+@_feature("users' FFI handlers")
+def _receive_ffi_handlers() -> None:
+    """JAX holds registrations back until their platform names a receiver, and the first to be named stays.
+
+    Frit starts before the CPU does, so it receives for both, and passes on to XLA what is XLA's.
+    """
+    from jaxlib import _jax, xla_client
+
+    from frit import _ffi
+
+    def receive_type(name: str, capsules: Any) -> None:
+        _jax.register_custom_type(name, capsules)  # This gives it an id that is unique in the process.
+        _ffi.register_type(capsules)
+
+    def receive_handler(name: str, stages: Any, platform: str, api_version: int = 0, traits: Any = 0) -> None:
+        if platform != PLATFORM:
+            _jax.register_custom_call_target(name, stages, platform, api_version, traits)
+        _ffi.register_handler(name, stages, api_version, for_cpu=platform != PLATFORM)
+
+    # Types go first, because XLA refuses a handler whose state has no id yet.
+    for platform in ("cpu", PLATFORM):
+        xla_client.register_custom_type_handler(platform, receive_type)
+    for platform in ("cpu", PLATFORM):
+        xla_client.register_custom_call_handler(platform, receive_handler)

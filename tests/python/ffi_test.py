@@ -35,7 +35,7 @@ def library(tmp_path_factory):
     flags = ["-std=c++17", "-shared", "-fPIC", "-pthread", "-Wall", "-Werror", "-isystem", jax.ffi.include_dir()]
     subprocess.run([compiler, *flags, Path(__file__).with_name("ffi_handlers.cc"), "-o", path], check=True)
     library = ctypes.CDLL(str(path))
-    jax.devices()  # Alone, XLA takes a type only once it has started.
+    jax.devices()  # A later test covers registering before JAX starts.
     for name in TYPED + UNTYPED:
         jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(library[name]), api_version=int(name in TYPED))
     counter = {"type_id": pointer_from(library.counter_id), "type_info": pointer_from(library.counter_info)}
@@ -240,16 +240,31 @@ def test_jaxlibs_own_handlers_are_not_used():
         call("borrowed", X, X)
 
 
-@pytest.mark.parametrize("platforms", ["", "frit"])
-def test_handlers_may_be_registered_before_any_backend_starts(library, platforms):
+def test_a_registration_that_makes_no_sense_is_refused(library):
+    capsule = jax.ffi.pycapsule(library.negate)
+    with pytest.raises(TypeError, match="expected a PyCapsule"):
+        jax.ffi.register_ffi_target("bad", library.negate, platform="frit")
+    with pytest.raises(ValueError, match="needs an execute stage"):
+        jax.ffi.register_ffi_target("bad", {"instantiate": capsule}, platform="frit")
+    with pytest.raises(ValueError, match="api_version of 0 or 1"):
+        jax.ffi.register_ffi_target("bad", capsule, platform="frit", api_version=4)
+
+
+@pytest.mark.parametrize("backends", ["", "frit"])
+def test_handlers_and_types_may_be_registered_before_jax_starts(library, backends):
     script = f"""
 import ctypes, jax, numpy as np
+from jax.ffi import pycapsule
 library = ctypes.CDLL({library._name!r})
+library.counter_id.restype = library.counter_info.restype = ctypes.c_void_p
+counter = dict(type_id=pycapsule(library.counter_id()), type_info=pycapsule(library.counter_info()))
+stages = dict(instantiate=pycapsule(library.count_instantiate), execute=pycapsule(library.count))
 for platform in ("cpu", "frit"):
-    jax.ffi.register_ffi_target(platform, jax.ffi.pycapsule(library.negate), platform=platform)
+    jax.ffi.register_ffi_type("counter", counter, platform=platform)
+    jax.ffi.register_ffi_target(platform, stages, platform=platform)
 for target in ("cpu", "frit"):
-    y = jax.ffi.ffi_call(target, np.float32(0))(np.float32(2))
+    y = jax.ffi.ffi_call(target, np.int32(0))(start=np.int32(5))
     print(y.device.platform, y)
 """
-    environment = os.environ | {"JAX_PLATFORMS": platforms}
-    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "frit -2.0\n" * 2
+    environment = os.environ | {"JAX_PLATFORMS": backends}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "frit 5\n" * 2

@@ -1,0 +1,57 @@
+"""Hands users' FFI handlers, and the types of their state, to the plugin."""
+
+import ctypes
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jaxlib
+
+from frit import _library
+
+_made_for_frit: set[tuple[str, int]] = set()  # Names, with their api_version.
+
+
+def _address(capsule: object) -> ctypes.c_void_p:
+    if type(capsule).__name__ != "PyCapsule":
+        raise TypeError(f"expected a PyCapsule, as jax.ffi.pycapsule makes, and got {capsule!r}")
+    return ctypes.c_void_p(_library.capsule_address(capsule))
+
+
+def _optional_address(capsules: Mapping[str, object], key: str) -> ctypes.c_void_p | None:
+    return _address(capsules[key]) if key in capsules else None
+
+
+def _belongs_to_jaxlib(function: ctypes.c_void_p) -> bool:
+    info = (ctypes.c_char_p * 4)()  # A Dl_info, which starts with the name of the library's file.
+    if not ctypes.CDLL(None).dladdr(function, info) or not (name := info[0]):
+        return False
+    file = Path(os.fsdecode(name)).resolve()
+    return any(file.is_relative_to(Path(folder).resolve()) for folder in jaxlib.__path__)
+
+
+def register_handler(name: str, stages: Any, api_version: int, *, for_cpu: bool) -> None:
+    """Takes a capsule, or a dictionary of them by stage. One for the CPU never replaces one that is made for Frit."""
+    if not isinstance(stages, Mapping):
+        stages = {"execute": stages}
+    if api_version not in (0, 1) or "execute" not in stages:
+        raise ValueError(f"{name} needs an execute stage and an api_version of 0 or 1: got {[*stages]}, {api_version}")
+    execute, instantiate = _address(stages["execute"]), _optional_address(stages, "instantiate")
+    if _belongs_to_jaxlib(execute) or (for_cpu and (name, api_version) in _made_for_frit):
+        return
+    if not for_cpu:
+        _made_for_frit.add((name, api_version))
+    _register("frit_ffi_register_handler", name.encode(), ctypes.c_bool(api_version == 1), instantiate, execute)
+
+
+def register_type(capsules: Mapping[str, object]) -> None:
+    """The type must already have been given its id."""
+    _register("frit_ffi_register_type", _address(capsules["type_id"]), _optional_address(capsules, "type_info"))
+
+
+def _register(function_name: str, *arguments: object) -> None:
+    function = _library.load()[function_name]
+    function.restype = ctypes.c_bool
+    if not function(*arguments):
+        raise MemoryError
