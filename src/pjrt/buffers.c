@@ -12,6 +12,7 @@ static const frit_dtype element_types[] = {
     FRIT_U2,         FRIT_F8E4M3,     FRIT_F8E3M4, FRIT_F8E8M0FNU, FRIT_F4E2M1FN};
 
 static frit_status read_type(int element_type, pjrt_dims shape, frit_type *out) {
+    *out = (frit_type){0};
     if (element_type < 1 || element_type > (int)FRIT_COUNT(element_types))
         return frit_errorf(FRIT_UNIMPLEMENTED, "Frit has no arrays of PJRT's element type %d", element_type);
     *out = (frit_type){element_types[element_type - 1], {shape.at, (int)frit_min((int64_t)shape.count, INT32_MAX)}};

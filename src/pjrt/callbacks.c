@@ -19,12 +19,14 @@ struct pjrt_stream {
     frit_event *closed;
 };
 
-static frit_status find_channel(pjrt_channel *const *lists, size_t count, int64_t id, const pjrt_channel **out) {
-    for (size_t i = 0; i < count; i++) {
-        *out = &lists[0][i];
-        if ((*out)->id == id)
-            return NULL;
-    }
+static const pjrt_channel *find_channel(pjrt_channel *const *lists, size_t count, int64_t id) {
+    for (size_t i = 0; i < count; i++)
+        if (lists[0][i].id == id)
+            return &lists[0][i];
+    return NULL;
+}
+
+static frit_status no_channel(int64_t id) {
     return frit_errorf(FRIT_FAILED_PRECONDITION,
                        "the program uses host channel %lld, but the caller gave no callback for it", (long long)id);
 }
@@ -55,8 +57,9 @@ static void free_chunk(void *data, void *context) {
 static frit_status run_send(const void *state, const frit_call *call) {
     const transfer *sent = state;
     const pjrt_run *run = call->host_context;
-    const pjrt_channel *channel;
-    FRIT_TRY(find_channel(run->options->sends, run->options->send_count, sent->channel_id, &channel));
+    const pjrt_channel *channel = find_channel(run->options->sends, run->options->send_count, sent->channel_id);
+    if (!channel)
+        return no_channel(sent->channel_id);
     pjrt_chunk chunk = {malloc(sent->bytes + 1), sent->bytes, free_chunk, NULL};
     if (!chunk.data)
         return frit_out_of_memory();
@@ -71,8 +74,10 @@ static frit_status run_send(const void *state, const frit_call *call) {
 static frit_status run_receive(const void *state, const frit_call *call) {
     const transfer *received = state;
     const pjrt_run *run = call->host_context;
-    const pjrt_channel *channel;
-    FRIT_TRY(find_channel(run->options->receives, run->options->receive_count, received->channel_id, &channel));
+    const pjrt_channel *channel =
+        find_channel(run->options->receives, run->options->receive_count, received->channel_id);
+    if (!channel)
+        return no_channel(received->channel_id);
     pjrt_stream stream = {call->results[0], .bytes = received->bytes};
     FRIT_TRY(frit_event_create(frit_system_allocator(), &stream.closed));
     frit_event *closed = frit_event_retain(stream.closed);
