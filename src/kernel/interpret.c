@@ -253,7 +253,7 @@ static void execute(step *s, const frit_kernel *kernel, const int64_t *arguments
     case FRIT_K_VARIABLE:
     case FRIT_K_GET: *s->out = *s->a; break;
     case FRIT_K_FIRST_LANE: fill(s, integer_lane(s->a, s->from, 0), 0); break;
-    case FRIT_K_ANY: fill(s, any_lane(s, kernel->lanes), 0); break;
+    case FRIT_K_ANY: fill(s, -(int64_t)any_lane(s, kernel->lanes), 0); break;
     case FRIT_K_LOAD:
     case FRIT_K_GATHER: load(s, kernel); break;
     case FRIT_K_STORE: store(s, kernel); break;

@@ -1,0 +1,31 @@
+/* The register allocator, for every target. */
+#ifndef FRIT_BACKENDS_CPU_JIT_ALLOCATE_H
+#define FRIT_BACKENDS_CPU_JIT_ALLOCATE_H
+
+#include "backends/cpu/jit/machine.h"
+
+enum { FRIT_MAX_REGISTERS = 32, FRIT_NO_REGISTER = -2 };
+
+/* A bank's registers are numbered from 0, and the lowest are taken first. */
+typedef struct frit_bank_shape {
+    int count;
+    int bytes; /* Of a spill; a power of two. */
+} frit_bank_shape;
+
+/* An instruction on real registers. Each operand is a number in its bank, FRIT_NO_REGISTER or FRIT_MEMORY. */
+typedef struct frit_placed_op {
+    const frit_machine_op *op; /* NULL for a move from `in[0]` to `out`, within `bank` or to or from `home`. */
+    frit_home home;            /* The operand in memory, unless the instruction has an address. */
+    int8_t out, in[FRIT_INPUTS];
+    uint8_t bank;
+} frit_placed_op;
+
+typedef struct frit_allocation {
+    FRIT_VECTOR(frit_placed_op) ops;
+    uint32_t used[FRIT_BANK_COUNT]; /* A bit for each register that is ever written. */
+    int32_t frame_bytes;
+} frit_allocation;
+
+frit_allocation frit_allocate_registers(frit_machine *m, const frit_bank_shape banks[FRIT_BANK_COUNT]);
+
+#endif

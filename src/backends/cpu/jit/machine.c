@@ -1,0 +1,71 @@
+#include "backends/cpu/jit/machine.h"
+
+#include <string.h>
+
+frit_machine frit_machine_begin(frit_arena *arena, int expected_ops) {
+    frit_machine m = {.arena = arena};
+    m.ops.at = frit_arena_bytes(arena, (size_t)expected_ops * sizeof *m.ops.at);
+    m.registers.at = frit_arena_bytes(arena, (size_t)expected_ops * sizeof *m.registers.at);
+    m.ops.capacity = m.registers.capacity = expected_ops;
+    frit_machine_append(&m, (frit_machine_op){.out = frit_new_register(&m, FRIT_BANK_INTEGER)});
+    return m;
+}
+
+frit_register frit_machine_append(frit_machine *m, frit_machine_op op) {
+    FRIT_PUSH(m->arena, m->ops, op);
+    return op.out;
+}
+
+static frit_register add_register(frit_machine *m, frit_bank bank, frit_home home) {
+    FRIT_PUSH(m->arena, m->registers, (frit_register_info){.bank = (uint8_t)bank, .home = home});
+    return m->registers.count - 1;
+}
+
+frit_register frit_new_register(frit_machine *m, frit_bank bank) {
+    return add_register(m, bank, (frit_home){FRIT_AREA_NONE, 0});
+}
+
+frit_register frit_argument_register(frit_machine *m, int number) {
+    return add_register(m, FRIT_BANK_INTEGER, (frit_home){FRIT_AREA_ARGUMENTS, number * (int)sizeof(int64_t)});
+}
+
+static bool is_same_constant(const void *item, const void *key) {
+    const frit_constant *x = item;
+    const frit_constant *y = key;
+    return x->bank == y->bank && memcmp(x->words, y->words, sizeof x->words) == 0;
+}
+
+frit_register frit_constant_register(frit_machine *m, frit_bank bank, const void *bytes, size_t size) {
+    frit_constant wanted = {.bank = bank};
+    memcpy(wanted.words, bytes, size);
+    uint64_t hash = bank;
+    for (size_t i = 0; i < FRIT_COUNT(wanted.words); i++)
+        hash = frit_hash_word(hash, wanted.words[i]);
+    frit_constant *constant = frit_table_find(&m->known_constants, hash, is_same_constant, &wanted);
+    if (!constant) {
+        wanted.value = add_register(m, bank, (frit_home){FRIT_AREA_CONSTANTS, m->constants.count});
+        constant = FRIT_COPY(m->arena, frit_constant, &wanted, 1);
+        FRIT_PUSH(m->arena, m->constants, constant);
+        frit_table_add(m->arena, &m->known_constants, hash, constant);
+    }
+    return constant->value;
+}
+
+frit_register frit_integer_register(frit_machine *m, int64_t value) {
+    return frit_constant_register(m, FRIT_BANK_INTEGER, &value, sizeof value);
+}
+
+frit_register frit_repeating_register(frit_machine *m, uint64_t word) {
+    uint64_t words[FRIT_ALIGNMENT / sizeof word];
+    for (size_t i = 0; i < FRIT_COUNT(words); i++)
+        words[i] = word;
+    return frit_constant_register(m, FRIT_BANK_VECTOR, words, sizeof words);
+}
+
+bool frit_is_constant_register(const frit_machine *m, frit_register r, int64_t *word) {
+    frit_home home = m->registers.at[r].home;
+    if (home.area != FRIT_AREA_CONSTANTS)
+        return false;
+    *word = (int64_t)m->constants.at[home.at]->words[0];
+    return true;
+}

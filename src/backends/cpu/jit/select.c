@@ -1,0 +1,174 @@
+#include "backends/cpu/jit/select.h"
+
+/* An open scope of the kernel. */
+typedef struct scope {
+    struct scope *parent;
+    frit_value value, outer_loop;
+    int guard; /* The machine's IF, or 0. A loop has one unless it is known to run. */
+    int loop;  /* The machine's LOOP, or 0. */
+} scope;
+
+frit_register frit_splat_register(frit_selector *s, frit_value_type type, int64_t bits) {
+    uint64_t word = frit_is_wide(type) ? (uint64_t)bits : (uint32_t)bits * UINT64_C(0x100000001);
+    return frit_repeating_register(&s->machine, word);
+}
+
+static frit_register lane_numbers(frit_selector *s, frit_value_type type, int part) {
+    uint64_t words[FRIT_MAX_LANES / 2];
+    for (uint64_t i = 0; i < FRIT_COUNT(words); i++)
+        words[i] = frit_is_wide(type) ? i + (uint64_t)(part * s->kernel->lanes / 2) : 2 * i | (2 * i + 1) << 32;
+    return frit_constant_register(&s->machine, FRIT_BANK_VECTOR, words, sizeof words);
+}
+
+static frit_register copy(frit_selector *s, frit_register to, frit_register from) {
+    return frit_machine_append(&s->machine, (frit_machine_op){.kind = FRIT_M_COPY, .out = to, .in = {from}});
+}
+
+static frit_register new_copy(frit_selector *s, frit_register from, bool is_variable) {
+    frit_register to = frit_new_register(&s->machine, s->machine.registers.at[from].bank);
+    s->machine.registers.at[to].is_variable = is_variable;
+    return copy(s, to, from);
+}
+
+static int open_scope(frit_selector *s, frit_machine_kind kind, frit_condition condition) {
+    frit_machine_append(&s->machine, (frit_machine_op){.kind = kind, .immediate = condition});
+    return s->machine.ops.count - 1;
+}
+
+static void close_scope(frit_selector *s, int start, frit_machine_kind kind, frit_condition condition) {
+    s->machine.ops.at[start].partner = s->machine.ops.count;
+    frit_machine_append(&s->machine, (frit_machine_op){.kind = kind, .immediate = condition, .partner = start});
+}
+
+static bool is_constant(const frit_selector *s, frit_value value, int64_t bits) {
+    return frit_source(s, value)->op == FRIT_K_CONSTANT && frit_source(s, value)->immediate == bits;
+}
+
+static bool is_comparison(const frit_instruction *in) {
+    return in->op == FRIT_K_EQ || in->op == FRIT_K_LT;
+}
+
+/* Sets the flags, and returns the condition on which the INDEX is nonzero. */
+static frit_condition test(frit_selector *s, frit_value value) {
+    const frit_instruction *in = frit_source(s, value);
+    unsigned inverted = 0;
+    while ((in->op == FRIT_K_EQ && is_constant(s, in->b, 0)) ||
+           (in->op == FRIT_K_XOR && is_constant(s, in->b, -1) && is_comparison(frit_source(s, in->a)))) {
+        inverted ^= 1;
+        value = in->a;
+        in = frit_source(s, value);
+    }
+    if (is_comparison(in)) {
+        s->target->compare(s, s->values[in->a].part[0], s->values[in->b].part[0]);
+        return (in->op == FRIT_K_EQ ? FRIT_IF_EQUAL : FRIT_IF_LESS) ^ inverted;
+    }
+    const frit_selected *tested = &s->values[value];
+    s->target->compare(s, tested->compact ? tested->compact : tested->part[0], frit_integer_register(&s->machine, 0));
+    return FRIT_IF_UNEQUAL ^ inverted;
+}
+
+static void open_loop(frit_selector *s, scope *opened) {
+    const frit_instruction *in = frit_source(s, opened->value);
+    const frit_instruction *begin = frit_source(s, in->a);
+    const frit_instruction *end = frit_source(s, in->b);
+    if (begin->op != FRIT_K_CONSTANT || end->op != FRIT_K_CONSTANT || begin->immediate >= end->immediate) {
+        s->target->compare(s, s->values[in->a].part[0], s->values[in->b].part[0]);
+        opened->guard = open_scope(s, FRIT_M_IF, FRIT_IF_LESS);
+    }
+    s->values[opened->value].part[0] = new_copy(s, s->values[in->a].part[0], true);
+    opened->loop = open_scope(s, FRIT_M_LOOP, 0);
+    s->loop = opened->value;
+}
+
+static void close_loop(frit_selector *s, const scope *closed) {
+    frit_register counter = s->values[closed->value].part[0];
+    copy(s, counter, s->target->add(s, counter, frit_integer_register(&s->machine, 1)));
+    s->target->compare(s, counter, s->values[frit_source(s, closed->value)->b].part[0]);
+    close_scope(s, closed->loop, FRIT_M_REPEAT, FRIT_IF_LESS);
+    s->loop = closed->outer_loop;
+}
+
+static scope *enter(frit_selector *s, scope *parent, frit_value value) {
+    const frit_instruction *in = frit_source(s, value);
+    scope *opened = FRIT_NEW(s->machine.arena, scope);
+    *opened = (scope){.parent = parent, .value = value, .outer_loop = s->loop};
+    if (in->op == FRIT_K_LOOP) {
+        open_loop(s, opened);
+    } else {
+        /* A test of any lane guards the slow path for unusual elements. */
+        bool is_rare = frit_source(s, in->a)->op == FRIT_K_ANY;
+        opened->guard = open_scope(s, is_rare ? FRIT_M_RARE_IF : FRIT_M_IF, test(s, in->a));
+    }
+    return opened;
+}
+
+static scope *leave(frit_selector *s, const scope *closed) {
+    if (closed->loop)
+        close_loop(s, closed);
+    if (closed->guard)
+        close_scope(s, closed->guard, FRIT_M_END_IF, 0);
+    return closed->parent;
+}
+
+static void leave_unless(frit_selector *s, const scope *loop, frit_value condition) {
+    int start = open_scope(s, FRIT_M_RARE_IF, test(s, condition) ^ 1);
+    frit_machine_append(&s->machine, (frit_machine_op){.kind = FRIT_M_BREAK, .partner = loop->loop});
+    close_scope(s, start, FRIT_M_END_IF, 0);
+}
+
+static void select_value(frit_selector *s, frit_value value) {
+    const frit_instruction *in = frit_source(s, value);
+    frit_selected *out = &s->values[value];
+    const frit_selected *a = &s->values[in->a];
+    int parts = frit_part_count(s, in->op == FRIT_K_SET ? in->a : value);
+    switch (in->op) {
+    case FRIT_K_CONSTANT:
+    case FRIT_K_TABLE:
+        out->part[0] = in->type == FRIT_T_INDEX ? frit_integer_register(&s->machine, in->immediate)
+                                                : frit_splat_register(s, in->type, in->immediate);
+        break;
+    case FRIT_K_ARGUMENT: out->part[0] = frit_argument_register(&s->machine, (int)in->immediate); break;
+    case FRIT_K_LANE:
+        for (int i = 0; i < parts; i++)
+            out->part[i] = lane_numbers(s, in->type, i);
+        break;
+    case FRIT_K_BITCAST: *out = *a; break;
+    case FRIT_K_VARIABLE:
+    case FRIT_K_GET:
+        for (int i = 0; i < parts; i++)
+            out->part[i] = new_copy(s, a->part[i], in->op == FRIT_K_VARIABLE);
+        break;
+    case FRIT_K_SET:
+        for (int i = 0; i < parts; i++)
+            copy(s, a->part[i], s->values[in->b].part[i]);
+        break;
+    default: s->target->select(s, value); break;
+    }
+    if (parts == 1) {
+        out->part[1] = out->part[0];
+        out->mask[1] = out->mask[0];
+    }
+}
+
+frit_machine frit_select_instructions(frit_arena *arena, const frit_kernel *kernel, const frit_target *target,
+                                      frit_isa isa) {
+    frit_selector s = {.machine = frit_machine_begin(arena, 2 * kernel->count),
+                       .kernel = kernel,
+                       .target = target,
+                       .isa = isa,
+                       .vector_bytes = kernel->lanes * (int)sizeof(float),
+                       .upper_halves = frit_find_upper_halves(arena, kernel),
+                       .values = FRIT_ARRAY(arena, frit_selected, kernel->count)};
+    scope whole = {0};
+    scope *open = &whole;
+    for (frit_value value = 1; value < kernel->count; value++) {
+        switch (kernel->instructions[value].op) {
+        case FRIT_K_LOOP:
+        case FRIT_K_IF: open = enter(&s, open, value); break;
+        case FRIT_K_WHILE: leave_unless(&s, open, kernel->instructions[value].a); break;
+        case FRIT_K_END: open = leave(&s, open); break;
+        default: select_value(&s, value); break;
+        }
+    }
+    return s.machine;
+}

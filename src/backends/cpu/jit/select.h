@@ -1,0 +1,51 @@
+/* Instruction selection. Scopes, variables and constants are alike on every target; a target brings the rest.
+ * It may give a value in several shapes at once, since those that nothing uses are dropped. */
+#ifndef FRIT_BACKENDS_CPU_JIT_SELECT_H
+#define FRIT_BACKENDS_CPU_JIT_SELECT_H
+
+#include "backends/cpu/jit/halves.h"
+#include "backends/cpu/jit/machine.h"
+#include "base/isa.h"
+
+/* A 64-bit vector has two parts, which may be the same register. Any other value has the first alone. */
+typedef struct frit_selected {
+    frit_register part[2];
+    frit_register mask[2]; /* If known, a mask's lanes as bits; those beyond the part's lanes are unspecified. */
+    frit_register compact; /* If known, an I32's low 16 bits side by side; or an INDEX that is zero when this is. */
+} frit_selected;
+
+typedef struct frit_selector {
+    frit_machine machine;
+    const frit_kernel *kernel;
+    const struct frit_target *target;
+    frit_isa isa;
+    int vector_bytes;
+    const uint8_t *upper_halves;
+    frit_selected *values;
+    frit_value loop; /* The innermost open one, or 0. */
+} frit_selector;
+
+typedef struct frit_target {
+    /* Fills in the value's first `frit_part_count` parts, or emits its effect. */
+    void (*select)(frit_selector *s, frit_value value);
+    void (*compare)(frit_selector *s, frit_register a, frit_register b);
+    frit_register (*add)(frit_selector *s, frit_register a, frit_register b);
+} frit_target;
+
+frit_machine frit_select_instructions(frit_arena *arena, const frit_kernel *kernel, const frit_target *target,
+                                      frit_isa isa);
+
+static inline const frit_instruction *frit_source(const frit_selector *s, frit_value value) {
+    return &s->kernel->instructions[value];
+}
+
+/* How many registers are computed for a value. */
+static inline int frit_part_count(const frit_selector *s, frit_value value) {
+    bool has_upper = s->upper_halves[value] == (FRIT_UPPER_NEEDED | FRIT_UPPER_DISTINCT);
+    return has_upper && frit_is_wide(frit_source(s, value)->type) ? 2 : 1;
+}
+
+/* The vector that has these bits in each element of a type. */
+frit_register frit_splat_register(frit_selector *s, frit_value_type type, int64_t bits);
+
+#endif

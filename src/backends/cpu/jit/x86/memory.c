@@ -1,0 +1,278 @@
+/* Loads and stores. In a register the elements lie side by side; narrow ones are widened or narrowed apart from this.
+ * Gathers go lane by lane: on AMD, and on Intel with current microcode, the gather instructions are no quicker. */
+#include "backends/cpu/jit/x86/build.h"
+
+/* A run of bytes in more pieces than this goes through a mask, though a masked store does not forward to a load. */
+enum { MAX_UNMASKED_PIECES = 2 };
+/* In the control of a byte shuffle. */
+enum { ZERO_BYTE = 0x80 };
+
+/* The elements in memory that go with one register. */
+typedef struct run {
+    frit_x86_address first;
+    int64_t stride;
+    int bytes, count;
+    const frit_register *numbers; /* For a gather: each element's number, in place of the stride. */
+} run;
+
+static int log2_of(int value) {
+    return 31 - __builtin_clz((unsigned)value);
+}
+
+static run sub_run(run r, int first, int count) {
+    r.first = frit_x86_offset(r.first, first, r.stride);
+    r.numbers = r.numbers ? r.numbers + first : NULL;
+    r.count = (int)frit_min(count, r.count - first);
+    return r;
+}
+
+static frit_x86_address element_address(const run *r, int lane) {
+    if (r->numbers)
+        return (frit_x86_address){r->first.base, r->numbers[lane], r->bytes, r->first.displacement};
+    return frit_x86_offset(r->first, lane, r->stride);
+}
+
+static bool wants_mask(const frit_selector *s, int size) {
+    return frit_x86_has_evex(s) && __builtin_popcount((unsigned)size) > MAX_UNMASKED_PIECES;
+}
+
+static frit_register mask_of_first(frit_selector *s, int count) {
+    return frit_x86_mask_constant(s, (UINT64_C(1) << count) - 1);
+}
+
+/* Loads a power of two of bytes into a 16-byte register, at a multiple of their size. A first piece takes no `into`. */
+static frit_register load_piece(frit_selector *s, frit_x86_address address, int size, frit_register into, int offset) {
+    if (!into && size >= 4)
+        return X86_EMIT_AT(s, address, size == 4 ? X86_VMOVD : X86_VMOVQ, .kind = FRIT_M_LOAD);
+    if (!into)
+        into = frit_repeating_register(&s->machine, 0);
+    return X86_EMIT_AT(s, address, X86_VPINSRB + log2_of(size), .in = {into}, .immediate = offset / size);
+}
+
+static void store_piece(frit_selector *s, frit_x86_address address, int size, frit_register from, int offset) {
+    if (offset == 0 && size >= 4)
+        X86_EMIT_AT(s, address, size == 4 ? X86_VMOVD_OUT : X86_VMOVQ_OUT, .in = {from});
+    else
+        X86_EMIT_AT(s, address, X86_VPEXTRB + log2_of(size), .in = {from}, .immediate = offset / size);
+}
+
+/* A load and a store of the same bytes split alike, so that each piece forwards. */
+static frit_register load_bytes(frit_selector *s, frit_x86_address address, int size) {
+    uint8_t length = frit_x86_length_for(size);
+    if (size == length)
+        return X86_EMIT_AT(s, address, X86_VMOVUPS, .kind = FRIT_M_LOAD, .bytes = length);
+    if (wants_mask(s, size))
+        return X86_EMIT_AT(s, address, size % 4 ? X86_VMOVDQU8 : X86_VMOVUPS, .bytes = length,
+                           .in = {[FRIT_IN_MASK] = mask_of_first(s, size % 4 ? size : size / 4)});
+    if (size > 16) {
+        int half = length / 2;
+        frit_register low = load_bytes(s, address, half);
+        return frit_x86_join(s, low, load_bytes(s, frit_x86_offset(address, 1, half), size - half), half);
+    }
+    frit_register vector = 0;
+    for (int offset = 0, piece; offset < size; offset += piece) {
+        piece = 1 << log2_of(size - offset);
+        vector = load_piece(s, frit_x86_offset(address, 1, offset), piece, vector, offset);
+    }
+    return vector;
+}
+
+static void store_bytes(frit_selector *s, frit_x86_address address, int size, frit_register vector) {
+    uint8_t length = frit_x86_length_for(size);
+    if (size == length) {
+        X86_EMIT_AT(s, address, X86_VMOVUPS_STORE, .bytes = length, .in = {vector});
+    } else if (wants_mask(s, size)) {
+        X86_EMIT_AT(s, address, size % 4 ? X86_VMOVDQU8_STORE : X86_VMOVUPS_STORE, .bytes = length,
+                    .in = {vector, [FRIT_IN_MASK] = mask_of_first(s, size % 4 ? size : size / 4)});
+    } else if (size > 16) {
+        int half = length / 2;
+        store_bytes(s, address, half, vector);
+        store_bytes(s, frit_x86_offset(address, 1, half), size - half, frit_x86_upper_piece(s, vector, half));
+    } else {
+        for (int offset = 0, piece; offset < size; offset += piece) {
+            piece = 1 << log2_of(size - offset);
+            store_piece(s, frit_x86_offset(address, 1, offset), piece, vector, offset);
+        }
+    }
+}
+
+/* Elements that lie close together are moved a window of memory at a time, and shuffled. Within 16 bytes a shuffle
+ * moves single bytes, and beyond that it moves units of four. Offsets count from the lowest element. */
+typedef struct windows {
+    frit_x86_address lowest;
+    int span;   /* From the lowest element to the end of the highest. */
+    int step;   /* Between elements. */
+    int size;   /* Of a window. */
+    int length; /* Of the shuffle. */
+    int unit;
+    int elements; /* In each window but perhaps the last. */
+} windows;
+
+/* Returns false if that is no better than going lane by lane. */
+static bool plan_windows(const frit_selector *s, const run *r, windows *w) {
+    if (r->numbers || r->stride == 0 || r->stride < -s->vector_bytes || r->stride > s->vector_bytes)
+        return false;
+    w->step = (int)(r->stride < 0 ? -r->stride : r->stride);
+    w->lowest = frit_x86_offset(r->first, r->stride < 0 ? r->count - 1 : 0, r->stride);
+    w->span = (r->count - 1) * w->step + r->bytes;
+    w->size = (int)frit_min(w->step == r->bytes ? w->span : 1 << log2_of(w->span), r->bytes < 4 ? 16 : s->vector_bytes);
+    w->length = frit_x86_length_for((int)frit_max(w->size, (int64_t)r->count * r->bytes));
+    w->unit = w->length == 16 ? 1 : 4;
+    w->elements = (w->size - r->bytes) / w->step + 1;
+    return w->unit <= r->bytes && 2 * frit_ceil_div(r->count, w->elements) <= r->count;
+}
+
+/* Shuffles the elements from number `first` in memory, out of a window at `start` or into it. Adds the units that
+ * they fill to `filled`. */
+static frit_register shuffle_window(frit_selector *s, const run *r, const windows *w, int first, int start,
+                                    frit_register vector, bool into_window, uint64_t *filled) {
+    uint8_t control[FRIT_ALIGNMENT] = {0};
+    if (w->unit == 1)
+        memset(control, ZERO_BYTE, 16);
+    for (int element = first; element < frit_min(first + w->elements, r->count); element++) {
+        int lane = r->stride < 0 ? r->count - 1 - element : element;
+        for (int byte = 0; byte < r->bytes; byte += w->unit) {
+            int in_window = element * w->step - start + byte;
+            int in_lane = lane * r->bytes + byte;
+            int to = into_window ? in_window : in_lane;
+            control[to] = (uint8_t)((into_window ? in_lane : in_window) / w->unit);
+            *filled |= UINT64_C(1) << to / w->unit;
+        }
+    }
+    frit_register order = frit_constant_register(&s->machine, FRIT_BANK_VECTOR, control, sizeof control);
+    if (w->unit == 1)
+        return X86_EMIT(s, X86_VPSHUFB, .bytes = 16, .in = {vector, order});
+    return X86_EMIT(s, X86_VPERMD, .bytes = (uint8_t)w->length, .in = {order, vector});
+}
+
+static frit_register merge_window(frit_selector *s, const windows *w, frit_register a, frit_register b, uint64_t of_b) {
+    uint8_t length = (uint8_t)w->length;
+    if (w->unit == 1)
+        return X86_EMIT(s, X86_VORPS, .bytes = length, .in = {a, b});
+    if (!frit_x86_has_evex(s))
+        return X86_EMIT(s, X86_VPBLENDD, .bytes = length, .in = {a, b}, .immediate = (int32_t)of_b);
+    return X86_EMIT(s, X86_VBLENDMPS, .bytes = length, .in = {a, b, [FRIT_IN_MASK] = frit_x86_mask_constant(s, of_b)});
+}
+
+static frit_register load_windows(frit_selector *s, const run *r, const windows *w) {
+    frit_register merged = 0;
+    for (int first = 0; first < r->count; first += w->elements) {
+        int start = (int)frit_min((int64_t)first * w->step, w->span - w->size);
+        uint64_t filled = 0;
+        frit_register window = load_bytes(s, frit_x86_offset(w->lowest, 1, start), w->size);
+        window = shuffle_window(s, r, w, first, start, window, false, &filled);
+        merged = merged ? merge_window(s, w, merged, window, filled) : window;
+    }
+    return merged;
+}
+
+static void store_windows(frit_selector *s, const run *r, const windows *w, frit_register vector) {
+    for (int first = 0; first < r->count; first += w->elements) {
+        int start = (int)frit_min((int64_t)first * w->step, w->span - w->size);
+        frit_x86_address address = frit_x86_offset(w->lowest, 1, start);
+        uint64_t filled = 0;
+        frit_register window = shuffle_window(s, r, w, first, start, vector, true, &filled);
+        if (w->size == w->span && w->step == r->bytes)
+            store_bytes(s, address, w->size, window);
+        else
+            X86_EMIT_AT(s, address, w->unit == 1 ? X86_VMOVDQU8_STORE : X86_VMOVUPS_STORE, .bytes = (uint8_t)w->length,
+                        .in = {window, [FRIT_IN_MASK] = frit_x86_mask_constant(s, filled)});
+    }
+}
+
+static frit_register load_run(frit_selector *s, run r) {
+    int size = r.count * r.bytes;
+    windows w;
+    if (r.stride == r.bytes)
+        return load_bytes(s, r.first, size);
+    if (plan_windows(s, &r, &w))
+        return load_windows(s, &r, &w);
+    if (size > 16) {
+        int half = frit_x86_length_for(size) / 2;
+        frit_register low = load_run(s, sub_run(r, 0, half / r.bytes));
+        return frit_x86_join(s, low, load_run(s, sub_run(r, half / r.bytes, r.count)), half);
+    }
+    frit_register vector = 0;
+    for (int lane = 0; lane < r.count; lane++)
+        vector = load_piece(s, element_address(&r, lane), r.bytes, vector, lane * r.bytes);
+    return vector;
+}
+
+static void store_run(frit_selector *s, run r, frit_register vector) {
+    int size = r.count * r.bytes;
+    windows w;
+    if (r.stride == r.bytes) {
+        store_bytes(s, r.first, size, vector);
+    } else if (plan_windows(s, &r, &w) && (w.step == r.bytes || frit_x86_has_evex(s))) {
+        store_windows(s, &r, &w, vector);
+    } else if (size > 16) {
+        int half = frit_x86_length_for(size) / 2;
+        store_run(s, sub_run(r, 0, half / r.bytes), vector);
+        store_run(s, sub_run(r, half / r.bytes, r.count), frit_x86_upper_piece(s, vector, half));
+    } else {
+        for (int lane = 0; lane < r.count; lane++)
+            store_piece(s, element_address(&r, lane), r.bytes, vector, lane * r.bytes);
+    }
+}
+
+/* Moves a vector's first `count` integers to integer registers. */
+static void extract_numbers(frit_selector *s, frit_register vector, int bytes, int count, frit_register *numbers) {
+    if (count * bytes > 16) {
+        int half = frit_x86_length_for(count * bytes) / 2;
+        int lower = half / bytes;
+        extract_numbers(s, vector, bytes, lower, numbers);
+        extract_numbers(s, frit_x86_upper_piece(s, vector, half), bytes, count - lower, numbers + lower);
+        return;
+    }
+    for (int i = 0; i < count; i += 8 / bytes) {
+        numbers[i] = X86_EMIT(s, i ? X86_VPEXTRQ : X86_VMOVQ_OUT, .in = {vector}, .immediate = 1);
+        if (bytes == 4) {
+            frit_register pair = numbers[i];
+            numbers[i] = X86_EMIT(s, X86_MOVSXD, .in = {pair});
+            numbers[i + 1] = X86_EMIT(s, X86_SAR, .in = {pair}, .immediate = 32);
+        }
+    }
+}
+
+static run run_of(frit_selector *s, const frit_instruction *in) {
+    return (run){frit_x86_address_of(s, in), in->access.stride, in->access.bytes, in->access.count, NULL};
+}
+
+static run gathered_run(frit_selector *s, const frit_instruction *in, frit_register numbers[FRIT_MAX_LANES]) {
+    run r = run_of(s, in);
+    if (r.first.index)
+        r.first = (frit_x86_address){.base = X86_EMIT_AT(s, r.first, X86_LEA, .immediate = 0)};
+    int bytes = frit_is_wide(frit_source(s, in->c)->type) ? 8 : 4;
+    int lanes = s->vector_bytes / bytes;
+    for (int first = 0; first < r.count; first += lanes)
+        extract_numbers(s, s->values[in->c].part[first != 0], bytes, (int)frit_min(lanes, r.count - first),
+                        numbers + first);
+    r.stride = 0;
+    r.numbers = numbers;
+    return r;
+}
+
+void frit_x86_select_load(frit_selector *s, frit_value value) {
+    const frit_instruction *in = frit_source(s, value);
+    frit_selected *out = &s->values[value];
+    frit_register numbers[FRIT_MAX_LANES];
+    run r = in->op == FRIT_K_GATHER ? gathered_run(s, in, numbers) : run_of(s, in);
+    int lanes = s->kernel->lanes >> frit_is_wide(in->type);
+    for (int part = 0; part < frit_part_count(s, value); part++) {
+        if (!r.numbers && r.stride == 0)
+            out->part[part] = X86_EMIT_AT(s, r.first, X86_VPBROADCASTB + log2_of(r.bytes), .immediate = 0);
+        else
+            out->part[part] = load_run(s, sub_run(r, part * lanes, lanes));
+    }
+    if (r.bytes < 4)
+        frit_x86_widen(s, out, out->part[0], r.bytes);
+}
+
+void frit_x86_select_store(frit_selector *s, const frit_instruction *in) {
+    const frit_selected *stored = &s->values[in->c];
+    run r = run_of(s, in);
+    int lanes = s->kernel->lanes >> (r.bytes == 8);
+    for (int first = 0; first < r.count; first += lanes)
+        store_run(s, sub_run(r, first, lanes),
+                  r.bytes < 4 ? frit_x86_narrow(s, stored, r.bytes, r.count) : stored->part[first != 0]);
+}

@@ -1,0 +1,36 @@
+#include "backends/cpu/jit/x86/build.h"
+#include "backends/cpu/jit/x86/x86.h"
+
+static frit_register first_lane(frit_selector *s, const frit_instruction *in) {
+    frit_register vector = s->values[in->a].part[0];
+    if (frit_source(s, in->a)->type == FRIT_T_I64)
+        return X86_EMIT(s, X86_VMOVQ_OUT, .in = {vector});
+    return X86_EMIT(s, X86_MOVSXD, .in = {X86_EMIT(s, X86_VMOVD_OUT, .in = {vector})});
+}
+
+static void select_instruction(frit_selector *s, frit_value value) {
+    const frit_instruction *in = frit_source(s, value);
+    frit_selected *out = &s->values[value];
+    const frit_selected *a = &s->values[in->a];
+    switch (in->op) {
+    case FRIT_K_LOAD:
+    case FRIT_K_GATHER: frit_x86_select_load(s, value); break;
+    case FRIT_K_STORE: frit_x86_select_store(s, in); break;
+    case FRIT_K_CONVERT: frit_x86_select_convert(s, value); break;
+    case FRIT_K_SWAP_LANES: frit_x86_select_swap(s, value); break;
+    case FRIT_K_ANY: frit_x86_select_any(s, value); break;
+    case FRIT_K_FIRST_LANE: out->part[0] = first_lane(s, in); break;
+    case FRIT_K_FROM_HALF:
+        out->part[0] = X86_EMIT(s, X86_VCVTPH2PS, .in = {frit_x86_narrow(s, a, 2, s->kernel->lanes)});
+        break;
+    case FRIT_K_TO_HALF: frit_x86_widen(s, out, X86_EMIT(s, X86_VCVTPS2PH, .in = {a->part[0]}), 2); break;
+    default:
+        if (in->type == FRIT_T_INDEX)
+            out->part[0] = frit_x86_select_index(s, in);
+        else
+            for (int part = 0; part < frit_part_count(s, value); part++)
+                frit_x86_select_arithmetic(s, value, part);
+    }
+}
+
+const frit_target frit_x86_target = {select_instruction, frit_x86_compare, frit_x86_add};
