@@ -1,0 +1,11 @@
+#ifndef FRIT_IMPORT_TRANSLATE_TRANSLATE_H
+#define FRIT_IMPORT_TRANSLATE_TRANSLATE_H
+
+#include "import/mlir.h"
+
+/* Turns a reader's top-level block into a module in `arena`. `*current` follows the op that is being translated, so
+ * that it is the one at fault after a raise. */
+frit_module frit_translate(frit_arena *arena, frit_arena *scratch, const frit_mlir_block *top,
+                           const frit_mlir_op **current);
+
+#endif

@@ -1,0 +1,157 @@
+/* What the parts of the translator share. An op is translated at a site, by the function that its name selects: that
+ * reads the site's operands, with tuples flattened, and yields the nodes of its results, flattened likewise. */
+#ifndef FRIT_IMPORT_TRANSLATE_TRANSLATOR_H
+#define FRIT_IMPORT_TRANSLATE_TRANSLATOR_H
+
+#include "import/mlir.h"
+#include "ir/compose.h"
+
+typedef FRIT_VECTOR(const frit_node *) frit_node_list;
+
+typedef struct frit_translator {
+    frit_arena *arena, *scratch;
+    frit_table functions, file_names, folded;
+    const frit_mlir_op **current;
+    bool has_large_mesh;
+    int64_t work;       /* The ops and values met so far, which tuples and inlining multiply. */
+    int depth, deepest; /* Of regions and calls: here, and the most within the function being translated. */
+} frit_translator;
+
+/* The values of an enclosing scope that the regions of one loop or case use. Each region takes them all. */
+typedef struct frit_captures {
+    frit_node_list nodes;
+    frit_table positions;
+} frit_captures;
+
+/* A function or a region that is being built. */
+typedef struct frit_scope {
+    frit_builder builder;
+    struct frit_scope *outer;
+    frit_captures *captures; /* NULL if it can capture only constants. */
+    frit_node_list captured; /* Its parameters for the first so many of those. */
+    frit_node_list results;
+} frit_scope;
+
+typedef struct frit_site {
+    frit_translator *translator;
+    frit_scope *scope;
+    frit_builder *b;
+    frit_arena *scratch;
+    const frit_mlir_op *op;
+    frit_node_list operands, results;
+    int variant;
+} frit_site;
+
+typedef struct frit_translation {
+    const char *name;
+    void (*translate)(frit_site *site);
+    int operand_count; /* -1 if it varies. */
+    int variant;       /* Tells apart the ops that share a function. */
+} frit_translation;
+
+/* Each table ends with an entry that has no name. */
+extern const frit_translation frit_control_translations[], frit_sugar_translations[], frit_dynamic_translations[],
+    frit_device_translations[], frit_call_translations[];
+
+const frit_translation *frit_find_translation(const frit_translation *table, frit_str name);
+void frit_apply_translation(frit_site *site, const frit_translation *translation);
+
+/* ---- blocks.c: ops, values and scopes ---- */
+
+_Noreturn void frit_site_raise(const frit_site *site, frit_status error);
+#define frit_refuse(site, ...) frit_site_raise((site), frit_errorf(FRIT_INVALID_ARGUMENT, __VA_ARGS__))
+#define frit_unsupported(site, ...) frit_site_raise((site), frit_errorf(FRIT_UNIMPLEMENTED, __VA_ARGS__))
+
+void frit_yield(frit_site *site, const frit_node *node);
+/* The first `count` results of an op with the trait MANY. */
+void frit_yield_results(frit_site *site, const frit_node *many, int count);
+void frit_yield_operands(frit_site *site);
+/* Counts work against the limit on a program's size. */
+void frit_charge(const frit_site *site, int64_t work);
+
+/* Raises unless the nodes are what the type, which is that of `what`, declares. */
+void frit_check_declared(const frit_site *site, const char *what, const frit_mlir_type *type, frit_node_list nodes);
+/* Translates a block into the scope, and returns what it returns. */
+frit_node_list frit_translate_block(const frit_site *site, frit_scope *scope, const frit_mlir_block *block,
+                                    frit_node_list arguments);
+const frit_mlir_block *frit_region_of(const frit_site *site, int index);
+/* Translates a block into a scope of its own, whose parameters have the types of `like`, or else those declared. */
+frit_scope *frit_open_scope(const frit_site *site, frit_scope *outer, const frit_mlir_block *block,
+                            frit_captures *captures, const frit_node_list *like);
+/* Makes the scope take the first `count` captures. */
+void frit_take_captures(const frit_site *site, frit_scope *scope, int count);
+const frit_function *frit_close_scope(frit_scope *scope, frit_str name);
+/* A region that captures nothing but constants. */
+const frit_function *frit_closed_region(const frit_site *site, int index);
+
+const frit_location *frit_resolve_location(frit_translator *translator, frit_mlir_location *location);
+
+/* ---- attributes.c: these raise if an attribute is of the wrong kind, or is missing and has no default ---- */
+
+frit_mlir_attr *frit_attr(const frit_site *site, const char *name);
+frit_mlir_attr *frit_needed_attr(const frit_site *site, const char *name);
+int64_t frit_as_int(const frit_site *site, const frit_mlir_attr *attr, const char *name);
+/* A missing list is empty. */
+frit_ints frit_as_ints(const frit_site *site, const frit_mlir_attr *attr, const char *name);
+frit_str frit_as_string(const frit_site *site, const frit_mlir_attr *attr, const char *name);
+int64_t frit_int_attr(const frit_site *site, const char *name);
+int64_t frit_int_attr_or(const frit_site *site, const char *name, int64_t otherwise);
+/* One that must name a dimension of the operand. */
+int frit_dimension_attr(const frit_site *site, const char *name, const frit_node *operand);
+double frit_float_attr(const frit_site *site, const char *name);
+frit_ints frit_ints_attr(const frit_site *site, const char *name);
+frit_str frit_string_attr(const frit_site *site, const char *name);
+const frit_node *frit_constant_attr(const frit_site *site, const char *name);
+/* A copy in the module's arena, for a custom call's handler. */
+const frit_attribute *frit_carry(const frit_site *site, frit_mlir_attr *attr, const char *name);
+
+/* The type, which must be an array's, with a static shape. */
+frit_type frit_static_type(const frit_site *site, const frit_mlir_type *type);
+const frit_mlir_type *frit_declared_result(const frit_site *site, int index);
+frit_dtype frit_result_dtype(const frit_site *site, int index);
+
+/* ---- plain.c: the ops of ops.def ---- */
+
+/* Reads the op's attributes by its schema. */
+void *frit_read_attrs(const frit_site *site, frit_op op);
+/* Builds the sketch, which is given the site's operands if it has none, and yields its results. */
+void frit_yield_sketch(frit_site *site, frit_node sketch);
+/* The op is the site's variant. */
+void frit_translate_plain(frit_site *site);
+/* Returns FRIT_OP_COUNT if no op has the name. */
+frit_op frit_op_named(frit_str name);
+
+/* ---- control.c ---- */
+
+typedef struct frit_callee {
+    frit_str name;
+    const frit_mlir_op *op;
+    const frit_function *function;
+    int height; /* How deep its regions and calls nest. */
+    bool is_active;
+} frit_callee;
+
+frit_callee *frit_find_callee(const frit_translator *translator, frit_str name);
+const frit_function *frit_translate_callee(const frit_site *site, frit_str name);
+void frit_call_function(frit_site *site, frit_str name);
+/* Puts the op's one region in its place. */
+void frit_inline_region(frit_site *site);
+
+/* ---- fold.c ---- */
+
+/* The node's elements if it is small and depends on constants alone, or else NULL. */
+const void *frit_try_folding(frit_translator *translator, const frit_node *node);
+/* The integers of an operand that gives sizes. Raises if they are known only at run time. */
+frit_ints frit_folded_ints(const frit_site *site, int operand);
+
+/* ---- custom_calls.c ---- */
+
+/* A custom call with an effect, on the site's operands. Returns the node, which has the trait MANY. */
+const frit_node *frit_build_effect(const frit_site *site, const char *target, frit_mlir_entries config,
+                                   const frit_type *result_types, int result_count);
+/* The same, with the op's declared results, which it yields. */
+void frit_yield_effect(frit_site *site, const char *target, frit_mlir_entries config);
+/* The position among a type's leaves of the one that a path of tuple indices leads to. */
+int frit_leaf_at(const frit_site *site, const frit_mlir_type *type, frit_ints path);
+
+#endif
