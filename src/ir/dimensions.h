@@ -1,7 +1,8 @@
 /* The dimension rules of ops.def: how an op can be cut into parts.
  *
  * A rule writes each dimension of each operand and result as a product of the op's factors, major first. Cutting a
- * factor cuts every value that has it, and leaves the others whole. */
+ * factor cuts every value that has it, and leaves the others whole. When a reduced factor is cut, the initial values,
+ * which for a scatter are its inputs, go to the first part alone. */
 #ifndef FRIT_IR_DIMENSIONS_H
 #define FRIT_IR_DIMENSIONS_H
 
