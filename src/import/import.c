@@ -1,14 +1,49 @@
 #include "import/import.h"
 
 #include "import/bytecode/bytecode.h"
+#include "import/text/text.h"
 #include "import/translate/translate.h"
 
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+typedef struct import {
+    frit_arena *arena, *scratch;
+    frit_str program;
+    const frit_mlir_block *top;
+    const frit_mlir_op *current;
+    frit_module module;
+} import;
+
+static void read_bytecode(void *context) {
+    import *job = context;
+    job->top = frit_read_bytecode(job->scratch, job->program);
+}
+
+static void translate(void *context) {
+    import *job = context;
+    job->module = frit_translate(job->arena, job->scratch, job->top, &job->current);
+}
+
+static frit_status name_source(frit_status error, frit_str source_name) {
+    return source_name.size ? frit_status_wrap(error, "%.*s", FRIT_STR_ARG(source_name)) : error;
+}
+
 frit_module frit_import(frit_arena *arena, frit_str program, frit_str source_name) {
-    if (!frit_is_bytecode(program))
-        frit_fail(FRIT_INVALID_ARGUMENT, "%.*s is not a StableHLO portable artifact", FRIT_STR_ARG(source_name));
-    frit_arena *scratch = frit_arena_child(arena);
-    const frit_mlir_op *current = NULL;
-    frit_module module = frit_translate(arena, scratch, frit_read_bytecode(scratch, program), &current);
-    frit_arena_end(scratch);
-    return module;
+    size_t skipped = frit_str_starts_with(program, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    if (program.size == skipped)
+        frit_raise(name_source(frit_errorf(FRIT_INVALID_ARGUMENT, "the program is empty"), source_name));
+import job = {arena, frit_arena_child(arena), .program = { program.data + skipped, program.size - skipped } };
+    bool is_bytecode = frit_is_bytecode(job.program);
+    if (is_bytecode)
+        frit_require(name_source(frit_catch(read_bytecode, &job), source_name));
+    else
+        job.top = frit_read_text(arena, job.scratch, job.program, source_name);
+    frit_status error = frit_catch(translate, &job);
+    if (error && job.current && job.current->source)
+        error = frit_blame_text(error, job.program, source_name, job.current->source);
+    else if (!job.current)
+        error = name_source(error, source_name);
+    frit_arena_end(job.scratch);
+    frit_require(error);
+    return job.module;
 }

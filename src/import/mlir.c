@@ -20,6 +20,12 @@ const frit_mlir_type *frit_mlir_unsupported_type(frit_arena *arena, const char *
     return new_leaf(arena, (frit_mlir_type){.kind = FRIT_MLIR_UNSUPPORTED, .description = description});
 }
 
+const frit_mlir_type *frit_mlir_complex_type(frit_arena *arena, const frit_mlir_type *part) {
+    if (part->array.dtype != FRIT_F32 && part->array.dtype != FRIT_F64)
+        return frit_mlir_unsupported_type(arena, "a complex type whose parts are neither f32 nor f64");
+    return frit_mlir_element_type(arena, part->array.dtype == FRIT_F32 ? FRIT_C64 : FRIT_C128);
+}
+
 const frit_mlir_type *frit_mlir_tensor_type(frit_arena *arena, const frit_mlir_type *element, frit_ints shape) {
     if (element->kind == FRIT_MLIR_UNSUPPORTED || element->kind == FRIT_MLIR_UNKNOWN)
         return element;
@@ -93,6 +99,10 @@ frit_mlir_location *frit_mlir_new_location(frit_arena *arena, frit_location own,
 
 frit_mlir_attr *frit_mlir_new_attr(frit_arena *arena, frit_mlir_attr attr) {
     return FRIT_COPY(arena, frit_mlir_attr, &attr, 1);
+}
+
+frit_mlir_attr *frit_mlir_opaque(frit_arena *arena) {
+    return frit_mlir_new_attr(arena, (frit_mlir_attr){.kind = FRIT_MLIR_OPAQUE});
 }
 
 frit_mlir_attr *frit_mlir_number(frit_arena *arena, frit_dtype dtype, uint64_t bits) {

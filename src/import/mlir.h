@@ -32,6 +32,7 @@ struct frit_mlir_type {
 };
 
 const frit_mlir_type *frit_mlir_element_type(frit_arena *arena, frit_dtype dtype);
+const frit_mlir_type *frit_mlir_complex_type(frit_arena *arena, const frit_mlir_type *part);
 const frit_mlir_type *frit_mlir_tensor_type(frit_arena *arena, const frit_mlir_type *element, frit_ints shape);
 const frit_mlir_type *frit_mlir_unranked_type(frit_arena *arena, const frit_mlir_type *element);
 /* Keeps `members`. */
@@ -90,6 +91,7 @@ struct frit_mlir_attr {
 };
 
 frit_mlir_attr *frit_mlir_new_attr(frit_arena *arena, frit_mlir_attr attr);
+frit_mlir_attr *frit_mlir_opaque(frit_arena *arena);
 frit_mlir_attr *frit_mlir_number(frit_arena *arena, frit_dtype dtype, uint64_t bits);
 frit_mlir_attr *frit_mlir_string(frit_arena *arena, frit_str string);
 frit_mlir_attr *frit_mlir_collection(frit_arena *arena, frit_mlir_attr_kind kind, frit_mlir_entries entries);

@@ -51,10 +51,6 @@ frit_str frit_decode_string(const frit_bytecode_tables *tables, frit_cursor *cur
     return tables->strings[frit_cursor_index(cursor, tables->string_count)];
 }
 
-static frit_mlir_attr *opaque(frit_arena *arena) {
-    return frit_mlir_new_attr(arena, (frit_mlir_attr){.kind = FRIT_MLIR_OPAQUE});
-}
-
 static frit_str decode_string_attr(frit_bytecode_tables *tables, frit_cursor *cursor) {
     const frit_mlir_attr *attr = frit_decode_attr(tables, cursor);
     if (attr->kind != FRIT_MLIR_STRING)
@@ -77,7 +73,7 @@ static frit_mlir_attr *decode_number(frit_bytecode_tables *tables, frit_cursor *
     const frit_mlir_type *type = frit_decode_type(tables, cursor);
     frit_dtype dtype = type->array.dtype;
     if (type->kind != FRIT_MLIR_ARRAY || !frit_dtype_is(dtype, FRIT_KIND_BITS | FRIT_KIND_FLOAT))
-        return opaque(tables->arena);
+        return frit_mlir_opaque(tables->arena);
     uint64_t bits = frit_dtypes[dtype].bytes == 1 ? frit_cursor_byte(cursor) : (uint64_t)frit_cursor_signed(cursor);
     return frit_mlir_number(tables->arena, dtype, bits);
 }
@@ -154,7 +150,7 @@ static frit_mlir_attr *decode_builtin(frit_bytecode_tables *tables, frit_cursor 
     case BUILTIN_FUSED_WITH_NOTE:
     case BUILTIN_NAMED:
     case BUILTIN_FILE_RANGE: return decode_builtin_location(tables, cursor, code);
-    default: return opaque(tables->arena);
+    default: return frit_mlir_opaque(tables->arena);
     }
 }
 
@@ -179,7 +175,7 @@ static frit_mlir_attr *decode_vhlo(frit_bytecode_tables *tables, frit_cursor *cu
     case VHLO_TYPE:
         return frit_mlir_new_attr(arena,
                                   (frit_mlir_attr){.kind = FRIT_MLIR_TYPE, .type = frit_decode_type(tables, cursor)});
-    default: return opaque(arena);
+    default: return frit_mlir_opaque(arena);
     }
 }
 
@@ -188,7 +184,7 @@ static frit_mlir_attr *decode_sdy(frit_bytecode_tables *tables, frit_cursor *cur
     switch (frit_cursor_varint(cursor)) {
     case SDY_MESH: return decode_collection(tables, cursor, FRIT_MLIR_LIST);
     case SDY_MESH_AXIS: frit_decode_string(tables, cursor); return decode_signed(tables->arena, cursor);
-    default: return opaque(tables->arena);
+    default: return frit_mlir_opaque(tables->arena);
     }
 }
 
@@ -202,7 +198,7 @@ frit_mlir_attr *frit_attr_at(frit_bytecode_tables *tables, const frit_cursor *cu
     case FRIT_DIALECT_BUILTIN: entry->attr = decode_builtin(tables, &bytes); break;
     case FRIT_DIALECT_VHLO: entry->attr = decode_vhlo(tables, &bytes); break;
     case FRIT_DIALECT_SDY: entry->attr = decode_sdy(tables, &bytes); break;
-    case FRIT_DIALECT_OTHER: entry->attr = opaque(tables->arena); break;
+    case FRIT_DIALECT_OTHER: entry->attr = frit_mlir_opaque(tables->arena); break;
     }
     tables->depth--;
     return entry->attr;

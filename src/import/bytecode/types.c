@@ -39,13 +39,6 @@ static const struct {
     {36, FRIT_F8E3M4},     {37, FRIT_F4E2M1FN},      {38, FRIT_F6E2M3FN}, {39, FRIT_F6E3M2FN}, {40, FRIT_F8E8M0FNU},
 };
 
-static const frit_mlir_type *decode_complex(frit_bytecode_tables *tables, frit_cursor *cursor) {
-    const frit_mlir_type *part = frit_decode_type(tables, cursor);
-    if (part->kind != FRIT_MLIR_ARRAY || (part->array.dtype != FRIT_F32 && part->array.dtype != FRIT_F64))
-        return frit_mlir_unsupported_type(tables->arena, "a complex type whose parts are neither f32 nor f64");
-    return frit_mlir_element_type(tables->arena, part->array.dtype == FRIT_F32 ? FRIT_C64 : FRIT_C128);
-}
-
 static const frit_mlir_type *decode_tensor(frit_bytecode_tables *tables, frit_cursor *cursor) {
     int rank = frit_cursor_count(cursor);
     int64_t *shape = FRIT_ARRAY(tables->arena, int64_t, rank);
@@ -78,7 +71,7 @@ static const frit_mlir_type *decode_builtin(frit_bytecode_tables *tables, frit_c
     case BUILTIN_F16: return frit_mlir_element_type(tables->arena, FRIT_F16);
     case BUILTIN_F32: return frit_mlir_element_type(tables->arena, FRIT_F32);
     case BUILTIN_F64: return frit_mlir_element_type(tables->arena, FRIT_F64);
-    case BUILTIN_COMPLEX: return decode_complex(tables, cursor);
+    case BUILTIN_COMPLEX: return frit_mlir_complex_type(tables->arena, frit_decode_type(tables, cursor));
     case BUILTIN_TENSOR: return decode_tensor(tables, cursor);
     default: return &frit_mlir_unknown_type;
     }
@@ -90,7 +83,7 @@ static const frit_mlir_type *decode_vhlo(frit_bytecode_tables *tables, frit_curs
         if (vhlo_elements[i].code == code)
             return frit_mlir_element_type(tables->arena, vhlo_elements[i].dtype);
     switch (code) {
-    case VHLO_COMPLEX: return decode_complex(tables, cursor);
+    case VHLO_COMPLEX: return frit_mlir_complex_type(tables->arena, frit_decode_type(tables, cursor));
     case VHLO_FUNCTION: {
         const frit_mlir_type *parameters = decode_tuple(tables, cursor);
         return frit_mlir_function_type(tables->arena, parameters, decode_tuple(tables, cursor));

@@ -1,0 +1,186 @@
+#include "ir/print_attrs.h"
+
+#include "ir/print_values.h"
+#include "ir/spelling.h"
+
+#include <inttypes.h>
+
+/* The `api_version` of a custom call whose backend_config is a dictionary. */
+enum { API_TYPED_FFI = 4 };
+
+static const void *field_of(const frit_node *node, const frit_field *field) {
+    return (const char *)node->attrs.any + field->offset;
+}
+
+static void print_list(frit_text *text, frit_ints list) {
+    frit_print(text, "[");
+    frit_print_ints(text, list);
+    frit_print(text, "]");
+}
+
+static void print_array(frit_text *text, frit_ints list) {
+    frit_print(text, list.count ? "array<i64: " : "array<i64");
+    frit_print_ints(text, list);
+    frit_print(text, ">");
+}
+
+static void print_bare_field(frit_text *text, const frit_node *node, const frit_field *field) {
+    const void *value = field_of(node, field);
+    if (field->kind == FRIT_FIELD_INTS)
+        print_list(text, *(const frit_ints *)value);
+    else if (field->kind == FRIT_FIELD_BOOL)
+        frit_print(text, *(const bool *)value ? "true" : "false");
+    else if (frit_enum_word(field->name, *(const int64_t *)value))
+        frit_print(text, frit_enum_word(field->name, *(const int64_t *)value));
+    else
+        frit_text_printf(text, "%" PRId64, *(const int64_t *)value);
+}
+
+bool frit_has_keywords(frit_op op) {
+    const frit_schema *schema = frit_ops[op].schema;
+    for (int i = 0; i < schema->field_count; i++)
+        if (!frit_keyword_for(frit_ops[op].name, schema->fields[i].name))
+            return false;
+    return true;
+}
+
+void frit_print_keywords(frit_text *text, const frit_node *node) {
+    const frit_op_info *op = &frit_ops[node->op];
+    for (int i = 0; i < op->schema->field_count; i++) {
+        const frit_field *field = &op->schema->fields[i];
+        frit_text_printf(text, "%s%s = ", i || node->operand_count ? ", " : "",
+                         frit_keyword_for(op->name, field->name));
+        print_bare_field(text, node, field);
+    }
+}
+
+static void print_field(frit_text *text, const frit_node *node, const frit_field *field) {
+    frit_text_printf(text, "%s = ", field->name);
+    if (strcmp(field->name, "padding") == 0) {
+        const frit_ints *padding = field_of(node, field);
+        frit_print_elements(text, (frit_type){FRIT_I64, FRIT_INTS(padding->count / 2, 2)}, padding->at);
+    } else if (strcmp(field->name, "window_reversal") == 0) {
+        const frit_ints *flags = field_of(node, field);
+        frit_print(text, "array<i1");
+        for (int i = 0; i < flags->count; i++)
+            frit_text_printf(text, "%s%s", i ? ", " : ": ", flags->at[i] ? "true" : "false");
+        frit_print(text, ">");
+    } else if (field->kind == FRIT_FIELD_INTS) {
+        print_array(text, *(const frit_ints *)field_of(node, field));
+    } else {
+        bool is_enum = strcmp(field->name, "transpose_a") == 0;
+        frit_print(text, is_enum ? "#stablehlo<transpose " : "");
+        print_bare_field(text, node, field);
+        frit_print(text, is_enum ? ">" : "");
+    }
+}
+
+static void print_layout(frit_text *text, const char *letters, int64_t first, int64_t second, frit_ints spatial) {
+    for (int d = 0; d < spatial.count + 2; d++) {
+        frit_print(text, d ? ", " : "[");
+        if (d == first || d == second)
+            frit_text_printf(text, "%c", letters[d == second]);
+        else
+            frit_text_printf(text, "%d", frit_ints_find(spatial, d));
+    }
+    frit_print(text, "]");
+}
+
+static void print_convolution_dimensions(frit_text *text, const frit_convolution_attrs *c) {
+    frit_print(text, "dimension_numbers = #stablehlo.conv<");
+    print_layout(text, "bf", c->input_batch_dimension, c->input_feature_dimension, c->input_spatial_dimensions);
+    frit_print(text, "x");
+    print_layout(text, "io", c->kernel_input_feature_dimension, c->kernel_output_feature_dimension,
+                 c->kernel_spatial_dimensions);
+    frit_print(text, "->");
+    print_layout(text, "bf", c->output_batch_dimension, c->output_feature_dimension, c->output_spatial_dimensions);
+    frit_print(text, ">");
+}
+
+/* All the fields but the last are the dimension numbers of a gather or a scatter. */
+static void print_indexing(frit_text *text, const frit_node *node, const char *opening) {
+    const frit_schema *schema = frit_ops[node->op].schema;
+    frit_print(text, opening);
+    for (int i = 0; i < schema->field_count - 1; i++) {
+        frit_text_printf(text, "%s%s = ", i ? ", " : "", schema->fields[i].name);
+        print_bare_field(text, node, &schema->fields[i]);
+    }
+    frit_print(text, ">, ");
+    print_field(text, node, &schema->fields[schema->field_count - 1]);
+}
+
+static void print_layouts(frit_text *text, const frit_node *node) {
+    const int64_t *next = node->attrs.custom_call->layouts.at;
+    for (int are_results = 0; are_results < 2; are_results++) {
+        frit_print(text, are_results ? ", result_layouts = [" : ", operand_layouts = [");
+        for (int i = 0; i < (are_results ? node->result_count : node->operand_count); i++) {
+            int rank = (are_results ? node->result_types[i] : node->operands[i]->type).shape.count;
+            frit_print(text, i ? ", dense<" : "dense<");
+            if (rank)
+                print_list(text, (frit_ints){next, rank});
+            frit_text_printf(text, "> : tensor<%dxindex>", rank);
+            next += rank;
+        }
+        frit_print(text, "]");
+    }
+}
+
+static void print_aliases(frit_text *text, const frit_node *node) {
+    frit_ints aliases = node->attrs.custom_call->aliases;
+    for (int i = 0; i < aliases.count; i += 2) {
+        frit_print(text, i ? ", " : ", output_operand_aliases = [");
+        frit_print(text, "#stablehlo.output_operand_alias<output_tuple_indices = ");
+        print_list(text, (frit_ints){&aliases.at[i], node->result_count > 1});
+        frit_text_printf(text, ", operand_index = %" PRId64 ", operand_tuple_indices = []>", aliases.at[i + 1]);
+    }
+    frit_print(text, aliases.count ? "]" : "");
+}
+
+static void print_custom_call(frit_text *text, const frit_node *node) {
+    const frit_custom_call_attrs *call = node->attrs.custom_call;
+    frit_text_printf(text, "api_version = %" PRId64 " : i32", call->api_version);
+    if (call->backend_config) {
+        bool is_dictionary = call->backend_config->kind == FRIT_ATTRIBUTE_DICTIONARY;
+        frit_print(text, is_dictionary == (call->api_version == API_TYPED_FFI) ? ", " : ", mhlo.");
+        frit_print(text, "backend_config = ");
+        frit_print_attribute(text, call->backend_config);
+    }
+    frit_print(text, call->has_side_effect ? ", has_side_effect = true" : "");
+    if (call->laid_out) {
+        frit_print(text, ", frit.laid_out = ");
+        print_array(text, call->layouts);
+    } else if (call->layouts.count) {
+        print_layouts(text, node);
+    }
+    print_aliases(text, node);
+}
+
+/* Whether the generic form lists the field by itself. */
+static bool is_listed(frit_op op, const char *field) {
+    if (op == FRIT_OP_CONVOLUTION)
+        return !strstr(field, "_dimension");
+    return op != FRIT_OP_SELECT_AND_SCATTER || !strstr(field, "_dilations");
+}
+
+void frit_print_entries(frit_text *text, const frit_node *node) {
+    const char *separator = "";
+    switch (node->op) {
+    case FRIT_OP_CUSTOM_CALL: print_custom_call(text, node); return;
+    case FRIT_OP_GATHER: print_indexing(text, node, "dimension_numbers = #stablehlo.gather<"); return;
+    case FRIT_OP_SCATTER: print_indexing(text, node, "scatter_dimension_numbers = #stablehlo.scatter<"); return;
+    case FRIT_OP_SORT: frit_print(text, "is_stable = true, "); break;
+    case FRIT_OP_CONVOLUTION:
+        print_convolution_dimensions(text, node->attrs.convolution);
+        separator = ", ";
+        break;
+    default: break;
+    }
+    const frit_schema *schema = frit_ops[node->op].schema;
+    for (int i = 0; i < schema->field_count; i++) {
+        if (!is_listed(node->op, schema->fields[i].name))
+            continue;
+        frit_print(text, separator);
+        print_field(text, node, &schema->fields[i]);
+        separator = ", ";
+    }
+}

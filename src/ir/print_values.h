@@ -1,0 +1,21 @@
+/* How the printer writes strings, lists, elements and carried attributes. */
+#ifndef FRIT_IR_PRINT_VALUES_H
+#define FRIT_IR_PRINT_VALUES_H
+
+#include "ir/attrs.h"
+
+void frit_print_string(frit_text *text, frit_str string);
+/* Bare if it can be, and otherwise as a string. */
+void frit_print_name(frit_text *text, frit_str name);
+void frit_print_type(frit_text *text, frit_type type);
+/* `1, 2, 3` */
+void frit_print_ints(frit_text *text, frit_ints list);
+/* `dense<...> : type` */
+void frit_print_elements(frit_text *text, frit_type type, const void *elements);
+void frit_print_attribute(frit_text *text, const frit_attribute *attribute);
+
+static inline void frit_print(frit_text *text, const char *string) {
+    frit_text_append(text, frit_str_of(string));
+}
+
+#endif
