@@ -140,3 +140,22 @@ static void check_far_strides(frit_arena *arena, test_machine machine) {
 TEST(far_strides) {
     test_each_machine(arena, check_far_strides);
 }
+
+/* Halves go between memory and the conversions without being widened. */
+static void check_half_accesses(frit_arena *arena, test_machine machine) {
+    test_buffer buffer = test_guarded_buffer(arena, 4096);
+    for (int count = 1; count <= machine.lanes; count++) {
+        frit_emitter e = frit_emitter_begin(arena, machine.lanes, true);
+        frit_access access = {2, 2, count};
+        frit_value base = test_argument(&e, 0);
+        frit_value half = test_load(&e, FRIT_T_I32, base, against_edge(buffer, access, true), access);
+        frit_value root = frit_emit1(&e, FRIT_K_SQRT, frit_emit1(&e, FRIT_K_FROM_HALF, half));
+        test_store(&e, frit_emit1(&e, FRIT_K_TO_HALF, test_canonical(&e, root)), base, 0, access);
+        test_fill_randomly(buffer, (uint64_t)count);
+        test_against_interpreter(&e, machine.isa, (int64_t[]){(intptr_t)buffer.bytes}, buffer);
+    }
+}
+
+TEST(halves_in_memory) {
+    test_each_machine(arena, check_half_accesses);
+}

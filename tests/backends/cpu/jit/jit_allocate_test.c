@@ -1,0 +1,114 @@
+/* The shapes that are hardest for the register allocator, and the spills that it must avoid. */
+#include "backends/cpu/jit/allocate.h"
+#include "backends/cpu/jit/harness.h"
+#include "backends/cpu/jit/x86/x86.h"
+
+enum { MAX_VARIABLES = 40, SLOT_BYTES = 128 };
+
+/* Each trip passes every variable's value to its neighbour. Only the first starts with distinct halves, and only the
+ * middle one is stored whole. */
+static void rotate_variables(frit_arena *arena, test_machine machine, frit_value_type type, int count,
+                             test_buffer out) {
+    frit_emitter emitter = frit_emitter_begin(arena, machine.lanes, true);
+    frit_emitter *e = &emitter;
+    frit_value variables[MAX_VARIABLES], values[MAX_VARIABLES];
+    for (int i = 0; i < count; i++) {
+        frit_value initial = frit_emit_bits(e, type, 100 + i);
+        if (i == 0 && type != FRIT_T_INDEX)
+            initial = frit_emit(e, (frit_instruction){.op = FRIT_K_LANE, .type = type});
+        variables[i] = frit_emit_variable(e, initial, true);
+    }
+    frit_emit_loop(e, test_index(e, 0), test_index(e, count + count / 2));
+    for (int i = 0; i < count; i++)
+        values[i] = frit_emit1(e, FRIT_K_GET, variables[i]);
+    for (int i = 0; i < count; i++)
+        frit_emit2(e, FRIT_K_SET, variables[(i + 1) % count], values[i]);
+    frit_emit_end(e);
+    for (int i = 0; i < count; i++) {
+        frit_value value = frit_emit_convert(e, frit_emit1(e, FRIT_K_GET, variables[i]), FRIT_T_I64);
+        test_store(e, value, test_argument(e, 0), i * SLOT_BYTES, (frit_access){8, 8, i == count / 2 ? e->lanes : 1});
+    }
+    test_against_interpreter(e, machine.isa, (int64_t[]){(intptr_t)out.bytes}, out);
+}
+
+static void check_rotations(frit_arena *arena, test_machine machine) {
+    test_buffer out = test_guarded_buffer(arena, MAX_VARIABLES * SLOT_BYTES);
+    for (unsigned type = FRIT_T_INDEX; type <= FRIT_T_I64; type *= 2)
+        for (int count = 1; count <= MAX_VARIABLES; count++)
+            rotate_variables(arena, machine, type, count, out);
+}
+
+TEST(variables_rotate) {
+    test_each_machine(arena, check_rotations);
+}
+
+/* Needs far more registers than there are. */
+static frit_value crowd(frit_emitter *e, frit_value x) {
+    frit_value powers[MAX_VARIABLES] = {x};
+    for (int i = 1; i < MAX_VARIABLES; i++)
+        powers[i] = frit_emit2(e, FRIT_K_MUL, powers[i - 1], x);
+    for (int i = MAX_VARIABLES - 1; i > 0; i--)
+        x = frit_emit2(e, FRIT_K_ADD, x, powers[i]);
+    return x;
+}
+
+/* Sums rows into several accumulators, which are all read before any is written. */
+static frit_kernel summing_kernel(frit_arena *arena, frit_value_type type, int count, bool has_slow_path) {
+    enum { SUMS = 10 };
+    frit_emitter emitter = frit_emitter_begin(arena, 8, true);
+    frit_emitter *e = &emitter;
+    frit_access access = test_whole(e, type);
+    access.count = count;
+    frit_value sums[SUMS], values[SUMS];
+    for (int i = 0; i < SUMS; i++)
+        sums[i] = frit_emit_variable(e, frit_emit_bits(e, type, 0), true);
+    frit_value row =
+        frit_emit2(e, FRIT_K_MUL, frit_emit_loop(e, test_index(e, 0), test_index(e, 9)), test_index(e, 640));
+    row = frit_emit2(e, FRIT_K_ADD, test_argument(e, 0), row);
+    frit_value factor = frit_emit_variable(e, test_load(e, type, row, -64, access), true);
+    if (has_slow_path) {
+        frit_value x = frit_emit1(e, FRIT_K_GET, factor);
+        frit_emit_if(e, frit_emit1(e, FRIT_K_ANY, frit_emit2(e, FRIT_K_NE, x, x)));
+        frit_emit2(e, FRIT_K_SET, factor, crowd(e, x));
+        frit_emit_end(e);
+    }
+    for (int i = 0; i < SUMS; i++)
+        values[i] = frit_emit3(e, FRIT_K_FMA, test_load(e, type, row, i * 64, access),
+                               frit_emit1(e, FRIT_K_GET, factor), frit_emit1(e, FRIT_K_GET, sums[i]));
+    for (int i = 0; i < SUMS; i++)
+        frit_emit2(e, FRIT_K_SET, sums[i], values[i]);
+    frit_emit_end(e);
+    for (int i = 0; i < SUMS; i++)
+        test_store(e, frit_emit1(e, FRIT_K_GET, sums[i]), test_argument(e, 1), i * 64, access);
+    return frit_emitter_end(e, arena);
+}
+
+/* Copies, spills and reloads in the loop, outside its rare scope. */
+static int vector_moves_in_loop(frit_arena *arena, frit_kernel kernel) {
+    static const frit_bank_shape banks[FRIT_BANK_COUNT] = {{13, 8}, {16, 32}, {0, 8}};
+    frit_machine machine = frit_select_instructions(arena, &kernel, &frit_x86_target, FRIT_ISA_AVX2);
+    frit_allocation allocation = frit_allocate_registers(&machine, banks);
+    int depth = 0;
+    int moves = 0;
+    for (int i = 0; i < allocation.ops.count; i++) {
+        const frit_placed_op *placed = &allocation.ops.at[i];
+        if (placed->op)
+            depth += frit_opens_scope(placed->op) - frit_closes_scope(placed->op);
+        else
+            moves += depth == 1 && placed->bank == FRIT_BANK_VECTOR;
+    }
+    return moves;
+}
+
+TEST(accumulators_stay_in_their_registers) {
+    CHECK_EQ(vector_moves_in_loop(arena, summing_kernel(arena, FRIT_T_F32, 8, false)), 0);
+}
+
+TEST(a_slow_path_pays_for_its_own_spills) {
+    CHECK_EQ(vector_moves_in_loop(arena, summing_kernel(arena, FRIT_T_F32, 8, true)), 0);
+}
+
+TEST(half_a_wide_vector_takes_one_register) {
+    CHECK_EQ(vector_moves_in_loop(arena, summing_kernel(arena, FRIT_T_F64, 4, true)), 0);
+    CHECK(vector_moves_in_loop(arena, summing_kernel(arena, FRIT_T_F64, 5, true)) > 0);
+}
