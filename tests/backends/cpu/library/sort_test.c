@@ -99,22 +99,23 @@ static void check_sort(frit_arena *arena, frit_ints dtypes, frit_ints shape, int
 TEST(every_type_as_key_and_as_payload) {
     for (int dtype = 0; dtype < FRIT_TOKEN; dtype++) {
         check_sort(arena, FRIT_INTS(dtype, FRIT_I32), FRIT_INTS(300), 0, AS_JAX, 200);
-        check_sort(arena, FRIT_INTS(dtype, dtype), FRIT_INTS(21, 9), 0, TOTAL_DESCENDING, 12);
+        check_sort(arena, FRIT_INTS(dtype, dtype), FRIT_INTS(21, 19), 0, TOTAL_DESCENDING, 12);
     }
 }
 
 TEST(several_keys) {
     for (spelling how = AS_JAX; how <= AS_SELECTS; how++) {
         check_sort(arena, FRIT_INTS(FRIT_BOOL, FRIT_F64, FRIT_I16, FRIT_U32), FRIT_INTS(2, 600), 1, how, 9);
-        check_sort(arena, FRIT_INTS(FRIT_C64, FRIT_I64, FRIT_U32), FRIT_INTS(3, 40, 5), 1, how, 7);
+        check_sort(arena, FRIT_INTS(FRIT_C64, FRIT_I64, FRIT_U32), FRIT_INTS(18, 40, 3), 1, how, 7);
     }
 }
 
 TEST(every_short_length) {
     for (int length = 1; length < 70; length++)
-        check_sort(arena, FRIT_INTS(FRIT_U32, FRIT_I32), FRIT_INTS(11, length), 1, TOTAL_DESCENDING, 50);
-    check_sort(arena, FRIT_INTS(FRIT_I64, FRIT_I32), FRIT_INTS(100, 170), 0, AS_JAX, 5000);
-    check_sort(arena, FRIT_INTS(FRIT_I32, FRIT_I32), FRIT_INTS(9, 512), 1, AS_JAX, 5000);
+        check_sort(arena, FRIT_INTS(FRIT_U32, FRIT_I32), FRIT_INTS(length % 3 ? 18 : 2, length), 1, TOTAL_DESCENDING,
+                   50);
+    check_sort(arena, FRIT_INTS(FRIT_I64, FRIT_I32), FRIT_INTS(3, 100, 70), 1, AS_JAX, 5000);
+    check_sort(arena, FRIT_INTS(FRIT_I32, FRIT_I32), FRIT_INTS(9, 1024), 1, AS_JAX, 5000);
 }
 
 TEST(long_rows) {
@@ -123,6 +124,28 @@ TEST(long_rows) {
     check_sort(arena, FRIT_INTS(FRIT_BOOL, FRIT_I32), FRIT_INTS(40000), 0, AS_JAX, 4);
     check_sort(arena, FRIT_INTS(FRIT_F64, FRIT_I32), FRIT_INTS(40000), 0, TOTAL_DESCENDING, 1);
     check_sort(arena, FRIT_INTS(FRIT_U16, FRIT_I32), FRIT_INTS(5, 3000), 1, AS_JAX, 3000);
+}
+
+TEST(an_iota_beside_the_keys) {
+    frit_type type = {FRIT_I32, FRIT_INTS(37, 37)}, wide = {FRIT_I64, type.shape};
+    for (int dimension = 0; dimension < 2; dimension++) {
+        frit_builder b = frit_builder_begin(arena), region = frit_builder_begin(arena);
+        const frit_node *line = frit_build_iota(&b, (frit_type){FRIT_I32, FRIT_INTS(37)}, 0);
+        const frit_node *operands[] = {frit_build_parameter(&b, type), frit_build_iota(&b, wide, 0),
+                                       frit_build_reverse(&b, frit_build_iota(&b, type, 1), FRIT_INTS(1)),
+                                       frit_build_broadcast(&b, line, type.shape, FRIT_INTS(1))};
+        const frit_node *sides[8];
+        for (int i = 0; i < 8; i++)
+            sides[i] = frit_build_parameter(&region, frit_scalar_type(operands[i / 2]->type.dtype));
+        void *arrays[] = {random_elements(arena, type, 99), (void *)evaluate(arena, operands[1], NULL)[0],
+                          FRIT_ARRAY(arena, int32_t, 37 * 37), FRIT_ARRAY(arena, int32_t, 37 * 37)};
+        for (int i = 0; i < 37 * 37; i++) {
+            ((int32_t *)arrays[2])[i] = 36 - i % 37;
+            ((int32_t *)arrays[3])[i] = i % 37;
+        }
+        const frit_node *order = frit_build_compare(&region, FRIT_LT, sides[0], sides[1]);
+        check_results(arena, make_key_sort, sort_by(&b, &region, order, operands, 4, dimension), arrays);
+    }
 }
 
 static bool is_less_in_low_byte(const void *state, const void *const *elements, void *frame) {
@@ -194,7 +217,7 @@ static void check_top_k(frit_arena *arena, frit_type type, int64_t k, void *arra
 }
 
 TEST(top_k_of_every_real_type) {
-    const int64_t cases[][3] = {{2, 1000, 7}, {1, 333, 1}, {9, 20, 3}, {1, 600, 600}};
+    const int64_t cases[][3] = {{2, 1000, 7}, {1, 333, 1}, {19, 70, 3}, {1, 600, 600}};
     for (frit_dtype dtype = 0; dtype < FRIT_C64; dtype++) {
         for (size_t i = 0; i < FRIT_COUNT(cases); i++) {
             frit_type type = {dtype, {cases[i], 2}};

@@ -72,6 +72,8 @@ TARGET static void VARIANT(load)(void *to, const void *from, const frit_fft_line
     if (VARIANT(are_columns)(lines)) {
         for (int64_t i = 0; i < reals; i += 2) {
             const VECTOR *row = (const VECTOR *)(array + lines->starts[0] + i / 2 * step);
+            __builtin_prefetch(row + 2, 0, 2); /* For the next tile. */
+            __builtin_prefetch(row + 3, 0, 2);
             tile[i] = UNZIP(row[0], row[1], 0);
             tile[i + 1] = UNZIP(row[0], row[1], 1);
         }

@@ -64,19 +64,20 @@ static void transform_reals(const frit_fft_sweep *sweep, bench *at, bool inverse
 }
 
 /* The lines of a tile, each of so many reals, in an array with this inner size. */
-static frit_fft_lines lines_of(const frit_fft_sweep *sweep, int64_t tile, int64_t reals, int64_t inner) {
+static void find_lines(const frit_fft_sweep *sweep, int64_t tile, int64_t reals, int64_t inner, frit_fft_lines *lines) {
     int lanes = sweep->plan.kernels->lanes;
-    int64_t first = tile * lanes, column = first % inner, start = (first - column) * reals;
-    frit_fft_lines lines = {.reals = reals, .step = 2 * inner};
-    lines.count = (int)frit_min(lanes, sweep->axis.outer * sweep->axis.inner - first);
+    int64_t first = tile * lanes, column = inner == 1 ? 0 : first % inner,
+            start = (first - column) * reals + 2 * column;
+    int count = (int)frit_min(lanes, sweep->axis.outer * sweep->axis.inner - first);
+    lines->count = count;
+    lines->reals = reals;
+    lines->step = 2 * inner;
     for (int lane = 0; lane < lanes; lane++) {
-        lines.starts[lane] = lane < lines.count ? start + 2 * column : lines.starts[lane - 1];
-        if (++column == inner) {
-            column = 0;
-            start += reals * inner;
-        }
+        lines->starts[lane] = start;
+        bool wraps = ++column == inner;
+        column = wraps ? 0 : column;
+        start += lane + 1 >= count ? 0 : wraps ? (reals - 2) * inner + 2 : 2;
     }
-    return lines;
 }
 
 static void transform_tiles(void *context, int64_t begin, int64_t end, void *scratch) {
@@ -88,7 +89,8 @@ static void transform_tiles(void *context, int64_t begin, int64_t end, void *scr
     bench at = {scratch, (char *)scratch + sweep->tile_bytes, (char *)scratch + 2 * sweep->tile_bytes,
                 sweep->batch.slots == 1 ? job->run.threads : NULL};
     for (int64_t tile = begin; tile < end; tile++) {
-        frit_fft_lines lines = lines_of(sweep, tile, inverse ? spectrum_reals : signal_reals, sweep->axis.inner);
+        frit_fft_lines lines;
+        find_lines(sweep, tile, inverse ? spectrum_reals : signal_reals, sweep->axis.inner, &lines);
         kernels->load(at.tile, job->run.from, &lines);
         if (real)
             transform_reals(sweep, &at, inverse);
@@ -99,7 +101,7 @@ static void transform_tiles(void *context, int64_t begin, int64_t end, void *scr
             kernels->twist(at.tile, twists, sweep->lane_twists, n, inverse);
         }
         if (real || sweep->twists)
-            lines = lines_of(sweep, tile, inverse ? signal_reals : spectrum_reals, 1);
+            find_lines(sweep, tile, inverse ? signal_reals : spectrum_reals, 1, &lines);
         kernels->store(at.tile, job->run.to, &lines, job->run.scale);
     }
 }

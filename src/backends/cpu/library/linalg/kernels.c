@@ -5,6 +5,8 @@
 #include <float.h>
 #include <math.h>
 
+enum { SCALAR_ORDER = 8 }; /* Up to here, copying a triangle into vectors costs more than it saves. */
+
 #define VARIANT(name) FRIT_PASTE(name##_, SUFFIX)
 
 #define AT(m, row, column) (*(SCALAR *)((m).at + (row) * (m).down + (column) * (m).across))

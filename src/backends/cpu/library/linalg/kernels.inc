@@ -44,7 +44,7 @@ FRIT_ALWAYS_INLINE void VARIANT(subtract_multiple)(SCALAR *restrict y, const SCA
         y[i] -= VARIANT(times)(x[i], factor);
 }
 
-static int64_t VARIANT(cholesky)(frit_matrix_view a) {
+FRIT_ALWAYS_INLINE int64_t VARIANT(cholesky_in_place)(frit_matrix_view a) {
     for (int64_t j = 0; j < a.rows; j++) {
         REAL pivot = 0;
         for (int64_t i = j; i < a.rows; i++) {
@@ -58,6 +58,36 @@ static int64_t VARIANT(cholesky)(frit_matrix_view a) {
             }
             AT(a, i, j) = i == j ? pivot : rest / pivot;
         }
+    }
+    return 0;
+}
+
+/* Works in a copy whose columns are whole vectors. What gathers above the diagonal there is never used. */
+FRIT_ALWAYS_INLINE int64_t VARIANT(cholesky_inline)(frit_matrix_view a) {
+    if (a.rows <= SCALAR_ORDER)
+        return VARIANT(cholesky_in_place)(a);
+    SCALAR columns[FRIT_LEAF_SIZE][FRIT_LEAF_SIZE];
+    memset(columns, 0, (size_t)a.rows * sizeof *columns);
+    for (int64_t j = 0; j < a.rows; j++)
+        for (int64_t i = j; i < a.rows; i++)
+            columns[j][i] = AT(a, i, j);
+    for (int64_t j = 0; j < a.rows; j++) {
+        REAL pivot = 0;
+        for (int64_t first = j / WIDTH * WIDTH; first < a.rows; first += WIDTH) {
+            SCALAR rest[WIDTH];
+            memcpy(rest, &columns[j][first], sizeof rest);
+            for (int64_t k = 0; k < j; k++)
+                VARIANT(subtract_multiple)(rest, &columns[k][first], VARIANT(conjugate)(columns[k][j]), WIDTH);
+            memcpy(&columns[j][first], rest, sizeof rest);
+            if (first <= j && !((REAL)columns[j][j] > 0))
+                return j + 1;
+            pivot = first <= j ? (REAL)sqrt((REAL)columns[j][j]) : pivot;
+            for (int64_t i = 0; i < WIDTH; i++)
+                columns[j][first + i] = rest[i] / pivot;
+        }
+        AT(a, j, j) = pivot;
+        for (int64_t i = j + 1; i < a.rows; i++)
+            AT(a, i, j) = columns[j][i];
     }
     return 0;
 }
@@ -210,15 +240,16 @@ static int64_t VARIANT(solve_tridiagonal)(void *below_at, void *diagonal_at, voi
     return info;
 }
 
+FRIT_FUNCTION_VARIANTS(VARIANT(cholesky), int64_t, (frit_matrix_view a), return VARIANT(cholesky_inline)(a))
 FRIT_FUNCTION_VARIANTS(VARIANT(solve_lower), void, (frit_matrix_view a, frit_matrix_view b, bool unit_diagonal),
                        VARIANT(solve_lower_inline)(a, b, unit_diagonal))
 FRIT_FUNCTION_VARIANTS(VARIANT(lu), int64_t, (frit_matrix_view a, int32_t *pivots),
                        return VARIANT(lu_inline)(a, pivots))
 
-#define KERNELS(isa)                                                                         \
-    {                                                                                        \
-        VARIANT(cholesky), FRIT_PASTE(VARIANT(solve_lower), isa), VARIANT(subtract_product), \
-            FRIT_PASTE(VARIANT(lu), isa), VARIANT(solve_tridiagonal)                         \
+#define KERNELS(isa)                                                                                          \
+    {                                                                                                         \
+        FRIT_PASTE(VARIANT(cholesky), isa), FRIT_PASTE(VARIANT(solve_lower), isa), VARIANT(subtract_product), \
+            FRIT_PASTE(VARIANT(lu), isa), VARIANT(solve_tridiagonal)                                          \
     }
 static const frit_matrix_kernels VARIANT(kernels)[FRIT_ISA_COUNT] = {KERNELS(_portable), KERNELS(_avx2),
                                                                      KERNELS(_avx512)};

@@ -46,12 +46,17 @@ frit_key_code frit_key_code_of(frit_sort_key key);
 FRIT_ENCODE_KEY(frit_encode_key32, uint32_t)
 FRIT_ENCODE_KEY(frit_encode_key64, uint64_t)
 
+/* For reading an element of any type. */
+typedef uint16_t frit_any16 __attribute__((may_alias));
+typedef uint32_t frit_any32 __attribute__((may_alias));
+typedef uint64_t frit_any64 __attribute__((may_alias));
+
 FRIT_ALWAYS_INLINE uint64_t frit_load_key_bits(const char *element, int bytes) {
     switch (bytes) {
     case 1: return *(const uint8_t *)element;
-    case 2: return *(const uint16_t *)element;
-    case 4: return *(const uint32_t *)element;
-    default: return *(const uint64_t *)element;
+    case 2: return *(const frit_any16 *)element;
+    case 4: return *(const frit_any32 *)element;
+    default: return *(const frit_any64 *)element;
     }
 }
 

@@ -7,7 +7,7 @@
 enum {
     INSERTION_ITEMS = 24,   /* Below this, clearing and summing counters costs more than comparing. */
     CACHED_ITEMS = 1 << 16, /* With their spare they fill a second-level cache. */
-    MOST_LOW_PASSES = 3,    /* With more, a split on the top digit does less work. */
+    MOST_LOW_PASSES = 4,    /* With more, a split on the top digit does less work. */
 };
 
 static inline uint64_t digit_of(uint64_t item, frit_digit digit) {

@@ -23,35 +23,62 @@ typedef struct candidates {
     frit_row row;
     uint64_t *items;
     int64_t count, room;
-    uint64_t threshold; /* The key of the k-th best at the last cut. An equal one comes later, and so loses. */
+    const char *threshold; /* The k-th best at the last cut. An equal one comes later, and so loses. */
 } candidates;
 
 static void cut_candidates(candidates *best) {
     const frit_rows *rows = best->row.rows;
-    const frit_key_code *code = &rows->pieces[0].code;
+
     frit_sort_from_piece(&best->row, 0, best->items, best->items + best->room, best->count);
     best->count = rows->kept;
-    int64_t last = frit_item_index(rows, best->items[rows->kept - 1]);
-    best->threshold = frit_load_key(code, frit_row_element(&best->row, 0, last), code->bytes);
+    int64_t last = frit_item_index(rows->index_bits, best->items[rows->kept - 1]);
+    best->threshold = frit_row_element(&best->row, 0, last);
 }
 
-/* Sets a byte for each element of a block, to whether it beats the threshold, and returns whether any does. */
-FRIT_ALWAYS_INLINE bool test_block(const frit_key_code *code, const char *block, uint64_t threshold,
-                                   uint8_t *restrict beats, int width) {
-    for (int64_t i = 0; i < BLOCK; i++) {
-        uint64_t key = frit_load_key(code, block + i * width, width);
-        beats[i] = width == 8 ? key < threshold : (uint32_t)key < (uint32_t)threshold;
+/* The key of an element, as far as comparing it with the threshold goes: signed, and larger for a better one. Floats
+ * need no more than a fixed mask for that, since the threshold's sign says which half of them can tie with it. */
+FRIT_ALWAYS_INLINE int64_t rough_key(const frit_key_code *code, uint64_t flip, const char *element, int width) {
+    uint64_t bits = frit_load_key_bits(element, width) ^ flip;
+    switch (width) {
+    case 1: return -(int32_t)frit_load_key(code, element, 1);
+    case 2: return (int16_t)bits;
+    case 4: return (int32_t)bits;
+    default: return (int64_t)bits;
     }
-    uint64_t words[BLOCK / 8], any = 0;
-    memcpy(words, beats, BLOCK);
-    for (int i = 0; i < BLOCK / 8; i++)
-        any |= words[i];
-    return any != 0;
+}
+
+/* A bit for each element of a block that beats the threshold. Most blocks have none, which is found first. */
+FRIT_ALWAYS_INLINE uint64_t test_block(const frit_key_code *code, const char *block, const char *threshold, int width) {
+    uint64_t top = code->mask ^ code->mask >> 1, flip = code->flip & top; /* Set for unsigned integers. */
+    if (code->sign)
+        flip = frit_load_key_bits(threshold, width) & top ? top - 1 : 0;
+    int64_t limit = rough_key(code, flip, threshold, width), wide_any = 0;
+    int32_t any = 0;
+    for (int64_t i = 0; i < BLOCK; i++) {
+        if (width == 8)
+            wide_any |= -(int64_t)(rough_key(code, flip, block + i * width, width) > limit);
+        else
+            any |= -(int32_t)((int32_t)rough_key(code, flip, block + i * width, width) > (int32_t)limit);
+    }
+    if (!any && !wide_any)
+        return 0;
+    uint8_t beats[BLOCK];
+    for (int64_t i = 0; i < BLOCK; i++) {
+        int64_t key = rough_key(code, flip, block + i * width, width);
+        beats[i] = width == 8 ? key > limit : (int32_t)key > (int32_t)limit;
+    }
+    uint64_t hits = 0;
+    for (int i = 0; i < BLOCK; i += 8) {
+        uint64_t word;
+        memcpy(&word, beats + i, sizeof word);
+        hits |= (word * UINT64_C(0x0102040810204080)) >> 56 << i; /* Packs eight flags into a byte. */
+    }
+    return hits;
 }
 
 FRIT_ALWAYS_INLINE void offer(candidates *best, const frit_key_code *code, const char *elements, int64_t index,
                               int width) {
-    if (frit_load_key(code, elements + index * width, width) >= best->threshold)
+    if (frit_load_key(code, elements + index * width, width) >= frit_load_key(code, best->threshold, width))
         return;
     best->items[best->count++] = (uint64_t)index;
     if (best->count == best->room)
@@ -63,15 +90,7 @@ FRIT_ALWAYS_INLINE void scan_of_width(candidates *best, int64_t next, int width)
     const char *elements = frit_row_element(&best->row, 0, 0);
     int64_t length = best->row.rows->length;
     for (; next + BLOCK <= length; next += BLOCK) {
-        uint8_t beats[BLOCK];
-        if (!test_block(&code, elements + next * width, best->threshold, beats, width))
-            continue;
-        uint64_t hits = 0;
-        for (int i = 0; i < BLOCK; i += 8) {
-            uint64_t word;
-            memcpy(&word, beats + i, sizeof word);
-            hits |= (word * UINT64_C(0x0102040810204080)) >> 56 << i; /* Packs eight flags into a byte. */
-        }
+        uint64_t hits = test_block(&code, elements + next * width, best->threshold, width);
         for (; hits; hits &= hits - 1)
             offer(best, &code, elements, next + __builtin_ctzll(hits), width);
     }
@@ -108,9 +127,7 @@ frit_routine frit_prepare_top_k(frit_arena *arena, const frit_cpu_target *target
         frit_fail_at(node, FRIT_INVALID_ARGUMENT, "expected real elements, and got %s", frit_type_name(arena, type));
     frit_sort_keys keys = {{{.dtype = type.dtype, .descending = true}}, 1};
     frit_rows rows = frit_rows_of(arena, target->isa, node, type.shape.count - 1, &keys);
-    rows.kept = node->attrs.top_k->k;
-    rows.writes_indices = true;
-    if (rows.length < rows.kept * LEAST_SHARE + BLOCK)
+    if (frit_suits_network(&rows) || rows.length < rows.kept * LEAST_SHARE + BLOCK)
         return frit_prepare_key_sort(arena, target->threads, &rows);
     selection *plan = FRIT_NEW(arena, selection);
     plan->rows = rows;
