@@ -3,9 +3,7 @@
 #define FRIT_API_EXECUTABLE_H
 
 #include "base/options.h"
-#include "runtime/routine.h"
-
-#include <stdatomic.h>
+#include "runtime/executor.h"
 
 typedef struct frit_executable frit_executable;
 
@@ -31,21 +29,11 @@ typedef struct frit_executable_info {
     frit_options options;
 } frit_executable_info;
 
-/* Arrays are as a frit_call has them. A result with an alias has that parameter's address, and nothing else overlaps
- * it. Other parameters are only read, and may overlap each other. */
-typedef struct frit_run_request {
-    void *const *parameters;
-    void *const *results;
-    void *scratch;         /* Of `scratch_bytes`, aligned to FRIT_ALIGNMENT. */
-    frit_threads *threads; /* Of at most `options.threads`. May be NULL. */
-    void *host_context;
-    const atomic_bool *cancel; /* May be NULL. Loops poll it. */
-} frit_run_request;
-
 frit_status frit_compile(frit_allocator *heap, const frit_compile_request *request, frit_executable **out);
 void frit_executable_destroy(frit_executable *executable);
 const frit_executable_info *frit_executable_describe(const frit_executable *executable);
-/* Allocates nothing, and restores the floating-point mode. One executable may run on many threads at once. */
+/* Takes a scratch block of `scratch_bytes`, and a pool of at most `options.threads`. Allocates nothing, and restores
+ * the floating-point mode. One executable may run on many threads at once. */
 frit_status frit_execute(const frit_executable *executable, const frit_run_request *request);
 
 #endif

@@ -34,4 +34,14 @@ static inline int64_t frit_round_up(int64_t a, int64_t b) {
     return frit_ceil_div(a, b) * b;
 }
 
+/* Of numbers that are not negative. That of 0 and b is b. */
+static inline int64_t frit_gcd(int64_t a, int64_t b) {
+    while (b) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
 #endif

@@ -94,16 +94,29 @@ static uint64_t instruction_hash(const frit_instruction *in) {
     return frit_hash_word(frit_hash_word(hash, (uint64_t)in->a << 32 | (uint32_t)in->b), (uint64_t)in->c);
 }
 
-static scope *home_of(const frit_emitter *e, const frit_instruction *in) {
-    scope *home = in->op == FRIT_K_CONSTANT ? e->emitted.at[0]->scope : e->scope->floor;
-    const frit_value operands[] = {in->a, in->b, in->c};
-    for (size_t i = 0; i < FRIT_COUNT(operands); i++) {
-        scope *defined = e->emitted.at[operands[i]]->scope;
+static scope *deepest_of(const frit_emitter *e, scope *home, const frit_value *values, int count) {
+    for (int i = 0; i < count; i++) {
+        scope *defined = e->emitted.at[values[i]]->scope;
         assert(defined->open);
         if (defined->depth > home->depth)
             home = defined;
     }
     return home;
+}
+
+static scope *home_of(const frit_emitter *e, const frit_instruction *in) {
+    scope *floor = in->op == FRIT_K_CONSTANT ? e->emitted.at[0]->scope : e->scope->floor;
+    return deepest_of(e, floor, (frit_value[]){in->a, in->b, in->c}, 3);
+}
+
+scope *frit_suspend_scope(frit_emitter *e, const frit_value *values, int count) {
+    scope *suspended = e->scope;
+    e->scope = deepest_of(e, suspended->floor, values, count);
+    return suspended;
+}
+
+void frit_resume_scope(frit_emitter *e, scope *suspended) {
+    e->scope = suspended;
 }
 
 frit_value frit_emit(frit_emitter *e, frit_instruction instruction) {

@@ -57,4 +57,9 @@ frit_value frit_emit_loop(frit_emitter *e, frit_value begin, frit_value end);
 void frit_emit_if(frit_emitter *e, frit_value condition);
 void frit_emit_end(frit_emitter *e);
 
+/* Hoists a whole computation on these values, with any loops and variables of its own: until frit_resume_scope, code
+ * goes to the outermost scope that has them all. */
+struct frit_scope *frit_suspend_scope(frit_emitter *e, const frit_value *values, int count);
+void frit_resume_scope(frit_emitter *e, struct frit_scope *suspended);
+
 #endif

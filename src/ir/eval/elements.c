@@ -32,7 +32,7 @@ static double round_to_odd(frit_dtype dtype, int64_t integer) {
     return ldexp(negative ? -(double)magnitude : (double)magnitude, dropped);
 }
 
-void frit_convert_element(frit_dtype to, void *result, frit_dtype from, const void *element) {
+void frit_eval_convert(frit_dtype to, void *result, frit_dtype from, const void *element) {
     bool from_integer = frit_dtype_is(from, FRIT_KIND_BITS);
     if (to == from && frit_dtypes[to].bits >= 8)
         memcpy(result, element, (size_t)frit_dtypes[to].bytes);
@@ -124,18 +124,18 @@ static void eval_element(const frit_evaluation *e, int64_t place) {
     const void *first = frit_operand_at(e, 0, place), *last = frit_operand_at(e, node->operand_count - 1, place);
     char *result = frit_result_at(e, 0, place);
     switch (node->op) {
-    case FRIT_OP_CONVERT: frit_convert_element(to, result, from, first); break;
-    case FRIT_OP_BITCAST: frit_convert_element(to, result, to, first); break;
+    case FRIT_OP_CONVERT: frit_eval_convert(to, result, from, first); break;
+    case FRIT_OP_BITCAST: frit_eval_convert(to, result, to, first); break;
     case FRIT_OP_COMPARE: frit_store_bits(to, result, compare(node->attrs.compare, from, first, last)); break;
     case FRIT_OP_SELECT:
-        frit_convert_element(to, result, to, frit_load_bits(from, first) ? frit_operand_at(e, 1, place) : last);
+        frit_eval_convert(to, result, to, frit_load_bits(from, first) ? frit_operand_at(e, 1, place) : last);
         break;
     case FRIT_OP_REDUCE_PRECISION:
         frit_store_number(to, result, reduce_precision(node->attrs.precision, from, frit_load_number(from, first)));
         break;
     case FRIT_OP_COMPLEX:
-        frit_convert_element(from, result, from, first);
-        frit_convert_element(from, result + frit_dtypes[from].bytes, from, last);
+        frit_eval_convert(from, result, from, first);
+        frit_eval_convert(from, result + frit_dtypes[from].bytes, from, last);
         break;
     case FRIT_OP_CLAMP:
         apply(FRIT_OP_MAXIMUM, to, result, to, frit_operand_at(e, 1, place), first);
@@ -152,8 +152,8 @@ void frit_eval_elementwise(const frit_evaluation *e) {
 
 void frit_eval_iota(const frit_evaluation *e) {
     FRIT_EACH_INDEX (at, e->node->type.shape)
-        frit_convert_element(e->node->type.dtype, frit_result_at(e, 0, at.place), FRIT_I64,
-                             &at.index[e->node->attrs.iota->iota_dimension]);
+        frit_eval_convert(e->node->type.dtype, frit_result_at(e, 0, at.place), FRIT_I64,
+                          &at.index[e->node->attrs.iota->iota_dimension]);
 }
 
 /* The elements form one stream of bits, least significant first. */

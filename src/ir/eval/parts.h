@@ -87,7 +87,7 @@ static inline int64_t frit_line_place(frit_lines lines, int64_t line, int64_t in
 /* Single elements. The loads and stores take any array type, and convert as `stablehlo.convert` does. */
 double complex frit_load_complex(frit_dtype dtype, const void *element);
 void frit_store_complex(frit_dtype dtype, void *element, double complex value);
-void frit_convert_element(frit_dtype to, void *result, frit_dtype from, const void *element);
+void frit_eval_convert(frit_dtype to, void *result, frit_dtype from, const void *element);
 /* Negative, zero or positive, in total order. Not for complex types. */
 int frit_total_order(frit_dtype dtype, const void *a, const void *b);
 /* The arithmetic of the elementwise ops. A unary op ignores `y`. Integers are extended by their own signedness. */

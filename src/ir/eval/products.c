@@ -30,7 +30,7 @@ static void store_sum(const frit_evaluation *e, int64_t place, sum total) {
     if (kinds_of(e) & FRIT_KIND_INEXACT)
         frit_store_complex(e->node->type.dtype, frit_result_at(e, 0, place), total.inexact);
     else
-        frit_convert_element(e->node->type.dtype, frit_result_at(e, 0, place), FRIT_U64, &total.integer);
+        frit_eval_convert(e->node->type.dtype, frit_result_at(e, 0, place), FRIT_U64, &total.integer);
 }
 
 void frit_eval_dot(const frit_evaluation *e) {

@@ -13,12 +13,12 @@ frit_reducer frit_reducer_begin(const frit_evaluation *e, const frit_function *r
 }
 
 static void promote(const frit_reducer *reducer, int index, void *to, int operand, int64_t place) {
-    frit_convert_element(value_dtype(reducer, index), to, frit_eval_type(reducer->e, operand).dtype,
-                         frit_operand_at(reducer->e, operand, place));
+    frit_eval_convert(value_dtype(reducer, index), to, frit_eval_type(reducer->e, operand).dtype,
+                      frit_operand_at(reducer->e, operand, place));
 }
 
 static void copy_value(const frit_reducer *reducer, int index, void *to, const void *from) {
-    frit_convert_element(value_dtype(reducer, index), to, value_dtype(reducer, index), from);
+    frit_eval_convert(value_dtype(reducer, index), to, value_dtype(reducer, index), from);
 }
 
 void frit_reducer_start(frit_reducer *reducer, int first, int64_t place) {

@@ -10,8 +10,8 @@ typedef struct sorter {
 bool frit_frame_compares(const frit_frame *comparator, const frit_evaluation *e, int64_t first, int64_t second) {
     for (int i = 0; i < comparator->function->parameter_count; i++) {
         frit_dtype dtype = frit_eval_type(e, i / 2).dtype;
-        frit_convert_element(dtype, frit_frame_parameter(comparator, i), dtype,
-                             frit_operand_at(e, i / 2, i % 2 ? second : first));
+        frit_eval_convert(dtype, frit_frame_parameter(comparator, i), dtype,
+                          frit_operand_at(e, i / 2, i % 2 ? second : first));
     }
     frit_frame_run(comparator);
     return frit_load_bits(FRIT_BOOL, frit_frame_result(comparator, 0));
@@ -45,7 +45,7 @@ static void sort_line(const sorter *s, frit_lines lines, int64_t line, int64_t *
 
 static void move(const frit_evaluation *e, int array, int64_t to, int64_t from) {
     frit_dtype dtype = frit_eval_type(e, array).dtype;
-    frit_convert_element(dtype, frit_result_at(e, array, to), dtype, frit_operand_at(e, array, from));
+    frit_eval_convert(dtype, frit_result_at(e, array, to), dtype, frit_operand_at(e, array, from));
 }
 
 void frit_eval_sort(const frit_evaluation *e) {

@@ -3,8 +3,8 @@
 #include "ir/indexing.h"
 
 static void move(const frit_evaluation *e, int64_t result_place, int operand, int64_t operand_place) {
-    frit_convert_element(frit_result_type(e->node, 0).dtype, frit_result_at(e, 0, result_place),
-                         frit_eval_type(e, operand).dtype, frit_operand_at(e, operand, operand_place));
+    frit_eval_convert(frit_result_type(e->node, 0).dtype, frit_result_at(e, 0, result_place),
+                      frit_eval_type(e, operand).dtype, frit_operand_at(e, operand, operand_place));
 }
 
 /* An unsigned index too large for an int64_t is out of bounds either way. */
@@ -143,8 +143,8 @@ void frit_eval_scatter(const frit_evaluation *e) {
     int count = e->node->result_count;
     for (int i = 0; i < count; i++)
         for (int64_t place = 0, size = frit_type_elements(frit_eval_type(e, i)); place < size; place++)
-            frit_convert_element(e->node->result_types[i].dtype, frit_result_at(e, i, place),
-                                 frit_eval_type(e, i).dtype, frit_operand_at(e, i, place));
+            frit_eval_convert(e->node->result_types[i].dtype, frit_result_at(e, i, place), frit_eval_type(e, i).dtype,
+                              frit_operand_at(e, i, place));
 
     frit_ints updates = frit_eval_type(e, count + 1).shape;
     locator l = locator_of(e, updates);

@@ -1,0 +1,18 @@
+/* The CPU back end: it gives each step of a plan a routine, generated or from the library. */
+#ifndef FRIT_BACKENDS_CPU_BACKEND_H
+#define FRIT_BACKENDS_CPU_BACKEND_H
+
+#include "backends/cpu/library/library.h"
+#include "plan/plan.h"
+
+typedef struct frit_cpu_program {
+    const frit_routine *routines; /* For each step. */
+    int generated, library;       /* How many kernels of each kind the steps run. */
+    size_t code_bytes;
+} frit_cpu_program;
+
+/* Also sets the size of each step's workspace in the plan. */
+frit_cpu_program frit_compile_for_cpu(frit_arena *arena, frit_plan *plan, frit_cpu_target target,
+                                      frit_call_resolver resolver);
+
+#endif

@@ -1,0 +1,119 @@
+/* What the parts of the lowering share.
+ *
+ * A nest is lowered twice or more. A survey lowers it with plain loops, throws the code away, and records how each
+ * loop moves through memory. From that comes a schedule, which the last lowering follows. */
+#ifndef FRIT_KERNEL_LOWER_LOWERING_H
+#define FRIT_KERNEL_LOWER_LOWERING_H
+
+#include "kernel/elements/elements.h"
+#include "kernel/lower/index.h"
+#include "kernel/lower/lower.h"
+
+/* Each loop at least doubles the number of elements, which is under 2^48. */
+enum { FRIT_MAX_LOOPS = 50 };
+
+typedef enum frit_loop_mode { FRIT_LOOP_SERIAL, FRIT_LOOP_VECTOR, FRIT_LOOP_UNROLLED } frit_loop_mode;
+
+/* A digit of the row-major number of a result's element, or of a term in its reduction. */
+typedef struct frit_loop {
+    int64_t extent, stride;
+    frit_loop_mode mode;
+    int vectors; /* In one trip of a vector loop. */
+    /* It runs as one loop after another, up to each of these and then to its extent. A bounds test that has the same
+     * answer throughout one of them is not emitted. */
+    frit_ints cuts;
+} frit_loop;
+
+typedef struct frit_schedule {
+    frit_loop loops[FRIT_MAX_LOOPS]; /* Outermost first: those over the results, then those of the reduction. */
+    int count, outer_count;
+    int grid_rank; /* So many of the first loops take their bounds from the arguments. */
+    int lanes;
+    double cycles;
+} frit_schedule;
+
+typedef struct frit_access_record {
+    const frit_index *index;
+    enum { FRIT_RECORD_LOAD, FRIT_RECORD_STORE, FRIT_RECORD_COUNT, FRIT_RECORD_TEST, FRIT_RECORD_JOIN } kind;
+} frit_access_record;
+
+/* An index that is recorded as a count is an iota's. One that is a test is compared with 0; so is a join, where it
+ * picks among the parts of a concatenation. */
+typedef struct frit_survey {
+    FRIT_VECTOR(frit_access_record) records;
+    uint64_t ordered_loops;               /* Those whose trips may write the same element. */
+    int instructions[FRIT_MAX_LOOPS + 1]; /* How many compute on vectors, inside each number of loops. */
+} frit_survey;
+
+/* What the loops of a nest run over. */
+typedef struct frit_domain {
+    const frit_function *nest;
+    const frit_node *root;                     /* The scan or the update; NULL for a map. */
+    FRIT_VECTOR(const frit_node *) reductions; /* The long ones, or the scan. */
+    frit_dims outer, inner;
+    bool regroups; /* The terms may be combined in any order. */
+} frit_domain;
+
+/* An element of an array, in each lane. */
+typedef struct frit_position {
+    const frit_index *const *at; /* For each dimension. */
+    const frit_index *flat;
+} frit_position;
+
+typedef struct frit_lowering {
+    frit_arena *arena;
+    frit_emitter *e;
+    frit_indexer *x;
+    frit_survey *survey;          /* NULL in the last lowering. */
+    const frit_value *addresses;  /* The arguments. */
+    int active;                   /* How many lanes are in use. */
+    const frit_element **reduced; /* For each long reduction, its results at the current element. */
+    frit_table known;
+    /* Inside a region, its arguments and a number that tells this use of it from others. */
+    const frit_element *arguments;
+    int frame, frames;
+} frit_lowering;
+
+/* values.c */
+frit_element frit_element_at(frit_lowering *l, const frit_node *node, frit_position position);
+/* The arguments are the region's parameters, and the results may overwrite them. */
+void frit_apply_region(frit_lowering *l, const frit_function *region, const frit_element *arguments,
+                       frit_element *results);
+/* The position in a reduction's operands of a term of a result. Both are row-major numbers. */
+frit_position frit_term_position(frit_lowering *l, const frit_node *reduction, frit_position result,
+                                 const frit_index *term);
+
+/* views.c */
+frit_position frit_position_at(frit_lowering *l, frit_ints shape, const frit_index *const *at);
+frit_position frit_position_of(frit_lowering *l, frit_ints shape, const frit_index *flat);
+const frit_index **frit_new_indices(frit_lowering *l, int rank);
+frit_element frit_view_element(frit_lowering *l, const frit_node *node, frit_position position);
+
+/* windows.c: slices that start where the data says. */
+/* Of the slice of a dynamic slice or update, whose starts are the operands from `first_start` on. */
+const frit_index **frit_slice_starts(frit_lowering *l, const frit_node *node, int first_start, frit_ints slice_shape);
+frit_position frit_gathered_position(frit_lowering *l, const frit_node *gather, frit_position result);
+/* Sets `fits` to an INDEX that is nonzero if the update's window is in bounds. */
+frit_position frit_scattered_position(frit_lowering *l, const frit_node *scatter, frit_position update,
+                                      frit_value *fits);
+
+/* memory.c */
+void frit_record(frit_lowering *l, frit_access_record record);
+/* Unless `is_written`, the kernel must not write the memory before it reads it. */
+frit_element frit_load_element(frit_lowering *l, frit_value base, frit_dtype dtype, const frit_index *index,
+                               bool is_written);
+void frit_store_element(frit_lowering *l, frit_value base, frit_dtype dtype, const frit_index *index,
+                        frit_element element);
+
+/* loops.c. Writes the size of each dimension of the grid. */
+void frit_emit_nest(frit_lowering *l, const frit_domain *domain, const frit_schedule *schedule, int64_t *grid);
+
+/* schedule.c */
+/* Plain loops over the domain's dimensions, inside one over the strips. */
+frit_schedule frit_plain_schedule(const frit_domain *domain, int64_t strips);
+/* Splits loops where that would spare the survey's indices a division. False if there is nowhere. */
+bool frit_split_loops(frit_schedule *schedule, const frit_survey *survey, int64_t strips);
+void frit_choose_schedule(frit_arena *arena, frit_schedule *schedule, const frit_domain *domain,
+                          const frit_survey *survey, int64_t strips, int lanes);
+
+#endif

@@ -1,0 +1,115 @@
+/* Slices that start where the data says. A start is clamped before it becomes an index, so no access can stray. */
+#include "kernel/lower/lowering.h"
+
+/* A gather or a scatter, in the terms that they share. */
+typedef struct indexing {
+    const frit_node *indices;
+    frit_ints operand_shape, slices_shape; /* The second is that of the gather's result, or the scatter's updates. */
+    frit_ints window_dims, collapsed_dims, operand_batching_dims, indices_batching_dims, index_map;
+    int64_t index_vector_dim;
+} indexing;
+
+/* If `fits` is not NULL, it is narrowed to where clamping changed nothing. */
+static const frit_index *clamped_start(frit_lowering *l, const frit_node *indices, frit_position position,
+                                       int64_t limit, frit_value *fits) {
+    frit_emitter *e = l->e;
+    frit_dtype dtype = indices->type.dtype;
+    frit_element element = frit_element_at(l, indices, position);
+    if (dtype == FRIT_U32 || (dtype != FRIT_U64 && limit > INT32_MAX))
+        element = frit_convert_element(e, dtype, FRIT_I64, element);
+    frit_value start = element.real;
+    if (dtype == FRIT_U64)
+        start = frit_emit_select(e, frit_emit2(e, FRIT_K_LT, start, frit_emit_bits(e, FRIT_T_I64, 0)),
+                                 frit_emit_bits(e, FRIT_T_I64, INT64_MAX), start);
+    if (!position.flat->varying)
+        start = frit_emit1(e, FRIT_K_FIRST_LANE, start);
+    frit_value_type type = frit_type_of(e, start);
+    frit_value clamped = frit_emit2(e, FRIT_K_MIN, frit_emit2(e, FRIT_K_MAX, start, frit_emit_bits(e, type, 0)),
+                                    frit_emit_bits(e, type, limit));
+    if (fits)
+        *fits = frit_emit2(e, FRIT_K_AND, *fits, frit_emit2(e, FRIT_K_EQ, start, clamped));
+    if (frit_instruction_of(e, clamped)->op == FRIT_K_CONSTANT)
+        return frit_index_constant(l->x, frit_instruction_of(e, clamped)->immediate);
+    return frit_index_leaf(l->x, (frit_atom){.kind = FRIT_ATOM_DATA,
+                                             .max = limit,
+                                             .loops = position.flat->loops,
+                                             .varying = position.flat->varying,
+                                             .value = clamped});
+}
+
+const frit_index **frit_slice_starts(frit_lowering *l, const frit_node *node, int first_start, frit_ints slice_shape) {
+    const frit_index **starts = frit_new_indices(l, slice_shape.count);
+    for (int d = 0; d < slice_shape.count; d++)
+        starts[d] = clamped_start(l, node->operands[first_start + d], frit_position_at(l, FRIT_NO_INTS, NULL),
+                                  node->operands[0]->type.shape.at[d] - slice_shape.at[d], NULL);
+    return starts;
+}
+
+/* Where the indices of a slice are, but for the place within the index vector. */
+static const frit_index **indices_position(frit_lowering *l, const indexing *g, frit_position slice) {
+    const frit_index **at = frit_new_indices(l, g->indices->type.shape.count + 1);
+    for (int d = 0, next = 0; d < g->slices_shape.count; d++) {
+        if (frit_ints_find(g->window_dims, d) >= 0)
+            continue;
+        next += next == g->index_vector_dim;
+        at[next++] = slice.at[d];
+    }
+    return at;
+}
+
+static frit_position operand_position(frit_lowering *l, const indexing *g, frit_position slice, frit_value *fits) {
+    const frit_index **batch = indices_position(l, g, slice), **at = frit_new_indices(l, g->operand_shape.count);
+    for (int d = 0, window = 0; d < g->operand_shape.count; d++) {
+        int batching = frit_ints_find(g->operand_batching_dims, d), component = frit_ints_find(g->index_map, d);
+        int64_t size = 1;
+        if (batching >= 0) {
+            at[d] = batch[g->indices_batching_dims.at[batching]];
+        } else if (frit_ints_find(g->collapsed_dims, d) >= 0) {
+            at[d] = frit_index_constant(l->x, 0);
+        } else {
+            size = g->slices_shape.at[g->window_dims.at[window]];
+            at[d] = slice.at[g->window_dims.at[window++]];
+        }
+        if (component < 0)
+            continue;
+        const frit_index **place = FRIT_COPY(l->arena, const frit_index *, batch, g->indices->type.shape.count + 1);
+        place[g->index_vector_dim] = frit_index_constant(l->x, component);
+        frit_position position = frit_position_at(l, g->indices->type.shape, place);
+        if (fits && l->survey)
+            l->survey->ordered_loops |= position.flat->loops;
+        at[d] =
+            frit_index_add(l->x, at[d], 1, clamped_start(l, g->indices, position, g->operand_shape.at[d] - size, fits));
+    }
+    return frit_position_at(l, g->operand_shape, at);
+}
+
+frit_position frit_gathered_position(frit_lowering *l, const frit_node *gather, frit_position result) {
+    const frit_gather_attrs *a = gather->attrs.gather;
+    indexing g = {gather->operands[1],
+                  gather->operands[0]->type.shape,
+                  gather->type.shape,
+                  a->offset_dims,
+                  a->collapsed_slice_dims,
+                  a->operand_batching_dims,
+                  a->start_indices_batching_dims,
+                  a->start_index_map,
+                  a->index_vector_dim};
+    return operand_position(l, &g, result, NULL);
+}
+
+frit_position frit_scattered_position(frit_lowering *l, const frit_node *scatter, frit_position update,
+                                      frit_value *fits) {
+    const frit_scatter_attrs *a = scatter->attrs.scatter;
+    const frit_node *const *indices = &scatter->operands[scatter->result_count];
+    indexing g = {indices[0],
+                  scatter->operands[0]->type.shape,
+                  indices[1]->type.shape,
+                  a->update_window_dims,
+                  a->inserted_window_dims,
+                  a->input_batching_dims,
+                  a->scatter_indices_batching_dims,
+                  a->scatter_dims_to_operand_dims,
+                  a->index_vector_dim};
+    *fits = frit_emit_bits(l->e, FRIT_T_INDEX, -1);
+    return operand_position(l, &g, update, fits);
+}

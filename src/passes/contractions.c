@@ -1,0 +1,165 @@
+/* The library multiplies f32 and f64. Narrow floats are widened for it, and a complex product is four real ones.
+ * Integers, and dots too small to repay packing, become a multiply and a reduce, which fuse with their neighbours. */
+#include "passes/expand_windows.h"
+#include "passes/passes.h"
+
+enum {
+    MAX_FUSED_DEPTH = 4,      /* Of the contraction: a register tile gains nothing from so few terms. */
+    MAX_FUSED_PRODUCTS = 512, /* In one matrix product of a batch. */
+};
+
+static frit_dtype working_type(const frit_node *node) {
+    frit_dtype result = node->type.dtype;
+    if (!frit_dtype_is(result, FRIT_KIND_INEXACT))
+        return result;
+    bool is_double = frit_real_dtype(result) == FRIT_F64;
+    for (int i = 0; i < node->operand_count; i++)
+        is_double |= frit_real_dtype(node->operands[i]->type.dtype) == FRIT_F64;
+    if (frit_dtype_is(result, FRIT_KIND_COMPLEX))
+        return is_double ? FRIT_C128 : FRIT_C64;
+    return is_double ? FRIT_F64 : FRIT_F32;
+}
+
+static int64_t size_of(const frit_node *x, frit_ints dimensions) {
+    frit_dims sizes = frit_dims_pick(x->type.shape, dimensions);
+    return frit_ints_product(FRIT_VIEW(sizes));
+}
+
+static bool is_small_dot(const frit_node *dot) {
+    const frit_node *lhs = dot->operands[0];
+    int64_t depth = size_of(lhs, dot->attrs.dot->lhs_contracting_dimensions);
+    int64_t outputs = frit_type_elements(dot->type) / size_of(lhs, dot->attrs.dot->lhs_batching_dimensions);
+    return depth <= MAX_FUSED_DEPTH || outputs == 1 || outputs <= MAX_FUSED_PRODUCTS / depth;
+}
+
+/* Broadcasts one side of a dot over the batch, both sides' free dimensions, and the contracted ones. */
+static const frit_node *spread_side(frit_builder *b, const frit_node *x, frit_ints batching, frit_ints contracting,
+                                    int first_free, frit_ints shape) {
+    frit_dims destinations = frit_dims_filled(x->type.shape.count, 0);
+    frit_dims free = frit_dims_other(destinations.count, batching, contracting);
+    for (int i = 0; i < batching.count; i++)
+        destinations.at[batching.at[i]] = i;
+    for (int i = 0; i < free.count; i++)
+        destinations.at[free.at[i]] = first_free + i;
+    for (int i = 0; i < contracting.count; i++)
+        destinations.at[contracting.at[i]] = shape.count - contracting.count + i;
+    return frit_build_broadcast(b, x, shape, FRIT_VIEW(destinations));
+}
+
+static const frit_node *multiply_and_reduce(frit_builder *b, const frit_dot_attrs *dot, const frit_node *lhs,
+                                            const frit_node *rhs, frit_ints result_shape) {
+    frit_dims shape = frit_dims_of(result_shape),
+              depth = frit_dims_pick(lhs->type.shape, dot->lhs_contracting_dimensions);
+    frit_dims_append(&shape, FRIT_VIEW(depth));
+    rhs = spread_side(b, rhs, dot->rhs_batching_dimensions, dot->rhs_contracting_dimensions,
+                      lhs->type.shape.count - depth.count, FRIT_VIEW(shape));
+    lhs = spread_side(b, lhs, dot->lhs_batching_dimensions, dot->lhs_contracting_dimensions,
+                      dot->lhs_batching_dimensions.count, FRIT_VIEW(shape));
+    frit_dims contracted = frit_dims_range(result_shape.count, depth.count);
+    return frit_build_reduce(b, FRIT_OP_ADD, frit_build_binary(b, FRIT_OP_MULTIPLY, lhs, rhs), FRIT_VIEW(contracted));
+}
+
+static frit_dims roles(int64_t first, int64_t second, frit_ints spatial) {
+    frit_dims order = frit_dims_of(FRIT_INTS(first, second));
+    frit_dims_append(&order, spatial);
+    return order;
+}
+
+/* The input as [batch, feature, windows..., the places in a window that has more than one or a stride...]. */
+static const frit_node *input_windows(frit_builder *b, const frit_convolution_attrs *conv, const frit_node *x,
+                                      frit_ints kernel_shape) {
+    frit_dims order = roles(conv->input_batch_dimension, conv->input_feature_dimension, conv->input_spatial_dimensions);
+    frit_dims kernel_sizes = frit_dims_pick(kernel_shape, conv->kernel_spatial_dimensions);
+    frit_dims sizes = roles(1, 1, FRIT_VIEW(kernel_sizes)), strides = roles(1, 1, conv->window_strides);
+    frit_dims base = roles(1, 1, conv->lhs_dilation), dilations = roles(1, 1, conv->rhs_dilation);
+    int64_t *padding = FRIT_ARRAY(b->arena, int64_t, 2 * order.count);
+    for (int i = 0; i < conv->padding.count; i++)
+        padding[4 + i] = conv->padding.at[i];
+    frit_window_attrs window = {
+        FRIT_VIEW(sizes), FRIT_VIEW(strides), FRIT_VIEW(base), FRIT_VIEW(dilations), {padding, 2 * order.count}};
+    return frit_build_windows(b, frit_build_transpose(b, x, FRIT_VIEW(order)),
+                              frit_build_number(b, frit_scalar_type(x->type.dtype), 0), &window);
+}
+
+static const frit_node *convolve_by_windows(frit_builder *b, const frit_node *node, const frit_node *x,
+                                            const frit_node *kernel) {
+    const frit_convolution_attrs *conv = node->attrs.convolution;
+    x = input_windows(b, conv, x, kernel->type.shape);
+    for (int i = 0; i < conv->window_reversal.count; i++)
+        if (conv->window_reversal.at[i])
+            kernel = frit_build_reverse(b, kernel, FRIT_INTS(conv->kernel_spatial_dimensions.at[i]));
+    frit_dims order = roles(conv->kernel_output_feature_dimension, conv->kernel_input_feature_dimension,
+                            conv->kernel_spatial_dimensions);
+    kernel = frit_build_transpose(b, kernel, FRIT_VIEW(order));
+
+    order = roles(conv->output_batch_dimension, conv->output_feature_dimension, conv->output_spatial_dimensions);
+    frit_dims shape = frit_dims_pick(node->type.shape, FRIT_VIEW(order));
+    int64_t groups = conv->feature_group_count * conv->batch_group_count, batch = shape.at[0],
+            outputs = shape.at[1] / groups;
+    int64_t inputs = kernel->type.shape.at[1], taps = size_of(node->operands[1], conv->kernel_spatial_dimensions);
+    int64_t places = size_of(node, conv->output_spatial_dimensions), group_axis = conv->batch_group_count == 1;
+    x = frit_build_reshape(b, x,
+                           FRIT_INTS(group_axis ? batch : groups, group_axis ? groups : batch, inputs, places, taps));
+    kernel = frit_build_reshape(b, kernel, FRIT_INTS(groups, outputs, inputs, taps));
+    frit_dot_attrs dot = {FRIT_INTS(group_axis), FRIT_INTS(0), FRIT_INTS(2, 4), FRIT_INTS(2, 3)};
+    const frit_node *result = multiply_and_reduce(b, &dot, x, kernel, FRIT_INTS(groups, batch, places, outputs));
+    result = frit_build_reshape(b, frit_build_transpose(b, result, FRIT_INTS(1, 0, 3, 2)), FRIT_VIEW(shape));
+    frit_dims back = frit_dims_inverse(FRIT_VIEW(order));
+    return frit_build_transpose(b, result, FRIT_VIEW(back));
+}
+
+static const frit_node *call_library(frit_builder *b, const frit_node *model, const frit_node *lhs,
+                                     const frit_node *rhs) {
+    frit_node sketch = *model;
+    sketch.type.dtype = lhs->type.dtype;
+    return frit_build_like(b, &sketch, FRIT_NODES(lhs, rhs));
+}
+
+static const frit_node *contract_complex(frit_builder *b, const frit_node *model, const frit_node *lhs,
+                                         const frit_node *rhs) {
+    const frit_node *lhs_real = frit_build_unary(b, FRIT_OP_REAL, lhs),
+                    *lhs_imag = frit_build_unary(b, FRIT_OP_IMAG, lhs);
+    const frit_node *rhs_real = frit_build_unary(b, FRIT_OP_REAL, rhs),
+                    *rhs_imag = frit_build_unary(b, FRIT_OP_IMAG, rhs);
+    const frit_node *real = call_library(b, model, lhs_real, rhs_real),
+                    *imag = call_library(b, model, lhs_real, rhs_imag);
+    real = frit_build_binary(b, FRIT_OP_SUBTRACT, real, call_library(b, model, lhs_imag, rhs_imag));
+    imag = frit_build_binary(b, FRIT_OP_ADD, imag, call_library(b, model, lhs_imag, rhs_real));
+    return frit_build_binary(b, FRIT_OP_COMPLEX, real, imag);
+}
+
+static bool lower_contraction(const frit_match *m) {
+    const frit_node *node = m->node, *result;
+    frit_dtype dtype = working_type(node);
+    const frit_node *lhs = frit_build_convert(m->b, node->operands[0], dtype);
+    const frit_node *rhs = frit_build_convert(m->b, node->operands[1], dtype);
+    bool is_exact = !frit_dtype_is(dtype, FRIT_KIND_INEXACT);
+    if (node->op == FRIT_OP_DOT && (is_exact || m->on_scalars || is_small_dot(node)))
+        result = multiply_and_reduce(m->b, node->attrs.dot, lhs, rhs, node->type.shape);
+    else if (is_exact)
+        result = convolve_by_windows(m->b, node, lhs, rhs);
+    else if (frit_dtype_is(dtype, FRIT_KIND_COMPLEX))
+        result = contract_complex(m->b, node, lhs, rhs);
+    else
+        result = call_library(m->b, node, lhs, rhs);
+    return frit_replace(m, frit_build_convert(m->b, result, node->type.dtype));
+}
+
+static bool widen_factorisation(const frit_match *m) {
+    frit_dtype dtype = working_type(m->node);
+    if (dtype == m->node->type.dtype)
+        return false;
+    const frit_node *operands[2];
+    for (int i = 0; i < m->node->operand_count; i++)
+        operands[i] = frit_build_convert(m->b, m->node->operands[i], dtype);
+    return frit_replace(m, frit_build_convert(m->b, frit_build_like(m->b, m->node, operands), m->node->type.dtype));
+}
+
+static const frit_rule rules[] = {
+    {FRIT_OP_DOT, "lower-dot", lower_contraction},
+    {FRIT_OP_CONVOLUTION, "lower-convolution", lower_contraction},
+    {FRIT_OP_CHOLESKY, "widen-cholesky", widen_factorisation},
+    {FRIT_OP_TRIANGULAR_SOLVE, "widen-triangular-solve", widen_factorisation},
+};
+
+const frit_pass frit_contractions_pass = FRIT_PASS("contractions", rules);

@@ -1,0 +1,20 @@
+/* The passes. Each needs what those above it leave. */
+#ifndef FRIT_PASSES_PASSES_H
+#define FRIT_PASSES_PASSES_H
+
+#include "passes/rewrite.h"
+
+/* Puts each constant behind a barrier, so that nothing is computed while compiling. Only for testing the compiler. */
+extern const frit_pass frit_hide_constants_pass;
+/* Leaves no call, no op that has nothing to compute, and no region whose types differ from its operands'. */
+extern const frit_pass frit_normalize_pass;
+/* Leaves no reduce_window, select_and_scatter, repack or rng_bit_generator, and lays out the custom calls. */
+extern const frit_pass frit_expand_pass;
+/* Moves transposes and reversals into the attributes of dots and convolutions. */
+extern const frit_pass frit_absorb_layouts_pass;
+/* Leaves to the library only the types that it has, and only the dots that are worth it. */
+extern const frit_pass frit_contractions_pass;
+/* Leaves no sum or product in a narrow float type, and no long reduction or scan that could be made in blocks. */
+extern const frit_pass frit_reductions_pass;
+
+#endif

@@ -1,0 +1,123 @@
+#include "passes/rewrite.h"
+
+#include "passes/simplify.h"
+
+/* A few nested calls can stand for more ops than any memory holds. */
+enum { MAX_INLINED_NODES = 1 << 22 };
+
+typedef struct rewriting {
+    frit_rewriter *rewriter;
+    const frit_pass *pass;
+    frit_arena *scratch;
+    int nodes_seen;
+} rewriting;
+
+static const frit_function *rewrite_function(rewriting *r, const frit_function *function, bool on_scalars);
+static void rewrite_body(rewriting *r, frit_match match, const frit_function *function,
+                         const frit_node *const *arguments);
+
+void frit_build_results(frit_builder *b, frit_node sketch, const frit_node **results) {
+    const frit_node *node = frit_build(b, sketch);
+    if (!(frit_ops[sketch.op].traits & FRIT_TRAIT_MANY)) {
+        results[0] = node;
+        return;
+    }
+    for (int i = 0; i < node->result_count; i++)
+        results[i] = frit_build_result(b, node, i);
+}
+
+static const int *count_uses(frit_arena *arena, const frit_function *function) {
+    int *uses = FRIT_ARRAY(arena, int, function->node_count);
+    for (int i = 0; i < function->node_count; i++)
+        for (int k = 0; k < function->nodes[i]->operand_count; k++)
+            uses[function->nodes[i]->operands[k]->id]++;
+    for (int i = 0; i < function->result_count; i++)
+        uses[function->results[i]->id]++;
+    return uses;
+}
+
+static void apply_rules(const rewriting *r, const frit_match *match) {
+    for (const frit_rule *rule = r->pass->rules; rule < r->pass->rules + r->pass->rule_count; rule++) {
+        if ((rule->op != match->node->op && rule->op != FRIT_ANY_OP) || !rule->apply(match))
+            continue;
+        for (int i = 0; i < frit_result_count(match->node); i++)
+            assert(frit_type_equal(match->results[i]->type, frit_result_type(match->node, i)));
+        if (r->rewriter->trace)
+            frit_text_printf(r->rewriter->trace, "%s: %s\n", r->pass->name, rule->name);
+        return;
+    }
+    frit_build_results(match->b, *match->node, match->results);
+}
+
+static void rewrite_node(rewriting *r, frit_match match, const frit_node *const *operands) {
+    frit_node node = *match.original;
+    if (node.op == FRIT_OP_CALL) {
+        rewrite_body(r, match, node.regions[0], operands);
+        return;
+    }
+    bool is_control = node.op == FRIT_OP_WHILE || node.op == FRIT_OP_CASE;
+    const frit_function **regions = FRIT_ARRAY(r->scratch, const frit_function *, node.region_count);
+    for (int i = 0; i < node.region_count; i++)
+        regions[i] = rewrite_function(r, node.regions[i], match.on_scalars || !is_control);
+    node.operands = operands;
+    node.regions = regions;
+    node.location = match.b->location;
+    match.node = &node;
+    r->rewriter->ops_seen++;
+    apply_rules(r, &match);
+}
+
+/* Writes the function's results to `match.results`. */
+static void rewrite_body(rewriting *r, frit_match match, const frit_function *function,
+                         const frit_node *const *arguments) {
+    r->nodes_seen += function->node_count + 1;
+    if (r->nodes_seen > MAX_INLINED_NODES)
+        frit_fail(FRIT_RESOURCE_EXHAUSTED,
+                  "with its calls inlined, the program has more than %d ops; use a loop such as lax.scan in place of "
+                  "repeated calls",
+                  MAX_INLINED_NODES);
+    const frit_node **results = match.results;
+    const frit_location *caller = match.b->location;
+    const frit_node *const **values = FRIT_ARRAY(r->scratch, const frit_node *const *, function->node_count);
+    match.uses = count_uses(r->scratch, function);
+    for (int i = 0; i < function->node_count; i++) {
+        const frit_node *node = function->nodes[i];
+        if (node->op == FRIT_OP_PARAMETER || node->op == FRIT_OP_RESULT) {
+            values[i] =
+                (node->op == FRIT_OP_RESULT ? values[node->operands[0]->id] : arguments) + node->attrs.position->index;
+            continue;
+        }
+        const frit_node **operands =
+            FRIT_ARRAY(r->scratch, const frit_node *, node->operand_count + frit_result_count(node));
+        for (int k = 0; k < node->operand_count; k++)
+            operands[k] = *values[node->operands[k]->id];
+        values[i] = match.results = operands + node->operand_count;
+        match.original = node;
+        match.b->location = node->location && (node->location->file.size || !caller) ? node->location : caller;
+        rewrite_node(r, match, operands);
+    }
+    match.b->location = caller;
+    for (int i = 0; i < function->result_count; i++)
+        results[i] = *values[function->results[i]->id];
+}
+
+static const frit_function *rewrite_function(rewriting *r, const frit_function *function, bool on_scalars) {
+    frit_builder b = frit_builder_begin(r->rewriter->arena);
+    b.simplify = r->rewriter->simplifies ? frit_simplify : NULL;
+    const frit_node **parameters = FRIT_ARRAY(r->scratch, const frit_node *, function->parameter_count);
+    const frit_node **results = FRIT_ARRAY(r->scratch, const frit_node *, function->result_count);
+    for (int i = 0; i < function->parameter_count; i++) {
+        b.location = function->nodes[i]->location;
+        parameters[i] = frit_build_parameter(&b, function->nodes[i]->type);
+    }
+    b.location = NULL;
+    rewrite_body(r, (frit_match){.b = &b, .on_scalars = on_scalars, .results = results}, function, parameters);
+    return frit_builder_end(&b, function->name, results, function->result_count);
+}
+
+const frit_function *frit_rewrite(frit_rewriter *rewriter, const frit_pass *pass, const frit_function *function) {
+    rewriting r = {rewriter, pass, frit_arena_child(rewriter->arena), 0};
+    function = rewrite_function(&r, function, false);
+    frit_arena_end(r.scratch);
+    return function;
+}

@@ -1,0 +1,54 @@
+/* The engine of every pass: it rebuilds a function in order, regions first, and offers each node to a list of rules.
+ * Calls are inlined on the way, and the builder merges equal nodes, simplifies, and drops what is dead. */
+#ifndef FRIT_PASSES_REWRITE_H
+#define FRIT_PASSES_REWRITE_H
+
+#include "ir/compose.h"
+
+typedef struct frit_match {
+    frit_builder *b;
+    const frit_node *node;     /* A temporary, with its operands and regions already rewritten. */
+    const frit_node *original; /* The same node in the function that is being read. */
+    const int *uses;           /* How often that function uses each of its nodes. */
+    bool on_scalars;           /* That function is the body of a reduction, a sort or a scatter. */
+    const frit_node **results; /* A rule that applies writes one for each of the node's results. */
+} frit_match;
+
+/* The op of a rule that sees every node. */
+#define FRIT_ANY_OP FRIT_OP_COUNT
+
+/* A rule keeps the types of the results. What it builds is not offered to the same pass again. */
+typedef struct frit_rule {
+    frit_op op;
+    const char *name;
+    bool (*apply)(const frit_match *match);
+} frit_rule;
+
+typedef struct frit_pass {
+    const char *name;
+    const frit_rule *rules;
+    int rule_count;
+} frit_pass;
+
+#define FRIT_PASS(name, rules) \
+    { name, rules, FRIT_COUNT(rules) }
+
+typedef struct frit_rewriter {
+    frit_arena *arena;
+    bool simplifies;
+    frit_text *trace; /* If not NULL, gets a line for each rule that applies. */
+    int ops_seen;     /* Counts up, without parameters, results and calls. */
+} frit_rewriter;
+
+const frit_function *frit_rewrite(frit_rewriter *rewriter, const frit_pass *pass, const frit_function *function);
+
+/* Builds the sketch, and writes each of its results. */
+void frit_build_results(frit_builder *b, frit_node sketch, const frit_node **results);
+
+/* For a rule's last line, when the node has one result. */
+static inline bool frit_replace(const frit_match *match, const frit_node *replacement) {
+    match->results[0] = replacement;
+    return true;
+}
+
+#endif

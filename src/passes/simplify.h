@@ -1,0 +1,16 @@
+/* The rules that the builder applies to each node as it is made. Each keeps the type, moves toward a simpler form so
+ * that rewriting ends, and is exact: on floats it changes no value, and no sign of a zero. */
+#ifndef FRIT_PASSES_SIMPLIFY_H
+#define FRIT_PASSES_SIMPLIFY_H
+
+#include "ir/compose.h"
+
+/* All three are of the type frit_simplifier. The first includes the others. */
+const frit_node *frit_simplify(frit_builder *b, const frit_node *node);
+const frit_node *frit_simplify_view(frit_builder *b, const frit_node *node);
+const frit_node *frit_simplify_elementwise(frit_builder *b, const frit_node *node);
+
+/* Whether the node is a constant integer scalar. If so, writes its value, with a huge unsigned one as INT64_MAX. */
+bool frit_constant_index(const frit_node *node, int64_t *value);
+
+#endif

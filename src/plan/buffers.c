@@ -1,0 +1,122 @@
+#include "plan/buffers.h"
+
+#include <limits.h>
+
+/* Below this, copying a carry costs less than the bookkeeping of trading places. */
+enum { MIN_SWAPPED_BYTES = 256 };
+
+int frit_add_buffer(frit_planner *p, frit_plan_buffer buffer, int owner) {
+    buffer.first = INT_MAX;
+    buffer.last = -1;
+    FRIT_PUSH(p->scratch, p->buffers,
+              (frit_buffer_state){.buffer = buffer, .merged_into = p->buffers.count, .owner = owner, .busy_until = -1});
+    return p->buffers.count - 1;
+}
+
+frit_buffer_state *frit_buffer_at(const frit_planner *p, int buffer) {
+    while (p->buffers.at[buffer].merged_into != buffer)
+        buffer = p->buffers.at[buffer].merged_into;
+    return &p->buffers.at[buffer];
+}
+
+bool frit_same_buffer(const frit_planner *p, int a, int b) {
+    return frit_buffer_at(p, a) == frit_buffer_at(p, b);
+}
+
+static void widen_lifetime(frit_plan_buffer *buffer, int first, int last) {
+    buffer->first = (int)frit_min(buffer->first, first);
+    buffer->last = (int)frit_max(buffer->last, last);
+}
+
+void frit_touch_buffer(const frit_planner *p, int buffer) {
+    widen_lifetime(&frit_buffer_at(p, buffer)->buffer, p->time, p->time);
+}
+
+frit_step *frit_add_step(frit_planner *p, frit_step_list *block, frit_step step) {
+    p->time++;
+    step.id = p->steps.count;
+    step.buffers = FRIT_COPY(p->arena, int, step.buffers, step.buffer_count);
+    if (step.kind == FRIT_STEP_FUSION || step.kind == FRIT_STEP_LIBRARY) {
+        step.workspace = frit_add_buffer(p, (frit_plan_buffer){.kind = FRIT_BUFFER_SCRATCH}, 0);
+        frit_touch_buffer(p, step.workspace);
+    }
+    for (int i = 0; i < step.buffer_count; i++)
+        frit_touch_buffer(p, step.buffers[i]);
+    frit_step *added = FRIT_COPY(p->arena, frit_step, &step, 1);
+    FRIT_PUSH(p->arena, p->steps, added);
+    FRIT_PUSH(p->arena, *block, added);
+    return added;
+}
+
+void frit_add_copy(frit_planner *p, frit_step_list *block, int from, int to) {
+    if (frit_buffer_at(p, to)->buffer.bytes)
+        frit_add_step(p, block, (frit_step){.kind = FRIT_STEP_COPY, .buffers = (int[]){from, to}, .buffer_count = 2});
+}
+
+/* Whether the ending walk made the buffer for itself, so that nothing outside knows where it is. */
+static bool is_local(const frit_buffer_state *state, int owner) {
+    return state->owner == owner && !state->is_destination && state->buffer.kind == FRIT_BUFFER_SCRATCH;
+}
+
+static void merge_where_free(const frit_planner *p, const frit_delivery *d) {
+    for (int i = 0; i < d->count; i++) {
+        frit_buffer_state *source = frit_buffer_at(p, d->sources[i]),
+                          *destination = frit_buffer_at(p, d->destinations[i]);
+        if (is_local(source, d->owner) && destination->buffer.last < source->buffer.first) {
+            widen_lifetime(&destination->buffer, source->buffer.first, source->buffer.last);
+            source->merged_into = destination->merged_into;
+        }
+    }
+}
+
+void frit_deliver(frit_planner *p, frit_step_list *block, frit_delivery d) {
+    p->time++;
+    for (int i = 0; i < d.count; i++)
+        frit_touch_buffer(p, d.sources[i]);
+    merge_where_free(p, &d);
+
+    int *sources = FRIT_COPY(p->scratch, int, d.sources, d.count);
+    for (int i = 0; i < d.count; i++) {
+        frit_buffer_state *source = frit_buffer_at(p, sources[i]), *destination = frit_buffer_at(p, d.destinations[i]);
+        if (d.swaps && is_local(source, d.owner) && source->buffer.bytes >= MIN_SWAPPED_BYTES) {
+            source->owner = 0;
+            FRIT_PUSH(p->scratch, *d.swaps, d.destinations[i]);
+            FRIT_PUSH(p->scratch, *d.swaps, sources[i]);
+        } else {
+            destination->awaits_copy = source != destination && destination->buffer.bytes;
+        }
+    }
+    /* A source that is about to be overwritten is saved first. */
+    for (int i = 0; i < d.count; i++) {
+        const frit_buffer_state *source = frit_buffer_at(p, sources[i]);
+        if (!source->awaits_copy)
+            continue;
+        sources[i] =
+            frit_add_buffer(p, (frit_plan_buffer){.kind = FRIT_BUFFER_SCRATCH, .bytes = source->buffer.bytes}, 0);
+        frit_add_copy(p, block, d.sources[i], sources[i]);
+    }
+    for (int i = 0; i < d.count; i++) {
+        if (frit_buffer_at(p, d.destinations[i])->awaits_copy)
+            frit_add_copy(p, block, sources[i], d.destinations[i]);
+        frit_buffer_at(p, d.destinations[i])->awaits_copy = false;
+    }
+}
+
+void frit_finish_plan(frit_planner *p, frit_plan *plan) {
+    int *numbers = FRIT_ARRAY(p->scratch, int, p->buffers.count);
+    plan->buffers = FRIT_ARRAY(p->arena, frit_plan_buffer, p->buffers.count);
+    for (int i = 0; i < p->buffers.count; i++) {
+        if (p->buffers.at[i].merged_into != i)
+            continue;
+        numbers[i] = plan->buffer_count;
+        plan->buffers[plan->buffer_count++] = p->buffers.at[i].buffer;
+    }
+    for (int s = 0; s < p->steps.count; s++) {
+        frit_step *step = p->steps.at[s];
+        step->workspace = numbers[step->workspace];
+        for (int i = 0; i < step->buffer_count; i++)
+            step->buffers[i] = numbers[frit_buffer_at(p, step->buffers[i])->merged_into];
+    }
+    plan->steps = p->steps.at;
+    plan->step_count = p->steps.count;
+}

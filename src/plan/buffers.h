@@ -1,0 +1,52 @@
+/* The planner's record of buffers and steps, as it walks a program in the order of execution. */
+#ifndef FRIT_PLAN_BUFFERS_H
+#define FRIT_PLAN_BUFFERS_H
+
+#include "plan/plan.h"
+
+/* The buffer of every empty array and every token. */
+enum { FRIT_NO_BYTES = 0 };
+
+typedef struct frit_buffer_state {
+    frit_plan_buffer buffer;
+    int merged_into; /* Itself, until it turns out that it can be another buffer. */
+    int owner;       /* The walk of a function that may overwrite it, or 0. */
+    int busy_until;  /* The last of that function's steps to need what it holds. */
+    bool is_destination;
+    bool awaits_copy;
+} frit_buffer_state;
+
+typedef struct frit_planner {
+    frit_arena *arena, *scratch;
+    FRIT_VECTOR(frit_buffer_state) buffers;
+    FRIT_VECTOR(frit_step *) steps;
+    int time, walks;
+} frit_planner;
+
+typedef FRIT_VECTOR(frit_step *) frit_step_list;
+typedef FRIT_VECTOR(int) frit_buffer_list;
+
+int frit_add_buffer(frit_planner *p, frit_plan_buffer buffer, int owner);
+/* The pointer lasts until the next buffer is added. */
+frit_buffer_state *frit_buffer_at(const frit_planner *p, int buffer);
+bool frit_same_buffer(const frit_planner *p, int a, int b);
+/* Marks the buffer as in use now. */
+void frit_touch_buffer(const frit_planner *p, int buffer);
+
+/* Appends the step, at a time of its own, and touches its buffers. */
+frit_step *frit_add_step(frit_planner *p, frit_step_list *block, frit_step step);
+void frit_add_copy(frit_planner *p, frit_step_list *block, int from, int to);
+
+typedef struct frit_delivery {
+    int owner; /* The walk that is ending. */
+    const int *sources, *destinations;
+    int count;
+    frit_buffer_list *swaps; /* In a loop's body, gets the pairs that trade places; otherwise NULL. */
+} frit_delivery;
+
+/* Gets each value into its destination, all as if at once: by having it computed there where that is safe. */
+void frit_deliver(frit_planner *p, frit_step_list *block, frit_delivery delivery);
+/* Numbers the buffers that remain, and names them so in every step. */
+void frit_finish_plan(frit_planner *p, frit_plan *plan);
+
+#endif

@@ -1,0 +1,58 @@
+#include "plan/cost.h"
+
+#include <math.h>
+
+static double elements_of(const frit_node *node) {
+    return (double)frit_type_elements(node->type);
+}
+
+static double library_flops(const frit_node *node) {
+    if (node->op == FRIT_OP_CUSTOM_CALL)
+        return 0;
+    const frit_node *x = node->operands[0], *y = node->operands[node->operand_count - 1];
+    double length = x->type.shape.count ? (double)x->type.shape.at[x->type.shape.count - 1] : 1;
+    switch (node->op) {
+    case FRIT_OP_DOT: {
+        frit_dims depth = frit_dims_pick(x->type.shape, node->attrs.dot->lhs_contracting_dimensions);
+        return 2 * elements_of(node) * (double)frit_ints_product(FRIT_VIEW(depth));
+    }
+    case FRIT_OP_CONVOLUTION: {
+        const frit_convolution_attrs *conv = node->attrs.convolution;
+        double terms = elements_of(y) / (double)y->type.shape.at[conv->kernel_output_feature_dimension];
+        return 2 * elements_of(node) * terms / (double)frit_ints_product(conv->lhs_dilation);
+    }
+    case FRIT_OP_FFT: return 5 * elements_of(node) * log2((double)frit_ints_product(node->attrs.fft->fft_length));
+    case FRIT_OP_SORT: return elements_of(x) * log2((double)x->type.shape.at[node->attrs.sort->dimension]);
+    case FRIT_OP_CHOLESKY: return elements_of(x) * length / 3;
+    case FRIT_OP_TRIANGULAR_SOLVE: return elements_of(y) * length;
+    default: return elements_of(x);
+    }
+}
+
+static void add_function(frit_cost *cost, const frit_function *function, double times) {
+    for (int i = function->parameter_count; i < function->node_count; i++) {
+        const frit_node *node = function->nodes[i];
+        bool is_function = frit_has_trait(node, FRIT_TRAIT_COSTLY) && node->op != FRIT_OP_DIVIDE &&
+                           node->op != FRIT_OP_REMAINDER && frit_dtype_is(node->type.dtype, FRIT_KIND_INEXACT);
+        if (frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE))
+            *(is_function ? &cost->transcendentals : &cost->flops) += times * elements_of(node);
+        else if (node->region_count)
+            add_function(cost, node->regions[0],
+                         times *
+                             elements_of(node->operands[node->op == FRIT_OP_SCATTER ? node->operand_count - 1 : 0]));
+    }
+}
+
+frit_cost frit_plan_cost(const frit_plan *plan) {
+    frit_cost cost = {0};
+    for (int i = 0; i < plan->step_count; i++) {
+        const frit_step *step = plan->steps[i];
+        for (int s = 0; s < step->stage_count; s++)
+            add_function(&cost, step->stages[s].nest, 1);
+        if (step->kind == FRIT_STEP_LIBRARY)
+            cost.flops += library_flops(step->node);
+        for (int k = 0; k < step->buffer_count && !step->block_count; k++)
+            cost.bytes_accessed += (double)plan->buffers[step->buffers[k]].bytes;
+    }
+    return cost;
+}

@@ -1,0 +1,314 @@
+/* One sweep from the results back to the parameters. When it reaches a node it knows every place where the node is
+ * wanted, and chooses between computing it in each of them and storing it once. A stored node joins the nest of its
+ * first reader where it can, so that reader finds it in a register. */
+#include "plan/fuse.h"
+
+#include "base/table.h"
+#include "plan/nest.h"
+
+#include <limits.h>
+
+enum {
+    /* Costs for each element, in units of a simple vector instruction. */
+    COSTLY_OP_COST = 10,
+    LOAD_COST = 3,
+    STORE_COST = 5,
+    LAUNCH_COST = 500, /* Once, for another kernel. */
+
+    MAX_NEST_SIZE = 1024,    /* Nodes in a nest, with their copies. It bounds the lowering's time and depth. */
+    MAX_COPIES = 8,          /* Places where one computation may be repeated. */
+    MAX_REPEATED_NODES = 24, /* What a repeated computation may consist of. */
+    MAX_SHARED_REPEATS = 4,  /* So short a last dimension is unrolled, and its elements share what is broadcast. */
+};
+
+typedef struct nest {
+    int time; /* The id of its last node. */
+    int size;
+    int64_t elements;
+    bool is_map;
+    const frit_node *reduction; /* One of its long reductions, if it has any. */
+} nest;
+
+/* A place where a node's elements are wanted. */
+typedef struct demand {
+    nest *nest;
+    uint64_t path;   /* A hash of the views on the way from the nest's results; 0 if it is element for element. */
+    double elements; /* How many are asked for, with repeats. */
+    int copies;      /* How often the code is emitted, through unrolling. */
+} demand;
+
+typedef struct node_state {
+    FRIT_VECTOR(demand) demands;
+    int uses;
+    int needed_by;  /* The first op that needs it in memory: INT_MAX for a result, and 0 if none does. */
+    int updated_by; /* An op that would overwrite it, or 0. */
+} node_state;
+
+typedef struct fuser {
+    frit_arena *arena;
+    node_state *states;
+    int *homes;
+} fuser;
+
+bool frit_stands_alone(const frit_node *node) {
+    switch (node->op) {
+    case FRIT_OP_PARAMETER:
+    case FRIT_OP_AFTER_ALL:
+    case FRIT_OP_OPTIMIZATION_BARRIER:
+    case FRIT_OP_WHILE:
+    case FRIT_OP_CASE: return true;
+    case FRIT_OP_CONSTANT: return !frit_splat_of(node);
+    default: return frit_has_trait(node, FRIT_TRAIT_LIBRARY);
+    }
+}
+
+static node_state *state_of(const fuser *f, const frit_node *node) {
+    return &f->states[frit_producer_of(node)->id];
+}
+
+static int64_t elements_of(const frit_node *node) {
+    return frit_type_elements(frit_result_type(node, 0));
+}
+
+/* A reshape has no memory of its own. */
+static const frit_node *under_reshapes(const frit_node *node) {
+    while (frit_is_reshape(node))
+        node = node->operands[0];
+    return node;
+}
+
+static void need_in_memory(const fuser *f, const frit_node *node, int time) {
+    node_state *state = state_of(f, under_reshapes(node));
+    if (!state->needed_by || time < state->needed_by)
+        state->needed_by = time;
+}
+
+static void add_demand(const fuser *f, const frit_node *node, demand wanted) {
+    if (node->op == FRIT_OP_CONSTANT)
+        return;
+    node_state *state = state_of(f, node);
+    /* Past this many the node is stored, or is a view that only passes them on, so repeats no longer matter. */
+    for (int i = 0; i < state->demands.count && i <= MAX_COPIES; i++)
+        if (state->demands.at[i].nest == wanted.nest && state->demands.at[i].path == wanted.path)
+            return;
+    FRIT_PUSH(f->arena, state->demands, wanted);
+}
+
+static int64_t shared_repeats(const frit_node *broadcast) {
+    frit_ints shape = broadcast->type.shape;
+    bool repeats_last =
+        shape.count && frit_ints_find(broadcast->attrs.broadcast->broadcast_dimensions, shape.count - 1) < 0;
+    return repeats_last && shape.at[shape.count - 1] <= MAX_SHARED_REPEATS ? shape.at[shape.count - 1] : 1;
+}
+
+/* What a demand for the node asks of one of its operands. */
+static demand pass_on(const frit_node *node, int operand, demand wanted) {
+    if (frit_reads_same_element(node, operand))
+        return wanted;
+    const frit_node *x = node->operands[operand];
+    wanted.path = frit_hash_word(frit_attrs_hash(wanted.path + node->op, frit_ops[node->op].schema, node->attrs.any),
+                                 (uint64_t)elements_of(x)) |
+                  1;
+    if (node->op == FRIT_OP_REDUCE) {
+        int64_t length = frit_reduced_length(node);
+        wanted.elements *= (double)length;
+        wanted.copies *= frit_is_long_reduction(node) ? 1 : (int)length;
+    } else if (node->op == FRIT_OP_BROADCAST) {
+        wanted.elements /= (double)shared_repeats(node);
+    } else if (node->operand_count > 1) {
+        /* The place that is read depends on the other operands, or on which one this is. */
+        wanted.path = frit_hash_word(wanted.path, (uint64_t)node->id << 24 | (uint64_t)operand) | 1;
+        bool is_picked_from = operand == 0 && (node->op == FRIT_OP_GATHER || node->op == FRIT_OP_DYNAMIC_SLICE);
+        if (!is_picked_from)
+            wanted.elements *= (double)elements_of(x) / (double)elements_of(node);
+    }
+    return wanted;
+}
+
+static void compute_in(const fuser *f, const frit_node *node, demand wanted) {
+    wanted.nest->size += wanted.copies;
+    if (frit_is_long_reduction(node))
+        wanted.nest->reduction = node;
+    int updated = frit_updates_in_place(node) ? frit_result_count(node) : 0;
+    for (int k = 0; k < updated; k++)
+        need_in_memory(f, node->operands[k], node->id);
+    for (int k = updated; k < node->operand_count; k++)
+        add_demand(f, node->operands[k], pass_on(node, k, wanted));
+}
+
+static bool has_room_for(const nest *home, const frit_node *node) {
+    if (!home->is_map || home->size >= MAX_NEST_SIZE || home->elements != elements_of(node))
+        return false;
+    const frit_node *other = home->reduction;
+    return !other || !frit_is_long_reduction(node) ||
+           (frit_ints_equal(other->operands[0]->type.shape, node->operands[0]->type.shape) &&
+            frit_ints_equal(other->attrs.axes->dimensions, node->attrs.axes->dimensions));
+}
+
+/* Whether the node can be stored at the nest's time: all its readers come later, or are in the nest and want it
+ * element for element. */
+static bool can_join(const fuser *f, const frit_node *node, const nest *home) {
+    const node_state *state = state_of(f, node);
+    if (!has_room_for(home, node) || (state->needed_by && state->needed_by <= home->time))
+        return false;
+    for (int i = 0; i < state->demands.count; i++) {
+        const demand *wanted = &state->demands.at[i];
+        if (wanted->nest == home ? wanted->path != 0 : wanted->nest->time < home->time)
+            return false;
+    }
+    return true;
+}
+
+/* A nest that computes, in the same way, one of the operands or something a few steps behind them. */
+static nest *find_sibling(const fuser *f, const frit_node *node, const frit_node *reader, uint64_t path, int steps) {
+    for (int k = 0; k < reader->operand_count && k < 3; k++) {
+        const frit_node *x = frit_producer_of(reader->operands[k]);
+        if (reader != node && !frit_reads_same_element(reader, k))
+            continue;
+        const node_state *state = state_of(f, x);
+        for (int i = 0; i < state->demands.count && i <= MAX_COPIES; i++)
+            if (state->demands.at[i].path == path && can_join(f, node, state->demands.at[i].nest))
+                return state->demands.at[i].nest;
+        nest *sibling =
+            steps && !state->needed_by && !frit_stands_alone(x) ? find_sibling(f, node, x, path, steps - 1) : NULL;
+        if (sibling)
+            return sibling;
+    }
+    return NULL;
+}
+
+static nest *find_home(const fuser *f, const frit_node *node) {
+    const node_state *state = state_of(f, node);
+    nest *first = NULL;
+    for (int i = 0; i < state->demands.count; i++)
+        if (!first || state->demands.at[i].nest->time < first->time)
+            first = state->demands.at[i].nest;
+    if (first && can_join(f, node, first))
+        return first;
+    if (!frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE) && node->op != FRIT_OP_REDUCE)
+        return NULL;
+    return find_sibling(f, node, node, pass_on(node, 0, (demand){0}).path, 2);
+}
+
+static void store(const fuser *f, const frit_node *node, bool may_join) {
+    bool is_map = node->op != FRIT_OP_SCAN && !frit_updates_in_place(node);
+    nest *home = is_map && may_join ? find_home(f, node) : NULL;
+    if (!home) {
+        home = FRIT_NEW(f->arena, nest);
+        *home = (nest){.time = node->id, .elements = elements_of(node), .is_map = is_map};
+    }
+    f->homes[node->id] = home->time;
+    compute_in(f, node, (demand){home, 0, (double)home->elements, 1});
+}
+
+typedef struct cone {
+    const frit_node *seen[MAX_REPEATED_NODES];
+    int count;
+    int64_t elements;
+    int cost;
+} cone;
+
+/* Adds up what one element of the node costs to compute from values in memory. False if that is too much to repeat. */
+static bool measure_cone(const fuser *f, cone *c, const frit_node *node) {
+    node = frit_producer_of(node);
+    /* What is smaller is broadcast, and is judged when its own turn comes. */
+    if (node->op == FRIT_OP_CONSTANT || (c->count && elements_of(node) < c->elements))
+        return true;
+    for (int i = 0; i < c->count; i++)
+        if (c->seen[i] == node)
+            return true;
+    if (c->count == MAX_REPEATED_NODES)
+        return false;
+    c->seen[c->count++] = node;
+    const node_state *state = state_of(f, node);
+    bool is_costly = frit_has_trait(node, FRIT_TRAIT_COSTLY) || node->op == FRIT_OP_GATHER;
+    if (c->count > 1 && (frit_stands_alone(node) || state->needed_by || (is_costly && state->uses > 1) ||
+                         node->op == FRIT_OP_SCAN || frit_updates_in_place(node))) {
+        c->cost += LOAD_COST;
+        return true;
+    }
+    if (node->op == FRIT_OP_REDUCE && frit_reduced_length(node) > 1)
+        return false;
+    c->cost += is_costly ? COSTLY_OP_COST : frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE);
+    for (int k = 0; k < node->operand_count; k++)
+        if (!measure_cone(f, c, node->operands[k]))
+            return false;
+    return true;
+}
+
+static bool is_worth_repeating(const fuser *f, const frit_node *node) {
+    const node_state *state = state_of(f, node);
+    double elements = (double)elements_of(node), wanted = 0;
+    /* A single element is hoisted out of every loop. */
+    for (int i = 0; i < state->demands.count; i++)
+        wanted += elements == 1 ? 1 : state->demands.at[i].elements;
+    if (state->demands.count == 1 && wanted <= elements)
+        return true;
+    cone c = {.elements = elements_of(node)};
+    if (state->demands.count > MAX_COPIES || !measure_cone(f, &c, node))
+        return false;
+    return (wanted - elements) * c.cost <= elements * STORE_COST + wanted * LOAD_COST + LAUNCH_COST;
+}
+
+/* A small part of an array that is about to be overwritten is taken out first, or the whole would have to be copied. */
+static bool must_precede_update(const fuser *f, const frit_node *node) {
+    if (node->op != FRIT_OP_SLICE && node->op != FRIT_OP_DYNAMIC_SLICE && node->op != FRIT_OP_GATHER)
+        return false;
+    const node_state *state = state_of(f, node);
+    int update = state_of(f, under_reshapes(node->operands[0]))->updated_by;
+    for (int i = 0; update && i < state->demands.count; i++)
+        if (state->demands.at[i].nest->time >= update)
+            return 2 * elements_of(node) <= elements_of(node->operands[0]);
+    return false;
+}
+
+static bool can_compute_where_wanted(const fuser *f, const frit_node *node) {
+    const node_state *state = state_of(f, node);
+    if (state->needed_by || node->op == FRIT_OP_SCAN || frit_updates_in_place(node))
+        return false;
+    if (frit_is_long_reduction(node))
+        return state->demands.count == 1 && can_join(f, node, state->demands.at[0].nest);
+    if (node->op == FRIT_OP_BROADCAST || node->op == FRIT_OP_RESHAPE || node->op == FRIT_OP_IOTA)
+        return true;
+    for (int i = 0; i < state->demands.count; i++)
+        if (state->demands.at[i].nest->size + state->demands.at[i].copies > MAX_NEST_SIZE)
+            return false;
+    /* A view of one operand costs nothing, so the choice is left to what it views. */
+    return (frit_has_trait(node, FRIT_TRAIT_VIEW) && node->operand_count == 1) || is_worth_repeating(f, node);
+}
+
+static void decide(const fuser *f, const frit_node *node) {
+    const node_state *state = state_of(f, node);
+    if (frit_stands_alone(node)) {
+        for (int k = 0; k < node->operand_count; k++)
+            need_in_memory(f, node->operands[k], node->id);
+    } else if (must_precede_update(f, node)) {
+        store(f, node, false);
+    } else if (can_compute_where_wanted(f, node)) {
+        for (int i = 0; i < state->demands.count; i++)
+            compute_in(f, node, state->demands.at[i]);
+    } else {
+        store(f, node, true);
+    }
+}
+
+const int *frit_fuse(frit_arena *arena, const frit_function *function) {
+    fuser f = {arena, FRIT_ARRAY(arena, node_state, function->node_count),
+               FRIT_ARRAY(arena, int, function->node_count)};
+    for (int i = 0; i < function->node_count; i++) {
+        const frit_node *node = function->nodes[i];
+        f.homes[i] = -1;
+        for (int k = 0; k < node->operand_count && node->op != FRIT_OP_RESULT; k++)
+            state_of(&f, node->operands[k])->uses++;
+        for (int k = 0; frit_updates_in_place(node) && k < frit_result_count(node); k++)
+            state_of(&f, under_reshapes(node->operands[k]))->updated_by = i;
+    }
+    for (int i = 0; i < function->result_count; i++)
+        need_in_memory(&f, function->results[i], INT_MAX);
+    for (int i = function->node_count - 1; i >= function->parameter_count; i--) {
+        const frit_node *node = function->nodes[i];
+        if (node->op != FRIT_OP_RESULT && node->op != FRIT_OP_CONSTANT)
+            decide(&f, node);
+    }
+    return f.homes;
+}

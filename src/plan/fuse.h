@@ -1,0 +1,15 @@
+/* Decides which values of a function are stored, and which nest stores each. */
+#ifndef FRIT_PLAN_FUSE_H
+#define FRIT_PLAN_FUSE_H
+
+#include "ir/graph.h"
+
+/* Whether the op is never part of a nest. */
+bool frit_stands_alone(const frit_node *node);
+
+/* For each node that a nest stores, the id of that nest's last node; for other nodes, -1. An op's entry covers all
+ * its results. A node that is not stored, and does not stand alone, is computed in every nest that needs it. Running
+ * the nests and the lone ops in the order of those ids respects every dependence. */
+const int *frit_fuse(frit_arena *arena, const frit_function *function);
+
+#endif

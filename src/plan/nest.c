@@ -1,0 +1,114 @@
+#include "plan/nest.h"
+
+#include "ir/dimensions.h"
+
+enum {
+    MAX_UNROLLED_TERMS = 9, /* A 3 by 3 window. */
+    TINY_ELEMENTS = 16,     /* One vector. */
+};
+
+frit_dims frit_reduction_dimensions(const frit_node *reduction, bool reduced) {
+    int rank = reduction->operands[0]->type.shape.count;
+    frit_ints along = reduction->op == FRIT_OP_SCAN ? (frit_ints){&reduction->attrs.scan->dimension, 1}
+                                                    : reduction->attrs.axes->dimensions;
+    frit_dims kept = frit_dims_other(rank, along, FRIT_NO_INTS);
+    return reduced ? frit_dims_other(rank, FRIT_VIEW(kept), FRIT_NO_INTS) : kept;
+}
+
+int64_t frit_reduced_length(const frit_node *reduce) {
+    int64_t length = 1;
+    for (int i = 0; i < reduce->attrs.axes->dimensions.count; i++)
+        length *= reduce->operands[0]->type.shape.at[reduce->attrs.axes->dimensions.at[i]];
+    return length;
+}
+
+bool frit_is_long_reduction(const frit_node *node) {
+    return node->op == FRIT_OP_REDUCE && frit_reduced_length(node) > MAX_UNROLLED_TERMS;
+}
+
+bool frit_updates_in_place(const frit_node *node) {
+    if (node->op != FRIT_OP_DYNAMIC_UPDATE_SLICE)
+        return frit_has_trait(node, FRIT_TRAIT_UPDATES);
+    int64_t elements = frit_type_elements(node->type);
+    if (elements <= TINY_ELEMENTS)
+        return false;
+    for (int i = 2; i < node->operand_count; i++)
+        if (!frit_splat_of(node->operands[i]))
+            return true;
+    return 2 * frit_type_elements(node->operands[1]->type) <= elements;
+}
+
+bool frit_is_reshape(const frit_node *node) {
+    if (node->op != FRIT_OP_BROADCAST)
+        return node->op == FRIT_OP_RESHAPE;
+    frit_ints dimensions = node->attrs.broadcast->broadcast_dimensions;
+    for (int i = 1; i < dimensions.count; i++)
+        if (dimensions.at[i] < dimensions.at[i - 1])
+            return false;
+    return frit_type_elements(node->type) == frit_type_elements(node->operands[0]->type);
+}
+
+bool frit_reads_same_element(const frit_node *node, int operand) {
+    if (node->op == FRIT_OP_DYNAMIC_UPDATE_SLICE)
+        return operand == 0;
+    if (node->op == FRIT_OP_REDUCE)
+        return operand < node->result_count && frit_reduced_length(node) == 1;
+    return frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE) || node->op == FRIT_OP_RESULT || frit_is_reshape(node);
+}
+
+const bool *frit_same_element_reads(frit_arena *arena, const frit_function *nest) {
+    bool *same = FRIT_ARRAY(arena, bool, nest->node_count);
+    for (int i = 0; i < nest->node_count; i++)
+        same[i] = true;
+    for (int i = nest->node_count - 1; i >= 0; i--)
+        for (int k = 0; k < nest->nodes[i]->operand_count; k++)
+            same[nest->nodes[i]->operands[k]->id] &= same[i] && frit_reads_same_element(nest->nodes[i], k);
+    return same;
+}
+
+/* The factors of a value, major first, without those of size 1. */
+static frit_dims factors_in_order(const frit_dimension_rule *rule, const frit_ints *dimensions, int rank) {
+    frit_dims order = {0};
+    for (int d = 0; d < rank; d++)
+        for (int i = 0; i < dimensions[d].count; i++) {
+            const frit_factor *factor = &rule->factors[dimensions[d].at[i]];
+            if (factor->size != 1 || factor->slides)
+                frit_dims_push(&order, dimensions[d].at[i]);
+        }
+    return order;
+}
+
+/* The product of the parallel factors that lead both the result and the operand. */
+static int64_t shared_rows(const frit_dimension_rule *rule, const frit_node *node, int operand) {
+    frit_dims ours = factors_in_order(rule, rule->results[0], frit_result_type(node, 0).shape.count);
+    frit_dims theirs = factors_in_order(rule, rule->operands[operand], node->operands[operand]->type.shape.count);
+    int64_t rows = 1;
+    for (int i = 0; i < ours.count && i < theirs.count && ours.at[i] == theirs.at[i]; i++) {
+        const frit_factor *factor = &rule->factors[ours.at[i]];
+        if (factor->kind != FRIT_FACTOR_PARALLEL || factor->slides)
+            break;
+        rows *= factor->size;
+    }
+    return rows;
+}
+
+const int64_t *frit_aligned_rows(frit_arena *arena, const frit_function *nest) {
+    int64_t *rows = FRIT_ARRAY(arena, int64_t, nest->node_count);
+    for (int i = 0; i < nest->result_count; i++)
+        rows[nest->results[i]->id] = frit_type_elements(nest->results[i]->type);
+    for (int i = nest->node_count - 1; i >= 0; i--) {
+        const frit_node *node = nest->nodes[i];
+        frit_dimension_rule rule = {0};
+        for (int k = 0; k < node->operand_count; k++) {
+            int64_t aligned = rows[i];
+            if (node->operands[k]->type.shape.count == 0 && node->op != FRIT_OP_RESULT) {
+                aligned = 1;
+            } else if (aligned > 1 && !frit_reads_same_element(node, k)) {
+                rule = rule.results ? rule : frit_dimension_rule_of(arena, node);
+                aligned = frit_gcd(aligned, shared_rows(&rule, node, k));
+            }
+            rows[node->operands[k]->id] = frit_gcd(rows[node->operands[k]->id], aligned);
+        }
+    }
+    return rows;
+}

@@ -1,0 +1,36 @@
+/* A nest is a function that one loop nest computes: it reads its parameters from memory, writes its results there,
+ * and keeps everything between in registers. There are three kinds:
+ * - A map. Its results have equally many elements. It may hold long reductions over like operands, each with that
+ *   many results too and independent of the others, whose results it uses only element for element.
+ * - A scan, which is its one result.
+ * - An update in place, whose results are the nest's. The parameters that it updates are not otherwise read. */
+#ifndef FRIT_PLAN_NEST_H
+#define FRIT_PLAN_NEST_H
+
+#include "ir/graph.h"
+
+/* The dimensions of its operand that a reduce or a scan runs along, or else those that it does not; ascending. */
+frit_dims frit_reduction_dimensions(const frit_node *reduction, bool reduced);
+/* How many elements of each operand make one result of a reduce. */
+int64_t frit_reduced_length(const frit_node *reduce);
+/* A long reduction is a loop. A short one is unrolled, and so can stand wherever an elementwise op can. */
+bool frit_is_long_reduction(const frit_node *node);
+/* An update of most of an array, or of a tiny one, is computed afresh instead, and fuses like a view. */
+bool frit_updates_in_place(const frit_node *node);
+/* Whether its elements are its operand's, in the same order. */
+bool frit_is_reshape(const frit_node *node);
+/* Whether each element of the node needs only the element of that operand with the same row-major number. */
+bool frit_reads_same_element(const frit_node *node, int operand);
+
+/* For a RESULT, the op whose result it is. Any other node is its own. */
+static inline const frit_node *frit_producer_of(const frit_node *node) {
+    return node->op == FRIT_OP_RESULT ? node->operands[0] : node;
+}
+
+/* For each parameter, whether the nest reads it only element for element, so that a result may overwrite it. */
+const bool *frit_same_element_reads(frit_arena *arena, const frit_function *nest);
+/* For each parameter, a number of rows: cut it and the results into equal runs, as many as any divisor of that number,
+ * and each run of the results needs only the same run of the parameter. */
+const int64_t *frit_aligned_rows(frit_arena *arena, const frit_function *nest);
+
+#endif

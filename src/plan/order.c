@@ -1,0 +1,116 @@
+/* The units keep the program's order, with two exceptions. One that frees at least what it allocates runs as soon as
+ * it can, while its inputs are in the cache. An update lets the other readers of its array go first. */
+#include "plan/units.h"
+
+typedef struct value_state {
+    FRIT_VECTOR(int) readers; /* Each unit once. */
+    int readers_left;
+    bool is_result;
+} value_state;
+
+typedef struct orderer {
+    frit_arena *arena;
+    const frit_unit *units;
+    value_state *values;
+    int *inputs_awaited;
+    bool *placed;
+    FRIT_VECTOR(int) candidates;
+    FRIT_VECTOR(frit_unit) order;
+} orderer;
+
+static bool is_computed(const frit_node *value) {
+    return value->op != FRIT_OP_PARAMETER && value->op != FRIT_OP_CONSTANT;
+}
+
+static bool can_advance(const orderer *o, int index) {
+    return !o->placed[index] && !o->inputs_awaited[index] && !frit_has_effects(o->units[index].node);
+}
+
+static bool frees_memory(const orderer *o, const frit_unit *unit) {
+    int64_t freed = 0, allocated = 0;
+    for (int i = 0; i < unit->output_count; i++)
+        if (unit->outputs[i] && !o->values[unit->outputs[i]->id].is_result)
+            allocated += frit_type_bytes(unit->outputs[i]->type);
+    for (int k = 0; k < unit->input_count; k++) {
+        const frit_node *input = unit->inputs[k];
+        const value_state *value = &o->values[input->id];
+        if (value->readers_left == 1 && is_computed(input) && !value->is_result)
+            freed += frit_type_bytes(input->type);
+        /* It may be this input's next value, as a weight's is, and could then not take its place. */
+        bool may_replace =
+            input->op == FRIT_OP_PARAMETER && unit->nest && frit_type_equal(input->type, unit->nest->results[0]->type);
+        if (value->readers_left > 1 && (may_replace || k < unit->updated_count))
+            return false;
+    }
+    return freed > 0 && freed >= allocated;
+}
+
+static void propose_readers(orderer *o, const value_state *value) {
+    for (int r = value->readers.count - 1; r >= 0; r--)
+        FRIT_PUSH(o->arena, o->candidates, value->readers.at[r]);
+}
+
+static void place(orderer *o, int index) {
+    const frit_unit *unit = &o->units[index];
+    o->placed[index] = true;
+    FRIT_PUSH(o->arena, o->order, *unit);
+    for (int k = 0; k < unit->input_count; k++) {
+        bool is_repeat = false;
+        for (int j = 0; j < k && !is_repeat; j++)
+            is_repeat = unit->inputs[j] == unit->inputs[k];
+        value_state *value = &o->values[unit->inputs[k]->id];
+        if (!is_repeat && --value->readers_left == 1)
+            propose_readers(o, value);
+    }
+    for (int i = 0; i < unit->output_count; i++) {
+        if (!unit->outputs[i])
+            continue;
+        const value_state *value = &o->values[unit->outputs[i]->id];
+        for (int r = 0; r < value->readers.count; r++)
+            o->inputs_awaited[value->readers.at[r]]--;
+        propose_readers(o, value);
+    }
+}
+
+static void place_other_readers(orderer *o, int index) {
+    for (int k = 0; k < o->units[index].updated_count; k++) {
+        const value_state *value = &o->values[o->units[index].inputs[k]->id];
+        for (int r = 0; r < value->readers.count; r++)
+            if (value->readers.at[r] != index && can_advance(o, value->readers.at[r]))
+                place(o, value->readers.at[r]);
+    }
+}
+
+void frit_order_units(frit_arena *scratch, frit_units *units) {
+    const frit_function *function = units->function;
+    orderer o = {.arena = scratch,
+                 .units = units->at,
+                 .values = FRIT_ARRAY(scratch, value_state, function->node_count),
+                 .inputs_awaited = FRIT_ARRAY(scratch, int, units->count),
+                 .placed = FRIT_ARRAY(scratch, bool, units->count)};
+    for (int i = 0; i < function->result_count; i++)
+        o.values[frit_storage_of(function->results[i])->id].is_result = true;
+    for (int u = 0; u < units->count; u++)
+        for (int k = 0; k < units->at[u].input_count; k++) {
+            const frit_node *input = units->at[u].inputs[k];
+            value_state *value = &o.values[input->id];
+            if (value->readers.count && value->readers.at[value->readers.count - 1] == u)
+                continue;
+            FRIT_PUSH(scratch, value->readers, u);
+            value->readers_left++;
+            o.inputs_awaited[u] += is_computed(input);
+        }
+
+    for (int u = 0; u < units->count; u++) {
+        if (o.placed[u])
+            continue;
+        place_other_readers(&o, u);
+        place(&o, u);
+        while (o.candidates.count) {
+            int candidate = o.candidates.at[--o.candidates.count];
+            if (can_advance(&o, candidate) && frees_memory(&o, &o.units[candidate]))
+                place(&o, candidate);
+        }
+    }
+    units->at = o.order.at;
+}

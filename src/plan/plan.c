@@ -1,0 +1,357 @@
+/* Walks each function's units in order, gives every stored value a buffer, and writes the steps. A value takes over
+ * the buffer of an input that nothing needs afterwards, where its op can work in place. */
+#include "plan/buffers.h"
+#include "plan/nest.h"
+#include "plan/units.h"
+
+#include <limits.h>
+
+/* The planning of one function, at one place in the program. */
+typedef struct walk {
+    frit_planner *p;
+    int number;
+    frit_step_list steps;
+    int now; /* Counts the function's own steps. */
+    /* For each value: its buffer, or its tile's complement; the last step to read it; where it must end up, or 0. */
+    int *buffers, *last_reads, *destinations;
+} walk;
+
+typedef struct block_request {
+    const frit_function *function;
+    int number;
+    const int *parameters;
+    const int *destinations; /* NULL leaves the results where they are. */
+    frit_buffer_list *swaps;
+} block_request;
+
+static frit_block plan_block(frit_planner *p, block_request request, int *first_result);
+
+static int new_buffer(const walk *w, frit_type type) {
+    int64_t bytes = frit_type_bytes(type);
+    return bytes ? frit_add_buffer(w->p, (frit_plan_buffer){.kind = FRIT_BUFFER_SCRATCH, .bytes = bytes}, w->number)
+                 : FRIT_NO_BYTES;
+}
+
+static int buffer_of(const walk *w, const frit_node *value) {
+    if (value->op == FRIT_OP_CONSTANT && !w->buffers[value->id]) {
+        frit_plan_buffer constant = {.kind = FRIT_BUFFER_CONSTANT,
+                                     .bytes = frit_type_bytes(value->type),
+                                     .data = value->attrs.constant->value.data};
+        w->buffers[value->id] = frit_add_buffer(w->p, constant, 0);
+    }
+    return w->buffers[value->id];
+}
+
+/* The value may be NULL, for a result that nothing uses. */
+static void define(const walk *w, const frit_node *value, int buffer) {
+    frit_buffer_state *state = frit_buffer_at(w->p, buffer);
+    if (state->owner == w->number)
+        state->busy_until = (int)frit_max(state->busy_until, value ? w->last_reads[value->id] : w->now);
+    if (value)
+        w->buffers[value->id] = buffer;
+}
+
+static bool is_expiring(const walk *w, int buffer) {
+    const frit_buffer_state *state = frit_buffer_at(w->p, buffer);
+    return state->owner == w->number && state->busy_until <= w->now;
+}
+
+/* A buffer that holds the unit's input and may be overwritten: the input's own, or else a copy. */
+static int writable_input(walk *w, const frit_unit *unit, int input) {
+    int buffer = buffer_of(w, unit->inputs[input]);
+    bool is_free = is_expiring(w, buffer);
+    for (int k = 0; is_free && k < unit->input_count; k++)
+        is_free = k == input || buffer_of(w, unit->inputs[k]) != buffer;
+    if (is_free)
+        return buffer;
+    int copy = new_buffer(w, unit->inputs[input]->type);
+    frit_add_copy(w->p, &w->steps, buffer, copy);
+    return copy;
+}
+
+typedef struct fusion {
+    const frit_unit *units;
+    const bool **same_element; /* For each stage and input. */
+    int stage_count;
+    frit_buffer_list buffers, claimed;
+    FRIT_VECTOR(int64_t) tile_bytes;
+} fusion;
+
+static bool can_overwrite(const walk *w, const fusion *f, int stage, int buffer) {
+    if (!is_expiring(w, buffer))
+        return false;
+    for (int i = 0; i < f->claimed.count; i++)
+        if (f->claimed.at[i] == buffer)
+            return false;
+    for (int s = 0; s < f->stage_count; s++)
+        for (int k = 0; k < f->units[s].input_count; k++)
+            if (w->buffers[f->units[s].inputs[k]->id] == buffer && (s > stage || !f->same_element[s][k]))
+                return false;
+    return true;
+}
+
+/* A destination is taken only by the value that is bound for it. Such a value takes no other buffer while its
+ * destination is in use, since a later start gives it a better chance of being computed there. */
+static int choose_output(const walk *w, const fusion *f, int stage, const frit_node *output) {
+    const frit_unit *unit = &f->units[stage];
+    int destination = w->destinations[output->id];
+    bool waits = destination && frit_buffer_at(w->p, destination)->buffer.last >= 0;
+    for (int k = 0; k < unit->input_count; k++) {
+        int buffer = w->buffers[unit->inputs[k]->id];
+        if (buffer <= 0 || frit_buffer_at(w->p, buffer)->buffer.bytes != frit_type_bytes(output->type))
+            continue;
+        bool suits = buffer == destination || (!waits && !frit_buffer_at(w->p, buffer)->is_destination);
+        if (suits && can_overwrite(w, f, stage, buffer))
+            return buffer;
+    }
+    return new_buffer(w, output->type);
+}
+
+static int add_slot(const walk *w, fusion *f, int buffer) {
+    if (buffer < 0)
+        return buffer;
+    FRIT_PUSH(w->p->scratch, f->buffers, buffer);
+    return f->buffers.count - 1;
+}
+
+static frit_stage plan_stage(walk *w, fusion *f, int stage) {
+    const frit_unit *unit = &f->units[stage];
+    int *slots = FRIT_ARRAY(w->p->arena, int, unit->input_count + unit->output_count);
+    for (int k = 0; k < unit->input_count; k++)
+        slots[k] = add_slot(w, f, k < unit->updated_count ? writable_input(w, unit, k) : buffer_of(w, unit->inputs[k]));
+    for (int i = 0; i < unit->output_count; i++) {
+        const frit_node *output = unit->outputs[i];
+        if (unit->strips > 1 && w->last_reads[output->id] <= w->now) {
+            slots[unit->input_count + i] = w->buffers[output->id] = ~f->tile_bytes.count;
+            FRIT_PUSH(w->p->arena, f->tile_bytes, frit_type_bytes(output->type) / unit->strips);
+            continue;
+        }
+        int buffer = i < unit->updated_count ? f->buffers.at[slots[i]] : choose_output(w, f, stage, output);
+        FRIT_PUSH(w->p->scratch, f->claimed, buffer);
+        define(w, output, buffer);
+        slots[unit->input_count + i] = add_slot(w, f, buffer);
+    }
+    return (frit_stage){unit->nest, slots};
+}
+
+static void plan_fusion(walk *w, const frit_unit *units, int count) {
+    fusion f = {.units = units, .same_element = FRIT_ARRAY(w->p->scratch, const bool *, count), .stage_count = count};
+    frit_stage *stages = FRIT_ARRAY(w->p->arena, frit_stage, count);
+    for (int s = 0; s < count; s++)
+        f.same_element[s] = frit_same_element_reads(w->p->scratch, units[s].nest);
+    for (int s = 0; s < count; s++)
+        stages[s] = plan_stage(w, &f, s);
+    frit_add_step(w->p, &w->steps,
+                  (frit_step){.kind = FRIT_STEP_FUSION,
+                              .node = units[count - 1].node,
+                              .buffers = f.buffers.at,
+                              .buffer_count = f.buffers.count,
+                              .strips = units[0].strips,
+                              .stages = stages,
+                              .stage_count = count,
+                              .tile_bytes = f.tile_bytes.at,
+                              .tile_count = f.tile_bytes.count});
+}
+
+/* The unit's input buffers, with room for its outputs' after them. */
+static int *input_buffers(const walk *w, const frit_unit *unit) {
+    int *buffers = FRIT_ARRAY(w->p->scratch, int, unit->input_count + unit->output_count);
+    for (int k = 0; k < unit->input_count; k++)
+        buffers[k] = buffer_of(w, unit->inputs[k]);
+    return buffers;
+}
+
+static void plan_library_call(walk *w, const frit_unit *unit) {
+    int *buffers = input_buffers(w, unit), *results = buffers + unit->input_count;
+    frit_ints aliases = unit->node->op == FRIT_OP_CUSTOM_CALL ? unit->node->attrs.custom_call->aliases : FRIT_NO_INTS;
+    for (int i = 0; i < aliases.count; i += 2)
+        results[aliases.at[i]] = buffers[aliases.at[i + 1]] = writable_input(w, unit, (int)aliases.at[i + 1]);
+    for (int i = 0; i < unit->output_count; i++) {
+        results[i] = results[i] ? results[i] : new_buffer(w, frit_result_type(unit->node, i));
+        define(w, unit->outputs[i], results[i]);
+    }
+    frit_add_step(w->p, &w->steps,
+                  (frit_step){.kind = FRIT_STEP_LIBRARY,
+                              .node = unit->node,
+                              .buffers = buffers,
+                              .buffer_count = unit->input_count + unit->output_count});
+}
+
+static void touch_all(frit_planner *p, const int *buffers, int count) {
+    p->time++;
+    for (int i = 0; i < count; i++)
+        frit_touch_buffer(p, buffers[i]);
+}
+
+static void plan_loop(walk *w, const frit_unit *unit) {
+    frit_planner *p = w->p;
+    const frit_function *body = unit->node->regions[1];
+    int count = unit->input_count, *carries = input_buffers(w, unit), inner = ++p->walks;
+    for (int k = 0; k < count; k++)
+        if (body->results[k] != body->nodes[k])
+            carries[k] = writable_input(w, unit, k);
+    touch_all(p, carries, count);
+    int start = p->time;
+
+    frit_buffer_list buffers = {0};
+    FRIT_PUSH(p->scratch, buffers, 0);
+    frit_block *blocks = FRIT_ARRAY(p->arena, frit_block, 2);
+    blocks[0] = plan_block(p, (block_request){unit->node->regions[0], ++p->walks, carries, NULL, NULL}, &buffers.at[0]);
+    touch_all(p, buffers.at, 1);
+
+    /* The body borrows the carries that it changes. */
+    frit_buffer_state *before = FRIT_ARRAY(p->scratch, frit_buffer_state, count);
+    for (int k = 0; k < count; k++) {
+        frit_buffer_state *state = frit_buffer_at(p, carries[k]);
+        before[k] = *state;
+        if (body->results[k] != body->nodes[k] && carries[k] != FRIT_NO_BYTES)
+            *state = (frit_buffer_state){state->buffer, state->merged_into, inner, -1, true, false};
+    }
+    blocks[1] = plan_block(p, (block_request){body, inner, carries, carries, &buffers}, NULL);
+    touch_all(p, carries, count);
+    for (int k = 0; k < count; k++) {
+        before[k].buffer = frit_buffer_at(p, carries[k])->buffer;
+        *frit_buffer_at(p, carries[k]) = before[k];
+    }
+    for (int k = 0; k < count; k++)
+        define(w, unit->outputs[k], carries[k]);
+
+    frit_add_step(p, &w->steps,
+                  (frit_step){.kind = FRIT_STEP_WHILE,
+                              .node = unit->node,
+                              .buffers = buffers.at,
+                              .buffer_count = buffers.count,
+                              .blocks = blocks,
+                              .block_count = 2});
+    for (int i = 1; i < buffers.count; i++) {
+        frit_plan_buffer *swapped = &frit_buffer_at(p, buffers.at[i])->buffer;
+        swapped->first = (int)frit_min(swapped->first, start);
+    }
+}
+
+static void plan_case(walk *w, const frit_unit *unit) {
+    frit_planner *p = w->p;
+    const frit_node *node = unit->node;
+    int *buffers = input_buffers(w, unit), *results = buffers + unit->input_count;
+    for (int i = 0; i < unit->output_count; i++)
+        results[i] = new_buffer(w, node->result_types[i]);
+    touch_all(p, buffers, unit->input_count);
+    frit_block *blocks = FRIT_ARRAY(p->arena, frit_block, node->region_count);
+    for (int r = 0; r < node->region_count; r++)
+        blocks[r] = plan_block(p, (block_request){node->regions[r], ++p->walks, buffers + 1, results, NULL}, NULL);
+    touch_all(p, buffers, unit->input_count + unit->output_count);
+    for (int i = 0; i < unit->output_count; i++)
+        define(w, unit->outputs[i], results[i]);
+    frit_add_step(p, &w->steps,
+                  (frit_step){.kind = FRIT_STEP_CASE,
+                              .node = node,
+                              .buffers = buffers,
+                              .buffer_count = 1,
+                              .blocks = blocks,
+                              .block_count = node->region_count});
+}
+
+static walk begin_walk(frit_planner *p, const block_request *request, const frit_units *units) {
+    const frit_function *function = request->function;
+    walk w = {.p = p,
+              .number = request->number,
+              .buffers = FRIT_ARRAY(p->scratch, int, function->node_count),
+              .last_reads = FRIT_ARRAY(p->scratch, int, function->node_count),
+              .destinations = FRIT_ARRAY(p->scratch, int, function->node_count)};
+    for (int u = 0, step = 0; u < units->count; u++) {
+        step += !units->at[u].joins_previous;
+        for (int k = 0; k < units->at[u].input_count; k++)
+            w.last_reads[units->at[u].inputs[k]->id] = step;
+    }
+    for (int i = 0; i < function->result_count; i++) {
+        int value = frit_storage_of(function->results[i])->id;
+        w.last_reads[value] = INT_MAX;
+        w.destinations[value] = request->destinations ? request->destinations[i] : 0;
+    }
+    for (int i = 0; i < function->parameter_count; i++)
+        define(&w, function->nodes[i], request->parameters[i]);
+    return w;
+}
+
+static frit_block plan_block(frit_planner *p, block_request request, int *first_result) {
+    const frit_function *function = request.function;
+    frit_units units = frit_find_units(p->arena, p->scratch, function);
+    frit_order_units(p->scratch, &units);
+    frit_find_strips(p->scratch, &units);
+    walk w = begin_walk(p, &request, &units);
+    for (int u = 0, stages; u < units.count; u += stages) {
+        const frit_unit *unit = &units.at[u];
+        for (stages = 1; u + stages < units.count && unit[stages].joins_previous;)
+            stages++;
+        w.now++;
+        if (unit->nest)
+            plan_fusion(&w, unit, stages);
+        else if (unit->node->op == FRIT_OP_WHILE)
+            plan_loop(&w, unit);
+        else if (unit->node->op == FRIT_OP_CASE)
+            plan_case(&w, unit);
+        else if (unit->node->op != FRIT_OP_AFTER_ALL)
+            plan_library_call(&w, unit);
+    }
+
+    int *results = FRIT_ARRAY(p->scratch, int, function->result_count);
+    for (int i = 0; i < function->result_count; i++)
+        results[i] = buffer_of(&w, frit_storage_of(function->results[i]));
+    if (request.destinations)
+        frit_deliver(p, &w.steps,
+                     (frit_delivery){w.number, results, request.destinations, function->result_count, request.swaps});
+    else
+        *first_result = results[0];
+    return (frit_block){w.steps.at, w.steps.count};
+}
+
+/* Pairs results with donated parameters of their size: first as the program asks, and then in order. */
+static const int *choose_aliases(frit_arena *arena, const frit_module *module) {
+    const frit_function *main = module->main;
+    int *aliases = FRIT_ARRAY(arena, int, main->result_count);
+    for (int i = 0; i < main->result_count; i++)
+        aliases[i] = -1;
+    for (int round = 0; module->parameters && round < 2; round++)
+        for (int k = 0; k < main->parameter_count; k++) {
+            frit_parameter_info parameter = module->parameters[k];
+            int64_t bytes = frit_type_bytes(main->nodes[k]->type);
+            if (!parameter.donated || !bytes || (parameter.alias < 0) != round)
+                continue;
+            int end = round ? main->result_count : (int)frit_min(parameter.alias + 1, main->result_count);
+            int i = round ? 0 : parameter.alias;
+            while (i < end && (aliases[i] >= 0 || frit_type_bytes(main->results[i]->type) != bytes))
+                i++;
+            if (i < end)
+                aliases[i] = k;
+        }
+    return aliases;
+}
+
+frit_plan frit_make_plan(frit_arena *arena, const frit_module *module) {
+    const frit_function *main = module->main;
+    frit_planner p = {.arena = arena, .scratch = frit_arena_child(arena), .walks = 1};
+    frit_plan plan = {.result_aliases = choose_aliases(arena, module)};
+    frit_add_buffer(&p, (frit_plan_buffer){.kind = FRIT_BUFFER_CONSTANT, .data = ""}, 0);
+
+    int *parameters = FRIT_ARRAY(p.scratch, int, main->parameter_count),
+        *results = FRIT_ARRAY(p.scratch, int, main->result_count);
+    for (int k = 0; k < main->parameter_count; k++) {
+        parameters[k] = frit_add_buffer(&p,
+                                        (frit_plan_buffer){.kind = FRIT_BUFFER_PARAMETER,
+                                                           .bytes = frit_type_bytes(main->nodes[k]->type),
+                                                           .index = k},
+                                        0);
+        frit_touch_buffer(&p, parameters[k]);
+    }
+    for (int i = 0; i < main->result_count; i++) {
+        frit_plan_buffer result = {
+            .kind = FRIT_BUFFER_RESULT, .bytes = frit_type_bytes(main->results[i]->type), .index = i};
+        results[i] = plan.result_aliases[i] >= 0 ? parameters[plan.result_aliases[i]] : frit_add_buffer(&p, result, 0);
+        frit_buffer_at(&p, results[i])->owner = p.walks;
+        frit_buffer_at(&p, results[i])->is_destination = true;
+    }
+    plan.main = plan_block(&p, (block_request){main, p.walks, parameters, results, NULL}, NULL);
+    frit_finish_plan(&p, &plan);
+    frit_arena_end(p.scratch);
+    return plan;
+}

@@ -1,0 +1,82 @@
+/* A plan: the steps that run a program, and the buffers that they read and write. */
+#ifndef FRIT_PLAN_PLAN_H
+#define FRIT_PLAN_PLAN_H
+
+#include "ir/graph.h"
+
+typedef enum frit_buffer_kind {
+    FRIT_BUFFER_SCRATCH,
+    FRIT_BUFFER_PARAMETER,
+    FRIT_BUFFER_RESULT,
+    FRIT_BUFFER_CONSTANT,
+} frit_buffer_kind;
+
+/* Steps name a buffer by its place in the plan's list. */
+typedef struct frit_plan_buffer {
+    frit_buffer_kind kind;
+    int64_t bytes;
+    int index;        /* Of the parameter or the result. */
+    const void *data; /* Of a constant. */
+    int64_t offset;   /* In the scratch block. */
+    int first, last;  /* The times between which it is in use, both included. */
+} frit_plan_buffer;
+
+/* One nest of a fusion. It has a slot for each parameter and then each result: a place in the step's `buffers`, or
+ * the complement of a place in its `tile_bytes`. */
+typedef struct frit_stage {
+    const frit_function *nest;
+    const int *slots;
+} frit_stage;
+
+typedef enum frit_step_kind {
+    FRIT_STEP_FUSION,
+    FRIT_STEP_LIBRARY, /* The buffers are the node's operands and then its results. */
+    FRIT_STEP_COPY,    /* From the first buffer to the second. */
+    /* The blocks are the condition and the body. The first buffer holds the condition's result. Each pair after it
+     * is a carry and the buffer in which the body leaves its next value: they trade places after each trip. */
+    FRIT_STEP_WHILE,
+    FRIT_STEP_CASE, /* The one buffer holds the index. */
+} frit_step_kind;
+
+typedef struct frit_block {
+    struct frit_step *const *steps;
+    int count;
+} frit_block;
+
+typedef struct frit_step {
+    frit_step_kind kind;
+    int id;                /* Its place in the plan's `steps`. */
+    const frit_node *node; /* For a fusion, its last; for a copy, NULL. */
+    int *buffers;
+    int buffer_count;
+    int workspace; /* Of a fusion or a library step: a buffer whose size the back end sets. */
+
+    /* A fusion cuts the results of each stage into this many equal runs, and may take each run through all the stages
+     * in turn. A tile holds one run of a value that is used only within the fusion. */
+    int64_t strips;
+    const frit_stage *stages;
+    const int64_t *tile_bytes;
+    int stage_count, tile_count;
+
+    const frit_block *blocks;
+    int block_count;
+} frit_step;
+
+typedef struct frit_plan {
+    frit_block main;
+    frit_step *const *steps; /* Those of all blocks. */
+    int step_count;
+    frit_plan_buffer *buffers;
+    int buffer_count;
+    const int *result_aliases; /* For each result, the donated parameter whose memory it is, or -1. */
+    int64_t scratch_bytes;
+} frit_plan;
+
+/* Needs a module that the passes have been through. */
+frit_plan frit_make_plan(frit_arena *arena, const frit_module *module);
+/* Sets the offsets and `scratch_bytes`, once the workspaces have their sizes. */
+void frit_assign_offsets(frit_arena *arena, frit_plan *plan);
+/* Raises if two scratch buffers that are in use at one time overlap, or one lies outside the block. */
+void frit_check_offsets(frit_arena *arena, const frit_plan *plan);
+
+#endif

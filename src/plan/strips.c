@@ -1,0 +1,103 @@
+/* Neighbouring nests whose rows line up are the stages of one fusion. It is cut into strips of rows, and a thread takes
+ * a strip through every stage while it is in the cache, so a softmax or a normalisation reads memory once. */
+#include "plan/nest.h"
+#include "plan/units.h"
+
+/* Of the largest array that the stages share. */
+enum {
+    MIN_SHARED_BYTES = 256 << 10, /* Less than this stays in the second-level cache anyway. */
+    BEST_STRIP_BYTES = 32 << 10,
+    MAX_STRIP_BYTES = 256 << 10,
+    MIN_STRIP_BYTES = 4 << 10, /* Below this, calling the stages costs more than the cache saves. */
+    MIN_STRIPS = 6,            /* So that the threads can share them evenly. */
+};
+
+typedef struct value_mark {
+    int run;      /* The run of nests that last touched it, counted from 1. */
+    int64_t rows; /* In which that run reads or writes it. */
+    bool is_made; /* By that run. */
+} value_mark;
+
+typedef struct run {
+    int number, first;
+    int64_t rows, shared_bytes;
+} run;
+
+/* A divisor of `rows` that makes strips of a good size, or 0. */
+static int64_t choose_strips(int64_t rows, int64_t bytes) {
+    int64_t fewest = frit_max(frit_ceil_div(bytes, MAX_STRIP_BYTES), MIN_STRIPS),
+            most = frit_min(bytes / MIN_STRIP_BYTES, rows);
+    int64_t best = frit_min(frit_max(bytes / BEST_STRIP_BYTES, fewest), most);
+    for (int64_t distance = 0; best - distance >= fewest || best + distance <= most; distance++) {
+        if (best - distance >= fewest && rows % (best - distance) == 0)
+            return best - distance;
+        if (best + distance <= most && best + distance >= fewest && rows % (best + distance) == 0)
+            return best + distance;
+    }
+    return 0;
+}
+
+static bool touches_much(const frit_unit *unit) {
+    int64_t bytes = frit_type_bytes(unit->outputs[0]->type);
+    for (int k = 0; k < unit->input_count; k++)
+        bytes = frit_max(bytes, frit_type_bytes(unit->inputs[k]->type));
+    return bytes >= MIN_SHARED_BYTES;
+}
+
+/* Into how many runs the nest's own loops can be cut. */
+static int64_t own_rows(const frit_function *nest) {
+    const frit_node *root = nest->results[0];
+    frit_ints shape = root->type.shape;
+    if (root->op == FRIT_OP_SCAN)
+        shape.count = (int)root->attrs.scan->dimension;
+    return frit_ints_product(shape);
+}
+
+static bool try_to_extend(run *r, const value_mark *marks, const frit_unit *unit, const int64_t *aligned) {
+    run longer = *r;
+    longer.rows = frit_gcd(r->rows, own_rows(unit->nest));
+    for (int k = 0; k < unit->input_count; k++)
+        if (marks[unit->inputs[k]->id].run == r->number && marks[unit->inputs[k]->id].is_made)
+            longer.rows = frit_gcd(longer.rows, aligned[k]);
+    bool shares = false;
+    for (int k = 0; k < unit->input_count; k++) {
+        const value_mark *mark = &marks[unit->inputs[k]->id];
+        int64_t rows = frit_gcd(frit_gcd(longer.rows, mark->rows), aligned[k]);
+        int64_t bytes = frit_max(longer.shared_bytes, frit_type_bytes(unit->inputs[k]->type));
+        if (mark->run != r->number || bytes < MIN_SHARED_BYTES || !choose_strips(rows, bytes))
+            continue;
+        longer.rows = rows;
+        longer.shared_bytes = bytes;
+        shares = true;
+    }
+    if (shares)
+        *r = longer;
+    return shares;
+}
+
+static void end_run(const run *r, frit_unit *units, int end) {
+    int64_t strips = r->shared_bytes ? choose_strips(r->rows, r->shared_bytes) : 1;
+    for (int u = r->first; u < end; u++)
+        units[u].strips = strips;
+}
+
+void frit_find_strips(frit_arena *scratch, frit_units *units) {
+    value_mark *marks = FRIT_ARRAY(scratch, value_mark, units->function->node_count);
+    run r = {.number = 1};
+    for (int u = 0; u < units->count; u++) {
+        frit_unit *unit = &units->at[u];
+        bool can_strip = unit->nest && !unit->updated_count && (r.rows || touches_much(unit));
+        const int64_t *aligned = can_strip ? frit_aligned_rows(scratch, unit->nest) : NULL;
+        unit->joins_previous = can_strip && r.rows && try_to_extend(&r, marks, unit, aligned);
+        if (!unit->joins_previous) {
+            end_run(&r, units->at, u);
+            r = (run){r.number + 1, u, can_strip && touches_much(unit) ? own_rows(unit->nest) : 0, 0};
+        }
+        for (int k = 0; r.rows && k < unit->input_count; k++)
+            if (marks[unit->inputs[k]->id].run != r.number)
+                marks[unit->inputs[k]->id] = (value_mark){r.number, aligned[k], false};
+        for (int i = 0; r.rows && i < unit->output_count; i++)
+            marks[unit->outputs[i]->id] = (value_mark){r.number, r.rows, true};
+    }
+    end_run(&r, units->at, units->count);
+}

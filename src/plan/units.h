@@ -1,0 +1,34 @@
+/* A function as a list of units: the nests and lone ops that run one after another, passing values in memory. */
+#ifndef FRIT_PLAN_UNITS_H
+#define FRIT_PLAN_UNITS_H
+
+#include "ir/graph.h"
+
+typedef struct frit_unit {
+    const frit_node *node;     /* The lone op, or the nest's last node. */
+    const frit_function *nest; /* NULL for a lone op. */
+    /* The values that hold its operands, and the values that it makes. An output that nothing uses is NULL. */
+    const frit_node **inputs, **outputs;
+    int input_count, output_count;
+    int updated_count; /* So many of the first outputs are made in the memory of the same inputs. */
+    int64_t strips;    /* More than 1 if it runs strip by strip, along with its neighbours. */
+    bool joins_previous;
+} frit_unit;
+
+typedef struct frit_units {
+    const frit_function *function;
+    frit_unit *at;
+    int count;
+} frit_units;
+
+/* The value whose memory the node is found in: it looks through reshapes and barriers. */
+const frit_node *frit_storage_of(const frit_node *node);
+
+/* Fuses the function. The nests are built in `arena`, and all else in `scratch`. */
+frit_units frit_find_units(frit_arena *arena, frit_arena *scratch, const frit_function *function);
+/* Reorders the units so that memory is freed early, and so that updates can be made in place. */
+void frit_order_units(frit_arena *scratch, frit_units *units);
+/* Finds the runs of neighbouring nests that can pass their values strip by strip, through the cache. */
+void frit_find_strips(frit_arena *scratch, frit_units *units);
+
+#endif
