@@ -105,7 +105,7 @@ static scope *deepest_of(const frit_emitter *e, scope *home, const frit_value *v
 }
 
 static scope *home_of(const frit_emitter *e, const frit_instruction *in) {
-    scope *floor = in->op == FRIT_K_CONSTANT ? e->emitted.at[0]->scope : e->scope->floor;
+    scope *floor = frit_opcodes[in->op].operand_count == 0 ? e->emitted.at[0]->scope : e->scope->floor;
     return deepest_of(e, floor, (frit_value[]){in->a, in->b, in->c}, 3);
 }
 

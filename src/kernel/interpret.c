@@ -206,7 +206,6 @@ static void *element_address(const step *s, const frit_kernel *kernel, int lane)
     uint64_t offset = (uint64_t)in->access.stride * (uint64_t)lane;
     if (in->op == FRIT_K_GATHER)
         offset = (uint64_t)integer_lane(s->c, kernel->instructions[in->c].type, lane) * (uint64_t)in->access.bytes;
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): a kernel's addresses are integers. */
     return (void *)(uintptr_t)(s->a->u64[0] + s->b->u64[0] + (uint64_t)in->immediate + offset);
 }
 

@@ -22,10 +22,10 @@ enum {
 typedef struct value {
     frit_home home;
     int next_use;
-    int due;          /* The end of the scope at which it must be in `preferred`. */
-    int64_t weight;   /* While a loop's residents are chosen; otherwise 0. */
-    int8_t in;        /* Its register, or FRIT_MEMORY. */
-    int8_t preferred; /* Likewise. */
+    int due;           /* The end of the scope at which it must be in `preferred`. */
+    int64_t weight;    /* While a loop's residents are chosen; otherwise 0. */
+    int16_t in;        /* Its register, or FRIT_MEMORY. */
+    int16_t preferred; /* Likewise. */
     uint8_t bank;
 } value;
 
@@ -55,6 +55,7 @@ typedef struct allocator {
 } allocator;
 
 static uint32_t bit(int number) {
+    assert(number >= 0);
     return 1U << number;
 }
 
@@ -95,12 +96,12 @@ static void give_slot(allocator *a, value *v) {
 }
 
 /* Only emits the move, of which either end may be the value's home. */
-static void move(allocator *a, value *v, int64_t to, int64_t from) {
+static void move(allocator *a, value *v, int to, int from) {
     if (to != FRIT_MEMORY)
-        a->out.used[v->bank] |= bit((int)to);
+        a->out.used[v->bank] |= bit(to);
     else if (v->home.area == FRIT_AREA_NONE)
         give_slot(a, v);
-    place(a, (frit_placed_op){.home = v->home, .out = (int8_t)to, .in = {(int8_t)from}, .bank = v->bank});
+    place(a, (frit_placed_op){.home = v->home, .out = to, .in = {from}, .bank = v->bank});
 }
 
 static bool is_saved(const allocator *a, const value *v) {
@@ -117,7 +118,7 @@ static void save(allocator *a, value *v) {
 static void bind(allocator *a, frit_register r, int number) {
     value *v = &a->values[r];
     bank_state *bank = &a->banks[v->bank];
-    v->in = (int8_t)number;
+    v->in = number;
     bank->holder[number] = r;
     bank->taken |= bit(number);
     bank->saved &= ~bit(number);
@@ -154,7 +155,7 @@ static int choose_victim(const allocator *a, int bank) {
         distance *= is_saved(a, v) ? 2 : 1;
         if (distance > furthest) {
             furthest = distance;
-            victim = (int)number;
+            victim = number;
         }
     }
     assert(furthest >= 0);
@@ -201,7 +202,7 @@ static int source_at_home(const allocator *a, const frit_machine_op *op, unsigne
     int best = -1;
     FOR_EACH_BIT(i, sources) {
         if (op->in[i] > 0 && a->values[op->in[i]].in == FRIT_MEMORY && (best < 0 || next_use[i] >= next_use[best]))
-            best = (int)i;
+            best = i;
     }
     return best;
 }
@@ -242,7 +243,7 @@ static void plan_sources(const allocator *a, const frit_machine_op *op, int *in_
     *copied = -1;
     FOR_EACH_BIT(i, op->tied) {
         if (i == *in_memory || op->in[i] == FRIT_MEMORY)
-            tied &= ~bit((int)i);
+            tied &= ~bit(i);
     }
     if (tied && !dying_registers(a, op, tied)) {
         *copied = source_at_home(a, op, tied);
@@ -271,15 +272,15 @@ static void allocate_instruction(allocator *a, const frit_machine_op *op) {
     }
     if (copied >= 0) {
         value *source = &a->values[op->in[copied]];
-        placed.out = placed.in[copied] = (int8_t)take_register(a, op->out);
+        placed.out = placed.in[copied] = take_register(a, op->out);
         move(a, source, placed.out, source->in);
     } else if (op->tied) {
         unsigned tied = op->tied & ~(in_memory < 0 ? 0 : bit(in_memory));
-        placed.out = (int8_t)choose_among(a, op->out, dying_registers(a, op, tied));
+        placed.out = choose_among(a, op->out, dying_registers(a, op, tied));
     }
     pass_inputs(a, op);
     if (op->out && !op->tied)
-        placed.out = (int8_t)take_register(a, op->out);
+        placed.out = take_register(a, op->out);
     place(a, placed);
     if (op->out)
         define(a, op->out, placed.out);
@@ -310,11 +311,11 @@ static uint32_t shuffle(allocator *a, int bank, const bank_state *goal, uint32_t
     uint32_t sources = 0;
     uint32_t loads = 0;
     FOR_EACH_BIT(to, wanted) {
-        from[to] = (int)a->values[goal->holder[to]].in;
+        from[to] = a->values[goal->holder[to]].in;
         if (from[to] == FRIT_MEMORY) {
-            loads |= bit((int)to);
+            loads |= bit(to);
         } else if (from[to] != to) {
-            pending |= bit((int)to);
+            pending |= bit(to);
             sources |= bit(from[to]);
         }
     }
@@ -346,7 +347,7 @@ static uint32_t survivors(const allocator *a, const scope *s, int bank) {
     uint32_t live = 0;
     FOR_EACH_BIT(number, s->banks[bank].taken) {
         if (a->lives.of[s->banks[bank].holder[number]].end >= s->end)
-            live |= bit((int)number);
+            live |= bit(number);
     }
     return live;
 }
@@ -377,7 +378,7 @@ static void claim_registers(allocator *a) {
     for (int bank = 0; bank < FRIT_BANK_COUNT; bank++) {
         FOR_EACH_BIT(number, s->banks[bank].taken) {
             value *v = &a->values[s->banks[bank].holder[number]];
-            v->preferred = (int8_t)number;
+            v->preferred = number;
             v->due = s->end;
         }
     }
@@ -399,13 +400,13 @@ static void close_scope(allocator *a) {
         joined.taken = survivors(a, s, bank);
         FOR_EACH_BIT(number, joined.taken) {
             if (!is_saved(a, &a->values[joined.holder[number]]))
-                joined.saved &= ~bit((int)number);
+                joined.saved &= ~bit(number);
         }
         FOR_EACH_BIT(number, a->banks[bank].taken) {
             a->values[a->banks[bank].holder[number]].in = FRIT_MEMORY;
         }
         FOR_EACH_BIT(number, joined.taken) {
-            a->values[joined.holder[number]].in = (int8_t)number;
+            a->values[joined.holder[number]].in = number;
         }
         a->banks[bank] = joined;
     }
@@ -474,7 +475,7 @@ static void settle_residents(allocator *a, int bank, int peak) {
 
     /* What is in a register wins a tie, and stays if there is room, though the loop does not use it. */
     FOR_EACH_BIT(number, state->taken) {
-        add_weight(a, state->holder[number], state->saved & bit((int)number) ? 1 : 2);
+        add_weight(a, state->holder[number], state->saved & bit(number) ? 1 : 2);
     }
     frit_register best[FRIT_MAX_REGISTERS + 1];
     int count = 0;

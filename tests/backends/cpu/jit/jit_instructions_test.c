@@ -151,6 +151,8 @@ static void keep_mask_results(sweep *s) {
     for (size_t i = 0; i < FRIT_COUNT(masks); i++) {
         keep(s, masks[i]);
         keep(s, frit_emit1(e, FRIT_K_ANY, masks[i]));
+        frit_value bits = frit_emit_convert(e, masks[i], frit_bits_type(s->type));
+        keep(s, frit_emit2(e, FRIT_K_OR, s->z, frit_emit_bitcast(e, bits, s->type)));
         keep(s, frit_emit_select(e, masks[i], s->x, s->z));
         keep(s, frit_emit_select(e, masks[i], s->x, sample(s, 0)));
         keep(s, frit_emit_select(e, masks[i], sample(s, 0), s->x));

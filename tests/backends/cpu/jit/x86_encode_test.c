@@ -34,7 +34,7 @@ static void print_register(frit_text *text, int field, int number, int bytes) {
     else if (field == X86_MASK)
         frit_text_printf(text, "k%d", number);
     else if (number < 8)
-        frit_text_printf(text, "%c%s", field == X86_R32 ? 'e' : 'r', old[number]);
+        frit_text_printf(text, "%c%s", field == X86_R32 ? 'e' : 'r', old[number & 7]);
     else
         frit_text_printf(text, "r%d%s", number, field == X86_R32 ? "d" : "");
 }

@@ -114,6 +114,9 @@ static frit_register rotate(const operation *o, frit_register x, int count) {
 }
 
 static frit_register bitwise_or(const operation *o) {
+    if (o->a_mask || o->b_mask)
+        return blend(o, o->a_mask ? o->a_mask : o->b_mask, frit_splat_register(o->s, o->type, -1),
+                     o->a_mask ? o->b : o->a);
     const frit_instruction *a = frit_source(o->s, o->in->a);
     const frit_instruction *b = frit_source(o->s, o->in->b);
     const frit_instruction *left = a->op == FRIT_K_SHL ? a : b;
