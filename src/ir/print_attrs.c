@@ -140,6 +140,7 @@ static void print_custom_call(frit_text *text, const frit_node *node) {
     const frit_custom_call_attrs *call = node->attrs.custom_call;
     frit_text_printf(text, "api_version = %" PRId64 " : i32", call->api_version);
     if (call->backend_config) {
+        /* The op's own attribute must be a dictionary in that version, and a string in the others. */
         bool is_dictionary = call->backend_config->kind == FRIT_ATTRIBUTE_DICTIONARY;
         frit_print(text, is_dictionary == (call->api_version == API_TYPED_FFI) ? ", " : ", mhlo.");
         frit_print(text, "backend_config = ");

@@ -138,7 +138,7 @@ static frit_mlir_attr *parse_dialect_attr(frit_parser *p) {
     for (size_t i = 0; i < FRIT_COUNT(structs); i++)
         if (frit_str_is(name, structs[i]))
             return parse_fields(p, frit_str_is(name, "#stablehlo.conv"));
-    if (frit_str_is(name, "#stablehlo"))
+    if (frit_str_is(name, "#stablehlo") || frit_str_is(name, "#chlo"))
         return parse_enum(p);
     if (frit_str_is(name, "#sdy.mesh"))
         return frit_parse_mesh(p);

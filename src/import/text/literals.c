@@ -181,6 +181,9 @@ static void parse_dense_value(frit_parser *p, frit_mlir_attr *attr, size_t text_
         char *bytes = frit_arena_bytes(attr->lasting ? p->module_arena : p->arena,
                                        (size_t)(most * frit_dtypes[type.dtype].bytes));
         attr->bytes = (frit_str){bytes, (size_t)(parse_nested(p, type, 0, bytes) - bytes)};
+        /* One byte may also be eight packed booleans, so a splat of true sets every bit. */
+        if (c != '[' && type.dtype == FRIT_BOOL && bytes[0])
+            bytes[0] = (char)UINT8_MAX;
     }
     frit_expect(p, ">");
 }

@@ -157,7 +157,7 @@ void frit_apply_translation(frit_site *site, const frit_translation *translation
 
 static const frit_translation *translation_of(const frit_site *site) {
     const frit_translation *tables[] = {frit_control_translations, frit_sugar_translations, frit_dynamic_translations,
-                                        frit_device_translations, frit_call_translations};
+                                        frit_device_translations,  frit_call_translations,  frit_chlo_translations};
     frit_mlir_name *name = site->op->name;
     for (size_t i = 0; !name->translation && i < FRIT_COUNT(tables); i++)
         name->translation = frit_find_translation(tables[i], name->text);

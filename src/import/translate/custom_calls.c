@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-/* The `api_version` that a call has by default, and that of one whose configuration is a dictionary. */
+/* The `api_version` that a call has by default, and that of any whose configuration is a dictionary, as in XLA. */
 enum { API_ORIGINAL = 1, API_TYPED_FFI = 4 };
 
 typedef FRIT_VECTOR(frit_type) type_list;
@@ -129,10 +129,11 @@ static void keep_for_handler(frit_site *site, frit_str target) {
     type_list results = take_result_types(site);
     frit_mlir_attr *config = config_of(site), *laid_out = frit_attr(site, "frit.laid_out");
     const frit_mlir_attr *callees = frit_attr(site, "called_computations");
+    bool is_typed = config && config->kind == FRIT_MLIR_DICTIONARY;
     frit_custom_call_attrs attrs = {
         .call_target_name = target,
         .has_side_effect = frit_int_attr_or(site, "has_side_effect", false),
-        .api_version = frit_int_attr_or(site, "api_version", API_ORIGINAL),
+        .api_version = is_typed ? API_TYPED_FFI : frit_int_attr_or(site, "api_version", API_ORIGINAL),
         .backend_config = config ? frit_carry(site, config, "backend_config") : NULL,
         .layouts = laid_out ? frit_as_ints(site, laid_out, "frit.laid_out") : read_layouts(site, results),
         .laid_out = laid_out != NULL,

@@ -51,7 +51,7 @@ typedef struct frit_translation {
 
 /* Each table ends with an entry that has no name. */
 extern const frit_translation frit_control_translations[], frit_sugar_translations[], frit_dynamic_translations[],
-    frit_device_translations[], frit_call_translations[];
+    frit_device_translations[], frit_call_translations[], frit_chlo_translations[];
 
 const frit_translation *frit_find_translation(const frit_translation *table, frit_str name);
 void frit_apply_translation(frit_site *site, const frit_translation *translation);

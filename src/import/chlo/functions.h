@@ -1,0 +1,20 @@
+/* CHLO's mathematical functions, on f64 and complex<f64>. Narrower types are computed through these. */
+#ifndef FRIT_IMPORT_CHLO_FUNCTIONS_H
+#define FRIT_IMPORT_CHLO_FUNCTIONS_H
+
+#include "import/chlo/formula.h"
+
+typedef frit_term frit_formula(frit_term x);
+
+/* elementary.c */
+frit_formula frit_real_asin, frit_real_acos, frit_real_atan, frit_real_asinh, frit_real_acosh, frit_real_atanh,
+    frit_real_sinh, frit_real_cosh;
+frit_formula frit_complex_asin, frit_complex_acos, frit_complex_atan, frit_complex_asinh, frit_complex_acosh,
+    frit_complex_atanh, frit_complex_sinh, frit_complex_cosh;
+
+/* special.c */
+frit_formula frit_real_erfc, frit_real_erf_inv, frit_real_lgamma, frit_real_digamma, frit_real_bessel_i1e;
+frit_term frit_real_zeta(frit_term s, frit_term q);
+frit_term frit_real_polygamma(frit_term n, frit_term x);
+
+#endif
