@@ -22,13 +22,19 @@ static frit_matrix_view upside_down(frit_matrix_view m) {
     return m;
 }
 
+/* An upper triangle is a lower one with its rows and its columns in reverse. */
+static inline void solve_leaf(const frit_solver *solver, frit_matrix_view a, frit_matrix_view b, bool lower,
+                              bool unit_diagonal) {
+    if (!lower) {
+        a = upside_down(frit_transposed(upside_down(frit_transposed(a))));
+        b = upside_down(b);
+    }
+    solver->kernels->solve_lower(a, b, unit_diagonal);
+}
+
 static void solve_by_halves(const triangular_system *system, frit_matrix_view a, frit_matrix_view b) {
     if (a.rows <= FRIT_LEAF_SIZE) {
-        if (!system->lower) {
-            a = upside_down(frit_transposed(upside_down(frit_transposed(a))));
-            b = upside_down(b);
-        }
-        system->solver->kernels->solve_lower(a, b, system->unit_diagonal);
+        solve_leaf(system->solver, a, b, system->lower, system->unit_diagonal);
         return;
     }
     int64_t early = frit_first_half(a.rows), late = a.rows - early;
@@ -73,9 +79,12 @@ void frit_solve_triangular(const frit_solver *solver, frit_matrix_view a, frit_m
         return;
     bool transposes = (how.transpose_a != FRIT_NO_TRANSPOSE) == how.left_side;
     a.conjugate = how.transpose_a == FRIT_ADJOINT && frit_dtype_is(solver->dtype, FRIT_KIND_COMPLEX);
-    solve_from_left((triangular_system){solver, transposes ? frit_transposed(a) : a,
-                                        how.left_side ? b : frit_transposed(b), how.lower != transposes,
-                                        how.unit_diagonal});
+    a = transposes ? frit_transposed(a) : a;
+    b = how.left_side ? b : frit_transposed(b);
+    if (a.rows <= FRIT_LEAF_SIZE && b.columns <= PANEL_COLUMNS)
+        solve_leaf(solver, a, b, how.lower != transposes, how.unit_diagonal);
+    else
+        solve_from_left((triangular_system){solver, a, b, how.lower != transposes, how.unit_diagonal});
 }
 
 int64_t frit_factor_cholesky(const frit_solver *solver, frit_matrix_view a) {

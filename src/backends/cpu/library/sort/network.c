@@ -5,6 +5,7 @@
 enum {
     LANES = FRIT_SORT_LANES,
     LONGEST_ROW = 1024, /* From here a radix sort does less work. */
+    CACHED_SPAN = 128,  /* So many places stay in the first-level cache, and go level by level so that steps overlap. */
     ITEM_CYCLES = 8,
 };
 
@@ -29,33 +30,42 @@ typedef struct network_job {
     const frit_call *call;
 } network_job;
 
-/* Places past the row's end count as holding the largest item, so their exchanges are left out. */
-static void add_network(frit_arena *arena, network_sort *sort, int first, int size) {
-    int length = (int)sort->rows.length, half = size / 2;
-    if (size < 2 || first >= length)
-        return;
-    add_network(arena, sort, first, half);
-    add_network(arena, sort, first + half, half);
-    for (int gap = half; gap > 0 && first + half < length; gap /= 2)
-        for (int low = 0; low + gap < size && first + low + gap < length; low++)
-            if (gap == half || (low & gap))
-                FRIT_PUSH(arena, sort->exchanges, (exchange){(uint16_t)(first + low), (uint16_t)(first + low + gap)});
+static void add_exchange(frit_arena *arena, network_sort *sort, int low, int high) {
+    FRIT_PUSH(arena, sort->exchanges, (exchange){(uint16_t)low, (uint16_t)high});
 }
 
-/* Drops the exchanges on which no kept place depends. */
-static void prune_network(network_sort *sort) {
-    bool needed[LONGEST_ROW] = {0};
-    memset(needed, true, (size_t)sort->rows.kept);
-    int first = sort->exchanges.count;
-    for (int i = first - 1; i >= 0; i--) {
-        exchange step = sort->exchanges.at[i];
-        if (needed[step.low] || needed[step.high]) {
-            needed[step.low] = needed[step.high] = true;
-            sort->exchanges.at[--first] = step;
+/* Merges the halves of each run of `size` places, among the `span` from `first`. Places past the row's end count as
+ * holding the largest item, so their exchanges are left out. */
+static void add_merges(frit_arena *arena, network_sort *sort, int first, int span, int size) {
+    int length = (int)sort->rows.length, half = size / 2;
+    for (int gap = half; gap > 0; gap /= 2) {
+        for (int low = first; low < first + span && low + gap < length; low++) {
+            int within = low & (size - 1);
+            if (within + gap < size && low - within + half < length && (gap == half || (low & gap)))
+                add_exchange(arena, sort, low, low + gap);
         }
     }
-    sort->exchanges.at += first;
-    sort->exchanges.count -= first;
+}
+
+static void add_network(frit_arena *arena, network_sort *sort, int first, int span) {
+    if (span > CACHED_SPAN) {
+        add_network(arena, sort, first, span / 2);
+        add_network(arena, sort, first + span / 2, span / 2);
+    }
+    for (int size = span > CACHED_SPAN ? span : 2; size <= span; size *= 2)
+        add_merges(arena, sort, first, span, size);
+}
+
+/* For a few kept places: each item in turn passes along them, and leaves with the worst. */
+static void add_insertions(frit_arena *arena, network_sort *sort) {
+    for (int next = 1; next < sort->rows.length; next++)
+        for (int low = 0; low < frit_min(next, sort->rows.kept); low++)
+            add_exchange(arena, sort, low, next);
+}
+
+/* Batcher's network has about a quarter of the squared logarithm of the length in exchanges for each place. */
+static bool suits_insertions(const frit_rows *rows) {
+    return rows->piece_count == 1 && rows->kept * 4 <= (int64_t)rows->index_bits * (rows->index_bits - 1);
 }
 
 /* Signed, because more instruction sets compare those. */
@@ -146,9 +156,10 @@ frit_routine frit_prepare_network_sort(frit_arena *arena, int threads, const fri
     network_sort *sort = FRIT_NEW(arena, network_sort);
     sort->rows = *rows;
     sort->tiles = tiling_of(rows);
-    add_network(arena, sort, 0, 1 << rows->index_bits);
-    if (rows->piece_count == 1 && rows->kept < rows->length)
-        prune_network(sort);
+    if (suits_insertions(rows))
+        add_insertions(arena, sort);
+    else
+        add_network(arena, sort, 0, 1 << rows->index_bits);
     int64_t tiles = rows->count / sort->tiles.run * frit_ceil_div(sort->tiles.run, LANES);
     sort->batch = frit_plan_batch(threads, tiles, (double)rows->length * LANES * ITEM_CYCLES,
                                   (size_t)rows->length * (LANES + 2) * sizeof(uint64_t));

@@ -3,9 +3,10 @@
 #include "backends/cpu/library/sort/rows.h"
 
 enum {
-    BLOCK = 64,       /* Elements that the scan tests with one branch. */
-    LEAST_SHARE = 16, /* If k is more than one part in this many of a row, sorting it all is faster. */
-    LEAST_SPARE = 8,  /* Room for candidates beyond k. */
+    BLOCK = 64,         /* Elements that the scan tests with one branch. */
+    LEAST_SHARE = 16,   /* If k is more than one part in this many of a row, sorting it all is faster. */
+    NETWORK_SHARE = 64, /* The same, where a sorting network takes the rows. */
+    LEAST_SPARE = 8,    /* Room for candidates beyond k. */
 };
 
 typedef struct selection {
@@ -127,7 +128,8 @@ frit_routine frit_prepare_top_k(frit_arena *arena, const frit_cpu_target *target
         frit_fail_at(node, FRIT_INVALID_ARGUMENT, "expected real elements, and got %s", frit_type_name(arena, type));
     frit_sort_keys keys = {{{.dtype = type.dtype, .descending = true}}, 1};
     frit_rows rows = frit_rows_of(arena, target->isa, node, type.shape.count - 1, &keys);
-    if (frit_suits_network(&rows) || rows.length < rows.kept * LEAST_SHARE + BLOCK)
+    if ((frit_suits_network(&rows) && rows.length <= rows.kept * NETWORK_SHARE + BLOCK) ||
+        rows.length < rows.kept * LEAST_SHARE + BLOCK)
         return frit_prepare_key_sort(arena, target->threads, &rows);
     selection *plan = FRIT_NEW(arena, selection);
     plan->rows = rows;
