@@ -17,6 +17,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 CONFIGURE := $(BIN)/cmake -G Ninja -S . --log-level=WARNING -DCMAKE_BUILD_TYPE=RelWithDebInfo -DFRIT_WERROR=$(WERROR)
 CTEST := $(BIN)/ctest --parallel $(JOBS) --output-on-failure --no-tests=error --test-dir
+# The program itself, because its launcher prints a line each time.
+TIDY := .venv/lib/python3*/site-packages/clang_tidy/data/bin/clang-tidy --quiet --extra-arg=-fno-caret-diagnostics
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 sources = $(sort $(shell find $(wildcard $(1)) -name '$(2)'))
@@ -55,8 +57,7 @@ lint: configure package .venv/examples.done .venv/linters.done
 	$(BIN)/ruff check .
 	$(BIN)/mypy $(TYPED)
 	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(FORMATTED)
-	@echo clang-tidy; printf '%s\n' $(C_SOURCES) | xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy -p build/test --quiet \
-	    --extra-arg=-fno-caret-diagnostics
+	@echo clang-tidy; printf '%s\n' $(C_SOURCES) | xargs -n 1 -P $(JOBS) $(TIDY) -p build/test
 
 format: .venv/linters.done
 	$(BIN)/ruff check --select I --fix .
@@ -98,7 +99,8 @@ package: .venv/build.done
 	$(INSTALL) pytest
 	@touch $@
 
-# Pinned, because each release formats and warns a little differently.
+# Pinned, because each release formats and warns a little differently. The wheel of clang-tidy 14 lacks the
+# compiler's own headers.
 .venv/linters.done: .venv/python.done Makefile
-	$(INSTALL) clang-format==14.0.6 clang-tidy==14.0.6 mypy==2.5.0 ruff==0.17.8
+	$(INSTALL) clang-format==14.0.6 clang-tidy==15.0.2.1 mypy==2.5.0 ruff==0.17.8
 	@touch $@
