@@ -7,6 +7,17 @@ static frit_complex widen(frit_emitter *e, frit_element z) {
     return (frit_complex){frit_emit_convert(e, z.real, FRIT_T_F64), frit_emit_convert(e, z.imag, FRIT_T_F64)};
 }
 
+static frit_value has_nan(frit_emitter *e, frit_element z) {
+    return bit_or(e, is_nan(e, z.real), is_nan(e, z.imag));
+}
+
+/* `a` if it lies in that direction from `b`. A number with a NaN in it wins. */
+static frit_element extremum(frit_emitter *e, frit_direction direction, frit_dtype dtype, frit_element a,
+                             frit_element b) {
+    frit_value ahead = frit_compare_elements(e, dtype, (frit_compare_attrs){direction, false}, a, b);
+    return frit_select_element(e, bit_or(e, has_nan(e, a), and_not(e, ahead, has_nan(e, b))), a, b);
+}
+
 /* The `x` of the result is 0 if there is no such function. */
 static frit_complex function_op(frit_emitter *e, frit_op op, frit_complex a, frit_complex b) {
     switch (op) {
@@ -43,10 +54,7 @@ frit_element frit_complex_op(frit_emitter *e, frit_op op, frit_dtype dtype, frit
         return (frit_element){product.x, product.y};
     }
     case FRIT_OP_MAXIMUM:
-    case FRIT_OP_MINIMUM: {
-        frit_compare_attrs how = {op == FRIT_OP_MAXIMUM ? FRIT_GE : FRIT_LE, false};
-        return frit_select_element(e, frit_compare_elements(e, dtype, how, a, b), a, b);
-    }
+    case FRIT_OP_MINIMUM: return extremum(e, op == FRIT_OP_MAXIMUM ? FRIT_GE : FRIT_LE, dtype, a, b);
     default: break;
     }
     frit_complex result = function_op(e, op, widen(e, a), widen(e, b.real ? b : a));

@@ -106,7 +106,7 @@ static frit_value round_to_format(frit_emitter *e, frit_dtype dtype, frit_value 
     case FRIT_SPECIALS_POWERS_OF_TWO: return choose(e, bit_and(e, fits, is_above(e, x, 0)), size, nan);
     default:
         size = lesser(e, size, number(e, x, largest));
-        return choose(e, is_nan(e, x), sign_of(e, negate(e, x)), with_sign(e, size, x));
+        return choose(e, is_nan(e, x), sign_bit(e, x), with_sign(e, size, x));
     }
 }
 
@@ -139,6 +139,10 @@ frit_value frit_round_narrow(frit_emitter *e, frit_dtype dtype, frit_value x) {
 }
 
 frit_value frit_round_narrow_arithmetic(frit_emitter *e, frit_dtype dtype, frit_value x) {
-    /* An instruction's NaN is an operand's or the processor's own, and on a CPU neither has low bits. */
-    return dtype == FRIT_BF16 ? round_to_bf16(e, x) : frit_round_narrow(e, dtype, x);
+    if (dtype != FRIT_BF16)
+        return frit_round_narrow(e, dtype, x);
+    /* An instruction's NaN is an operand's, which has no low bits, or the processor's own, which has them only if it is
+     * positive. */
+    frit_value bits = as_bits(e, x);
+    return round_to_bf16(e, lesser(e, bits, pattern(e, bits, F32_NAN)));
 }

@@ -97,8 +97,15 @@ frit_value frit_emit_logistic(frit_emitter *e, frit_value x) {
     frit_value lowest = number(e, x, -bias_of(e, x) * M_LN2);
     reduced parts = reduce(e, within(e, x, lowest, saturation_point(e, x, 1)), bias_of(e, x));
     frit_value scale = power_of_two(e, parts.biased), minus_r = negate(e, parts.r);
+    /* The order does not matter here: 1 + 2^n is exact until the 1 is half an ulp or less. */
     frit_pair sum = frit_ordered_sum(e, number(e, x, 1), scale);
-    frit_value result = divide(e, scale, add(e, sum.high, mul_add(e, slope(e, minus_r), minus_r, sum.low)));
+    frit_value rest = mul_add(e, slope(e, minus_r), minus_r, sum.low);
+    /* No f32 passes 2 ulp that way. Among the far more f64s some might, so there the rounding of r is kept out. */
+    if (is_wide(e, x)) {
+        frit_value correction = mul_add(e, parts.n, frit_constant_part(e, x, &frit_ln2, 1), sum.low);
+        rest = sub(e, beyond_linear(e, minus_r, correction), parts.exact);
+    }
+    frit_value result = divide(e, scale, add(e, sum.high, rest));
     return e->strict ? choose(e, less(e, x, saturation_point(e, x, -1)), frit_emit_exp(e, x), result) : result;
 }
 

@@ -19,7 +19,7 @@ static frit_value take_multiples(frit_emitter *e, frit_value rest, frit_value st
 frit_value frit_emit_fmod(frit_emitter *e, frit_value x, frit_value y) {
     frit_value size = magnitude(e, x), divisor = magnitude(e, y);
     int exponent, digit_bits = mantissa_bits_of(e, x) - 2;
-    if (frexp(fabs(constant_number(e, y)), &exponent) == 0.5 && exponent > 0) {
+    if (frexp(fabs(constant_number(e, y)), &exponent) == 0.5 && exponent > 0 && exponent <= bias_of(e, y)) {
         frit_value count = whole(e, times(e, size, ldexp(1, 1 - exponent)), FRIT_ROUND_TO_ZERO);
         return with_sign(e, mul_from(e, count, divisor, size), x);
     }

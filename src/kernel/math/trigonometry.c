@@ -100,14 +100,15 @@ frit_sincos frit_emit_sincos(frit_emitter *e, frit_value x) {
 /* The result is 0, 1 or 2 quarter turns, plus or minus the arctangent of a ratio of at most 1. */
 frit_value frit_emit_atan2(frit_emitter *e, frit_value y, frit_value x) {
     frit_value rise = magnitude(e, y), run = magnitude(e, x), steep = less(e, run, rise), leftward = has_sign(e, x);
-    frit_value zero = number(e, x, 0), one = number(e, x, 1);
     frit_value ratio = divide(e, choose(e, steep, run, rise), choose(e, steep, rise, run));
-    ratio = choose(e, equal(e, rise, run), choose(e, is_exactly(e, run, 0), zero, one), ratio);
     ratio = bit_xor(e, ratio, sign_of(e, as_float(e, bit_xor(e, steep, leftward))));
 
-    frit_value turns = choose(e, steep, one, choose(e, leftward, number(e, x, 2), zero));
+    frit_value turns = choose(e, steep, number(e, x, 1), choose(e, leftward, number(e, x, 2), number(e, x, 0)));
     frit_pair half_pi = frit_constant_pair(e, x, &frit_half_pi);
     frit_pair head = frit_ordered_sum(e, mul(e, turns, half_pi.high), ratio);
     frit_value tail = add_odd_tail(e, &frit_atan_polynomial, ratio, mul_add(e, turns, half_pi.low, head.low));
-    return with_sign(e, add(e, head.high, tail), y);
+    /* Two zeros or two infinities have no ratio, and any diagonal deserves the nearest float. */
+    frit_value diagonal = choose(e, leftward, number(e, x, 3 * M_PI_4), number(e, x, M_PI_4));
+    frit_value tie = choose(e, is_exactly(e, run, 0), mul(e, turns, half_pi.high), diagonal);
+    return with_sign(e, choose(e, equal(e, rise, run), tie, add(e, head.high, tail)), y);
 }
