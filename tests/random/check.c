@@ -1,0 +1,211 @@
+#include "api/executable.h"
+#include "ir/verify.h"
+#include "random/bounds.h"
+#include "random/program.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Three threads split few sizes evenly. Only a hang takes this much processor time, or this long. */
+enum { MANY_THREADS = 3, CPU_SECONDS = 120, WALL_SECONDS = 500 };
+
+/* One configuration's run, in the child. */
+typedef struct trial {
+    frit_arena *arena;
+    const program *p;
+    outcome *outcome; /* Shared with the parent, which after a crash reads there what was under way. */
+    frit_options options;
+    FRIT_VECTOR(struct guarded) buffers;
+} trial;
+
+/* Memory between two guard pages, which touches one of them. The slack at the other end is checked afterwards. */
+typedef struct guarded {
+    unsigned char *pages, *start;
+    size_t page_bytes, bytes;
+} guarded;
+
+/* Differs between the runs that must agree, so reading memory that was never written shows. */
+static unsigned char litter_of(const trial *t) {
+    return t->options.threads == 1 ? 0xA5 : 0xFF;
+}
+
+static guarded new_buffer(trial *t, size_t bytes, size_t alignment) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), inner = (size_t)frit_round_up((int64_t)bytes, (int64_t)page);
+    unsigned char *mapping = mmap(NULL, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED || mprotect(mapping + page, inner, PROT_READ | PROT_WRITE) != 0)
+        frit_raise(frit_out_of_memory());
+    size_t offset = t->options.threads == 1 ? (inner - bytes) / alignment * alignment : 0;
+    guarded buffer = {mapping + page, mapping + page + offset, inner, bytes};
+    memset(buffer.pages, litter_of(t), inner);
+    FRIT_PUSH(t->arena, t->buffers, buffer);
+    return buffer;
+}
+
+static guarded new_array(trial *t, frit_type type) {
+    return new_buffer(t, (size_t)frit_type_bytes(type), (size_t)frit_max(frit_dtypes[type.dtype].bytes, 1));
+}
+
+static void check_slack(const trial *t) {
+    for (const guarded *buffer = t->buffers.at; buffer < t->buffers.at + t->buffers.count; buffer++)
+        for (const unsigned char *at = buffer->pages; at < buffer->pages + buffer->page_bytes; at++)
+            if ((at < buffer->start || at >= buffer->start + buffer->bytes) && *at != litter_of(t))
+                frit_fail(FRIT_DATA_LOSS, "byte %td of a buffer of %zu was written", at - buffer->start, buffer->bytes);
+}
+
+/* A parameter that no result takes over is read-only, so a write to it is a crash. */
+static void *place_parameter(trial *t, const frit_executable_info *info, int index, void **results) {
+    const frit_module *module = &t->p->module;
+    guarded buffer = new_array(t, module->main->nodes[index]->type);
+    memcpy(buffer.start, t->p->inputs[index], buffer.bytes);
+    int takers = 0;
+    for (int i = 0; i < module->main->result_count; i++) {
+        if (info->result_aliases[i] != index)
+            continue;
+        if (takers++ || !module->parameters || !module->parameters[index].donated ||
+            (size_t)frit_type_bytes(module->main->results[i]->type) != buffer.bytes)
+            frit_fail(FRIT_DATA_LOSS, "result %d may not take the memory of parameter %d", i, index);
+        results[i] = buffer.start;
+    }
+    if (!takers && mprotect(buffer.pages, buffer.page_bytes, PROT_READ) != 0)
+        frit_raise(frit_out_of_memory());
+    return buffer.start;
+}
+
+static void note_stage(const trial *t, const char *stage) {
+    (void)snprintf(t->outcome->message, sizeof t->outcome->message, "%s for %s, threads: %d", stage,
+                   frit_isa_name(t->options.isa), t->options.threads);
+}
+
+static void *const *run(trial *t, frit_threads *threads) {
+    const frit_function *main = t->p->module.main;
+    t->options.threads = frit_threads_count(threads);
+    t->buffers.count = 0;
+    frit_compile_request request = {
+        .module = &t->p->module, .options = t->options, .constants_are_data = t->p->constants_are_data};
+    frit_executable *executable;
+    note_stage(t, "compiling");
+    frit_require(frit_compile(t->arena->heap, &request, &executable));
+
+    const frit_executable_info *info = frit_executable_describe(executable);
+    void **parameters = FRIT_ARRAY(t->arena, void *, main->parameter_count);
+    void **results = FRIT_ARRAY(t->arena, void *, main->result_count);
+    for (int i = 0; i < main->parameter_count; i++)
+        parameters[i] = place_parameter(t, info, i, results);
+    for (int i = 0; i < main->result_count; i++)
+        if (!results[i])
+            results[i] = new_array(t, main->results[i]->type).start;
+    void *scratch = new_buffer(t, info->scratch_bytes, FRIT_ALIGNMENT).start;
+    note_stage(t, "running");
+    frit_require(frit_execute(executable, &(frit_run_request){parameters, results, scratch, threads, NULL, NULL}));
+    frit_executable_destroy(executable);
+    check_slack(t);
+    return results;
+}
+
+static const char *element_name(frit_arena *arena, frit_dtype dtype, const void *element) {
+    double complex value = frit_load_complex(dtype, element);
+    if (frit_dtype_is(dtype, FRIT_KIND_COMPLEX))
+        return frit_format(arena, "(%.17g, %.17g)", creal(value), cimag(value));
+    uint64_t bits = 0;
+    memcpy(&bits, element, (size_t)frit_dtypes[dtype].bytes);
+    return frit_format(arena, "%.17g (0x%" PRIx64 ")", creal(value), bits);
+}
+
+static void compare(const trial *t, int result, const void *actual, bounded expected) {
+    frit_type type = t->p->module.main->results[result]->type;
+    for (int64_t place = 0, count = frit_type_elements(type); place < count; place++) {
+        const void *got = element_at(type.dtype, actual, place);
+        const void *wanted = element_at(type.dtype, expected.elements, place);
+        if (!is_within(type.dtype, got, wanted, error_at(expected, place)))
+            frit_fail(FRIT_DATA_LOSS, "element %" PRId64 " of result %d is %s, and should be within %g of %s", place,
+                      result, element_name(t->arena, type.dtype, got), error_at(expected, place),
+                      element_name(t->arena, type.dtype, wanted));
+    }
+}
+
+static const bounded *expected_results(const trial *t) {
+    const frit_function *main = t->p->module.main;
+    bounded *arguments = FRIT_ARRAY(t->arena, bounded, main->parameter_count);
+    bounded *results = FRIT_ARRAY(t->arena, bounded, main->result_count);
+    for (int i = 0; i < main->parameter_count; i++)
+        arguments[i].elements = t->p->inputs[i];
+    bound_function(t->arena, t->p->strict, main, arguments, results);
+    for (int i = 0; i < main->result_count; i++) {
+        for (int64_t place = 0, count = frit_type_elements(main->results[i]->type); place < count; place++) {
+            double error = error_at(results[i], place);
+            *(error == 0 ? &t->outcome->exact : isinf(error) ? &t->outcome->unchecked : &t->outcome->bounded) += 1;
+        }
+    }
+    return results;
+}
+
+static void run_trials(void *context) {
+    trial *t = context;
+    const frit_function *main = t->p->module.main;
+    frit_verify(t->arena, main);
+    const bounded *expected = expected_results(t);
+    frit_threads *threads;
+    frit_require(frit_threads_create(t->arena->heap, MANY_THREADS, &threads));
+    frit_require(frit_options_from_environment(&t->options));
+    t->options.strict = t->p->strict;
+    for (t->options.isa = 0; t->options.isa < FRIT_ISA_COUNT; t->options.isa++) {
+        if (!frit_isa_available(t->options.isa))
+            continue;
+        void *const *alone = run(t, NULL);
+        for (int i = 0; i < main->result_count; i++)
+            compare(t, i, alone[i], expected[i]);
+        void *const *together = run(t, threads);
+        for (int i = 0; i < main->result_count; i++) {
+            compare(t, i, together[i], expected[i]);
+            if (memcmp(alone[i], together[i], (size_t)frit_type_bytes(main->results[i]->type)) != 0)
+                frit_fail(FRIT_DATA_LOSS, "result %d has other bits than with one thread", i);
+        }
+    }
+}
+
+static void conclude(outcome *o, verdict v, const char *reason) {
+    size_t used = strlen(o->message);
+    o->verdict = v;
+    (void)snprintf(o->message + used, sizeof o->message - used, ": %s", reason);
+}
+
+static _Noreturn void be_child(const program *p, bool quietly, outcome *shared) {
+    if (quietly)
+        (void)dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+    (void)setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS, CPU_SECONDS + 1});
+    (void)setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    alarm(WALL_SECONDS);
+    frit_arena arena = frit_arena_begin(frit_system_allocator());
+    frit_status status = frit_catch(run_trials, &(trial){.arena = &arena, .p = p, .outcome = shared});
+    frit_code code = frit_status_code(status);
+    if (status)
+        conclude(shared,
+                 code == FRIT_CANCELLED   ? VERDICT_ENDLESS
+                 : code == FRIT_DATA_LOSS ? VERDICT_WRONG
+                                          : VERDICT_REFUSED,
+                 frit_status_message(status));
+    _exit(0);
+}
+
+outcome check_program(const program *p, bool quietly) {
+    outcome *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        frit_raise(frit_out_of_memory());
+    *shared = (outcome){.message = "evaluating"};
+    pid_t child = fork();
+    if (child == 0)
+        be_child(p, quietly, shared);
+    int status = 0;
+    if (child < 0 || waitpid(child, &status, 0) != child)
+        conclude(shared, VERDICT_REFUSED, "cannot start a process");
+    else if (status != 0)
+        conclude(shared, VERDICT_CRASHED, WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "the process exited");
+    outcome result = *shared;
+    munmap(shared, sizeof *shared);
+    return result;
+}
