@@ -53,6 +53,8 @@ else()
   endforeach()
 endif()
 
+add_subdirectory(src/cli)
+
 if(FRIT_TESTS)
   enable_testing()
   add_subdirectory(tests)

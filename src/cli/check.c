@@ -1,0 +1,114 @@
+/* `frit check`: compiles and runs files that check their own results. */
+#include "api/executable.h"
+#include "cli/command.h"
+#include "cli/expectations.h"
+
+#include <stdio.h>
+
+#define PART_SEPARATOR "// -----"
+
+typedef struct file_check {
+    const frit_options *options;
+    frit_threads *threads;
+    const char *path;
+    frit_arena arena;
+} file_check;
+
+static void destroy_executable(void *executable) {
+    frit_executable_destroy(executable);
+}
+
+static void run_program(const file_check *check, frit_arena *arena, frit_str program) {
+    const char *name = frit_name_of_path(check->path);
+    frit_compile_request request = {.program = program,
+                                    .source_name = frit_str_of(name),
+                                    .options = *check->options,
+                                    .resolver = {frit_find_expectation, NULL},
+                                    .constants_are_data = true};
+    frit_executable *executable;
+    frit_require(frit_compile(arena->heap, &request, &executable));
+    frit_arena_defer(arena, destroy_executable, executable);
+    const frit_executable_info *info = frit_executable_describe(executable);
+    const frit_function *entry = info->module.main;
+    if (entry->parameter_count)
+        frit_fail(FRIT_INVALID_ARGUMENT, "%s: a program that checks itself takes no arguments, but this takes %d", name,
+                  entry->parameter_count);
+    void **results = FRIT_ARRAY(arena, void *, entry->result_count);
+    for (int i = 0; i < entry->result_count; i++)
+        results[i] = frit_arena_bytes(arena, (size_t)frit_type_bytes(entry->results[i]->type));
+    frit_run_request run = {
+        .results = results, .scratch = frit_arena_bytes(arena, info->scratch_bytes), .threads = check->threads};
+    frit_require(frit_execute(executable, &run));
+}
+
+/* A part runs up to the next separator, which as a comment starts the next part. A longer rule of dashes is none. */
+static size_t part_size(frit_str text) {
+    const char *separator = text.data;
+    while (*separator && (separator = strstr(separator + 1, PART_SEPARATOR)))
+        if (separator[strlen(PART_SEPARATOR)] != '-')
+            return (size_t)(separator - text.data);
+    return text.size;
+}
+
+/* Each part follows as many empty lines as it has lines before it, so that messages give the file's line numbers. */
+static void check_file(void *context) {
+    file_check *check = context;
+    frit_str rest = frit_read_file(&check->arena, check->path);
+    bool is_bytecode = memchr(rest.data, '\0', rest.size);
+    frit_text empty_lines = {.arena = &check->arena};
+    do {
+        frit_str part = {rest.data, is_bytecode ? rest.size : part_size(rest)};
+
+        frit_arena *arena = frit_arena_child(&check->arena);
+        frit_text program = {.arena = arena};
+        frit_text_append(&program, frit_text_str(&empty_lines));
+        frit_text_append(&program, part);
+        run_program(check, arena, frit_text_str(&program));
+        frit_arena_end(arena);
+        rest = (frit_str){rest.data + part.size, rest.size - part.size};
+        for (size_t i = 0; rest.size && i < part.size; i++)
+            if (part.data[i] == '\n')
+                frit_text_append(&empty_lines, frit_str_of("\n"));
+    } while (rest.size);
+}
+
+static int run_check(const frit_invocation *invocation) {
+    frit_threads *threads;
+    frit_status error = frit_threads_create(frit_system_allocator(), invocation->options.threads, &threads);
+    if (error) {
+        frit_report(error);
+        return FRIT_EXIT_FAILURE;
+    }
+    int failed = 0;
+    for (int i = 0; i < invocation->operand_count; i++) {
+        file_check check = {&invocation->options, threads, invocation->operands[i],
+                            frit_arena_begin(frit_system_allocator())};
+        error = frit_catch(check_file, &check);
+        frit_arena_end(&check.arena);
+        if (error) {
+            failed++;
+            printf("FAIL %s\n", frit_name_of_path(check.path));
+            frit_report(error);
+        }
+    }
+    frit_threads_destroy(threads);
+    printf("%d passed, %d failed\n", invocation->operand_count - failed, failed);
+    return failed ? FRIT_EXIT_FAILURE : FRIT_EXIT_SUCCESS;
+}
+
+const frit_command frit_check_command = {
+    .name = "check",
+    .operands = "FILE...",
+    .summary = "Run StableHLO files that check their own results.",
+    .details =
+        "A file is StableHLO text or bytecode, and `-` is standard input. Its parts are separated by `" PART_SEPARATOR
+        "`.\n"
+        "Each part's @main, or else its only function, takes no arguments, and compares what it computes with\n"
+        "check.expect_eq, check.expect_almost_eq or check.expect_close. Nothing is folded: constants reach the\n"
+        "kernels as data. The last line counts the files that passed and that failed.\n\n"
+        "examples:\n"
+        "  frit check add.mlir\n"
+        "  frit check --isa portable --threads 1 testdata/*.mlir\n",
+    .least_operands = 1,
+    .run = run_check,
+};
