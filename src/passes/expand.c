@@ -1,4 +1,5 @@
 #include "ir/scalar.h"
+#include "passes/expand_random.h"
 #include "passes/expand_windows.h"
 #include "passes/passes.h"
 
@@ -154,12 +155,18 @@ static bool scatter_one_window(const frit_match *m) {
     return operands[1] && frit_replace(m, frit_build(b, update));
 }
 
+static bool expand_random_bits(const frit_match *m) {
+    frit_expand_rng_bits(m->b, m->node, m->node->operands[0], m->results);
+    return true;
+}
+
 static const frit_rule rules[] = {
     {FRIT_OP_REDUCE_WINDOW, "cumulative", frit_expand_cumulative},
     {FRIT_OP_REDUCE_WINDOW, "reduce-window", frit_expand_reduce_window},
     {FRIT_OP_SELECT_AND_SCATTER, "select-and-scatter", frit_expand_select_and_scatter},
     {FRIT_OP_SCATTER, "scatter-one-window", scatter_one_window},
     {FRIT_OP_REPACK, "repack", expand_repack},
+    {FRIT_OP_RNG_BIT_GENERATOR, "random-bits", expand_random_bits},
     {FRIT_OP_CUSTOM_CALL, "lay-out-custom-call", lay_out_custom_call},
 };
 
