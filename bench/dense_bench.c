@@ -4,7 +4,7 @@
  *
  * A case is "dot BATCH M K N" ("dot-tn", "dot-nt" and "dot-tt" transpose the operands), or else "nhwc" or "nchw" and
  * then "IMAGES SIDE INPUTS OUTPUTS TAP_ROWS TAP_COLUMNS STRIDE GROUPS PADDED", for a layer and its two gradients as JAX
- * writes them. A layer's rate counts the products with padding too. One thread is timed by its own processor time. */
+ * writes them. A layer's rate counts the products with padding too. */
 #include "backends/cpu/library/library.h"
 #include "ir/builder.h"
 #include "runtime/float_mode.h"
@@ -56,6 +56,7 @@ static const char *const usual_cases[] = {
 };
 
 static const double SECONDS_FOR_EACH = 0.06;
+static const double LONG_SECONDS = 0.003;
 enum { FEWEST_RUNS = 4, MOST_NUMBERS = 9 };
 
 typedef struct bench {
@@ -70,6 +71,17 @@ static double now(clockid_t clock) {
     struct timespec time;
     clock_gettime(clock, &time);
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+/* A long run on one thread is timed by its processor time, which other programs add little to. That clock is too coarse
+ * for a short run. */
+static double time_run(frit_routine routine, const frit_call *call) {
+    double processor = now(CLOCK_THREAD_CPUTIME_ID);
+    double wall = now(CLOCK_MONOTONIC);
+    frit_require(routine.run(routine.state, call));
+    wall = now(CLOCK_MONOTONIC) - wall;
+    processor = now(CLOCK_THREAD_CPUTIME_ID) - processor;
+    return call->threads || processor < LONG_SECONDS ? wall : processor;
 }
 
 static void *make_array(frit_arena *arena, frit_type type) {
@@ -95,14 +107,10 @@ static void measure(bench *b, frit_op op, const void *attrs, frit_dims lhs, frit
     void *const arrays[] = {make_array(&b->arena, x->type), make_array(&b->arena, y->type),
                             make_array(&b->arena, node->type)};
     frit_call call = {arrays, arrays + 2, frit_arena_bytes(&b->arena, routine.workspace_bytes), b->threads, NULL};
-    clockid_t clock = b->threads ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID;
     double best = INFINITY;
-    double end = now(clock) + SECONDS_FOR_EACH;
-    for (int run = 0; run < FEWEST_RUNS || now(clock) < end; run++) {
-        double start = now(clock);
-        frit_require(routine.run(routine.state, &call));
-        best = fmin(best, now(clock) - start);
-    }
+    double end = now(CLOCK_MONOTONIC) + SECONDS_FOR_EACH;
+    for (int run = 0; run < FEWEST_RUNS || now(CLOCK_MONOTONIC) < end; run++)
+        best = fmin(best, time_run(routine, &call));
     printf(" | %9.1f us %6.1f GFLOP/s %6zu KiB", 1e6 * best, 2e-9 * products / best, routine.workspace_bytes >> 10);
     frit_arena_end(&b->arena);
 }

@@ -9,17 +9,11 @@
  */
 #include "backends/cpu/library/dense/walk.h"
 
-#include <stdalign.h>
-
-/* Of C, for one task that adds up the parts. */
-enum { ADDED_BYTES = 16 << 10 };
-
 typedef struct job {
     const frit_contraction_plan *plan;
     const char *a, *b;
-    char *c, *workspace;
-    char *copies; /* Of C, for the parts after the first. */
-    int64_t copy_bytes;
+    frit_parts c;
+    char *workspace;
 } job;
 
 typedef struct task {
@@ -31,7 +25,14 @@ typedef struct task {
     int batch_count;
     frit_place batches[FRIT_GROUP_BATCHES];
     const frit_place *column_places; /* As the kernels take them. */
+    const frit_tile_kernel *widest;
 } task;
+
+/* Makes up the places that kernels look ahead to, after `rows` of which the first `listed` are there. */
+static void repeat_last_row(frit_place *places, int listed, int rows) {
+    for (int r = listed; r < rows + FRIT_TILE_ROWS; r++)
+        places[r] = places[listed - 1];
+}
 
 static void pack_b(task *t) {
     const frit_contraction_plan *plan = t->plan;
@@ -49,7 +50,7 @@ static void pack_b(task *t) {
         packing.terms = frit_list_source(plan->sums, t->terms, FRIT_B, runs);
         packing.lanes = t->column_places;
         packing.lane_count = (int)t->columns.count;
-        packing.width = plan->tile_columns;
+        packing.width = plan->tile.columns;
         packing.adjacent = frit_axes_adjacent(plan->columns, FRIT_B, plan->kernels->element_bytes);
     }
     for (int i = 0; i < t->batch_count; i++)
@@ -68,6 +69,7 @@ static const char *pack_a(const task *t, frit_tile *tile, const char *a, int row
         packed_rows[r] = tile->rows[r];
         packed_rows[r].in[FRIT_A] = r / kernels->lanes * packing.panel_bytes + r % kernels->lanes * element;
     }
+    repeat_last_row(packed_rows, rows, rows);
     char *panels = t->memory + t->plan->layout.packed_a;
     kernels->pack(&packing, a, panels);
 
@@ -83,23 +85,10 @@ static const char *pack_a(const task *t, frit_tile *tile, const char *a, int row
     return panels;
 }
 
-/* For a C whose columns are not adjacent. */
-static void scatter_tile(const task *t, frit_tile_kernel kernel, const frit_tile *tile, const char *a, const char *b,
-                         char *c, int rows, int columns) {
-    const frit_dense_kernels *kernels = t->plan->kernels;
-    alignas(FRIT_ALIGNMENT) char sums[FRIT_TILE_ROWS * FRIT_TILE_VECTORS * FRIT_ALIGNMENT];
-    frit_place places[FRIT_TILE_ROWS];
-    int64_t row_bytes = (int64_t)FRIT_TILE_VECTORS * kernels->lanes * kernels->element_bytes;
-    for (int r = 0; r < rows; r++)
-        places[r] = (frit_place){{tile->rows[r].in[FRIT_A], 0, r * row_bytes}};
-    kernel(&(frit_tile){tile->terms, places, NULL, FRIT_STORE_SET}, a, b, sums, columns);
-    kernels->scatter(tile, sums, c, rows, columns);
-}
-
 static void multiply_inner_rows(const task *t, frit_tile *tile, const char *a, const char *b, char *c, int rows) {
     const frit_contraction_plan *plan = t->plan;
-    for (int64_t first = 0; first < t->columns.count; first += plan->tile_columns) {
-        int columns = (int)frit_min(plan->tile_columns, t->columns.count - first);
+    for (int64_t first = 0; first < t->columns.count; first += plan->tile.columns) {
+        int columns = (int)frit_min(plan->tile.columns, t->columns.count - first);
         tile->columns = t->column_places + first;
         plan->kernels->tiles[FRIT_FORM_INNER][columns - 1][rows - 1](tile, a, b, c, columns);
     }
@@ -113,55 +102,57 @@ static void multiply_rows(const task *t, frit_tile *tile, const char *a, const c
     bool lanewise = plan->form == FRIT_FORM_LANEWISE;
     int64_t first = 0;
     while (first < t->columns.count) {
-        int columns = (int)frit_min(plan->tile_columns, t->columns.count - first);
+        int columns = (int)frit_min(plan->tile.columns, t->columns.count - first);
         /* A ragged vector that is read in place is left to the kernel that is one vector wide. */
         if ((lanewise || !plan->packs_b) && columns > lanes)
             columns &= -lanes;
         frit_tile_kernel kernel = plan->kernels->tiles[plan->form][(columns - 1) >> lane_bits][rows - 1];
-        const char *a_columns = lanewise ? a + (t->columns.first + first) * element : a;
-        if (plan->scatters) {
-            tile->columns = t->column_places + first;
-            scatter_tile(t, kernel, tile, a_columns, b, c, rows, columns);
-        } else {
-            kernel(tile, a_columns, b, c + (t->columns.first + first) * element, columns);
-        }
-        b += plan->packs_b && columns == plan->tile_columns ? plan->panel_bytes : columns * element;
+        kernel(tile, lanewise ? a + first * element : a, b, c + first * element, columns);
+        b += plan->packs_b && columns == plan->tile.columns ? plan->panel_bytes : columns * element;
         first += columns;
     }
 }
 
-/* The rows of the next tile. The last two share what is left, as a very short one would wait on its own sums. */
-static int next_tile_rows(const frit_contraction_plan *plan, const frit_tile_kernel *kernels, int left) {
-    int rows = left < plan->tile_rows ? left : plan->tile_rows;
-    if (left > rows && left < 2 * rows && kernels[(left - 1) / 2])
-        return (left + 1) / 2;
-    while (!kernels[rows - 1])
-        rows--;
-    return rows;
+static void multiply_tiles(const task *t, frit_tile tile, const char *a, const char *b, char *c, int rows) {
+    const frit_contraction_plan *plan = t->plan;
+    while (rows > 0) {
+        int count = frit_next_tile_rows(t->widest, plan->tile.rows, rows);
+        (plan->form == FRIT_FORM_INNER ? multiply_inner_rows : multiply_rows)(t, &tile, a, b, c, count);
+        tile.rows += count;
+        rows -= count;
+    }
+}
+
+/* For a C whose columns are not adjacent, the chunk's sums go to the workspace first. */
+static void multiply_and_scatter(const task *t, const frit_tile *chunk, const char *a, const char *b, char *c,
+                                 int rows) {
+    const frit_contraction_plan *plan = t->plan;
+    char *sums = t->memory + plan->layout.sums;
+    int64_t row_bytes = plan->block_columns * plan->kernels->element_bytes;
+    frit_place places[FRIT_CHUNK_ROWS + FRIT_TILE_ROWS];
+    for (int r = 0; r < rows + FRIT_TILE_ROWS; r++)
+        places[r] = (frit_place){{chunk->rows[r].in[FRIT_A], 0, r * row_bytes}};
+    multiply_tiles(t, (frit_tile){chunk->terms, places, NULL, FRIT_STORE_SET}, a, b, sums, rows);
+    plan->kernels->scatter(chunk, sums, row_bytes, c, rows, (int)t->columns.count);
 }
 
 static void multiply_chunk(const task *t, const frit_tile *chunk, int rows) {
     const frit_contraction_plan *plan = t->plan;
-    bool inner = plan->form == FRIT_FORM_INNER;
-    int width = inner ? plan->tile_columns : plan->tile_columns / plan->kernels->lanes;
-    const frit_tile_kernel *kernels = plan->kernels->tiles[plan->form][width - 1];
+    /* The way to the block of columns, in an array where they have no places. */
+    int64_t skipped = plan->form == FRIT_FORM_INNER ? 0 : t->columns.first * plan->kernels->element_bytes;
     for (int i = 0; i < t->batch_count; i++) {
-        const char *a = t->a + t->batches[i].in[FRIT_A];
-        const char *b = t->b + t->batches[i].in[FRIT_B] + (inner ? 0 : t->columns.first * plan->kernels->element_bytes);
-        char *c = t->c + t->batches[i].in[FRIT_C];
+        const int64_t *batch = t->batches[i].in;
+        const char *a = t->a + batch[FRIT_A] + (plan->form == FRIT_FORM_LANEWISE ? skipped : 0);
+        const char *b = plan->packs_b ? t->memory + plan->layout.packed_b + i * plan->packed_b_bytes
+                                      : t->b + batch[FRIT_B] + skipped;
         frit_tile tile = *chunk;
-        frit_place packed_rows[FRIT_CHUNK_ROWS];
+        frit_place packed_rows[FRIT_CHUNK_ROWS + FRIT_TILE_ROWS];
         if (plan->packs_a)
             a = pack_a(t, &tile, a, rows, packed_rows);
-        if (plan->packs_b)
-            b = t->memory + plan->layout.packed_b + i * plan->packed_b_bytes;
-        int left = rows;
-        while (left > 0) {
-            int count = next_tile_rows(plan, kernels, left);
-            (inner ? multiply_inner_rows : multiply_rows)(t, &tile, a, b, c, count);
-            tile.rows += count;
-            left -= count;
-        }
+        if (plan->scatters)
+            multiply_and_scatter(t, &tile, a, b, t->c + batch[FRIT_C], rows);
+        else
+            multiply_tiles(t, tile, a, b, t->c + batch[FRIT_C] + skipped, rows);
     }
 }
 
@@ -170,23 +161,25 @@ static void multiply_box(const task *t, int64_t index, frit_store store) {
     frit_box box;
     frit_find_box(plan->rows, index, &box);
     /* The shares take turns at the boxes that are too small to cut. */
-    int64_t tiles = frit_ceil_div(box.rows.size, plan->tile_rows);
+    int64_t tiles = frit_ceil_div(box.rows.size, plan->tile.rows);
     frit_range share = frit_share(tiles, plan->row_shares,
                                   (t->row_share + (tiles < 4 * plan->row_shares ? index : 0)) % plan->row_shares);
     if (share.count == 0)
         return;
     int64_t packed_step =
-        plan->kernels->element_bytes * (int64_t)(plan->form == FRIT_FORM_INNER ? 1 : plan->tile_columns);
+        plan->kernels->element_bytes * (int64_t)(plan->form == FRIT_FORM_INNER ? 1 : plan->tile.columns);
     frit_run *runs = (frit_run *)(t->memory + plan->layout.runs);
-    frit_place rows[FRIT_CHUNK_ROWS];
-    frit_tile chunk = {frit_list_terms(plan->sums, t->terms, &box, plan->packs_b ? packed_step : 0, runs), rows, NULL,
-                       store};
+    frit_place rows[FRIT_CHUNK_ROWS + FRIT_TILE_ROWS];
+    frit_tile chunk = {frit_list_terms(plan->sums, t->terms, &box, plan->packs_b ? packed_step : 0, runs), rows,
+                       t->column_places, store};
     if (chunk.terms.runs == chunk.terms.end && store != FRIT_STORE_SET)
         return;
-    int64_t end = frit_min(box.rows.size, (share.first + share.count) * plan->tile_rows);
-    for (int64_t first = share.first * plan->tile_rows; first < end; first += FRIT_CHUNK_ROWS) {
+    int64_t end = frit_min(box.rows.size, (share.first + share.count) * plan->tile.rows);
+    for (int64_t first = share.first * plan->tile.rows; first < end; first += FRIT_CHUNK_ROWS) {
         int count = (int)frit_min(FRIT_CHUNK_ROWS, end - first);
-        frit_list_places(box.rows, (frit_range){first, count}, box.origin, rows);
+        int listed = (int)frit_min(count + FRIT_TILE_ROWS, box.rows.size - first);
+        frit_list_places(box.rows, (frit_range){first, listed}, box.origin, rows);
+        repeat_last_row(rows, listed, count);
         multiply_chunk(t, &chunk, count);
     }
 }
@@ -204,13 +197,6 @@ static void place_columns(task *t) {
     t->column_places = places;
 }
 
-/* Takes the next digit off a task's index. */
-static int64_t take(int64_t *index, int64_t radix) {
-    int64_t digit = *index % radix;
-    *index /= radix;
-    return digit;
-}
-
 static int64_t count_column_blocks(const frit_contraction_plan *plan) {
     return frit_ceil_div(plan->columns.size, plan->block_columns);
 }
@@ -224,14 +210,15 @@ static void run_task(void *context, int64_t index, int worker) {
     const frit_contraction_plan *plan = j->plan;
     task t;
     t.plan = plan;
+    t.widest = plan->kernels->tiles[plan->form][plan->tile.width - 1];
     t.memory = j->workspace + worker * plan->layout.bytes;
-    t.columns = frit_piece(plan->columns.size, plan->block_columns, take(&index, count_column_blocks(plan)));
-    t.row_share = take(&index, plan->row_shares);
-    frit_range batches = frit_piece(plan->batch.size, plan->group_batches, take(&index, count_groups(plan)));
+    t.columns = frit_piece(plan->columns.size, plan->block_columns, frit_take_digit(&index, count_column_blocks(plan)));
+    t.row_share = frit_take_digit(&index, plan->row_shares);
+    frit_range batches = frit_piece(plan->batch.size, plan->group_batches, frit_take_digit(&index, count_groups(plan)));
     t.batch_count = (int)batches.count;
     t.a = j->a;
     t.b = j->b;
-    t.c = index == 0 ? j->c : j->copies + (index - 1) * j->copy_bytes;
+    t.c = frit_part(&j->c, index);
     frit_list_places(plan->batch, batches, plan->origin, t.batches);
     place_columns(&t);
 
@@ -245,23 +232,13 @@ static void run_task(void *context, int64_t index, int worker) {
     }
 }
 
-static void add_parts(void *context, int64_t index, int worker) {
-    (void)worker;
-    const job *j = context;
-    const frit_dense_kernels *kernels = j->plan->kernels;
-    frit_range bytes = frit_piece(j->plan->c_bytes, ADDED_BYTES, index);
-    kernels->add_parts(j->copies + bytes.first, j->copy_bytes, j->plan->parts - 1, j->c + bytes.first,
-                       bytes.count / kernels->element_bytes);
-}
-
 void frit_contract(const frit_contraction_plan *plan, const void *a, const void *b, void *c, void *workspace,
                    frit_threads *threads) {
-    job j = {plan, plan->swapped ? b : a, plan->swapped ? a : b, c, workspace, NULL, 0};
-    j.copies = j.workspace + plan->workers * plan->layout.bytes;
-    j.copy_bytes = frit_round_up(plan->c_bytes, FRIT_ALIGNMENT);
+    frit_parts parts = {plan->kernels, c, (char *)workspace + plan->workers * plan->layout.bytes, plan->c_bytes,
+                        plan->parts};
+    job j = {plan, plan->swapped ? b : a, plan->swapped ? a : b, parts, workspace};
     frit_threads *pool = plan->workers > 1 ? threads : NULL;
     frit_parallel_for(pool, plan->parts * count_groups(plan) * plan->row_shares * count_column_blocks(plan), run_task,
                       &j);
-    if (plan->parts > 1)
-        frit_parallel_for(pool, frit_ceil_div(plan->c_bytes, ADDED_BYTES), add_parts, &j);
+    frit_add_parts(&parts, pool);
 }

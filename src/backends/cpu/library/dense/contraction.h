@@ -8,8 +8,7 @@
 #ifndef FRIT_BACKENDS_CPU_LIBRARY_DENSE_CONTRACTION_H
 #define FRIT_BACKENDS_CPU_LIBRARY_DENSE_CONTRACTION_H
 
-#include "backends/cpu/library/dense/kernels.h"
-#include "runtime/threads.h"
+#include "backends/cpu/library/dense/parts.h"
 
 typedef enum frit_role { FRIT_ROLE_BATCH, FRIT_ROLE_ROW, FRIT_ROLE_COLUMN, FRIT_ROLE_SUM, FRIT_ROLE_COUNT } frit_role;
 
@@ -54,7 +53,7 @@ typedef struct frit_axes {
 
 /* Where the parts of one worker's workspace start. */
 typedef struct frit_worker_layout {
-    int64_t runs, packed_runs, columns, terms, packed_a, packed_b, bytes;
+    int64_t runs, packed_runs, columns, terms, sums, packed_a, packed_b, bytes;
 } frit_worker_layout;
 
 typedef struct frit_contraction_plan {
@@ -68,7 +67,7 @@ typedef struct frit_contraction_plan {
     frit_form form;
     bool swapped; /* A and B have changed places. */
     bool packs_a, packs_b, scatters;
-    int tile_rows, tile_columns;
+    frit_tile_shape tile;
     int64_t block_terms; /* A block of terms is summed in registers, and then added to C. */
     int64_t parts;       /* Each has its own share of the blocks, and its own copy of C. */
     double cycles;       /* An estimate, for one thread. */
@@ -113,5 +112,7 @@ static inline const frit_axis *frit_minor_axis(frit_axes axes) {
 enum { FRIT_CHUNK_ROWS = 48 };
 /* The most batches that share one set of runs and places. */
 enum { FRIT_GROUP_BATCHES = 64 };
+/* Lets the others take over from a thread that is held up. */
+enum { FRIT_TASKS_PER_WORKER = 8 };
 
 #endif

@@ -33,16 +33,23 @@ frit_convolution frit_exchange_operands(frit_arena *arena, const frit_convolutio
 /* As a contraction that is yet to be scheduled. */
 frit_contraction_plan frit_plan_convolution(frit_arena *arena, const frit_convolution *conv);
 
-/* A method returns its estimate of one thread's cycles, which depends on no count of threads, and makes the routine. If
- * it does not apply it returns infinity. */
+/* A method returns its estimate of one thread's cycles, which depends on no count of threads, or infinity if it does
+ * not apply. If it does, and `out` is not NULL, it makes the routine. */
 typedef double (*frit_convolution_method)(frit_arena *arena, const frit_cpu_target *target,
                                           const frit_convolution *conv, frit_routine *out);
 
-double frit_convolve_directly(frit_arena *arena, const frit_cpu_target *target, const frit_convolution *conv,
-                              frit_routine *out);
 double frit_convolve_padded(frit_arena *arena, const frit_cpu_target *target, const frit_convolution *conv,
                             frit_routine *out);
 double frit_convolve_groups_last(frit_arena *arena, const frit_cpu_target *target, const frit_convolution *conv,
                                  frit_routine *out);
+
+double frit_convolve_by_winograd(frit_arena *arena, const frit_cpu_target *target, const frit_convolution *conv,
+                                 frit_routine *out);
+
+/* A method that multiplies more than the plain sum does may put NaN where that has none. It then returns false, and the
+ * routine computes the convolution again, directly. */
+typedef bool (*frit_attempt)(const void *state, const frit_call *call);
+frit_routine frit_with_fallback(frit_arena *arena, const frit_cpu_target *target, const frit_convolution *conv,
+                                frit_attempt attempt, const void *state, size_t workspace_bytes);
 
 #endif

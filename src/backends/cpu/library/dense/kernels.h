@@ -38,7 +38,7 @@ typedef struct frit_terms {
 
 typedef struct frit_tile {
     frit_terms terms;
-    const frit_place *rows;
+    const frit_place *rows;    /* FRIT_TILE_ROWS more follow the tile's own. Their part of A is only prefetched. */
     const frit_place *columns; /* Only for the inner form, and for `scatter`. */
     frit_store store;
 } frit_tile;
@@ -59,15 +59,35 @@ typedef struct frit_packing {
     int64_t panel_bytes;
 } frit_packing;
 
+/* Winograd's transforms: of a window and of coefficients to points, and of points back to coefficients. */
+typedef enum frit_transform { FRIT_WEIGH_WINDOW, FRIT_EVALUATE, FRIT_COLLECT, FRIT_TRANSFORM_COUNT } frit_transform;
+enum { FRIT_MOST_POINTS = 8 };
+
+/* A transform of some lines, each of whose values is `lanes` adjacent elements. Points have room for whole vectors. */
+typedef struct frit_pass {
+    int64_t from_step, to_step, from_line, to_line;
+    int lines, lanes;
+    /* On the side that is not points, only the values [first, end) of these many exist, and the address is the first's.
+     * The others are 0 if read. Only a window may lack its first. */
+    int first, end, coefficients;
+    bool adds;     /* To what it collects into. */
+    int64_t ahead; /* What lies this far from each of those values is prefetched. */
+} frit_pass;
+
+/* Returns false if it collects something that is not finite, and perhaps if it nearly does. */
+typedef bool (*frit_transform_kernel)(const frit_pass *pass, const char *from, char *to);
+
 typedef struct frit_dense_kernels {
     int element_bytes, lanes;
     int64_t block_bytes; /* Of a packed block of B: half of the second-level cache that is usual with this ISA. */
     /* By form, by vectors (columns, in the inner form) less one, and by rows less one. Each form has the kernels for a
      * range of widths from 1; each width has the kernel for one row, and the rows of any wider one. Others are NULL. */
     frit_tile_kernel tiles[FRIT_FORM_COUNT][FRIT_TILE_VECTORS][FRIT_TILE_ROWS];
+    /* By half the count of points, which is 1, 4, 6 or 8. */
+    frit_transform_kernel transforms[FRIT_TRANSFORM_COUNT][FRIT_MOST_POINTS / 2 + 1];
     void (*pack)(const frit_packing *packing, const char *source, char *panels);
-    /* Stores `sums`, whose rows are FRIT_TILE_VECTORS vectors apart, to the places of the tile's rows and columns. */
-    void (*scatter)(const frit_tile *tile, const char *sums, char *c, int rows, int columns);
+    /* Stores any number of rows of sums, each of whole vectors, to the places of the tile's rows and columns. */
+    void (*scatter)(const frit_tile *tile, const char *sums, int64_t row_bytes, char *c, int rows, int columns);
     /* Adds `parts` arrays, which are `part_bytes` apart, to the `count` elements of c. */
     void (*add_parts)(const char *first_part, int64_t part_bytes, int64_t parts, char *c, int64_t count);
     bool (*all_finite)(const char *array, int64_t count);
@@ -78,5 +98,24 @@ extern const frit_dense_kernels frit_avx2_f32_kernels, frit_avx2_f64_kernels;
 extern const frit_dense_kernels frit_avx512_f32_kernels, frit_avx512_f64_kernels;
 
 const frit_dense_kernels *frit_dense_kernels_for(frit_isa isa, frit_dtype dtype);
+
+typedef struct frit_tile_shape {
+    int rows, columns;
+    int width; /* As the table of kernels counts it. */
+} frit_tile_shape;
+
+/* The widest tile that cuts so many columns evenly. */
+frit_tile_shape frit_choose_tile(const frit_dense_kernels *kernels, frit_form form, int64_t columns);
+
+/* The rows of the next tile, given the kernels of its width. The last two share what is left, as a very short tile
+ * waits on its own sums. */
+static inline int frit_next_tile_rows(const frit_tile_kernel *kernels, int most, int left) {
+    int rows = left < most ? left : most;
+    if (left > rows && left < 2 * rows && kernels[(left - 1) / 2])
+        return (left + 1) / 2;
+    while (!kernels[rows - 1])
+        rows--;
+    return rows;
+}
 
 #endif

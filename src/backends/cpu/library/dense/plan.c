@@ -10,11 +10,9 @@ enum {
     INNER_BLOCK_TERMS = 4096,  /* Each lane sums only its own share of these. */
     STREAMED_BLOCK_TERMS = 16, /* Rows of a large B that are read side by side; the prefetcher follows this many. */
     PART_TERMS = 1024,         /* The fewest that repay writing a copy of C and adding it up. */
-    MOST_PARTS = 64,
-    PARTS_BYTES = 2 << 20, /* For all the copies of C. */
-    FAR_STEP_BYTES = 512,  /* Steps this long use few sets of the cache, and cross a page every few terms. */
-    NEAR_BYTES = 32 << 10, /* An operand this small stays in the first-level cache. */
-    PACKING_TILES = 4,     /* Packing an operand pays once this many tiles read it. */
+    FAR_STEP_BYTES = 512,      /* Steps this long use few sets of the cache, and cross a page every few terms. */
+    NEAR_BYTES = 32 << 10,     /* An operand this small stays in the first-level cache. */
+    PACKING_TILES = 4,         /* Packing an operand pays once this many tiles read it. */
 };
 
 /* Costs in cycles, on a core that starts two loads and two multiply-adds in each. */
@@ -163,21 +161,6 @@ static bool arrange(frit_contraction_plan *plan, const frit_contraction *contrac
            (terms->stride[FRIT_A] == element && (!terms->window || terms->window->tap_step == 1));
 }
 
-/* Tiles are as wide as they can be, and as even. */
-static void choose_tile(frit_contraction_plan *plan) {
-    const frit_tile_kernel(*tiles)[FRIT_TILE_ROWS] = plan->kernels->tiles[plan->form];
-    int lanes = plan->form == FRIT_FORM_INNER ? 1 : plan->kernels->lanes;
-    int widest = FRIT_TILE_VECTORS;
-    while (!tiles[widest - 1][0])
-        widest--;
-    int64_t vectors = frit_ceil_div(plan->columns.size, lanes);
-    int width = (int)frit_ceil_div(vectors, frit_ceil_div(vectors, widest));
-    plan->tile_columns = width * lanes;
-    plan->tile_rows = FRIT_TILE_ROWS;
-    while (!tiles[width - 1][plan->tile_rows - 1])
-        plan->tile_rows--;
-}
-
 /* What the boxes come to, for one batch. */
 typedef struct census {
     double terms; /* Of all boxes together. */
@@ -215,15 +198,15 @@ static void choose_packing(frit_contraction_plan *plan, census boxes) {
         plan->packs_b = terms->stride[FRIT_B] != element;
         return;
     }
-    double readers = boxes.terms / (double)plan->sums.size * ceil(boxes.rows / plan->tile_rows);
-    bool in_panels = plan->columns.size <= plan->tile_columns && terms->stride[FRIT_B] < FAR_STEP_BYTES;
+    double readers = boxes.terms / (double)plan->sums.size * ceil(boxes.rows / plan->tile.rows);
+    bool in_panels = plan->columns.size <= plan->tile.columns && terms->stride[FRIT_B] < FAR_STEP_BYTES;
     bool near = (double)plan->sums.size * (double)llabs(terms->stride[FRIT_B]) <= NEAR_BYTES;
     bool ragged = plan->columns.size % plan->kernels->lanes != 0 && plan->columns.size > plan->kernels->lanes;
     plan->packs_b = !frit_axes_adjacent(plan->columns, FRIT_B, element) ||
                     (readers >= PACKING_TILES && (ragged || !(in_panels || near)));
     plan->packs_a = plan->form == FRIT_FORM_OUTER && llabs(terms->stride[FRIT_A]) >= FAR_STEP_BYTES &&
                     frit_minor_axis(plan->rows)->stride[FRIT_A] == element && boxes.rows >= plan->kernels->lanes &&
-                    plan->columns.size > plan->tile_columns;
+                    plan->columns.size > plan->tile.columns;
     plan->scatters = !frit_axes_adjacent(plan->columns, FRIT_C, element);
 }
 
@@ -239,10 +222,7 @@ static void cut_sum(frit_contraction_plan *plan) {
         most = STREAMED_BLOCK_TERMS;
     /* Runs are listed one stretch of the minor axis at a time, and their list must stay small. */
     most = frit_min(most, BLOCK_TERMS * minor->size);
-    plan->parts = 1;
-    while (plan->c_bytes > 0 && plan->parts < MOST_PARTS && 2 * plan->parts * PART_TERMS <= terms &&
-           2 * plan->parts * plan->c_bytes <= PARTS_BYTES)
-        plan->parts *= 2;
+    plan->parts = frit_count_parts(terms / PART_TERMS, plan->c_bytes);
     int64_t blocks = frit_round_up(frit_ceil_div(terms, most), plan->parts);
     int64_t grain = minor->size <= most / 4 ? minor->size : plan->kernels->lanes;
     plan->block_terms = frit_min(terms, frit_round_up(frit_ceil_div(terms, blocks), grain));
@@ -266,14 +246,23 @@ static double packing_cycles(const frit_contraction_plan *plan) {
     return gather;
 }
 
+/* For each element of C that is scattered. */
+static double scattering_cycles(const frit_contraction_plan *plan) {
+    const frit_axis *rows = frit_minor_axis(plan->rows);
+    double lanes = plan->kernels->lanes;
+    if (rows->stride[FRIT_C] != plan->kernels->element_bytes)
+        return SCALAR_MOVE;
+    return fmin(SCALAR_MOVE, (VECTOR_TRANSPOSE + VECTOR_MOVE) / fmin(lanes, (double)rows->size));
+}
+
 static double estimate_cycles(const frit_contraction_plan *plan, census boxes) {
     bool inner = plan->form == FRIT_FORM_INNER;
     double lanes = plan->kernels->lanes;
     double columns = (double)plan->columns.size;
-    double panels = ceil(columns / plan->tile_columns);
+    double panels = ceil(columns / plan->tile.columns);
     double vectors = inner ? columns : ceil(columns / lanes);
     double width = vectors / panels;
-    double tiles = ceil(boxes.rows / plan->tile_rows);
+    double tiles = ceil(boxes.rows / plan->tile.rows);
     double rows = boxes.rows / tiles;
     double loads = width + (plan->form == FRIT_FORM_LANEWISE ? rows * width : rows);
     double step = fmax(LATENCY, fmax(rows * width, loads) / 2);
@@ -282,7 +271,8 @@ static double estimate_cycles(const frit_contraction_plan *plan, census boxes) {
     double cycles = boxes.terms / run * tiles * panels * run_cycles;
 
     double blocks = ceil((double)plan->sums.size / (double)plan->block_terms);
-    double stores = inner ? vectors * (LANE_SUM + SCALAR_MOVE) : vectors + (plan->scatters ? columns * SCALAR_MOVE : 0);
+    double stores =
+        inner ? vectors * (LANE_SUM + SCALAR_MOVE) : vectors + (plan->scatters ? columns * scattering_cycles(plan) : 0);
     cycles += blocks * (double)plan->rows.size * (panels * TILE_CALL / rows + stores);
     if (plan->packs_b)
         cycles += (double)plan->sums.size * (inner ? columns / lanes : vectors) * packing_cycles(plan);
@@ -306,7 +296,7 @@ static frit_contraction_plan plan_way(const frit_contraction *contraction, way w
     if (!arrange(&plan, contraction, w, storage))
         return plan;
     census boxes = take_census(&plan);
-    choose_tile(&plan);
+    plan.tile = frit_choose_tile(plan.kernels, plan.form, plan.columns.size);
     choose_packing(&plan, boxes);
     cut_sum(&plan);
     plan.cycles = estimate_cycles(&plan, boxes);

@@ -6,8 +6,8 @@
 enum {
     WORKER_CYCLES = 12000,   /* About three microseconds: twice what it costs to hand a task to a waiting thread. */
     BLOCK_COLUMNS = 2048,    /* Keeps the columns' places, and a few rows of C, in the cache. */
+    SCATTERED_COLUMNS = 256, /* The same for the sums of a whole chunk. */
     GROUP_BYTES = 32 << 10,  /* Of the blocks of B that a group of batches goes through for each chunk of rows. */
-    TASKS_PER_WORKER = 8,    /* Lets the others take over from a thread that is held up. */
     SPARE_SHARE_ROWS = 768,  /* With this many rows in a task, packing B once more costs about a hundredth. */
     TABLE_BYTES = 512 << 10, /* Bounds all of a worker's memory but the packed B. */
 };
@@ -23,8 +23,8 @@ int frit_useful_workers(double cycles, int threads) {
 /* How long the workers take, if the work of each of `others` is cut in this way. */
 static double makespan(const frit_contraction_plan *plan, int64_t others, int64_t block_columns, int64_t row_shares) {
     int64_t blocks = frit_ceil_div(plan->columns.size, block_columns);
-    int64_t tiles = frit_ceil_div(frit_ceil_div(plan->rows.size, plan->tile_rows), row_shares);
-    double rows = (double)frit_min(plan->rows.size, tiles * plan->tile_rows);
+    int64_t tiles = frit_ceil_div(frit_ceil_div(plan->rows.size, plan->tile.rows), row_shares);
+    double rows = (double)frit_min(plan->rows.size, tiles * plan->tile.rows);
     double vectors = (double)block_columns / plan->kernels->lanes;
     double task = rows * vectors / 2 + vectors * B_FETCH + rows * A_FETCH;
     return task * (double)frit_ceil_div(others * blocks * row_shares, plan->workers);
@@ -32,11 +32,11 @@ static double makespan(const frit_contraction_plan *plan, int64_t others, int64_
 
 static void cut_rows_and_columns(frit_contraction_plan *plan, int64_t most_columns) {
     int64_t others = plan->parts * frit_ceil_div(plan->batch.size, plan->group_batches);
-    int64_t panels = frit_ceil_div(plan->columns.size, plan->tile_columns);
-    int64_t fewest_blocks = frit_ceil_div(panels, most_columns / plan->tile_columns);
+    int64_t panels = frit_ceil_div(plan->columns.size, plan->tile.columns);
+    int64_t fewest_blocks = frit_ceil_div(panels, most_columns / plan->tile.columns);
     double shortest = INFINITY;
     for (int64_t blocks = fewest_blocks; blocks <= frit_min(panels, fewest_blocks + plan->workers - 1); blocks++) {
-        int64_t columns = frit_ceil_div(panels, blocks) * plan->tile_columns;
+        int64_t columns = frit_ceil_div(panels, blocks) * plan->tile.columns;
         int64_t tasks = others * frit_ceil_div(plan->columns.size, columns);
         const int64_t shares[] = {frit_max(1, plan->workers / tasks), frit_ceil_div(plan->workers, tasks),
                                   plan->workers};
@@ -50,7 +50,7 @@ static void cut_rows_and_columns(frit_contraction_plan *plan, int64_t most_colum
         }
     }
     int64_t tasks = others * frit_ceil_div(plan->columns.size, plan->block_columns);
-    while (plan->workers > 1 && tasks * plan->row_shares < (int64_t)TASKS_PER_WORKER * plan->workers &&
+    while (plan->workers > 1 && tasks * plan->row_shares < (int64_t)FRIT_TASKS_PER_WORKER * plan->workers &&
            plan->rows.size >= 2 * plan->row_shares * SPARE_SHARE_ROWS)
         plan->row_shares *= 2;
 }
@@ -72,6 +72,7 @@ static void lay_out_worker(frit_contraction_plan *plan) {
     layout->packed_runs = reserve(layout, plan->packs_a ? runs : 0, sizeof(frit_run));
     layout->columns = reserve(layout, plan->block_columns, sizeof(frit_place));
     layout->terms = reserve(layout, inner_runs ? plan->block_terms : 0, sizeof(frit_place));
+    layout->sums = reserve(layout, plan->scatters ? FRIT_CHUNK_ROWS : 0, plan->block_columns * element);
     layout->packed_a = reserve(layout, plan->packs_a ? FRIT_CHUNK_ROWS : 0, (plan->block_terms + 1) * element);
     assert(layout->bytes <= TABLE_BYTES);
     layout->packed_b = reserve(layout, plan->packs_b ? plan->group_batches : 0, plan->packed_b_bytes);
@@ -85,16 +86,17 @@ void frit_schedule_contraction(frit_contraction_plan *plan, int threads) {
     int64_t panel_terms =
         plan->form == FRIT_FORM_INNER ? frit_round_up(plan->block_terms, kernels->lanes) : plan->block_terms + 1;
     int64_t column_bytes = panel_terms * kernels->element_bytes;
-    int64_t most_columns = frit_min(BLOCK_COLUMNS, kernels->block_bytes / (plan->block_terms * kernels->element_bytes));
-    most_columns = frit_max(most_columns, plan->tile_columns);
+    int64_t most_columns = frit_min(plan->scatters ? SCATTERED_COLUMNS : BLOCK_COLUMNS,
+                                    kernels->block_bytes / (plan->block_terms * kernels->element_bytes));
+    most_columns = frit_max(most_columns, plan->tile.columns);
 
-    int64_t columns = frit_min(most_columns, frit_round_up(plan->columns.size, plan->tile_columns));
+    int64_t columns = frit_min(most_columns, frit_round_up(plan->columns.size, plan->tile.columns));
     int64_t group = frit_min(FRIT_GROUP_BATCHES, frit_max(1, GROUP_BYTES / (columns * column_bytes)));
     int64_t groups = frit_round_up(frit_ceil_div(plan->batch.size, group), plan->workers);
     plan->group_batches = frit_ceil_div(plan->batch.size, groups);
 
     cut_rows_and_columns(plan, most_columns);
-    plan->panel_bytes = column_bytes * (plan->form == FRIT_FORM_INNER ? 1 : plan->tile_columns);
+    plan->panel_bytes = column_bytes * (plan->form == FRIT_FORM_INNER ? 1 : plan->tile.columns);
     plan->packed_b_bytes = plan->block_columns * column_bytes;
     lay_out_worker(plan);
     /* A worker's share is found by its index in the pool. */
@@ -103,8 +105,7 @@ void frit_schedule_contraction(frit_contraction_plan *plan, int threads) {
 }
 
 size_t frit_contraction_workspace_bytes(const frit_contraction_plan *plan) {
-    int64_t copies = (plan->parts - 1) * frit_round_up(plan->c_bytes, FRIT_ALIGNMENT);
-    return (size_t)(plan->workers * plan->layout.bytes + copies);
+    return (size_t)(plan->workers * plan->layout.bytes + frit_copies_bytes(plan->parts, plan->c_bytes));
 }
 
 size_t frit_largest_worker_bytes(const frit_dense_kernels *kernels) {

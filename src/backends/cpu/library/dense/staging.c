@@ -39,6 +39,7 @@ typedef struct staging {
     int64_t group_stride; /* In the source, if the groups go last; or else 0. */
     int64_t worker_bytes;
     int input, workers;
+    int64_t kernel_elements, output_elements;
 } staging;
 
 typedef struct job {
@@ -116,6 +117,26 @@ static frit_status run_staged(const void *state, const frit_call *call) {
     else
         frit_parallel_for(threads, s->slice_count, run_slice, &j);
     return NULL;
+}
+
+/* Padding should add nothing, but its zeros make NaN of a kernel that is not finite. The kernel and the output both
+ * show that, so the smaller is checked. */
+static bool attempt_padded(const void *state, const frit_call *call) {
+    const staging *s = state;
+    run_staged(state, call);
+    const void *array = s->kernel_elements < s->output_elements ? call->operands[1 - s->input] : call->results[0];
+    return s->last.plan.kernels->all_finite(array, frit_min(s->kernel_elements, s->output_elements));
+}
+
+static int64_t count_elements(const frit_convolution *conv, int array) {
+    int64_t elements = 1;
+    for (int i = 0; i < conv->extent_count; i++)
+        elements *= conv->extents[i].size[array];
+    return elements;
+}
+
+static double array_bytes(const frit_convolution *conv, int array) {
+    return (double)(count_elements(conv, array) * conv->kernels->element_bytes);
 }
 
 /* The elements that the windows cover, which may start before the input and end after it. */
@@ -216,18 +237,17 @@ static double stage(frit_arena *arena, const frit_cpu_target *target, const frit
     s->last = plan_slice(arena, conv, cut, rest, groups_last);
     s->usual = rest == count || s->slice_count == 1 ? s->last : plan_slice(arena, conv, cut, count, groups_last);
     double cycles = s->last.plan.cycles + (double)(s->slice_count - 1) * s->usual.plan.cycles;
+    if (!out)
+        return cycles;
+    s->kernel_elements = count_elements(conv, FRIT_B);
+    s->output_elements = count_elements(conv, FRIT_C);
     s->workers = frit_useful_workers(cycles, target->threads) > 1 ? target->threads : 1;
     int sharers = s->slice_count == 1 ? s->workers : 1;
     s->worker_bytes = frit_max(schedule_slice(&s->usual, sharers), schedule_slice(&s->last, sharers));
-    *out = (frit_routine){run_staged, s, (size_t)(s->worker_bytes * (s->workers / sharers))};
+    size_t bytes = (size_t)(s->worker_bytes * (s->workers / sharers));
+    *out = groups_last ? (frit_routine){run_staged, s, bytes}
+                       : frit_with_fallback(arena, target, conv, attempt_padded, s, bytes);
     return cycles;
-}
-
-static double array_bytes(const frit_convolution *conv, int array) {
-    double bytes = conv->kernels->element_bytes;
-    for (int i = 0; i < conv->extent_count; i++)
-        bytes *= (double)conv->extents[i].size[array];
-    return bytes;
 }
 
 double frit_convolve_padded(frit_arena *arena, const frit_cpu_target *target, const frit_convolution *conv,

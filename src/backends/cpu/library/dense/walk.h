@@ -27,6 +27,13 @@ static inline frit_range frit_share(int64_t whole, int64_t shares, int64_t index
     return (frit_range){index * each + frit_min(index, extra), each + (index < extra)};
 }
 
+/* Takes the lowest digit off an index. */
+static inline int64_t frit_take_digit(int64_t *index, int64_t radix) {
+    int64_t digit = *index % radix;
+    *index /= radix;
+    return digit;
+}
+
 void frit_find_box(frit_axes rows, int64_t index, frit_box *box);
 void frit_list_places(frit_axes axes, frit_range range, frit_place origin, frit_place *places);
 /* The runs that go through a range of one array, as the source of a packing. */

@@ -1,7 +1,10 @@
+#include "backends/cpu/library/dense/convolution.h"
 #include "backends/cpu/library/dense/products.h"
 #include "support/test.h"
 
-enum { RANDOM_CASES = 700, MOST_PRODUCTS = 150000 };
+#include <math.h>
+
+enum { RANDOM_CASES = 500, MOST_PRODUCTS = 150000 };
 
 /* A convolution whose arrays each list their two other dimensions first, as NCHW and OIHW do. */
 typedef struct recipe {
@@ -12,7 +15,7 @@ typedef struct recipe {
 } recipe;
 
 /* Each order says where the recipe's dimensions go. */
-static const frit_node *build(frit_arena *arena, const recipe *r, frit_dims input, frit_dims kernel, frit_dims output) {
+static product build(frit_arena *arena, const recipe *r, frit_dims input, frit_dims kernel, frit_dims output) {
     int spatial = input.count - 2;
     frit_convolution_attrs attrs = {FRIT_VIEW(r->strides),
                                     FRIT_VIEW(r->padding),
@@ -64,18 +67,21 @@ static recipe random_recipe(dice *d) {
     return r;
 }
 
-static const frit_node *random_convolution(frit_arena *arena, dice *d) {
+static bool is_small(const frit_node *node, const recipe *r) {
+    int64_t products = frit_type_elements(node->type) * frit_type_elements(node->operands[1]->type) / r->kernel.at[0];
+    return products > 0 && products <= MOST_PRODUCTS && frit_type_elements(node->operands[0]->type) <= MOST_PRODUCTS;
+}
+
+static product random_convolution(frit_arena *arena, dice *d) {
     for (;;) {
         recipe r = random_recipe(d);
         frit_dims orders[3];
         bool shuffled = roll(d, 0, 3);
         for (int i = 0; i < 3; i++)
             orders[i] = shuffled ? roll_permutation(d, r.input.count) : frit_dims_range(0, r.input.count);
-        const frit_node *node = build(arena, &r, orders[0], orders[1], orders[2]);
-        int64_t products =
-            frit_type_elements(node->type) * frit_type_elements(node->operands[1]->type) / r.kernel.at[0];
-        if (products > 0 && products <= MOST_PRODUCTS && frit_type_elements(node->operands[0]->type) <= MOST_PRODUCTS)
-            return node;
+        product p = build(arena, &r, orders[0], orders[1], orders[2]);
+        if (is_small(p.node, &r))
+            return p;
     }
 }
 
@@ -92,9 +98,44 @@ TEST(infinity_and_nan_go_where_the_plain_sum_has_them) {
         check_specials(arena, random_convolution(arena, &d), i);
 }
 
-/* A square layer of a network, which keeps the size but for its stride. */
+/* Small cases seldom repay the other methods, so tests force one on them, wherever it applies. */
+static struct {
+    frit_convolution_method method;
+    bool exchanged;
+    int uses;
+} forced;
+
+static frit_routine prepare_forced(frit_arena *arena, const frit_cpu_target *target, const frit_node *node) {
+    frit_convolution conv = frit_convolution_of(arena, target->isa, node);
+    if (forced.exchanged)
+        conv = frit_exchange_operands(arena, &conv);
+    frit_routine routine;
+    if (isinf(forced.method(arena, target, &conv, &routine)))
+        return frit_prepare_convolution(arena, target, node);
+    forced.uses++;
+    return routine;
+}
+
+TEST(staged_inputs) {
+    static const frit_convolution_method methods[] = {frit_convolve_padded, frit_convolve_groups_last};
+    frit_threads *threads = start_threads(arena, 3);
+    dice d = {6};
+    for (int i = 0; i < 4; i++) {
+        forced.method = methods[i / 2];
+        forced.exchanged = i % 2;
+        forced.uses = 0;
+        for (int label = 100 * i; label < 100 * i + 70; label++) {
+            product p = {random_convolution(arena, &d).node, prepare_forced};
+            check_product(arena, threads, p, label);
+            check_specials(arena, p, label);
+        }
+        CHECK(forced.uses > 20);
+    }
+}
+
+/* A layer of a network on square images, which keeps their size but for its stride. */
 typedef struct layer {
-    int64_t images, side, inputs, outputs, taps, stride, groups;
+    int64_t images, side, inputs, outputs, taps[2], stride, groups;
 } layer;
 
 static frit_dims both(int64_t value) {
@@ -109,62 +150,116 @@ static frit_dims square(int64_t first, int64_t second, int64_t side) {
     return frit_dims_of(FRIT_INTS(first, second, side, side));
 }
 
-/* The layer and its two gradients, as JAX writes them. */
-static void check_layer(frit_arena *arena, frit_threads *threads, layer l, bool features_last, int label) {
+/* The layer, or the gradient of its input or of its filter, as JAX writes them. */
+static product build_layer(frit_arena *arena, layer l, frit_dtype dtype, bool features_last, int which) {
     frit_dims image = frit_dims_of(features_last ? FRIT_INTS(0, 3, 1, 2) : FRIT_INTS(0, 1, 2, 3));
     frit_dims kernel = frit_dims_of(features_last ? FRIT_INTS(3, 2, 0, 1) : FRIT_INTS(0, 1, 2, 3));
-    int64_t low = l.taps / 2;
-    int64_t side = (l.side + 2 * low - l.taps) / l.stride + 1;
-    int64_t reach = (side - 1) * l.stride;
-    recipe forward = {label % 3 ? FRIT_F32 : FRIT_F64,
-                      square(l.images, l.inputs, l.side),
-                      square(l.outputs, l.inputs / l.groups, l.taps),
-                      both(l.stride),
-                      frit_dims_filled(4, low),
-                      both(1),
-                      both(1),
-                      both(0),
-                      l.groups,
-                      1};
-    check_product(arena, threads, build(arena, &forward, image, kernel, image), label);
-
-    int64_t high = l.side - 1 - reach + low;
-    recipe input = {forward.dtype,
-                    square(l.images, l.outputs, side),
-                    square(l.inputs, l.outputs / l.groups, l.taps),
-                    both(1),
-                    frit_dims_of(FRIT_INTS(l.taps - 1 - low, high, l.taps - 1 - low, high)),
-                    both(l.stride),
-                    both(1),
-                    both(1),
-                    l.groups,
-                    1};
-    check_product(arena, threads, build(arena, &input, image, exchanged(kernel), image), label + 1);
-
-    high = reach + l.taps - l.side - low;
-    recipe filter = {forward.dtype,
-                     square(l.inputs, l.images, l.side),
-                     square(l.outputs, l.images, side),
-                     both(1),
-                     frit_dims_of(FRIT_INTS(low, high, low, high)),
-                     both(1),
-                     both(l.stride),
-                     both(0),
-                     1,
-                     l.groups};
-    check_product(arena, threads, build(arena, &filter, exchanged(image), exchanged(image), exchanged(kernel)),
-                  label + 2);
+    int64_t side = frit_ceil_div(l.side, l.stride);
+    recipe r = {dtype,
+                square(l.images, l.inputs, l.side),
+                frit_dims_of(FRIT_INTS(l.outputs, l.inputs / l.groups, l.taps[0], l.taps[1])),
+                both(1),
+                .lhs_dilation = both(1),
+                both(1),
+                both(0),
+                l.groups,
+                1};
+    for (int i = 0; i < 4; i++) {
+        int64_t taps = l.taps[i / 2];
+        int64_t padding = i % 2 ? (side - 1) * l.stride + taps - l.side - taps / 2 : taps / 2;
+        frit_dims_push(&r.padding, which == 1 ? taps - 1 - padding : padding);
+    }
+    if (which == 0) {
+        r.strides = both(l.stride);
+        return build(arena, &r, image, kernel, image);
+    }
+    if (which == 1) {
+        r.input = square(l.images, l.outputs, side);
+        r.kernel.at[0] = l.inputs;
+        r.kernel.at[1] = l.outputs / l.groups;
+        r.lhs_dilation = both(l.stride);
+        r.reversal = both(1);
+        return build(arena, &r, image, exchanged(kernel), image);
+    }
+    r.input = exchanged(r.input);
+    r.kernel = square(l.outputs, l.images, side);
+    r.rhs_dilation = both(l.stride);
+    r.feature_groups = 1;
+    r.batch_groups = l.groups;
+    return build(arena, &r, exchanged(image), exchanged(image), exchanged(kernel));
 }
 
 TEST(layers_and_their_gradients) {
     static const layer layers[] = {
-        {1, 5, 130, 70, 3, 1, 1}, {2, 9, 20, 24, 4, 2, 1},   {4, 28, 1, 16, 5, 1, 1}, {1, 50, 3, 8, 7, 2, 1},
-        {1, 50, 16, 2, 3, 1, 1},  {2, 14, 70, 70, 3, 2, 70}, {1, 9, 32, 48, 3, 1, 4}, {1, 90, 19, 19, 3, 1, 19},
-        {41, 80, 1, 1, 2, 1, 1},  {2, 12, 40, 33, 1, 2, 1},
+        {1, 4, 130, 70, {3, 3}, 1, 1}, {2, 9, 20, 24, {4, 4}, 2, 1},   {4, 28, 1, 16, {5, 5}, 1, 1},
+        {1, 50, 3, 8, {7, 7}, 2, 1},   {1, 50, 16, 2, {3, 3}, 1, 1},   {2, 14, 70, 70, {3, 3}, 2, 70},
+        {1, 9, 32, 48, {3, 3}, 1, 4},  {1, 90, 19, 19, {1, 3}, 1, 19}, {41, 80, 1, 1, {1, 2}, 1, 1},
+        {2, 12, 40, 33, {1, 1}, 2, 1},
     };
     frit_threads *threads = start_threads(arena, 3);
-    for (int i = 0; i < 2 * (int)FRIT_COUNT(layers); i++)
-        check_layer(arena, threads, layers[i / 2], i % 2, 10 * i);
+    for (int i = 0; i < 6 * (int)FRIT_COUNT(layers); i++)
+        check_product(arena, threads, build_layer(arena, layers[i / 6], i % 5 ? FRIT_F32 : FRIT_F64, i % 2, i % 3), i);
+}
+
+TEST(winograd_over_many_blocks) {
+    static const layer layers[] = {
+        {2, 7, 70, 72, {3, 3}, 1, 1},  {5, 38, 8, 8, {3, 3}, 1, 1}, {1, 3, 1100, 9, {1, 3}, 1, 1},
+        {30, 12, 9, 70, {1, 2}, 1, 1}, {2, 20, 8, 9, {5, 5}, 1, 1}, {2, 17, 9, 20, {7, 1}, 1, 1},
+        {3, 40, 8, 8, {4, 4}, 2, 1},
+    };
+    frit_threads *threads = start_threads(arena, 3);
+    forced.method = frit_convolve_by_winograd;
+    forced.exchanged = false;
+    for (int i = 0; i < 3 * (int)FRIT_COUNT(layers); i++) {
+        forced.uses = 0;
+        product p = {build_layer(arena, layers[i / 3], i % 4 ? FRIT_F32 : FRIT_F64, true, i % 3).node, prepare_forced};
+        check_product(arena, threads, p, i);
+        CHECK(forced.uses > 0);
+    }
+}
+
+/* One or two dimensions in which Winograd's method mostly applies, in the layout of a layer or of a filter gradient. */
+static product random_winograd(frit_arena *arena, dice *d, bool gradient) {
+    for (;;) {
+        recipe r = random_recipe(d);
+        if (r.input.count < 3 || r.input.count > 4)
+            continue;
+        r.feature_groups = r.batch_groups = 1;
+        for (int i = 0; i < r.strides.count; i++) {
+            r.lhs_dilation.at[i] = roll(d, 0, 3) ? 1 : 2;
+            r.padding.at[2 * i + 1] = roll(d, -1, 2);
+            if (gradient)
+                r.kernel.at[i + 2] = frit_ceil_div(r.input.at[i + 2] * r.lhs_dilation.at[i], r.rhs_dilation.at[i]);
+        }
+        r.input.at[gradient] = roll(d, 1, 3);
+        r.input.at[!gradient] = roll(d, 8, 20);
+        r.kernel.at[0] = roll(d, 8, 20);
+        r.kernel.at[1] = r.input.at[1];
+        frit_dims image = frit_dims_of((frit_ints){(int64_t[]){0, r.input.count - 1, 1, 2}, r.input.count});
+        frit_dims turned = image;
+        turned.at[0] = image.at[1];
+        turned.at[1] = image.at[0];
+        product p = gradient ? build(arena, &r, turned, turned, forced.exchanged ? turned : image)
+                             : build(arena, &r, image, roll_permutation(d, image.count), image);
+        if (is_small(p.node, &r))
+            return (product){p.node, prepare_forced};
+    }
+}
+
+TEST(winograd_with_random_attributes) {
+    frit_threads *threads = start_threads(arena, 3);
+    dice d = {7};
+    forced.method = frit_convolve_by_winograd;
+    for (int i = 0; i < 3; i++) {
+        forced.exchanged = i == 2;
+        forced.uses = 0;
+        for (int label = 100 * i; label < 100 * i + 80; label++) {
+            product p = random_winograd(arena, &d, i > 0);
+            check_product(arena, threads, p, label);
+            check_specials(arena, p, label);
+        }
+        CHECK(forced.uses > 50);
+    }
 }
 
 TEST(huge_strides_dilations_and_padding_cost_nothing) {

@@ -11,7 +11,7 @@ static frit_ints part_of(const frit_dims *list, int first, int count) {
 }
 
 /* Up to two batch dimensions, and up to three of each other kind, in any order. */
-static const frit_node *random_dot(frit_arena *arena, dice *d) {
+static product random_dot(frit_arena *arena, dice *d) {
     int batch = (int)roll(d, 0, 2);
     int shared = batch + (int)roll(d, 0, 3);
     frit_dims orders[2];
@@ -38,7 +38,7 @@ static const frit_node *random_dot(frit_arena *arena, dice *d) {
 }
 
 /* The low two bits of `transposes` are for the lhs and the rhs. */
-static const frit_node *batched_dot(frit_arena *arena, frit_dtype dtype, const int64_t *sizes, int transposes) {
+static product batched_dot(frit_arena *arena, frit_dtype dtype, const int64_t *sizes, int transposes) {
     int64_t batch = sizes[0], m = sizes[1], k = sizes[2], n = sizes[3];
     bool lhs = transposes & 1;
     bool rhs = transposes & 2;
@@ -80,8 +80,8 @@ TEST(a_million_tenths_come_to_within_one_of_their_sum) {
         tenths[i] = 0.1F;
     }
     for (int transposes = 0; transposes < 4; transposes++) {
-        const frit_node *node = batched_dot(arena, FRIT_F32, (int64_t[]){1, 2, terms, 2}, transposes);
-        const float *sums = run_guarded(arena, frit_best_isa(), false, NULL, node, (const void *[]){ones, tenths});
+        product p = batched_dot(arena, FRIT_F32, (int64_t[]){1, 2, terms, 2}, transposes);
+        const float *sums = run_guarded(arena, frit_best_isa(), false, NULL, p, (const void *[]){ones, tenths});
         CHECK(fabs(sums[3] - 100000.0) < 1);
     }
 }

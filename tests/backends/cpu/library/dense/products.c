@@ -42,12 +42,13 @@ frit_threads *start_threads(frit_arena *arena, int count) {
     return threads;
 }
 
-const frit_node *build_product(frit_arena *arena, frit_op op, const void *attrs, frit_dtype dtype, frit_ints lhs,
-                               frit_ints rhs) {
+product build_product(frit_arena *arena, frit_op op, const void *attrs, frit_dtype dtype, frit_ints lhs,
+                      frit_ints rhs) {
     frit_builder b = frit_builder_begin(arena);
     const frit_node *x = frit_build_parameter(&b, (frit_type){dtype, lhs});
     const frit_node *y = frit_build_parameter(&b, (frit_type){dtype, rhs});
-    return frit_build(&b, (frit_node){.op = op, FRIT_OPERANDS(x, y), .type.dtype = dtype, .attrs.any = attrs});
+    frit_node sketch = {.op = op, FRIT_OPERANDS(x, y), .type.dtype = dtype, .attrs.any = attrs};
+    return (product){frit_build(&b, sketch), op == FRIT_OP_DOT ? frit_prepare_dot : frit_prepare_convolution};
 }
 
 /* Poisoned pages between two that fault, with the array at one end of them. */
@@ -74,11 +75,11 @@ static void release(guarded g) {
     CHECK(intact);
 }
 
-const void *run_guarded(frit_arena *arena, frit_isa isa, bool strict, frit_threads *threads, const frit_node *node,
+const void *run_guarded(frit_arena *arena, frit_isa isa, bool strict, frit_threads *threads, product p,
                         const void *const *operands) {
     frit_cpu_target target = {isa, frit_threads_count(threads), strict};
-    frit_routine routine =
-        (node->op == FRIT_OP_DOT ? frit_prepare_dot : frit_prepare_convolution)(arena, &target, node);
+    const frit_node *node = p.node;
+    frit_routine routine = p.prepare(arena, &target, node);
     bool at_end = threads == NULL;
     guarded memory[4];
     for (int i = 0; i < 2; i++) {
@@ -136,7 +137,8 @@ static double largest_magnitude(frit_type type, const void *array) {
     return largest;
 }
 
-void check_product(frit_arena *arena, frit_threads *threads, const frit_node *node, int label) {
+void check_product(frit_arena *arena, frit_threads *threads, product p, int label) {
+    const frit_node *node = p.node;
     const double scale = 1.0 / 3;
     const void *integers[2];
     const void *fractions[2];
@@ -154,17 +156,18 @@ void check_product(frit_arena *arena, frit_threads *threads, const frit_node *no
     for (frit_isa isa = 0; isa < FRIT_ISA_COUNT; isa++) {
         if (!frit_isa_available(isa))
             continue;
-        compare(node, run_guarded(scratch, isa, true, NULL, node, integers), expected, 1, 0, isa, label);
-        const void *alone = run_guarded(scratch, isa, false, NULL, node, fractions);
+        compare(node, run_guarded(scratch, isa, true, NULL, p, integers), expected, 1, 0, isa, label);
+        const void *alone = run_guarded(scratch, isa, false, NULL, p, fractions);
         compare(node, alone, expected, scale * scale, tolerance, isa, label);
-        const void *shared = run_guarded(scratch, isa, false, threads, node, fractions);
+        const void *shared = run_guarded(scratch, isa, false, threads, p, fractions);
         if (memcmp(alone, shared, (size_t)frit_type_bytes(node->type)) != 0)
             FAIL("case %d on %s: the threads change the result", label, frit_isa_name(isa));
     }
     frit_arena_end(scratch);
 }
 
-void check_specials(frit_arena *arena, const frit_node *node, int label) {
+void check_specials(frit_arena *arena, product p, int label) {
+    const frit_node *node = p.node;
     dice d = {(uint64_t)label};
     const void *operands[2];
     for (int i = 0; i < 2; i++) {
@@ -177,6 +180,6 @@ void check_specials(frit_arena *arena, const frit_node *node, int label) {
     frit_evaluate_node(arena, node, operands, &expected);
     for (frit_isa isa = 0; isa < FRIT_ISA_COUNT; isa++) {
         if (frit_isa_available(isa))
-            compare(node, run_guarded(arena, isa, false, NULL, node, operands), expected, 1, 0, isa, label);
+            compare(node, run_guarded(arena, isa, false, NULL, p, operands), expected, 1, 0, isa, label);
     }
 }

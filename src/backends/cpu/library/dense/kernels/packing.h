@@ -1,5 +1,10 @@
 /* Copies into panels. Part of template.h. */
 
+enum {
+    FEWEST_TRANSPOSED = 3, /* With fewer rows, moving elements one by one is quicker. */
+    LINES_AHEAD = 64,      /* About as many as can be on their way from memory. */
+};
+
 /* Each round of perfect shuffles moves one bit of the row's index into the lane's. */
 INLINE void transpose(vector *rows) {
     UNROLLED for (int round = 0; round < __builtin_ctz(LANES); round++) {
@@ -16,6 +21,7 @@ TARGET static void pack_adjacent(const frit_packing *packing, const char *source
     int64_t whole = p.lane_count / LANES * VECTOR_BYTES;
     int ragged = p.lane_count % LANES;
     lane_mask mask = first_lanes(ragged);
+    int64_t ahead = (1 + LINES_AHEAD / (1 + whole / FRIT_ALIGNMENT)) * p.terms.a_step;
     source += p.lanes[0].in[p.array];
     for (const frit_run *run = p.terms.runs; run < p.terms.end; run++) {
         const char *from = source + run->a;
@@ -23,6 +29,7 @@ TARGET static void pack_adjacent(const frit_packing *packing, const char *source
             char *panel = to;
             int64_t within = 0;
             for (int64_t at = 0; at < whole; at += VECTOR_BYTES) {
+                __builtin_prefetch(from + at + ahead);
                 store(panel + within, load(from + at));
                 within += VECTOR_BYTES;
                 if (within == width) {
@@ -45,6 +52,8 @@ TARGET static void pack_transposed(const char *from, const int64_t *offsets, int
         vector rows[LANES];
         UNROLLED for (int i = 0; i < LANES; i++) rows[i] =
             i < count ? load_masked(from + offsets[i], mask) : (vector){0};
+        UNROLLED for (int i = 0; i < LANES; i++)
+            __builtin_prefetch(from + offsets[i] + LINES_AHEAD / LANES * VECTOR_BYTES);
         transpose(rows);
         UNROLLED for (int i = 0; i < LANES; i++) {
             if (i < now)
@@ -85,7 +94,7 @@ TARGET static void pack_vector(const frit_packing *p, const char *source, int fi
         } else if (same) {
             for (int64_t i = 0; i < terms; i++)
                 store(to + i * width, broadcast(*(const real *)(from + offsets[0] + i * step)));
-        } else if (step == REAL_BYTES && terms > 2) {
+        } else if (step == REAL_BYTES && terms >= FEWEST_TRANSPOSED) {
             pack_transposed(from, offsets, count, terms, to, width);
         } else {
             pack_gathered(from, offsets, count, terms, step, to, width);

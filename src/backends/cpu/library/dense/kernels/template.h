@@ -44,6 +44,7 @@ INLINE void store_first(char *to, vector value, int count) {
 
 #include "backends/cpu/library/dense/kernels/packing.h"
 #include "backends/cpu/library/dense/kernels/tiles.h"
+#include "backends/cpu/library/dense/kernels/transforms.h"
 
 #define ROWS_1_2_4(X, form, width) X(form, width, 1) X(form, width, 2) X(form, width, 4)
 #define ROWS_1_2_4_8(X, form, width) ROWS_1_2_4(X, form, width) X(form, width, 8)
@@ -60,12 +61,23 @@ INLINE void store_first(char *to, vector value, int count) {
     }
 EACH_TILE(DEFINE_TILE)
 
+#define EACH_COUNT_OF_POINTS(X, kind) X(kind, 1) X(kind, 4) X(kind, 6) X(kind, 8)
+#define EACH_TRANSFORM(X) \
+    EACH_COUNT_OF_POINTS(X, WEIGH_WINDOW) EACH_COUNT_OF_POINTS(X, EVALUATE) EACH_COUNT_OF_POINTS(X, COLLECT)
+#define DEFINE_TRANSFORM(kind, points)                                                                  \
+    TARGET static bool transform_##kind##_##points(const frit_pass *pass, const char *from, char *to) { \
+        return transform(pass, from, to, FRIT_##kind, points);                                          \
+    }
+EACH_TRANSFORM(DEFINE_TRANSFORM)
+
+#define LIST_TRANSFORM(kind, points) [FRIT_##kind][(points) / 2] = transform_##kind##_##points,
 #define LIST_TILE(form, width, rows) [FRIT_FORM_##form][(width)-1][(rows)-1] = tile_##form##_##rows##x##width,
 const frit_dense_kernels KERNELS = {
     .element_bytes = sizeof(real),
     .lanes = LANES,
     .block_bytes = BLOCK_BYTES,
     .tiles = {EACH_TILE(LIST_TILE)},
+    .transforms = {EACH_TRANSFORM(LIST_TRANSFORM)},
     .pack = pack,
     .scatter = scatter,
     .add_parts = add_parts,

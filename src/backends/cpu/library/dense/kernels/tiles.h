@@ -41,6 +41,10 @@ INLINE void column_tile(const frit_tile *tile, const char *a, const char *b, cha
     const char *a_rows[FRIT_TILE_ROWS];
     tile_sums sums;
     begin_tile(tile, a, a_rows, sums, rows, width);
+    UNROLLED for (int r = 0; r < rows; r++) {
+        UNROLLED for (int v = 0; v < width; v++) __builtin_prefetch(c + tile->rows[r].in[FRIT_C] + v * VECTOR_BYTES);
+    }
+    const frit_place *ahead = tile->rows + rows;
     int last_lanes = columns - (width - 1) * LANES;
     lane_mask mask = first_lanes(last_lanes);
     int64_t a_step = tile->terms.a_step;
@@ -51,6 +55,9 @@ INLINE void column_tile(const frit_tile *tile, const char *a, const char *b, cha
         int64_t left = run->count;
         do {
             KEEP_AS_INDEX(offset);
+            /* Each step asks for the same terms of one of the next tile's rows, unless loads are the limit. */
+            if (form == FRIT_FORM_OUTER && width > 1)
+                __builtin_prefetch(a + offset + ahead[left & (FRIT_TILE_ROWS - 1)].in[FRIT_A], 0, 2);
             vector factors[FRIT_TILE_VECTORS];
             UNROLLED for (int v = 0; v < width; v++) factors[v] = load_columns(b_row, v, width, mask);
             UNROLLED for (int r = 0; r < rows; r++) {
@@ -68,26 +75,47 @@ INLINE void column_tile(const frit_tile *tile, const char *a, const char *b, cha
     store_sums(tile, sums, c, last_lanes, rows, width);
 }
 
-INLINE void store_element(char *to, real sum, frit_store how) {
-    real *element = (real *)to;
-    if (how == FRIT_STORE_SET)
-        *element = sum;
-    else
-        *element += how == FRIT_STORE_ADD ? sum : -sum;
+TARGET static void scatter_row(const frit_tile *tile, const real *sums, char *row, int columns) {
+    const frit_place *places = tile->columns;
+    if (tile->store == FRIT_STORE_SET) {
+        for (int i = 0; i < columns; i++)
+            *(real *)(row + places[i].in[FRIT_C]) = sums[i];
+        return;
+    }
+    real sign = tile->store == FRIT_STORE_ADD ? 1 : -1;
+    for (int i = 0; i < columns; i++)
+        *(real *)(row + places[i].in[FRIT_C]) += sign * sums[i];
 }
 
-TARGET static void scatter(const frit_tile *tile, const char *sums, char *c, int rows, int columns) {
-    const frit_place *places = tile->columns;
-    frit_store how = tile->store;
-    for (int r = 0; r < rows; r++) {
-        const real *from = (const real *)(sums + (int64_t)r * FRIT_TILE_VECTORS * VECTOR_BYTES);
-        char *row = c + tile->rows[r].in[FRIT_C];
-        if (how == FRIT_STORE_SET) {
-            for (int i = 0; i < columns; i++)
-                store_element(row + places[i].in[FRIT_C], from[i], FRIT_STORE_SET);
+/* For at most a vector of rows, which are adjacent in C. */
+TARGET static void scatter_transposed(const frit_tile *tile, const char *sums, int64_t row_bytes, char *c, int rows,
+                                      int columns) {
+    vector sign = broadcast(tile->store == FRIT_STORE_ADD ? 1 : -1);
+    bool updates = tile->store != FRIT_STORE_SET;
+    for (int first = 0; first < columns; first += LANES) {
+        vector block[LANES];
+        UNROLLED for (int r = 0; r < LANES; r++) block[r] =
+            r < rows ? load(sums + r * row_bytes + first * REAL_BYTES) : (vector){0};
+        transpose(block);
+        for (int i = 0; i < LANES && first + i < columns; i++) {
+            char *to = c + tile->columns[first + i].in[FRIT_C];
+            store_first(to, updates ? multiply_add(sign, block[i], load_masked(to, first_lanes(rows))) : block[i],
+                        rows);
+        }
+    }
+}
+
+TARGET static void scatter(const frit_tile *tile, const char *sums, int64_t row_bytes, char *c, int rows, int columns) {
+    for (int r = 0, count = 0; r < rows; r += count) {
+        int64_t start = tile->rows[r].in[FRIT_C];
+        count = 1;
+        while (count < LANES && r + count < rows && tile->rows[r + count].in[FRIT_C] == start + count * REAL_BYTES)
+            count++;
+        if (count >= FEWEST_TRANSPOSED) {
+            scatter_transposed(tile, sums + r * row_bytes, row_bytes, c + start, count, columns);
         } else {
-            for (int i = 0; i < columns; i++)
-                store_element(row + places[i].in[FRIT_C], from[i], how);
+            count = 1;
+            scatter_row(tile, (const real *)(sums + r * row_bytes), c + start, columns);
         }
     }
 }
@@ -123,11 +151,12 @@ INLINE void inner_tile(const frit_tile *tile, const char *a, const char *b, char
         if (left)
             inner_step(a_rows, a_offset, b_columns, b_offset, sums, false, (int)left, rows, width);
     }
-    real totals[FRIT_TILE_ROWS][FRIT_TILE_VECTORS * LANES];
+    real totals[FRIT_TILE_ROWS][FRIT_TILE_VECTORS];
     UNROLLED for (int r = 0; r < rows; r++) {
         UNROLLED for (int v = 0; v < width; v++) totals[r][v] = sum_lanes(sums[r][v]);
     }
-    scatter(tile, (const char *)totals, c, rows, width);
+    for (int r = 0; r < rows; r++)
+        scatter_row(tile, totals[r], c + tile->rows[r].in[FRIT_C], width);
 }
 
 TARGET static void add_parts(const char *first_part, int64_t part_bytes, int64_t parts, char *c, int64_t count) {

@@ -1,0 +1,249 @@
+/* Cuts a convolution into phases for Winograd's method, and chooses their points and blocks. */
+#include "backends/cpu/library/dense/winograd.h"
+
+#include <math.h>
+
+enum {
+    MOST_LINE_PHASES = 4,
+    MOST_TILE_POINTS = 36, /* With more, rounding errors grow to well over ten times those of the plain sum. */
+    FEWEST_FEATURES = 8,
+    KEPT_B_BYTES = 4 << 20, /* Reading a larger one back costs more than transforming it again. */
+    KEPT_B_ROWS = 48,       /* In a block beside it: enough to hide reading it, and few enough to stay in the cache. */
+    A_BYTES = 6 << 20,   /* Otherwise B is transformed for each block of rows, so those are as large as this allows. */
+    FEATURE_TERMS = 512, /* In a block of A. */
+    DEPTH = 128,         /* Enough to hide the update of C. */
+    GRADIENT_ROWS = 128, /* In a block of a filter gradient, whose C stays while the tiles go by, */
+    GRADIENT_TILES = 96, /* this many at a time, */
+    KEPT_C_STRIPS = 4,   /* and which has at most this many strips. */
+    PART_TILES = 192,    /* The fewest that repay collecting a copy of C. */
+};
+
+/* Costs in cycles, as in plan.c. */
+static const double PRODUCT = 0.6; /* Of a vector, at the short depths that are usual here. */
+static const double TRANSFORM = 5; /* Of a vector at one point, with its way through the caches. */
+static const double TRANSFORM_CALL = 100;
+
+typedef struct line_phases {
+    frit_winograd_line lines[MOST_LINE_PHASES];
+    frit_place origins[MOST_LINE_PHASES];
+    bool adds[MOST_LINE_PHASES];
+    int count;
+} line_phases;
+
+/* Positions and taps are dealt into phases that advance through the input by the same step. Returns false if there are
+ * too many, or if some position would be left unset. */
+static bool split_line(const frit_extent *e, line_phases *out) {
+    if (frit_max(e->window_stride, frit_max(e->tap_dilation, e->input_dilation)) > MOST_LINE_PHASES)
+        return false;
+    int64_t period = e->input_dilation;
+    while (period % e->window_stride != 0 || period % e->tap_dilation != 0)
+        period += e->input_dilation;
+    const int64_t steps[FRIT_ARRAYS] = {period / e->input_dilation, period / e->tap_dilation,
+                                        period / e->window_stride};
+    out->count = 0;
+    for (int64_t position = 0; position < frit_min(steps[FRIT_C], e->size[FRIT_C]); position++) {
+        int earlier = out->count;
+        for (int64_t tap = 0; tap < frit_min(steps[FRIT_B], e->size[FRIT_B]); tap++) {
+            int64_t at = position * e->window_stride + tap * e->tap_dilation - e->padding;
+            if (at % e->input_dilation != 0)
+                continue;
+            at /= e->input_dilation;
+            int64_t start = frit_floor_div(at, steps[FRIT_A]);
+            const int64_t firsts[FRIT_ARRAYS] = {at - start * steps[FRIT_A], tap, position};
+            if (out->count == MOST_LINE_PHASES || firsts[FRIT_A] >= e->size[FRIT_A])
+                return false;
+            frit_winograd_line *line = &out->lines[out->count];
+            *line = (frit_winograd_line){.start = start};
+            for (int array = 0; array < FRIT_ARRAYS; array++) {
+                line->size[array] = frit_ceil_div(e->size[array] - firsts[array], steps[array]);
+                line->stride[array] = steps[array] * e->stride[array];
+                out->origins[out->count].in[array] = firsts[array] * e->stride[array];
+            }
+            out->adds[out->count] = out->count > earlier;
+            out->count++;
+        }
+        if (out->count == earlier)
+            return false;
+    }
+    return true;
+}
+
+static bool split_phases(frit_arena *arena, const frit_convolution *conv, frit_winograd *w) {
+    static const frit_extent unit = {{1, 1, 1}, {0}, 1, 1, 1, 0};
+    const frit_extent *last = &conv->extents[conv->extent_count - 1];
+    line_phases major;
+    line_phases minor;
+    if (!split_line(conv->extent_count > FRIT_FIRST_SPATIAL + 1 ? last - 1 : &unit, &major) ||
+        !split_line(last, &minor))
+        return false;
+    w->phase_count = major.count * minor.count;
+    w->phases = FRIT_ARRAY(arena, frit_winograd_phase, w->phase_count);
+    for (int i = 0; i < w->phase_count; i++) {
+        int y = i / minor.count;
+        int x = i % minor.count;
+        frit_winograd_phase *p = &w->phases[i];
+        *p = (frit_winograd_phase){
+            {major.lines[y], minor.lines[x]}, conv->origin, .adds = major.adds[y] || minor.adds[x]};
+        for (int array = 0; array < FRIT_ARRAYS; array++)
+            p->origin.in[array] += major.origins[y].in[array] + minor.origins[x].in[array];
+    }
+    return true;
+}
+
+static bool set_points(frit_winograd_line *line, int tiled, int points) {
+    int whole = FRIT_B + FRIT_C - tiled;
+    if (line->size[whole] == 1 ? points != 1 : line->size[whole] >= points)
+        return false;
+    line->points = points;
+    line->coefficients[FRIT_A] = points;
+    line->coefficients[whole] = (int)line->size[whole];
+    line->coefficients[tiled] = points + 1 - line->coefficients[whole];
+    line->tiles = frit_ceil_div(line->size[tiled], line->coefficients[tiled]);
+    return true;
+}
+
+static int64_t even_piece(int64_t whole, int64_t most, int64_t grain) {
+    return frit_round_up(frit_ceil_div(whole, frit_ceil_div(whole, frit_max(most / grain, 1) * grain)), grain);
+}
+
+static int64_t count_points(const frit_winograd_phase *p) {
+    return (int64_t)p->lines[0].points * p->lines[1].points;
+}
+
+static int64_t count_strips(const frit_winograd *w) {
+    return frit_ceil_div(w->columns.size[FRIT_C], w->strip_columns);
+}
+
+static void choose_blocks(const frit_winograd *w, frit_winograd_phase *p) {
+    int64_t tiles = p->lines[0].tiles * p->lines[1].tiles;
+    int64_t lanes = w->kernels->lanes;
+    int64_t cell = count_points(p) * w->kernels->element_bytes;
+    p->rows = w->rows.size[FRIT_A] * (w->tiled == FRIT_C ? tiles : 1);
+    p->terms = w->sums.size[FRIT_A] * (w->tiled == FRIT_C ? 1 : tiles);
+    if (w->tiled == FRIT_C) {
+        p->block_terms = even_piece(p->terms, FEATURE_TERMS, lanes);
+        int64_t most_rows = frit_min(FRIT_WINOGRAD_ROWS, A_BYTES / (cell * p->block_terms));
+        p->keeps_b = p->block_terms >= p->terms && p->rows > 2 * (int64_t)KEPT_B_ROWS &&
+                     count_strips(w) * w->strip_columns <= KEPT_B_BYTES / (cell * p->terms);
+        p->depth = p->keeps_b ? p->block_terms : even_piece(p->block_terms, DEPTH, lanes);
+        p->block_rows = even_piece(p->rows, p->keeps_b ? KEPT_B_ROWS : most_rows, w->tile.rows);
+    } else {
+        p->block_terms = even_piece(p->terms, GRADIENT_TILES, 1);
+        p->depth = p->block_terms;
+        p->block_rows = even_piece(p->rows, GRADIENT_ROWS, lanes);
+    }
+}
+
+static double estimate_cycles(const frit_winograd *w, const frit_winograd_phase *p) {
+    double lanes = w->kernels->lanes;
+    double rows = (double)p->rows;
+    double terms = (double)p->terms;
+    double points = (double)count_points(p);
+    double vectors = ceil((double)w->columns.size[FRIT_C] / lanes);
+    double b_lines = terms * (p->keeps_b ? 1 : ceil(rows / (double)p->block_rows));
+    double a_lines = w->tiled == FRIT_C ? rows : terms;
+    double a_vectors = ceil((w->tiled == FRIT_C ? terms : rows) / lanes);
+    double calls = a_lines * ceil(a_vectors / FRIT_TILE_VECTORS) + (b_lines + rows) * (double)count_strips(w);
+    return points *
+               (PRODUCT * rows * terms * vectors + TRANSFORM * (a_lines * a_vectors + (b_lines + rows) * vectors)) +
+           TRANSFORM_CALL * calls;
+}
+
+/* Tries each count of points in each dimension. */
+static double plan_phase(const frit_winograd *w, frit_winograd_phase *phase) {
+    static const int choices[] = {1, 4, 6, FRIT_MOST_POINTS};
+    frit_winograd_phase p = *phase;
+    double fewest = INFINITY;
+    for (size_t i = 0; i < FRIT_COUNT(choices) * FRIT_COUNT(choices); i++) {
+        int major = choices[i / FRIT_COUNT(choices)];
+        int minor = choices[i % FRIT_COUNT(choices)];
+        if (major * minor > MOST_TILE_POINTS || !set_points(&p.lines[0], w->tiled, major) ||
+            !set_points(&p.lines[1], w->tiled, minor))
+            continue;
+        choose_blocks(w, &p);
+        double cycles = estimate_cycles(w, &p);
+        if (cycles < fewest) {
+            fewest = cycles;
+            *phase = p;
+        }
+    }
+    return fewest;
+}
+
+/* Returns the bytes that a worker needs. */
+static int64_t schedule_phase(const frit_winograd *w, frit_winograd_phase *p, int workers) {
+    int64_t element = w->kernels->element_bytes;
+    int64_t blocks = frit_ceil_div(p->rows, p->block_rows);
+    int64_t wanted = workers > 1 ? FRIT_TASKS_PER_WORKER * (int64_t)workers : 1;
+    p->row_shares =
+        p->keeps_b ? frit_min(blocks, frit_max(workers, frit_min(wanted, blocks / 8 / workers * workers))) : blocks;
+    int64_t tasks = p->row_shares * w->parts;
+    bool even = tasks % workers == 0 || tasks >= wanted;
+    p->strip_shares = even ? 1 : frit_min(count_strips(w), workers);
+    bool keeps_c = p->terms > p->block_terms;
+    if (keeps_c)
+        p->strip_shares = frit_max(p->strip_shares, frit_ceil_div(count_strips(w), KEPT_C_STRIPS));
+    int64_t strips = frit_ceil_div(count_strips(w), p->strip_shares);
+
+    int64_t strip_bytes = w->strip_columns * element;
+    p->a_row_bytes = frit_round_up((w->tiled == FRIT_C ? p->block_terms : p->block_rows) * element, FRIT_ALIGNMENT);
+    p->point_bytes[FRIT_A] = p->a_row_bytes * (w->tiled == FRIT_C ? p->block_rows : p->block_terms);
+    p->point_bytes[FRIT_B] = strip_bytes * p->depth;
+    p->point_bytes[FRIT_C] = strip_bytes * p->block_rows;
+    const int64_t copies[FRIT_ARRAYS] = {1, p->keeps_b ? strips : 1, keeps_c ? strips : 1};
+    int64_t bytes = 0;
+    for (int array = 0; array < FRIT_ARRAYS; array++) {
+        /* An odd count of lines puts the points of a tile in different sets of the cache. */
+        p->point_bytes[array] = (frit_ceil_div(p->point_bytes[array], FRIT_ALIGNMENT) | 1) * FRIT_ALIGNMENT;
+        p->start[array] = bytes;
+        bytes += copies[array] * count_points(p) * p->point_bytes[array];
+    }
+    p->taps_start = bytes;
+    if (w->columns.stride[FRIT_B] != element)
+        bytes += p->lines[0].size[FRIT_B] * p->lines[1].size[FRIT_B] * w->kernels->lanes * strip_bytes;
+    return frit_round_up(bytes, FRIT_ALIGNMENT);
+}
+
+/* Which array is cut into tiles, or FRIT_A if the method does not apply. */
+static int choose_tiled(const frit_convolution *conv) {
+    const frit_extent *e = conv->extents;
+    int64_t element = conv->kernels->element_bytes;
+    int spatial = conv->extent_count - FRIT_FIRST_SPATIAL;
+    if (spatial < 1 || spatial > 2 || e[FRIT_GROUPS].size[FRIT_A] > 1 ||
+        e[FRIT_OUTPUT_FEATURES].stride[FRIT_C] != element || e[FRIT_OUTPUT_FEATURES].size[FRIT_C] < FEWEST_FEATURES)
+        return FRIT_A;
+    if (e[FRIT_INPUT_FEATURES].stride[FRIT_A] == element && e[FRIT_INPUT_FEATURES].size[FRIT_A] >= FEWEST_FEATURES)
+        return FRIT_C;
+    bool gradient = e[FRIT_IMAGES].stride[FRIT_A] == element && e[FRIT_IMAGES].size[FRIT_A] >= FEWEST_FEATURES;
+    return gradient && e[FRIT_OUTPUT_FEATURES].stride[FRIT_B] == element ? FRIT_B : FRIT_A;
+}
+
+double frit_convolve_by_winograd(frit_arena *arena, const frit_cpu_target *target, const frit_convolution *conv,
+                                 frit_routine *out) {
+    const frit_extent *e = conv->extents;
+    frit_winograd w = {conv->kernels,      e[FRIT_IMAGES], e[FRIT_OUTPUT_FEATURES],  e[FRIT_INPUT_FEATURES],
+                       choose_tiled(conv), conv->input,    .parts = FRIT_MOST_PARTS, .c_bytes = conv->c_bytes};
+    if (target->strict || w.tiled == FRIT_A || !split_phases(arena, conv, &w))
+        return INFINITY;
+    w.tile = frit_choose_tile(w.kernels, FRIT_FORM_OUTER, w.columns.size[FRIT_C]);
+    w.strip_columns = even_piece(w.columns.size[FRIT_C], FRIT_STRIP_BYTES / w.kernels->element_bytes, w.tile.columns);
+    double cycles = 0;
+    for (frit_winograd_phase *p = w.phases; p < w.phases + w.phase_count; p++) {
+        cycles += plan_phase(&w, p);
+        if (isinf(cycles))
+            return cycles;
+        w.parts = frit_min(w.parts, w.tiled == FRIT_C
+                                        ? 1
+                                        : frit_count_parts(p->terms / frit_max(PART_TILES, p->block_terms), w.c_bytes));
+    }
+    if (!out)
+        return cycles;
+    int workers = frit_useful_workers(cycles / w.phase_count, target->threads);
+    w.workers = workers > 1 ? target->threads : 1;
+    for (int i = 0; i < w.phase_count; i++)
+        w.worker_bytes = frit_max(w.worker_bytes, schedule_phase(&w, &w.phases[i], workers));
+    int64_t bytes = w.workers * w.worker_bytes + frit_copies_bytes(w.parts, w.c_bytes);
+    *out = frit_with_fallback(arena, target, conv, frit_run_winograd, FRIT_COPY(arena, frit_winograd, &w, 1),
+                              (size_t)bytes);
+    return cycles;
+}
