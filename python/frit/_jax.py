@@ -14,6 +14,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from frit import _library
 
 PLATFORM = "frit"
@@ -226,6 +228,13 @@ def _allow_dlpack() -> None:
     @_around(array.ArrayImpl, "__dlpack_device__")
     def _(original: Callable[..., Any], x: Any) -> Any:
         return (typing.DLDeviceType(_dlpack.CPU), 0) if is_whole_on_frit(x) else original(x)
+
+    @_around(dlpack, "_place_array")
+    def _(original: Callable[..., Any], x: Any, device: Any, *args: Any) -> Any:
+        # If this very import started JAX, it chose XLA before it could be redirected.
+        if device is None and x.device.platform == "cpu" and jax.default_backend() == PLATFORM:
+            x = dlpack.from_dlpack(x)
+        return original(x, device, *args)
 
     _use_frit_as_host(dlpack, "xla_bridge")
 

@@ -108,15 +108,30 @@ static frit_status from_host(pjrt_from_host_args *args) {
                  &args->buffer, memory);
 }
 
+static frit_status copy_view(pjrt_view_args *args, frit_device *device, frit_type type, frit_ints order) {
+    frit_dims shape = frit_dims_pick(type.shape, order);
+    frit_dims dense = dense_strides((frit_type){type.dtype, FRIT_VIEW(shape)});
+    frit_dims places = frit_dims_inverse(order);
+    frit_dims strides = frit_dims_pick(FRIT_VIEW(dense), FRIT_VIEW(places));
+    FRIT_TRY(frit_buffer_create(device, type, &args->buffer));
+    frit_copy_strided(NULL, args->buffer->data, args->data, type, strides.at);
+    if (args->loan.give_back)
+        args->loan.give_back(args->data, args->loan.context);
+    return NULL;
+}
+
+/* What is transposed or misaligned cannot be used in place. The caller holds the GIL, so the copy takes no seat. */
 static frit_status create_view(pjrt_view_args *args) {
     frit_type type;
+    frit_dims order;
     FRIT_TRY(read_type(args->element_type, args->shape, &type));
-    FRIT_TRY(require_row_major(args->layout, type));
-    int alignment = frit_dtypes[frit_real_dtype(type.dtype)].bytes;
-    if (alignment && (uintptr_t)args->data % (uintptr_t)alignment != 0)
-        return frit_errorf(FRIT_INVALID_ARGUMENT, "the memory at %p is not aligned to %d bytes", args->data, alignment);
+    FRIT_TRY(read_order(args->layout, type.shape.count, &order));
     const pjrt_memory *memory = choose_memory(args->client, args->device, args->memory);
-    return label(frit_buffer_borrow(memory->device->runtime, type, args->data, args->loan, &args->buffer),
+    frit_device *device = memory->device->runtime;
+    uintptr_t alignment = (uintptr_t)frit_max(frit_dtypes[frit_real_dtype(type.dtype)].bytes, 1);
+    bool borrows = frit_ints_is_iota(FRIT_VIEW(order)) && (uintptr_t)args->data % alignment == 0;
+    return label(borrows ? frit_buffer_borrow(device, type, args->data, args->loan, &args->buffer)
+                         : copy_view(args, device, type, FRIT_VIEW(order)),
                  &args->buffer, memory);
 }
 

@@ -1,0 +1,42 @@
+"""What scripts and libraries say about the platform `cpu` holds on Frit too."""
+
+import jax
+import jax.extend
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.interpreters import mlir
+
+
+@pytest.mark.parametrize("transform", [jax.jit, lambda f: f], ids=["jit", "eager"])
+@pytest.mark.parametrize(
+    ("names", "chosen"), [(["cpu"], 0), (["default", "tpu", "cpu"], 2), (["cpu", "frit"], 1), (["tpu", "default"], 1)]
+)
+def test_platform_dependent_prefers_frit_then_cpu(transform, names, chosen):
+    branches = {name: lambda x, i=i: x + i for i, name in enumerate(names)}
+    assert transform(lambda x: jax.lax.platform_dependent(x, **branches))(0) == chosen
+
+
+def test_a_rule_for_the_cpu_applies_until_frit_has_its_own():
+    jax.devices()
+    primitive = jax.extend.core.Primitive("scaled")
+    primitive.def_abstract_eval(lambda x: x)
+    for platform, factor in ("cpu", 2), ("frit", 3):
+        mlir.register_lowering(primitive, mlir.lower_fun(lambda x, f=factor: [x * f]), platform=platform)
+        assert jax.jit(lambda x: primitive.bind(x) + 0)(1) == factor
+
+
+def test_random_bits_have_no_loop_to_hinder_fusion():
+    assert "while" not in jax.jit(lambda key: jax.random.bits(key, (8,))).lower(jax.random.key(0)).as_text()
+
+
+def test_factorisations_without_a_default_rule_work():
+    matrix = np.float32([[1, 2], [3, 4]])
+    np.testing.assert_allclose(np.sort(jnp.linalg.eigvals(matrix)), np.sort(np.linalg.eigvals(matrix)), rtol=1e-5)
+    np.testing.assert_allclose(jnp.linalg.svdvals(matrix), np.linalg.svd(matrix)[1], rtol=1e-5)
+
+
+def test_cholesky_of_an_indefinite_matrix_is_as_on_xla():
+    matrices = np.float32([[[4, 2], [2, 5]], [[1, 2], [2, 1]]])
+    on_xla = jnp.linalg.cholesky(jax.device_put(matrices, jax.devices("cpu")[0]))
+    np.testing.assert_array_equal(jnp.linalg.cholesky(matrices), on_xla)
