@@ -76,7 +76,7 @@ frit_complex frit_complex_tanh(frit_emitter *e, frit_complex z) {
     frit_value one = nan_where(e, is_nan(e, product), number(e, size, 1));
     frit_value x = choose(e, is_far, one, divide(e, mul(e, near.sinh, near.cosh), under));
     frit_value y = choose(e, is_far, frit_emit_exp_times(e, times(e, size, -2), product, 2), divide(e, product, under));
-    return (frit_complex){keep_zero(e, z.x, with_sign(e, x, z.x)), keep_zero(e, z.y, y)};
+    return (frit_complex){with_sign(e, x, z.x), keep_zero(e, z.y, y)};
 }
 
 /* tan and tanh are odd and respect conjugates, so one is the other with the parts swapped. */

@@ -164,6 +164,7 @@ static const known_value known_values[] = {
     {FRIT_OP_SIN, {0, INFINITY}, .result = {0, INFINITY}},
     {FRIT_OP_COS, {0, INFINITY}, .result = {INFINITY, -0.0}},
     {FRIT_OP_TAN, {1, -INFINITY}, .result = {0, -1}},
+    {FRIT_OP_TAN, {INFINITY, 0}, .result = {NAN, NAN}},
     {FRIT_OP_TANH, {INFINITY, INFINITY}, .result = {1, 0}},
     {FRIT_OP_POWER, {2, 0}, {10, 0}, {1024, 0}},
     {FRIT_OP_POWER, {0, 0}, {0, 0}, {1, 0}},
