@@ -26,6 +26,7 @@ typedef struct task {
     frit_place batches[FRIT_GROUP_BATCHES];
     const frit_place *column_places; /* As the kernels take them. */
     const frit_tile_kernel *widest;
+    const frit_panel *panels, *panels_end;
 } task;
 
 /* Makes up the places that kernels look ahead to, after `rows` of which the first `listed` are there. */
@@ -85,40 +86,15 @@ static const char *pack_a(const task *t, frit_tile *tile, const char *a, int row
     return panels;
 }
 
-static void multiply_inner_rows(const task *t, frit_tile *tile, const char *a, const char *b, char *c, int rows) {
-    const frit_contraction_plan *plan = t->plan;
-    for (int64_t first = 0; first < t->columns.count; first += plan->tile.columns) {
-        int columns = (int)frit_min(plan->tile.columns, t->columns.count - first);
-        tile->columns = t->column_places + first;
-        plan->kernels->tiles[FRIT_FORM_INNER][columns - 1][rows - 1](tile, a, b, c, columns);
-    }
-}
-
-static void multiply_rows(const task *t, frit_tile *tile, const char *a, const char *b, char *c, int rows) {
-    const frit_contraction_plan *plan = t->plan;
-    int lanes = plan->kernels->lanes;
-    int lane_bits = __builtin_ctz((unsigned)lanes);
-    int64_t element = plan->kernels->element_bytes;
-    bool lanewise = plan->form == FRIT_FORM_LANEWISE;
-    int64_t first = 0;
-    while (first < t->columns.count) {
-        int columns = (int)frit_min(plan->tile.columns, t->columns.count - first);
-        /* A ragged vector that is read in place is left to the kernel that is one vector wide. */
-        if ((lanewise || !plan->packs_b) && columns > lanes)
-            columns &= -lanes;
-        frit_tile_kernel kernel = plan->kernels->tiles[plan->form][(columns - 1) >> lane_bits][rows - 1];
-        kernel(tile, lanewise ? a + first * element : a, b, c + first * element, columns);
-        b += plan->packs_b && columns == plan->tile.columns ? plan->panel_bytes : columns * element;
-        first += columns;
-    }
-}
-
-static void multiply_tiles(const task *t, frit_tile tile, const char *a, const char *b, char *c, int rows) {
-    const frit_contraction_plan *plan = t->plan;
+static inline void multiply_tiles(const task *t, frit_tile *tile, const char *a, const char *b, char *c, int rows) {
     while (rows > 0) {
-        int count = frit_next_tile_rows(t->widest, plan->tile.rows, rows);
-        (plan->form == FRIT_FORM_INNER ? multiply_inner_rows : multiply_rows)(t, &tile, a, b, c, count);
-        tile.rows += count;
+        int count = frit_next_tile_rows(t->widest, t->plan->tile.rows, rows);
+        for (const frit_panel *panel = t->panels; panel < t->panels_end; panel++) {
+            const int64_t *offset = panel->offset.in;
+            tile->columns = panel->places;
+            panel->kernels[count - 1](tile, a + offset[FRIT_A], b + offset[FRIT_B], c + offset[FRIT_C], panel->columns);
+        }
+        tile->rows += count;
         rows -= count;
     }
 }
@@ -132,19 +108,17 @@ static void multiply_and_scatter(const task *t, const frit_tile *chunk, const ch
     frit_place places[FRIT_CHUNK_ROWS + FRIT_TILE_ROWS];
     for (int r = 0; r < rows + FRIT_TILE_ROWS; r++)
         places[r] = (frit_place){{chunk->rows[r].in[FRIT_A], 0, r * row_bytes}};
-    multiply_tiles(t, (frit_tile){chunk->terms, places, NULL, FRIT_STORE_SET}, a, b, sums, rows);
+    multiply_tiles(t, &(frit_tile){chunk->terms, places, NULL, FRIT_STORE_SET}, a, b, sums, rows);
     plan->kernels->scatter(chunk, sums, row_bytes, c, rows, (int)t->columns.count);
 }
 
 static void multiply_chunk(const task *t, const frit_tile *chunk, int rows) {
     const frit_contraction_plan *plan = t->plan;
-    /* The way to the block of columns, in an array where they have no places. */
-    int64_t skipped = plan->form == FRIT_FORM_INNER ? 0 : t->columns.first * plan->kernels->element_bytes;
     for (int i = 0; i < t->batch_count; i++) {
         const int64_t *batch = t->batches[i].in;
-        const char *a = t->a + batch[FRIT_A] + (plan->form == FRIT_FORM_LANEWISE ? skipped : 0);
-        const char *b = plan->packs_b ? t->memory + plan->layout.packed_b + i * plan->packed_b_bytes
-                                      : t->b + batch[FRIT_B] + skipped;
+        const char *a = t->a + batch[FRIT_A];
+        const char *b =
+            plan->packs_b ? t->memory + plan->layout.packed_b + i * plan->packed_b_bytes : t->b + batch[FRIT_B];
         frit_tile tile = *chunk;
         frit_place packed_rows[FRIT_CHUNK_ROWS + FRIT_TILE_ROWS];
         if (plan->packs_a)
@@ -152,7 +126,7 @@ static void multiply_chunk(const task *t, const frit_tile *chunk, int rows) {
         if (plan->scatters)
             multiply_and_scatter(t, &tile, a, b, t->c + batch[FRIT_C], rows);
         else
-            multiply_tiles(t, tile, a, b, t->c + batch[FRIT_C] + skipped, rows);
+            multiply_tiles(t, &tile, a, b, t->c + batch[FRIT_C], rows);
     }
 }
 
@@ -197,6 +171,33 @@ static void place_columns(task *t) {
     t->column_places = places;
 }
 
+/* Where a panel starts, if its columns are lanes and have no places. */
+static frit_place offset_of_panel(const task *t, int64_t first) {
+    const frit_contraction_plan *plan = t->plan;
+    int64_t element = plan->kernels->element_bytes;
+    int64_t in_place = (t->columns.first + first) * element;
+    int64_t packed = first / plan->tile.columns * plan->panel_bytes + first % plan->tile.columns * element;
+    return (frit_place){{plan->form == FRIT_FORM_LANEWISE ? in_place : 0, plan->packs_b ? packed : in_place,
+                         plan->scatters ? first * element : in_place}};
+}
+
+static void list_panels(task *t) {
+    const frit_contraction_plan *plan = t->plan;
+    bool inner = plan->form == FRIT_FORM_INNER;
+    int lanes = inner ? 1 : plan->kernels->lanes;
+    frit_panel *panel = (frit_panel *)(t->memory + plan->layout.panels);
+    t->panels = panel;
+    for (int64_t first = 0; first < t->columns.count; first += panel++->columns) {
+        int columns = (int)frit_min(plan->tile.columns, t->columns.count - first);
+        /* A ragged vector that is read in place is left to the kernel that is one vector wide. */
+        if ((plan->form == FRIT_FORM_LANEWISE || !plan->packs_b) && columns > lanes)
+            columns &= -lanes;
+        *panel = (frit_panel){plan->kernels->tiles[plan->form][(columns - 1) / lanes], t->column_places + first,
+                              inner ? (frit_place){{0}} : offset_of_panel(t, first), columns};
+    }
+    t->panels_end = panel;
+}
+
 static int64_t count_column_blocks(const frit_contraction_plan *plan) {
     return frit_ceil_div(plan->columns.size, plan->block_columns);
 }
@@ -221,6 +222,7 @@ static void run_task(void *context, int64_t index, int worker) {
     t.c = frit_part(&j->c, index);
     frit_list_places(plan->batch, batches, plan->origin, t.batches);
     place_columns(&t);
+    list_panels(&t);
 
     frit_range blocks = frit_share(frit_ceil_div(plan->sums.size, plan->block_terms), plan->parts, index);
     for (int64_t block = 0; block < blocks.count; block++) {

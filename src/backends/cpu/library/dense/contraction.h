@@ -51,9 +51,17 @@ typedef struct frit_axes {
     int64_t size;
 } frit_axes;
 
+/* The columns of one tile. */
+typedef struct frit_panel {
+    const frit_tile_kernel *kernels; /* By rows less one. */
+    const frit_place *places;
+    frit_place offset;
+    int columns;
+} frit_panel;
+
 /* Where the parts of one worker's workspace start. */
 typedef struct frit_worker_layout {
-    int64_t runs, packed_runs, columns, terms, sums, packed_a, packed_b, bytes;
+    int64_t runs, packed_runs, columns, panels, terms, sums, packed_a, packed_b, bytes;
 } frit_worker_layout;
 
 typedef struct frit_contraction_plan {

@@ -1,10 +1,14 @@
 /* Prices each method of computing a convolution, with either operand as the input, and takes the cheapest. */
 #include "backends/cpu/library/dense/convolution.h"
 
+#include "backends/cpu/library/dense/walk.h"
+
 #include <math.h>
 
 /* Estimates are rough, so a later and less plain method must promise to take at most this share of the time. */
 static const double WORTHWHILE = 0.9;
+
+enum { MOST_PHASES = 16 };
 
 typedef struct direct {
     frit_contraction_plan plan;
@@ -48,8 +52,46 @@ frit_routine frit_with_fallback(frit_arena *arena, const frit_cpu_target *target
                           (size_t)frit_max((int64_t)workspace_bytes, (int64_t)f->direct.workspace_bytes)};
 }
 
+typedef struct sequence {
+    int64_t count;
+    frit_routine routines[MOST_PHASES];
+} sequence;
+
+static frit_status run_sequence(const void *state, const frit_call *call) {
+    const sequence *s = state;
+    for (const frit_routine *routine = s->routines; routine < s->routines + s->count; routine++)
+        FRIT_TRY(routine->run(routine->state, call));
+    return NULL;
+}
+
+/* Boxes skip the holes of a dilated input too, but only by itself can a phase have its positions in the lanes. */
+double frit_convolve_by_phases(frit_arena *arena, const frit_cpu_target *target, const frit_convolution *conv,
+                               frit_routine *out) {
+    sequence s = {.count = 1};
+    for (int i = FRIT_FIRST_SPATIAL; i < conv->extent_count && s.count <= MOST_PHASES; i++)
+        s.count *= frit_count_phases(&conv->extents[i]);
+    if (s.count == 1 || s.count > MOST_PHASES ||
+        conv->extents[FRIT_OUTPUT_FEATURES].size[FRIT_C] >= conv->kernels->lanes)
+        return INFINITY;
+    double cycles = 0;
+    int64_t bytes = 0;
+    for (int64_t phase = 0; phase < s.count; phase++) {
+        frit_convolution part = frit_copy_convolution(arena, conv);
+        int64_t index = phase;
+        for (frit_extent *e = part.extents + FRIT_FIRST_SPATIAL; e < part.extents + part.extent_count; e++)
+            frit_keep_phase(&part, e, frit_take_digit(&index, frit_count_phases(e)));
+        bool pads = frit_convolve_padded(arena, target, &part, NULL) < convolve_directly(arena, target, &part, NULL);
+        cycles +=
+            (pads ? frit_convolve_padded : convolve_directly)(arena, target, &part, out ? &s.routines[phase] : NULL);
+        bytes = frit_max(bytes, (int64_t)s.routines[phase].workspace_bytes);
+    }
+    if (out)
+        *out = (frit_routine){run_sequence, FRIT_COPY(arena, sequence, &s, 1), (size_t)bytes};
+    return cycles;
+}
+
 static const frit_convolution_method methods[] = {convolve_directly, frit_convolve_padded, frit_convolve_groups_last,
-                                                  frit_convolve_by_winograd};
+                                                  frit_convolve_by_phases, frit_convolve_by_winograd};
 
 frit_routine frit_prepare_convolution(frit_arena *arena, const frit_cpu_target *target, const frit_node *node) {
     frit_arena *scratch = frit_arena_child(arena);

@@ -22,14 +22,19 @@ typedef struct frit_convolution {
     frit_extent *extents;
     int extent_count;
     frit_place origin;
-    int64_t c_bytes; /* As in a contraction. */
-    int input;       /* Which of the node's operands A is. */
+    int64_t elements[FRIT_ARRAYS]; /* Of the whole arrays, though the extents may cover only a part. */
+    int64_t c_bytes;               /* As in a contraction. */
+    int input;                     /* Which of the node's operands A is. */
 } frit_convolution;
 
 frit_convolution frit_convolution_of(frit_arena *arena, frit_isa isa, const frit_node *node);
 frit_convolution frit_copy_convolution(frit_arena *arena, const frit_convolution *conv);
 /* The same sums, with the kernel as the input that windows slide over. */
 frit_convolution frit_exchange_operands(frit_arena *arena, const frit_convolution *conv);
+/* With a dilated input, the positions of an extent fall into phases. Each is a convolution whose input is not dilated.
+ */
+int64_t frit_count_phases(const frit_extent *extent);
+void frit_keep_phase(frit_convolution *conv, frit_extent *extent, int64_t index);
 /* As a contraction that is yet to be scheduled. */
 frit_contraction_plan frit_plan_convolution(frit_arena *arena, const frit_convolution *conv);
 
@@ -43,6 +48,8 @@ double frit_convolve_padded(frit_arena *arena, const frit_cpu_target *target, co
 double frit_convolve_groups_last(frit_arena *arena, const frit_cpu_target *target, const frit_convolution *conv,
                                  frit_routine *out);
 
+double frit_convolve_by_phases(frit_arena *arena, const frit_cpu_target *target, const frit_convolution *conv,
+                               frit_routine *out);
 double frit_convolve_by_winograd(frit_arena *arena, const frit_cpu_target *target, const frit_convolution *conv,
                                  frit_routine *out);
 

@@ -29,8 +29,10 @@ frit_convolution frit_convolution_of(frit_arena *arena, frit_isa isa, const frit
     frit_type kernel = node->operands[1]->type;
     int count = FRIT_FIRST_SPATIAL + attrs->input_spatial_dimensions.count;
     frit_extent *extents = FRIT_ARRAY(arena, frit_extent, count);
-    frit_convolution conv = {frit_dense_kernels_for(isa, node->type.dtype), extents, count,
-                             .c_bytes = frit_type_bytes(node->type)};
+    frit_convolution conv = {
+        frit_dense_kernels_for(isa, node->type.dtype), extents, count,
+        .elements = {frit_type_elements(input), frit_type_elements(kernel), frit_type_elements(node->type)},
+        .c_bytes = frit_type_bytes(node->type)};
     for (int i = 0; i < count; i++)
         extents[i] = (frit_extent){{1, 1, 1}, {0}, 1, 1, 1, 0};
     read_extent(&extents[FRIT_IMAGES], FRIT_A, input, attrs->input_batch_dimension);
@@ -69,6 +71,7 @@ frit_convolution frit_exchange_operands(frit_arena *arena, const frit_convolutio
     frit_convolution other = frit_copy_convolution(arena, conv);
     other.input = 1 - conv->input;
     frit_swap_operands(other.origin.in);
+    frit_swap_operands(other.elements);
     other.extents[FRIT_IMAGES] = conv->extents[FRIT_OUTPUT_FEATURES];
     other.extents[FRIT_OUTPUT_FEATURES] = conv->extents[FRIT_IMAGES];
     for (int i = 0; i < other.extent_count; i++) {
@@ -102,29 +105,72 @@ typedef struct phases {
     FRIT_VECTOR(frit_span) spans;
 } phases;
 
-static void add_phase(frit_arena *arena, phases *p, int64_t first_position) {
+static phases phases_of(const frit_extent *e) {
+    int64_t position_divisor = common_divisor(e->window_stride, e->input_dilation);
+    int64_t tap_divisor = common_divisor(e->tap_dilation, e->input_dilation);
+    /* A step that leaves its array is never taken, so it is cut short, and no stride can overflow. */
+    return (phases){.extent = e,
+                    .position_step = frit_min(e->input_dilation / position_divisor, e->size[FRIT_C]),
+                    .tap_step = frit_min(e->input_dilation / tap_divisor, e->size[FRIT_B]),
+                    .position_advance = e->window_stride / position_divisor,
+                    .tap_advance = e->tap_dilation / tap_divisor};
+}
+
+typedef struct phase {
+    int64_t positions, first_tap, taps; /* There may be no taps. */
+    int64_t start;                      /* The element that its first position and tap meet, if there is one. */
+} phase;
+
+static phase find_phase(const phases *p, int64_t first_position) {
     const frit_extent *e = p->extent;
-    int64_t start = first_position * e->window_stride - e->padding;
-    int64_t first_tap = 0;
-    int64_t tried = frit_min(p->tap_step, e->size[FRIT_B]);
-    while (first_tap < tried && (start + first_tap * e->tap_dilation) % e->input_dilation != 0)
-        first_tap++;
-    int64_t taps = first_tap < tried ? frit_ceil_div(e->size[FRIT_B] - first_tap, p->tap_step) : 0;
-    int64_t positions = frit_ceil_div(e->size[FRIT_C] - first_position, p->position_step);
+    phase found = {.positions = frit_ceil_div(e->size[FRIT_C] - first_position, p->position_step)};
+    for (int64_t tap = 0; tap < p->tap_step && found.taps == 0; tap++) {
+        int64_t at = first_position * e->window_stride + tap * e->tap_dilation - e->padding;
+        if (at % e->input_dilation == 0)
+            found = (phase){found.positions, tap, frit_ceil_div(e->size[FRIT_B] - tap, p->tap_step),
+                            at / e->input_dilation};
+    }
+    return found;
+}
+
+int64_t frit_count_phases(const frit_extent *extent) {
+    return phases_of(extent).position_step;
+}
+
+void frit_keep_phase(frit_convolution *conv, frit_extent *extent, int64_t index) {
+    phases p = phases_of(extent);
+    phase kept = find_phase(&p, index);
+    conv->origin.in[FRIT_B] += kept.first_tap * extent->stride[FRIT_B];
+    conv->origin.in[FRIT_C] += index * extent->stride[FRIT_C];
+    if (p.position_step > 1)
+        conv->c_bytes = 0;
+    /* A phase without taps gets one that lies past the input's end. */
+    *extent = (frit_extent){
+        {extent->size[FRIT_A], frit_max(kept.taps, 1), kept.positions},
+        {extent->stride[FRIT_A], extent->stride[FRIT_B] * p.tap_step, extent->stride[FRIT_C] * p.position_step},
+        p.position_advance,
+        p.tap_advance,
+        1,
+        kept.taps > 0 ? -kept.start : -extent->size[FRIT_A]};
+}
+
+static void add_spans(frit_arena *arena, phases *p, int64_t first_position) {
+    const frit_extent *e = p->extent;
+    phase whole = find_phase(p, first_position);
     int64_t last = e->size[FRIT_A] - 1;
-    for (int64_t position = 0, count = 0; position < positions; position += count) {
+    for (int64_t position = 0, count = 0; position < whole.positions; position += count) {
         /* Taps [low, high) of the phase are inside the input. Both bounds fall as the position rises. */
-        int64_t at = (start + first_tap * e->tap_dilation) / e->input_dilation + position * p->position_advance;
-        int64_t low = frit_min(taps, frit_max(0, frit_ceil_div(-at, p->tap_advance)));
-        int64_t high = frit_min(taps, frit_max(0, frit_floor_div(last - at, p->tap_advance) + 1));
-        count = positions - position;
+        int64_t at = whole.start + position * p->position_advance;
+        int64_t low = frit_min(whole.taps, frit_max(0, frit_ceil_div(-at, p->tap_advance)));
+        int64_t high = frit_min(whole.taps, frit_max(0, frit_floor_div(last - at, p->tap_advance) + 1));
+        count = whole.positions - position;
         if (low > 0)
             count = frit_min(count, frit_ceil_div(-at - (low - 1) * p->tap_advance, p->position_advance));
         if (high > 0)
             count = frit_min(count, (last - at - (high - 1) * p->tap_advance) / p->position_advance + 1);
         frit_span span = {count, .c = (first_position + position * p->position_step) * e->stride[FRIT_C]};
         if (low < high) {
-            span.first_tap = first_tap + low * p->tap_step;
+            span.first_tap = whole.first_tap + low * p->tap_step;
             span.taps = high - low;
             span.a = (at + low * p->tap_advance) * e->stride[FRIT_A];
         }
@@ -146,16 +192,9 @@ static void reverse_taps(frit_contraction *contraction, frit_axis *taps, phases 
 }
 
 static void add_window(frit_arena *arena, frit_contraction *contraction, const frit_extent *e, int index) {
-    int64_t position_divisor = common_divisor(e->window_stride, e->input_dilation);
-    int64_t tap_divisor = common_divisor(e->tap_dilation, e->input_dilation);
-    /* A step that leaves its array is never taken, so it is cut short, and no stride can overflow. */
-    phases p = {.extent = e,
-                .position_step = frit_min(e->input_dilation / position_divisor, e->size[FRIT_C]),
-                .tap_step = frit_min(e->input_dilation / tap_divisor, e->size[FRIT_B]),
-                .position_advance = e->window_stride / position_divisor,
-                .tap_advance = e->tap_dilation / tap_divisor};
-    for (int64_t phase = 0; phase < p.position_step; phase++)
-        add_phase(arena, &p, phase);
+    phases p = phases_of(e);
+    for (int64_t first = 0; first < p.position_step; first++)
+        add_spans(arena, &p, first);
     frit_axis *positions = &contraction->axes[contraction->axis_count++];
     frit_axis *taps = &contraction->axes[contraction->axis_count++];
     *positions = (frit_axis){FRIT_ROLE_ROW, e->size[FRIT_C], {0, 0, p.position_step * e->stride[FRIT_C]}, NULL};

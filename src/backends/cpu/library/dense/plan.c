@@ -6,13 +6,13 @@
 #include <stdlib.h>
 
 enum {
-    BLOCK_TERMS = 512,         /* Enough to hide the update of C, and few enough to keep rounding errors small. */
-    INNER_BLOCK_TERMS = 4096,  /* Each lane sums only its own share of these. */
-    STREAMED_BLOCK_TERMS = 16, /* Rows of a large B that are read side by side; the prefetcher follows this many. */
-    PART_TERMS = 1024,         /* The fewest that repay writing a copy of C and adding it up. */
-    FAR_STEP_BYTES = 512,      /* Steps this long use few sets of the cache, and cross a page every few terms. */
-    NEAR_BYTES = 32 << 10,     /* An operand this small stays in the first-level cache. */
-    PACKING_TILES = 4,         /* Packing an operand pays once this many tiles read it. */
+    BLOCK_TERMS = 512,        /* Enough to hide the update of C, and few enough to keep rounding errors small. */
+    INNER_BLOCK_TERMS = 4096, /* Each lane sums only its own share of these. */
+    STREAMED_BLOCK_TERMS = 8, /* Rows of a large B that are read side by side; the prefetcher follows this many. */
+    PART_TERMS = 1024,        /* The fewest that repay writing a copy of C and adding it up. */
+    FAR_STEP_BYTES = 512,     /* Steps this long use few sets of the cache, and cross a page every few terms. */
+    NEAR_BYTES = 32 << 10,    /* An operand this small stays in the first-level cache. */
+    PACKING_TILES = 4,        /* Packing an operand pays once this many tiles read it. */
 };
 
 /* Costs in cycles, on a core that starts two loads and two multiply-adds in each. */
@@ -224,7 +224,7 @@ static void cut_sum(frit_contraction_plan *plan) {
     most = frit_min(most, BLOCK_TERMS * minor->size);
     plan->parts = frit_count_parts(terms / PART_TERMS, plan->c_bytes);
     int64_t blocks = frit_round_up(frit_ceil_div(terms, most), plan->parts);
-    int64_t grain = minor->size <= most / 4 ? minor->size : plan->kernels->lanes;
+    int64_t grain = minor->size <= most / 4 ? minor->size : frit_min(most, plan->kernels->lanes);
     plan->block_terms = frit_min(terms, frit_round_up(frit_ceil_div(terms, blocks), grain));
     plan->parts = frit_min(plan->parts, frit_ceil_div(terms, plan->block_terms));
 }

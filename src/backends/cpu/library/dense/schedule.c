@@ -71,6 +71,7 @@ static void lay_out_worker(frit_contraction_plan *plan) {
     layout->runs = reserve(layout, frit_max(runs, inner_runs), sizeof(frit_run));
     layout->packed_runs = reserve(layout, plan->packs_a ? runs : 0, sizeof(frit_run));
     layout->columns = reserve(layout, plan->block_columns, sizeof(frit_place));
+    layout->panels = reserve(layout, plan->block_columns / plan->tile.columns + 1, sizeof(frit_panel));
     layout->terms = reserve(layout, inner_runs ? plan->block_terms : 0, sizeof(frit_place));
     layout->sums = reserve(layout, plan->scatters ? FRIT_CHUNK_ROWS : 0, plan->block_columns * element);
     layout->packed_a = reserve(layout, plan->packs_a ? FRIT_CHUNK_ROWS : 0, (plan->block_terms + 1) * element);

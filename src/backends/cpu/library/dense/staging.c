@@ -39,7 +39,7 @@ typedef struct staging {
     int64_t group_stride; /* In the source, if the groups go last; or else 0. */
     int64_t worker_bytes;
     int input, workers;
-    int64_t kernel_elements, output_elements;
+    int64_t kernel_elements, output_elements; /* The second is past any count if only a part of the output is set. */
 } staging;
 
 typedef struct job {
@@ -128,15 +128,8 @@ static bool attempt_padded(const void *state, const frit_call *call) {
     return s->last.plan.kernels->all_finite(array, frit_min(s->kernel_elements, s->output_elements));
 }
 
-static int64_t count_elements(const frit_convolution *conv, int array) {
-    int64_t elements = 1;
-    for (int i = 0; i < conv->extent_count; i++)
-        elements *= conv->extents[i].size[array];
-    return elements;
-}
-
 static double array_bytes(const frit_convolution *conv, int array) {
-    return (double)(count_elements(conv, array) * conv->kernels->element_bytes);
+    return (double)(conv->elements[array] * conv->kernels->element_bytes);
 }
 
 /* The elements that the windows cover, which may start before the input and end after it. */
@@ -239,8 +232,8 @@ static double stage(frit_arena *arena, const frit_cpu_target *target, const frit
     double cycles = s->last.plan.cycles + (double)(s->slice_count - 1) * s->usual.plan.cycles;
     if (!out)
         return cycles;
-    s->kernel_elements = count_elements(conv, FRIT_B);
-    s->output_elements = count_elements(conv, FRIT_C);
+    s->kernel_elements = conv->elements[FRIT_B];
+    s->output_elements = conv->c_bytes > 0 ? conv->elements[FRIT_C] : INT64_MAX;
     s->workers = frit_useful_workers(cycles, target->threads) > 1 ? target->threads : 1;
     int sharers = s->slice_count == 1 ? s->workers : 1;
     s->worker_bytes = frit_max(schedule_slice(&s->usual, sharers), schedule_slice(&s->last, sharers));

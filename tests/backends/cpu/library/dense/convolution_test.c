@@ -116,15 +116,16 @@ static frit_routine prepare_forced(frit_arena *arena, const frit_cpu_target *tar
     return routine;
 }
 
-TEST(staged_inputs) {
-    static const frit_convolution_method methods[] = {frit_convolve_padded, frit_convolve_groups_last};
+TEST(staged_inputs_and_separate_phases) {
+    static const frit_convolution_method methods[] = {frit_convolve_padded, frit_convolve_groups_last,
+                                                      frit_convolve_by_phases};
     frit_threads *threads = start_threads(arena, 3);
     dice d = {6};
-    for (int i = 0; i < 4; i++) {
+    for (int i = 0; i < 2 * (int)FRIT_COUNT(methods); i++) {
         forced.method = methods[i / 2];
         forced.exchanged = i % 2;
         forced.uses = 0;
-        for (int label = 100 * i; label < 100 * i + 70; label++) {
+        for (int label = 100 * i; label < 100 * i + 50; label++) {
             product p = {random_convolution(arena, &d).node, prepare_forced};
             check_product(arena, threads, p, label);
             check_specials(arena, p, label);
