@@ -6,13 +6,14 @@
 #include <stdlib.h>
 
 enum {
-    BLOCK_TERMS = 512,        /* Enough to hide the update of C, and few enough to keep rounding errors small. */
-    INNER_BLOCK_TERMS = 4096, /* Each lane sums only its own share of these. */
-    STREAMED_BLOCK_TERMS = 8, /* Rows of a large B that are read side by side; the prefetcher follows this many. */
-    PART_TERMS = 1024,        /* The fewest that repay writing a copy of C and adding it up. */
-    FAR_STEP_BYTES = 512,     /* Steps this long use few sets of the cache, and cross a page every few terms. */
-    NEAR_BYTES = 32 << 10,    /* An operand this small stays in the first-level cache. */
-    PACKING_TILES = 4,        /* Packing an operand pays once this many tiles read it. */
+    BLOCK_TERMS = 512,          /* Enough to hide the update of C, and few enough to keep rounding errors small. */
+    INNER_BLOCK_TERMS = 4096,   /* Each lane sums only its own share of these. */
+    STREAMED_TERMS = 32,        /* Rows of a large B that are read side by side; the prefetcher follows this many. */
+    STREAMED_TERMS_PER_ROW = 4, /* With more rows, updating C weighs more and reading B less. */
+    PART_TERMS = 1024,          /* The fewest that repay writing a copy of C and adding it up. */
+    FAR_STEP_BYTES = 512,       /* Steps this long use few sets of the cache, and cross a page every few terms. */
+    NEAR_BYTES = 32 << 10,      /* An operand this small stays in the first-level cache. */
+    PACKING_TILES = 4,          /* Packing an operand pays once this many tiles read it. */
 };
 
 /* Costs in cycles, on a core that starts two loads and two multiply-adds in each. */
@@ -191,6 +192,15 @@ static census take_census(const frit_contraction_plan *plan) {
     return total;
 }
 
+/* Whether B comes from memory, with long rows. It is then read fastest in blocks that are wide and not deep. */
+static bool streams_b(const frit_contraction_plan *plan) {
+    int64_t element = plan->kernels->element_bytes;
+    int64_t row_bytes = plan->columns.size * element;
+    return plan->form == FRIT_FORM_OUTER && plan->box_count == 1 && row_bytes >= FAR_STEP_BYTES &&
+           frit_axes_adjacent(plan->columns, FRIT_B, element) && frit_axes_adjacent(plan->columns, FRIT_C, element) &&
+           plan->sums.size > 2 * plan->kernels->block_bytes / row_bytes;
+}
+
 static void choose_packing(frit_contraction_plan *plan, census boxes) {
     int64_t element = plan->kernels->element_bytes;
     const frit_axis *terms = frit_minor_axis(plan->sums);
@@ -202,7 +212,7 @@ static void choose_packing(frit_contraction_plan *plan, census boxes) {
     bool in_panels = plan->columns.size <= plan->tile.columns && terms->stride[FRIT_B] < FAR_STEP_BYTES;
     bool near = (double)plan->sums.size * (double)llabs(terms->stride[FRIT_B]) <= NEAR_BYTES;
     bool ragged = plan->columns.size % plan->kernels->lanes != 0 && plan->columns.size > plan->kernels->lanes;
-    plan->packs_b = !frit_axes_adjacent(plan->columns, FRIT_B, element) ||
+    plan->packs_b = !frit_axes_adjacent(plan->columns, FRIT_B, element) || (streams_b(plan) && plan->rows.size > 1) ||
                     (readers >= PACKING_TILES && (ragged || !(in_panels || near)));
     plan->packs_a = plan->form == FRIT_FORM_OUTER && llabs(terms->stride[FRIT_A]) >= FAR_STEP_BYTES &&
                     frit_minor_axis(plan->rows)->stride[FRIT_A] == element && boxes.rows >= plan->kernels->lanes &&
@@ -214,17 +224,13 @@ static void cut_sum(frit_contraction_plan *plan) {
     int64_t terms = plan->sums.size;
     int64_t most = plan->form == FRIT_FORM_INNER ? INNER_BLOCK_TERMS : BLOCK_TERMS;
     const frit_axis *minor = frit_minor_axis(plan->sums);
-    bool streams = plan->form != FRIT_FORM_INNER && !plan->packs_b && !plan->scatters && plan->box_count == 1 &&
-                   llabs(minor->stride[FRIT_B]) >= FAR_STEP_BYTES &&
-                   (double)terms * (double)(plan->columns.size * plan->kernels->element_bytes) >
-                       2.0 * (double)plan->kernels->block_bytes;
-    if (streams)
-        most = STREAMED_BLOCK_TERMS;
+    if (streams_b(plan))
+        most = frit_min(most, STREAMED_TERMS + STREAMED_TERMS_PER_ROW * plan->rows.size);
     /* Runs are listed one stretch of the minor axis at a time, and their list must stay small. */
     most = frit_min(most, BLOCK_TERMS * minor->size);
     plan->parts = frit_count_parts(terms / PART_TERMS, plan->c_bytes);
     int64_t blocks = frit_round_up(frit_ceil_div(terms, most), plan->parts);
-    int64_t grain = minor->size <= most / 4 ? minor->size : frit_min(most, plan->kernels->lanes);
+    int64_t grain = minor->size <= most / 4 ? minor->size : plan->kernels->lanes;
     plan->block_terms = frit_min(terms, frit_round_up(frit_ceil_div(terms, blocks), grain));
     plan->parts = frit_min(plan->parts, frit_ceil_div(terms, plan->block_terms));
 }
