@@ -62,7 +62,7 @@ TEST(conversions_saturate_and_round_once) {
     CHECK_OP("convert", "", "[1152921573326323713] : 1xi64", "[0x5D800001] : 1xf32");
     CHECK_OP("convert", "", "[-1, 300] : 2xi32", "[255, 44] : 2xui8");
     CHECK_OP("reduce_precision", "{exponent_bits = 5 : i32, mantissa_bits = 0 : i32}",
-             "[" NAN32 ", 1.0e-8, 7.0e4, 1.5, 3.0, 6.0] : 6xf32", "[" NAN32 ", 0.0, " INF32 ", 2.0, 2.0, 8.0] : 6xf32");
+             "[" NAN32 ", 1.0e-8, 7.0e4, 1.5, 3.0, 6.0] : 6xf32", "[" INF32 ", 0.0, " INF32 ", 2.0, 2.0, 8.0] : 6xf32");
 }
 
 TEST(nan_and_zeros_keep_their_order) {

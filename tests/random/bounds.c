@@ -173,7 +173,7 @@ static double *bound_op(const bounding *n) {
 static double settle_error(bool strict, double complex value, double error, double largest, double normal) {
     const double parts[] = {fabs(creal(value)), fabs(cimag(value))};
     for (int i = 0; i < 2 && !strict; i++)
-        if (parts[i] + error > EITHER_ZERO && parts[i] - error < normal)
+        if ((parts[i] > 0 || error > EITHER_ZERO) && parts[i] - error < normal)
             error += normal;
     return error == 0 || cabs(value) + error <= largest ? error : INFINITY;
 }

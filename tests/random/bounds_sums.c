@@ -6,6 +6,9 @@
 /* A complex product takes several real roundings. Each pass of an FFT takes several too, and an awkward length is
  * done as three longer transforms. A dominant matrix has a condition number of a few. */
 enum { COMPLEX_ROUNDINGS = 4, FFT_ROUNDINGS = 12, CONDITION = 8 };
+/* An allowance, not a proof: the worst case of Winograd's transforms is far above what they ever reach. A convolution
+ * with fewer features is held to the plain sum's bound. */
+enum { WINOGRAD_ROUNDINGS = 128, WINOGRAD_FEATURES = 8 };
 
 static int64_t elements_of(const bounding *n, int operand) {
     return frit_type_elements(n->node->operands[operand]->type);
@@ -143,24 +146,42 @@ static double *carried_errors(const bounding *n, const double *const *magnitudes
     return errors;
 }
 
+static double term_count(const frit_node *node) {
+    if (node->op == FRIT_OP_DOT) {
+        frit_dims sizes = frit_dims_pick(node->operands[0]->type.shape, node->attrs.dot->lhs_contracting_dimensions);
+        return (double)frit_ints_product(FRIT_VIEW(sizes));
+    }
+    frit_dims kernel = frit_dims_of(node->operands[1]->type.shape);
+    kernel.at[node->attrs.convolution->kernel_output_feature_dimension] = 1;
+    return (double)frit_ints_product(FRIT_VIEW(kernel));
+}
+
+/* What a convolution may add to every element's error. It may or may not multiply its padding by the kernel. Winograd's
+ * method mixes neighbours, so its roundings scale with the largest term, and are magnified by its transforms. */
+static double convolution_error(const bounding *n, const double *const *sides) {
+    const frit_convolution_attrs *conv = n->node->attrs.convolution;
+    const int64_t *kernel = n->node->operands[1]->type.shape.at;
+    double largest_weight = largest_in(sides[1], elements_of(n, 1));
+    if (isinf(largest_weight))
+        return INFINITY;
+    if (n->strict || frit_min(kernel[conv->kernel_input_feature_dimension],
+                              kernel[conv->kernel_output_feature_dimension]) < WINOGRAD_FEATURES)
+        return 0;
+    return growth(n, WINOGRAD_ROUNDINGS) * term_count(n->node) * largest_weight *
+           largest_in(sides[0], elements_of(n, 0));
+}
+
 double *bound_dot(const bounding *n) {
     const double *sides[] = {magnitudes_of(n, 0), magnitudes_of(n, 1)};
     double *errors = carried_errors(n, sides);
     if (!frit_dtype_is(n->type.dtype, FRIT_KIND_INEXACT))
         return errors;
-    /* A convolution may or may not multiply its padding by the kernel. */
-    if (n->node->op == FRIT_OP_CONVOLUTION && isinf(largest_in(sides[1], elements_of(n, 1))))
-        return filled(n, n->count, INFINITY);
-    frit_dims contracted = n->node->op == FRIT_OP_DOT ? frit_dims_pick(n->node->operands[0]->type.shape,
-                                                                       n->node->attrs.dot->lhs_contracting_dimensions)
-                                                      : frit_dims_of(n->node->operands[1]->type.shape);
-    if (n->node->op == FRIT_OP_CONVOLUTION)
-        contracted.at[n->node->attrs.convolution->kernel_output_feature_dimension] = 1;
-    double count = (double)frit_ints_product(FRIT_VIEW(contracted)) + 1, quantum = quantum_of(n, 0) * quantum_of(n, 1);
+    double extra = n->node->op == FRIT_OP_CONVOLUTION ? convolution_error(n, sides) : 0;
+    double count = term_count(n->node) + 1, quantum = quantum_of(n, 0) * quantum_of(n, 1);
     const double *magnitudes = run_on_doubles(n, sides, FRIT_OP_ADD);
     for (int64_t place = 0; place < n->count; place++) {
         double complex value = result_value(n, place);
-        errors[place] = bound_terms(n, place, (terms){count, magnitudes[place], errors[place], quantum});
+        errors[place] = bound_terms(n, place, (terms){count, magnitudes[place], errors[place] + extra, quantum});
         if (creal(value) == 0 || (frit_dtype_is(n->type.dtype, FRIT_KIND_COMPLEX) && cimag(value) == 0))
             errors[place] += EITHER_ZERO;
     }

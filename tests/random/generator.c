@@ -5,46 +5,21 @@
 /* The evaluator takes about a tenth of a microsecond for an element of an op, so few programs are large. */
 enum { SMALL_LIMIT = 3000, LARGE_ODDS = 14, MAX_DEPTH = 2 };
 
+// clang-format off
 static const struct {
     maker *make;
     int weight;
-    bool nests;
 } makers[] = {
-    {make_unary, 10, false},
-    {make_binary, 20, false},
-    {make_choice, 7, false},
-    {make_convert, 5, false},
-    {make_bitcast, 2, false},
-    {make_broadcast, 5, false},
-    {make_reshape, 7, false},
-    {make_transpose, 7, false},
-    {make_reverse, 3, false},
-    {make_slice, 6, false},
-    {make_pad, 5, false},
-    {make_concatenate, 5, false},
-    {make_windows, 1, false},
-    {make_stencil, 2, false},
-    {make_dynamic_slice, 4, false},
-    {make_update_slice, 5, false},
-    {make_gather, 4, false},
-    {make_scatter, 4, false},
-    {make_reduce, 10, false},
-    {make_normalize, 4, false},
-    {make_scan, 2, false},
-    {make_reduce_window, 3, false},
-    {make_select_and_scatter, 2, false},
-    {make_dot, 6, false},
-    {make_convolution, 4, false},
-    {make_sort, 2, false},
-    {make_top_k, 1, false},
-    {make_fft, 1, false},
-    {make_linear_algebra, 1, false},
-    {make_random_bits, 1, false},
-    {make_while, 5, true},
-    {make_case, 2, true},
-    {make_call, 1, true},
-    {make_barrier, 1, false},
+    {make_unary, 10}, {make_binary, 20}, {make_choice, 7}, {make_convert, 5}, {make_bitcast, 2},
+    {make_broadcast, 5}, {make_reshape, 7}, {make_transpose, 7}, {make_reverse, 3}, {make_slice, 6}, {make_pad, 5},
+    {make_concatenate, 5}, {make_windows, 1}, {make_stencil, 2},
+    {make_dynamic_slice, 4}, {make_update_slice, 5}, {make_gather, 4}, {make_scatter, 4},
+    {make_reduce, 10}, {make_normalize, 4}, {make_scan, 2}, {make_reduce_window, 3}, {make_select_and_scatter, 2},
+    {make_dot, 6}, {make_convolution, 4}, {make_layer, 1}, {make_sort, 2}, {make_top_k, 1}, {make_fft, 1},
+    {make_linear_algebra, 1}, {make_random_bits, 1},
+    {make_while, 5}, {make_case, 2}, {make_call, 1}, {make_barrier, 1},
 };
+// clang-format on
 
 void offer(generator *g, const frit_node *node) {
     for (int i = frit_result_count(node) - 1; i >= 0; i--) {
@@ -71,8 +46,10 @@ void take_steps(generator *g, int64_t count) {
         size_t chosen = 0;
         for (int64_t ticket = roll(g->d, 1, total); ticket > makers[chosen].weight; chosen++)
             ticket -= makers[chosen].weight;
-        if (!makers[chosen].nests || g->depth < (g->is_large ? 1 : MAX_DEPTH))
-            makers[chosen].make(g, pick(g));
+        maker *make = makers[chosen].make;
+        bool nests = make == make_while || make == make_case || make == make_call;
+        if (!nests || g->depth < (g->is_large ? 1 : MAX_DEPTH))
+            make(g, pick(g));
     }
 }
 

@@ -74,7 +74,9 @@ void make_bitcast(generator *g, const frit_node *x) {
         frit_dtype dtype = roll_dtype(g->d, is_complex ? FRIT_KIND_COMPLEX : FRIT_KIND_BITS | FRIT_KIND_FLOAT);
         int from = frit_dtypes[x->type.dtype].bits, to = frit_dtypes[dtype].bits;
         bool can_merge = shape.count && shape.at[shape.count - 1] * from == to;
-        if (dtype != x->type.dtype && (from % to == 0 || can_merge)) {
+        bool can_split = from % to == 0 && __builtin_popcount((unsigned)from) == 1;
+        if (dtype != x->type.dtype &&
+            (from == to || can_split || (can_merge && __builtin_popcount((unsigned)to) == 1))) {
             offer(g, frit_build_bitcast(g->b, x, dtype));
             return;
         }

@@ -48,6 +48,7 @@ static int64_t roll_groups(generator *g, int64_t size) {
     return size % groups ? 1 : groups;
 }
 
+/* Any convolution at all. */
 void make_convolution(generator *g, const frit_node *x) {
     frit_ints shape = x->type.shape;
     int rank = shape.count, spatial = rank - 2;
@@ -95,6 +96,29 @@ void make_convolution(generator *g, const frit_node *x) {
     sketch.type.dtype = roll_wider(g, x->type.dtype);
     if (frit_ints_product(FRIT_VIEW(kernel_shape)) <= g->limit)
         offer(g, frit_build(g->b, sketch));
+}
+
+/* A layer of an image network, with enough features for the fast algorithms, and then its bias and rectifier. */
+void make_layer(generator *g, const frit_node *x) {
+    int64_t features = ROLL_AMONG(g->d, 3, 8, 16, 16, 17), outputs = ROLL_AMONG(g->d, 8, 16, 16, 19);
+    int64_t side = roll(g->d, 4, g->is_large ? 20 : 8), batch = roll(g->d, 1, 2), stride = one_in(g->d, 4) ? 2 : 1;
+    frit_dtype dtype = one_in(g->d, 4) ? roll_dtype(g->d, FRIT_KIND_NUMBER) : FRIT_F32;
+    x = fit(g, x, (frit_type){dtype, FRIT_INTS(batch, side, side + 1, features)});
+    const frit_node *kernel = value_of(g, (frit_type){dtype, FRIT_INTS(3, 3, features, outputs)});
+    frit_convolution_attrs attrs = {.window_strides = FRIT_INTS(stride, stride), .padding = FRIT_INTS(1, 1, 1, 1)};
+    attrs.lhs_dilation = attrs.rhs_dilation = FRIT_INTS(1, 1);
+    attrs.window_reversal = FRIT_INTS(0, 0);
+    attrs.input_spatial_dimensions = attrs.output_spatial_dimensions = FRIT_INTS(1, 2);
+    attrs.kernel_spatial_dimensions = FRIT_INTS(0, 1);
+    attrs.input_feature_dimension = attrs.output_feature_dimension = attrs.kernel_output_feature_dimension = 3;
+    attrs.kernel_input_feature_dimension = 2;
+    attrs.feature_group_count = attrs.batch_group_count = 1;
+    frit_node sketch = {
+        .op = FRIT_OP_CONVOLUTION, FRIT_OPERANDS(x, kernel), .type.dtype = dtype, .attrs.convolution = &attrs};
+    x = frit_build(g->b, sketch);
+    const frit_node *bias = value_of(g, (frit_type){dtype, FRIT_INTS(outputs)});
+    x = frit_build_binary(g->b, FRIT_OP_ADD, x, frit_build_broadcast(g->b, bias, x->type.shape, FRIT_INTS(3)));
+    offer(g, frit_build_binary(g->b, FRIT_OP_MAXIMUM, x, frit_build_number(g->b, x->type, 0)));
 }
 
 /* Orders by the first `keys` operands in turn. A key is the operand itself or, now and then, its magnitude. */

@@ -102,7 +102,7 @@ static uint64_t reduce_ieee_precision(const frit_precision_attrs *attrs, const f
 static double reduce_precision(const frit_precision_attrs *attrs, frit_dtype dtype, double value) {
     frit_dtype ieee = frit_dtypes[dtype].specials == FRIT_SPECIALS_IEEE ? dtype : FRIT_F32;
     if (isnan(value))
-        return value;
+        return attrs->mantissa_bits ? value : INFINITY; /* A format with no mantissa cannot spell NaN. */
     return frit_decode_float(ieee, reduce_ieee_precision(attrs, &frit_dtypes[ieee], frit_encode_float(ieee, value)));
 }
 
