@@ -106,6 +106,12 @@ typedef struct ffi_frame {
     ffi_future *future; /* Set by a handler that returns before it is done. */
 } ffi_frame;
 
+/* Handlers compare these two sizes with XLA's, which stop short of the last field. */
+enum {
+    FFI_METADATA_SIZE = offsetof(ffi_metadata, traits) + sizeof(uint32_t),
+    FFI_FRAME_SIZE = offsetof(ffi_frame, future)
+};
+
 typedef frit_status ffi_handler(ffi_frame *frame);
 
 /* The arguments of the services. Where two differ only by fields at the end, they share a struct, and the service

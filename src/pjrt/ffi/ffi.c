@@ -79,7 +79,7 @@ static frit_status run(const void *state, const frit_call *call) {
 
 /* A handler's traits concern only GPUs, so its version is all that matters here. */
 static frit_status check_version(ffi_handler *handler, ffi_setting setting) {
-    ffi_metadata metadata = {sizeof metadata, .version = {FFI_HEADER(ffi_version)}};
+    ffi_metadata metadata = {FFI_METADATA_SIZE, .version = {FFI_HEADER(ffi_version)}};
     ffi_metadata_extension query = {{sizeof query, FFI_EXTENSION_METADATA, NULL}, &metadata};
     FRIT_TRY(frit_ffi_invoke(handler, (ffi_frame){.header.extensions = &query.base}, setting));
     if (metadata.version.major != FFI_MAJOR_VERSION)

@@ -242,7 +242,7 @@ static const ffi_api api = {
 
 frit_status frit_ffi_invoke(ffi_handler *handler, ffi_frame frame, ffi_setting setting) {
     ffi_context context = {setting, frame.stage, LATCH_OF(0)};
-    frame.header.struct_size = sizeof frame;
+    frame.header.struct_size = FFI_FRAME_SIZE;
     frame.api = &api;
     frame.context = &context;
     frit_status status = handler(&frame);
