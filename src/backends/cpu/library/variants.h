@@ -20,6 +20,7 @@
 
 /* Defines NAME_portable, NAME_avx2 and NAME_avx512. Each takes `parameters` and runs `statement`, which calls a
  * function that is always inlined. */
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type, a parameter list and a statement.
 #define FRIT_FUNCTION_VARIANTS(name, result, parameters, statement)      \
     static result FRIT_PASTE(name, _portable) parameters {               \
         statement;                                                       \
@@ -30,6 +31,7 @@
     FRIT_FOR_AVX512 static result FRIT_PASTE(name, _avx512) parameters { \
         statement;                                                       \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Also defines `name` as the array of them, indexed by frit_isa. */
 #define FRIT_VARIANTS(name, result, parameters, statement)      \

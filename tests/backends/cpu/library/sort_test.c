@@ -234,4 +234,6 @@ TEST(top_k_of_long_and_of_ascending_rows) {
     check_top_k(arena, type, 50, ascending);
     check_top_k(arena, type, 1000, random_elements(arena, type, 9999));
     check_top_k(arena, type, 30000, random_elements(arena, type, 9999));
+    type.shape = FRIT_INTS(200003);
+    check_top_k(arena, type, 30, random_elements(arena, type, 9999));
 }

@@ -16,25 +16,26 @@ typedef struct triangular_system {
     bool lower, unit_diagonal;
 } triangular_system;
 
-static frit_matrix_view upside_down(frit_matrix_view m) {
-    m.at += (m.rows - 1) * m.down;
-    m.down = -m.down;
-    return m;
+static inline void turn_upside_down(frit_matrix_view *m) {
+    m->at += (m->rows - 1) * m->down;
+    m->down = -m->down;
 }
 
-/* An upper triangle is a lower one with its rows and its columns in reverse. */
-static inline void solve_leaf(const frit_solver *solver, frit_matrix_view a, frit_matrix_view b, bool lower,
+/* An upper triangle is a lower one with its rows and its columns in reverse. The views are changed. */
+static inline void solve_leaf(const frit_solver *solver, frit_matrix_view *a, frit_matrix_view *b, bool lower,
                               bool unit_diagonal) {
     if (!lower) {
-        a = upside_down(frit_transposed(upside_down(frit_transposed(a))));
-        b = upside_down(b);
+        turn_upside_down(a);
+        turn_upside_down(b);
+        a->at += (a->columns - 1) * a->across;
+        a->across = -a->across;
     }
     solver->kernels->solve_lower(a, b, unit_diagonal);
 }
 
 static void solve_by_halves(const triangular_system *system, frit_matrix_view a, frit_matrix_view b) {
     if (a.rows <= FRIT_LEAF_SIZE) {
-        solve_leaf(system->solver, a, b, system->lower, system->unit_diagonal);
+        solve_leaf(system->solver, &a, &b, system->lower, system->unit_diagonal);
         return;
     }
     int64_t early = frit_first_half(a.rows), late = a.rows - early;
@@ -73,18 +74,28 @@ static void solve_from_left(triangular_system system) {
     frit_run_batch(&batch, solver->threads, solver->workspace, solve_panels, &system);
 }
 
+/* Field by field: for a tiny system, copying whole views that were just written costs more than solving it. */
+static inline frit_matrix_view oriented(const frit_matrix_view *m, bool transposes, bool conjugate) {
+    return (frit_matrix_view){m->at,
+                              transposes ? m->columns : m->rows,
+                              transposes ? m->rows : m->columns,
+                              transposes ? m->across : m->down,
+                              transposes ? m->down : m->across,
+                              conjugate};
+}
+
 /* x op(a) = b is the transpose of op(a)' x' = b'. */
-void frit_solve_triangular(const frit_solver *solver, frit_matrix_view a, frit_matrix_view b, frit_solve_attrs how) {
-    if (b.rows == 0 || b.columns == 0)
+void frit_solve_triangular(const frit_solver *solver, const frit_matrix_view *a, const frit_matrix_view *b,
+                           const frit_solve_attrs *how) {
+    if (b->rows == 0 || b->columns == 0)
         return;
-    bool transposes = (how.transpose_a != FRIT_NO_TRANSPOSE) == how.left_side;
-    a.conjugate = how.transpose_a == FRIT_ADJOINT && frit_dtype_is(solver->dtype, FRIT_KIND_COMPLEX);
-    a = transposes ? frit_transposed(a) : a;
-    b = how.left_side ? b : frit_transposed(b);
-    if (a.rows <= FRIT_LEAF_SIZE && b.columns <= PANEL_COLUMNS)
-        solve_leaf(solver, a, b, how.lower != transposes, how.unit_diagonal);
+    bool transposes = (how->transpose_a != FRIT_NO_TRANSPOSE) == how->left_side, lower = how->lower != transposes;
+    bool conjugate = how->transpose_a == FRIT_ADJOINT && frit_dtype_is(solver->dtype, FRIT_KIND_COMPLEX);
+    frit_matrix_view triangle = oriented(a, transposes, conjugate), sides = oriented(b, !how->left_side, false);
+    if (triangle.rows <= FRIT_LEAF_SIZE && sides.columns <= PANEL_COLUMNS)
+        solve_leaf(solver, &triangle, &sides, lower, how->unit_diagonal);
     else
-        solve_from_left((triangular_system){solver, a, b, how.lower != transposes, how.unit_diagonal});
+        solve_from_left((triangular_system){solver, triangle, sides, lower, how->unit_diagonal});
 }
 
 int64_t frit_factor_cholesky(const frit_solver *solver, frit_matrix_view a) {
@@ -96,7 +107,7 @@ int64_t frit_factor_cholesky(const frit_solver *solver, frit_matrix_view a) {
     int64_t info = frit_factor_cholesky(solver, corner);
     if (info)
         return info;
-    frit_solve_triangular(solver, corner, below, (frit_solve_attrs){.lower = true, .transpose_a = FRIT_ADJOINT});
+    frit_solve_triangular(solver, &corner, &below, &(frit_solve_attrs){.lower = true, .transpose_a = FRIT_ADJOINT});
     adjoint.conjugate = frit_dtype_is(solver->dtype, FRIT_KIND_COMPLEX);
     frit_subtract_product(solver, rest, below, adjoint, true);
     info = frit_factor_cholesky(solver, rest);

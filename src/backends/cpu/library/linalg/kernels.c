@@ -3,7 +3,7 @@
 #include "backends/cpu/library/variants.h"
 
 #include <float.h>
-#include <math.h>
+#include <tgmath.h>
 
 enum { SCALAR_ORDER = 8 }; /* Up to here, copying a triangle into vectors costs more than it saves. */
 

@@ -28,9 +28,9 @@ FRIT_ALWAYS_INLINE SCALAR VARIANT(times)(SCALAR x, SCALAR y) {
 /* The measure by which LAPACK picks pivots. */
 FRIT_ALWAYS_INLINE REAL VARIANT(size)(SCALAR x) {
 #if IS_COMPLEX
-    return (REAL)fabs(__real__ x) + (REAL)fabs(__imag__ x);
+    return fabs(__real__ x) + fabs(__imag__ x);
 #else
-    return (REAL)fabs(x);
+    return fabs(x);
 #endif
 }
 
@@ -54,7 +54,7 @@ FRIT_ALWAYS_INLINE int64_t VARIANT(cholesky_in_place)(frit_matrix_view a) {
             if (i == j) {
                 if (!((REAL)rest > 0))
                     return j + 1;
-                pivot = (REAL)sqrt((REAL)rest);
+                pivot = sqrt((REAL)rest);
             }
             AT(a, i, j) = i == j ? pivot : rest / pivot;
         }
@@ -81,7 +81,7 @@ FRIT_ALWAYS_INLINE int64_t VARIANT(cholesky_inline)(frit_matrix_view a) {
             memcpy(&columns[j][first], rest, sizeof rest);
             if (first <= j && !((REAL)columns[j][j] > 0))
                 return j + 1;
-            pivot = first <= j ? (REAL)sqrt((REAL)columns[j][j]) : pivot;
+            pivot = first <= j ? sqrt((REAL)columns[j][j]) : pivot;
             for (int64_t i = 0; i < WIDTH; i++)
                 columns[j][first + i] = rest[i] / pivot;
         }
@@ -205,7 +205,7 @@ static int64_t VARIANT(eliminate_tridiagonal)(SCALAR *below, SCALAR *diagonal, S
 
 /* Moves the pivot by ever larger steps until the quotient is finite. */
 static SCALAR VARIANT(divide_perturbed)(SCALAR x, SCALAR pivot, REAL step) {
-    const REAL least = sizeof(REAL) == sizeof(float) ? FLT_MIN : DBL_MIN;
+    const REAL least = _Generic(step, float : FLT_MIN, double : DBL_MIN);
     step = (REAL)pivot < 0 ? -step : step;
     while (VARIANT(size)(pivot) < 1 && (pivot == 0 || VARIANT(size)(x) * least > VARIANT(size)(pivot))) {
         pivot += step;
@@ -216,16 +216,16 @@ static SCALAR VARIANT(divide_perturbed)(SCALAR x, SCALAR pivot, REAL step) {
 
 static int64_t VARIANT(solve_tridiagonal)(void *below_at, void *diagonal_at, void *above_at, frit_matrix_view b,
                                           bool perturbs) {
-    const REAL epsilon = sizeof(REAL) == sizeof(float) ? FLT_EPSILON : DBL_EPSILON;
+    const REAL epsilon = _Generic((REAL)0, float : FLT_EPSILON, double : DBL_EPSILON);
     SCALAR *below = below_at, *diagonal = diagonal_at, *above = above_at;
     int64_t n = b.rows, info = VARIANT(eliminate_tridiagonal)(below, diagonal, above, b);
-    double largest = 0;
+    REAL largest = 0;
     for (int64_t i = 0; perturbs && i < n; i++) {
         largest = fmax(largest, VARIANT(size)(diagonal[i]));
         if (i + 1 < n)
             largest = fmax(largest, fmax(VARIANT(size)(above[i]), VARIANT(size)(below[i + 1])));
     }
-    REAL step = (REAL)largest * epsilon;
+    REAL step = largest * epsilon;
     step = step > 0 ? step : epsilon;
     for (int64_t j = 0; j < b.columns; j++) {
         for (int64_t i = n - 1; i >= 0; i--) {
@@ -241,8 +241,9 @@ static int64_t VARIANT(solve_tridiagonal)(void *below_at, void *diagonal_at, voi
 }
 
 FRIT_FUNCTION_VARIANTS(VARIANT(cholesky), int64_t, (frit_matrix_view a), return VARIANT(cholesky_inline)(a))
-FRIT_FUNCTION_VARIANTS(VARIANT(solve_lower), void, (frit_matrix_view a, frit_matrix_view b, bool unit_diagonal),
-                       VARIANT(solve_lower_inline)(a, b, unit_diagonal))
+FRIT_FUNCTION_VARIANTS(VARIANT(solve_lower), void,
+                       (const frit_matrix_view *a, const frit_matrix_view *b, bool unit_diagonal),
+                       VARIANT(solve_lower_inline)(*a, *b, unit_diagonal))
 FRIT_FUNCTION_VARIANTS(VARIANT(lu), int64_t, (frit_matrix_view a, int32_t *pivots),
                        return VARIANT(lu_inline)(a, pivots))
 

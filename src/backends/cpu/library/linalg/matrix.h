@@ -44,7 +44,7 @@ typedef struct frit_matrix_kernels {
     /* Reads and overwrites the lower triangle alone. */
     int64_t (*cholesky)(frit_matrix_view a);
     /* Overwrites b with the x for which a x = b, where a is lower triangular. */
-    void (*solve_lower)(frit_matrix_view a, frit_matrix_view b, bool unit_diagonal);
+    void (*solve_lower)(const frit_matrix_view *a, const frit_matrix_view *b, bool unit_diagonal);
     /* c -= a b. */
     void (*subtract_product)(frit_matrix_view c, frit_matrix_view a, frit_matrix_view b);
     /* With partial pivoting, of a column-major matrix. Pivots count from 1. */
@@ -79,6 +79,7 @@ void frit_subtract_product(const frit_solver *solver, frit_matrix_view c, frit_m
 int64_t frit_factor_cholesky(const frit_solver *solver, frit_matrix_view a);
 
 /* Overwrites b as `stablehlo.triangular_solve` with these attributes says. */
-void frit_solve_triangular(const frit_solver *solver, frit_matrix_view a, frit_matrix_view b, frit_solve_attrs how);
+void frit_solve_triangular(const frit_solver *solver, const frit_matrix_view *a, const frit_matrix_view *b,
+                           const frit_solve_attrs *how);
 
 #endif

@@ -63,7 +63,8 @@ static void solve_systems(void *context, int64_t begin, int64_t end, void *scrat
     frit_solver solver = solver_in(job, scratch);
     for (int64_t i = begin; i < end; i++) {
         frit_matrix_view a = matrix_at(job->call->operands[0], solver.dtype, i, job->op->order, job->op->order);
-        frit_solve_triangular(&solver, a, copy_to_result(job, 1, i), job->op->how);
+        frit_matrix_view b = copy_to_result(job, 1, i);
+        frit_solve_triangular(&solver, &a, &b, &job->op->how);
     }
 }
 

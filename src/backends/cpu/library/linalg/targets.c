@@ -88,8 +88,8 @@ static void trsm(frit_linalg_item *item) {
     frit_solve_attrs how = {
         .left_side = options[0] == 'L', .lower = options[1] == 'L', .unit_diagonal = options[3] == 'U'};
     how.transpose_a = options[2] == 'N' ? FRIT_NO_TRANSPOSE : options[2] == 'T' ? FRIT_TRANSPOSE : FRIT_ADJOINT;
-    frit_solve_triangular(&item->solver, matrix(item, item->in[0], 'r', 'r'), matrix(item, item->out[0], 'm', 'n'),
-                          how);
+    frit_matrix_view a = matrix(item, item->in[0], 'r', 'r'), b = matrix(item, item->out[0], 'm', 'n');
+    frit_solve_triangular(&item->solver, &a, &b, &how);
 }
 
 static void plan_getrf(frit_linalg_problem *problem) {

@@ -3,21 +3,24 @@
 #include "backends/cpu/library/sort/rows.h"
 
 enum {
-    BLOCK = 64,         /* Elements that the scan tests with one branch. */
-    LEAST_SHARE = 16,   /* If k is more than one part in this many of a row, sorting it all is faster. */
-    NETWORK_SHARE = 64, /* The same, where a sorting network takes the rows. */
-    LEAST_SPARE = 8,    /* Room for candidates beyond k. */
+    BLOCK = 64,              /* Elements that the scan tests with one branch. */
+    LEAST_SHARE = 16,        /* If k is more than one part in this many of a row, sorting it all is faster. */
+    NETWORK_SHARE = 64,      /* The same, where a sorting network takes the rows. */
+    SMALLEST_PART = 1 << 16, /* A scan of about ten microseconds. */
+    LEAST_SPARE = 8,         /* Room for candidates beyond k. */
 };
 
 typedef struct selection {
     frit_rows rows;
     int64_t room;
+    int64_t parts; /* Of a row, which threads share if there are too few rows. */
     frit_batch batch;
 } selection;
 
 typedef struct selection_job {
     const selection *plan;
     const frit_call *call;
+    frit_row row; /* The one that is in parts. */
 } selection_job;
 
 typedef struct candidates {
@@ -86,39 +89,71 @@ FRIT_ALWAYS_INLINE void offer(candidates *best, const frit_key_code *code, const
         cut_candidates(best);
 }
 
-FRIT_ALWAYS_INLINE void scan_of_width(candidates *best, int64_t next, int width) {
+FRIT_ALWAYS_INLINE void scan_of_width(candidates *best, int64_t next, int64_t end, int width) {
     const frit_key_code code = best->row.rows->pieces[0].code;
     const char *elements = frit_row_element(&best->row, 0, 0);
-    int64_t length = best->row.rows->length;
-    for (; next + BLOCK <= length; next += BLOCK) {
+    for (; next + BLOCK <= end; next += BLOCK) {
         uint64_t hits = test_block(&code, elements + next * width, best->threshold, width);
         for (; hits; hits &= hits - 1)
             offer(best, &code, elements, next + __builtin_ctzll(hits), width);
     }
-    for (; next < length; next++)
+    for (; next < end; next++)
         offer(best, &code, elements, next, width);
 }
 
-FRIT_VARIANTS(scan, void, (candidates * best, int64_t next),
-              FRIT_WITH_WIDTH(best->row.rows->pieces[0].code.bytes, scan_of_width(best, next, width)));
+FRIT_VARIANTS(scan, void, (candidates * best, int64_t next, int64_t end),
+              FRIT_WITH_WIDTH(best->row.rows->pieces[0].code.bytes, scan_of_width(best, next, end, width)));
+
+/* Leaves the k best from `begin` up to `end` at the start of `items`, in order. */
+static void select_in_range(const selection *plan, frit_row row, int64_t begin, int64_t end, uint64_t *items) {
+    candidates best = {row, items, .room = plan->room};
+    for (; best.count < best.room; best.count++)
+        items[best.count] = (uint64_t)(begin + best.count);
+    cut_candidates(&best);
+    scan[plan->rows.isa](&best, begin + best.room, end);
+    cut_candidates(&best);
+}
 
 static void select_in_rows(void *context, int64_t begin, int64_t end, void *scratch) {
     const selection_job *job = context;
     const frit_rows *rows = &job->plan->rows;
     for (int64_t i = begin; i < end; i++) {
-        candidates best = {frit_row_at(rows, job->call, i), scratch, .room = job->plan->room};
-        for (; best.count < best.room; best.count++)
-            best.items[best.count] = (uint64_t)best.count;
-        cut_candidates(&best);
-        scan[rows->isa](&best, best.room);
-        cut_candidates(&best);
-        frit_write_results(&best.row, best.items, 0, rows->kept);
+        frit_row row = frit_row_at(rows, job->call, i);
+        select_in_range(job->plan, row, 0, rows->length, scratch);
+        frit_write_results(&row, scratch, 0, rows->kept);
+    }
+}
+
+/* The parts' winners follow the slots in the workspace. */
+static uint64_t *winners_of(const selection_job *job) {
+    return (uint64_t *)((char *)job->call->workspace + frit_batch_bytes(&job->plan->batch));
+}
+
+static void select_in_parts(void *context, int64_t begin, int64_t end, void *scratch) {
+    const selection_job *job = context;
+    const selection *plan = job->plan;
+    int64_t length = plan->rows.length, kept = plan->rows.kept, share = length / plan->parts;
+    for (int64_t part = begin; part < end; part++) {
+        select_in_range(plan, job->row, part * share, part + 1 == plan->parts ? length : (part + 1) * share, scratch);
+        memcpy(winners_of(job) + part * kept, scratch, (size_t)kept * sizeof(uint64_t));
     }
 }
 
 static frit_status run_selection(const void *state, const frit_call *call) {
     const selection *plan = state;
-    frit_run_batch(&plan->batch, call->threads, call->workspace, select_in_rows, &(selection_job){plan, call});
+    selection_job job = {.plan = plan, .call = call};
+    if (plan->parts == 1) {
+        frit_run_batch(&plan->batch, call->threads, call->workspace, select_in_rows, &job);
+        return NULL;
+    }
+    uint64_t *winners = winners_of(&job);
+    int64_t count = plan->parts * plan->rows.kept;
+    for (int64_t i = 0; i < plan->rows.count; i++) {
+        job.row = frit_row_at(&plan->rows, call, i);
+        frit_run_batch(&plan->batch, call->threads, call->workspace, select_in_parts, &job);
+        frit_sort_from_piece(&job.row, 0, winners, winners + count, count);
+        frit_write_results(&job.row, winners, 0, plan->rows.kept);
+    }
     return NULL;
 }
 
@@ -134,7 +169,10 @@ frit_routine frit_prepare_top_k(frit_arena *arena, const frit_cpu_target *target
     selection *plan = FRIT_NEW(arena, selection);
     plan->rows = rows;
     plan->room = rows.kept + frit_max(rows.kept, LEAST_SPARE);
-    plan->batch =
-        frit_plan_batch(target->threads, rows.count, (double)rows.length, 2 * (size_t)plan->room * sizeof(uint64_t));
-    return (frit_routine){run_selection, plan, frit_batch_bytes(&plan->batch)};
+    int64_t worth = rows.length / (SMALLEST_PART + rows.kept * LEAST_SHARE);
+    plan->parts = rows.count < target->threads ? frit_max(frit_min(target->threads, worth), 1) : 1;
+    plan->batch = frit_plan_batch(target->threads, plan->parts > 1 ? plan->parts : rows.count,
+                                  (double)rows.length / (double)plan->parts, 2 * (size_t)plan->room * sizeof(uint64_t));
+    size_t winners_bytes = plan->parts > 1 ? 2 * (size_t)(plan->parts * rows.kept) * sizeof(uint64_t) : 0;
+    return (frit_routine){run_selection, plan, frit_batch_bytes(&plan->batch) + winners_bytes};
 }
