@@ -78,11 +78,10 @@ static frit_status run_expectation(const void *state, const frit_call *call) {
     if (!wrong)
         return NULL;
     const char *which = parts == 1 ? "" : first % 2 ? "the imaginary part of " : "the real part of ";
-    frit_status error = frit_errorf(
-        FRIT_FAILED_PRECONDITION,
-        "%selement %" PRId64 " is %s, and should be %s%s (%" PRId64 " of %" PRId64 " are wrong)", which, first / parts,
-        spell(part, actual + first * size).text, e->bounds, spell(part, expected + first * size).text, wrong, count);
-    return frit_blame(error, e->target, e->node->location);
+    return frit_errorf(FRIT_FAILED_PRECONDITION,
+                       "%s: %selement %" PRId64 " is %s, and should be %s%s (%" PRId64 " of %" PRId64 " are wrong)",
+                       e->target, which, first / parts, spell(part, actual + first * size).text, e->bounds,
+                       spell(part, expected + first * size).text, wrong, count);
 }
 
 static const frit_attribute *bound_of(const frit_node *node, const char *name, frit_dtype dtype) {

@@ -11,6 +11,9 @@
 /* Every portable artifact from StableHLO 1.0.0 to the newest that we know has this version of the container. */
 enum { CONTAINER_VERSION = 6, NEWEST_MAJOR = 1, NEWEST_MINOR = 20 };
 
+/* Looking one up takes time in proportion to their number. */
+enum { MAX_OP_ATTRS = 1024 };
+
 enum {
     SECTION_STRINGS = 0,
     SECTION_DIALECTS = 1,
@@ -190,6 +193,8 @@ static void read_properties(reader *r, frit_cursor bytes, const op_kind *kind, f
 /* The dictionary is shared by many ops, so each points to it rather than copying its entries. */
 static void read_discardable_attrs(reader *r, frit_cursor *cursor, frit_mlir_op *op) {
     frit_mlir_attr *fields = frit_mlir_new_attr(r->arena, *frit_decode_attr(&r->tables, cursor));
+    if (fields->kind != FRIT_MLIR_DICTIONARY || fields->entries.count > MAX_OP_ATTRS)
+        frit_cursor_fail(cursor, "an op's attributes are not a dictionary, or are too many");
     fields->kind = FRIT_MLIR_FIELDS;
     frit_mlir_add(r->arena, &op->attrs, "", fields);
 }

@@ -46,7 +46,7 @@ frit_term frit_real_erf_inv(frit_term x) {
     frit_term y = multiply(a, POLYNOMIAL(plus(times(depth, 1 / 3.05), -1), ERF_INV_GUESS));
     for (int step = 0; step < 2; step++) {
         frit_term error =
-            choose(is(a, FRIT_LT, 0.5), subtract(apply(FRIT_OP_ERF, y), a), subtract(rest, erfc_of_positive(y)));
+            choose(is(a, FRIT_LT, 0.8), subtract(apply(FRIT_OP_ERF, y), a), subtract(rest, erfc_of_positive(y)));
         frit_term newton = divide(error, times(gaussian(y), M_2_SQRTPI));
         y = subtract(y, divide(newton, plus(multiply(y, newton), 1)));
     }

@@ -8,6 +8,8 @@
 
 /* A splat is written out where it is a list or is carried for a handler, up to this many elements. */
 enum { MAX_EXPANDED_SPLAT = 1 << 20 };
+/* Two entries for each dimension. Many ops may share a longer list, so each reading of it counts as work. */
+enum { SHORT_LIST = 2 * FRIT_MAX_RANK };
 
 frit_type frit_static_type(const frit_site *site, const frit_mlir_type *type) {
     if (type->description)
@@ -99,7 +101,7 @@ static const void *every_element(const frit_site *site, frit_arena *arena, const
     int64_t count = frit_type_elements(type);
     if (packed == PACKED_SPLAT && count > MAX_EXPANDED_SPLAT)
         frit_refuse(site, "an attribute repeats one element %" PRId64 " times", count);
-    if (packed == PACKED_SPLAT)
+    if (packed == PACKED_SPLAT && count > SHORT_LIST)
         frit_charge(site, count);
     uint8_t *elements = frit_arena_bytes(arena, (size_t)frit_type_bytes(type));
     unpack(attr, type.dtype, packed, (size_t)count, elements);
@@ -135,7 +137,7 @@ frit_ints frit_as_ints(const frit_site *site, const frit_mlir_attr *attr, const 
     int64_t count = is_dense ? frit_type_elements(type) : attr->entries.count;
     bool is_list = is_dense ? frit_dtype_is(type.dtype, FRIT_KIND_BITS) : attr->kind == FRIT_MLIR_LIST;
     expect(site, attr, name, is_list && count <= FRIT_MLIR_MAX_PARTS, "a list of integers");
-    frit_charge(site, count / FRIT_MAX_RANK);
+    frit_charge(site, count > SHORT_LIST ? count : 0);
     const char *elements = is_dense ? every_element(site, site->scratch, attr, type) : NULL;
     int64_t *list = FRIT_ARRAY(site->scratch, int64_t, count);
     for (int64_t i = 0; i < count; i++)
