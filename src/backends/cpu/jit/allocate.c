@@ -3,6 +3,7 @@
  * that it uses most are given the registers that its own values leave. */
 #include "backends/cpu/jit/allocate.h"
 
+#include "backends/cpu/jit/interleave.h"
 #include "backends/cpu/jit/lifetimes.h"
 
 enum {
@@ -522,6 +523,8 @@ static void allocate_control(allocator *a, const frit_machine_op *op) {
 }
 
 frit_allocation frit_allocate_registers(frit_machine *m, const frit_bank_shape banks[FRIT_BANK_COUNT]) {
+    frit_drop_unused(m);
+    frit_interleave(m, banks);
     allocator a = {.m = m, .shapes = banks, .lives = frit_find_lifetimes(m)};
     a.values = FRIT_ARRAY(m->arena, value, m->registers.count);
     for (frit_register r = 0; r < m->registers.count; r++)

@@ -6,12 +6,6 @@
 
 enum { FRIT_MAX_REGISTERS = 32, FRIT_NO_REGISTER = -2 };
 
-/* A bank's registers are numbered from 0, and the lowest are taken first. */
-typedef struct frit_bank_shape {
-    int count;
-    int bytes; /* Of a spill; a power of two. */
-} frit_bank_shape;
-
 /* An instruction on real registers. Each operand is a number in its bank, FRIT_NO_REGISTER or FRIT_MEMORY. */
 typedef struct frit_placed_op {
     const frit_machine_op *op; /* NULL for a move from `in[0]` to `out`, within `bank` or to or from `home`. */
@@ -26,6 +20,7 @@ typedef struct frit_allocation {
     int32_t frame_bytes;
 } frit_allocation;
 
+/* Reorders and rewrites the instructions on the way. */
 frit_allocation frit_allocate_registers(frit_machine *m, const frit_bank_shape banks[FRIT_BANK_COUNT]);
 
 #endif

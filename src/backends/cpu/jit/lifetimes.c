@@ -2,7 +2,6 @@
 
 /* What the sweeps know of a register as they pass. */
 typedef struct tracked {
-    int uses;
     int next_assignment; /* Of a variable. */
     bool read_first;     /* The variable is read before that assignment. */
     frit_register alias; /* The variable that stands for this copy of it. */
@@ -25,24 +24,6 @@ static int *growth(const analysis *a, int at, frit_register r) {
     return &a->notes[at].growth[a->m->registers.at[r].bank];
 }
 
-static bool is_needed(const analysis *a, const frit_machine_op *op) {
-    if (op->kind == FRIT_M_COMPARE)
-        return op[1].kind != FRIT_M_NOTHING;
-    return !op->out || a->tracked[op->out].uses || is_variable(a, op->out);
-}
-
-static void drop_unused(const analysis *a) {
-    for (frit_machine_op *op = a->ops + a->m->ops.count - 1; op > a->ops; op--) {
-        if (!is_needed(a, op)) {
-            op->kind = FRIT_M_NOTHING;
-            continue;
-        }
-        for (int i = 0; i < FRIT_INPUTS; i++)
-            if (op->in[i] > 0)
-                a->tracked[op->in[i]].uses++;
-    }
-}
-
 /* No store and no edge of a scope lies after `barrier`. */
 static void fold_load(const analysis *a, frit_machine_op *op, int barrier) {
     for (int i = FRIT_SOURCES - 1; i >= 0; i--) {
@@ -50,7 +31,7 @@ static void fold_load(const analysis *a, frit_machine_op *op, int barrier) {
             continue;
         int start = a->of[op->in[i]].start;
         frit_machine_op *load = &a->ops[start];
-        if (start < barrier || load->kind != FRIT_M_LOAD || a->tracked[load->out].uses != 1 ||
+        if (start < barrier || load->kind != FRIT_M_LOAD || a->m->registers.at[load->out].uses != 1 ||
             load->memory_bytes < op->memory_bytes)
             continue;
         op->in[i] = FRIT_MEMORY;
@@ -80,8 +61,6 @@ static void find_extents(const analysis *a) {
     for (int at = 1; at < a->m->ops.count; at++) {
         frit_machine_op *op = &a->ops[at];
         a->scopes[at] = scope;
-        if (op->kind == FRIT_M_NOTHING)
-            continue;
         if (op->from_memory)
             fold_load(a, op, barrier);
         for (int i = 0; i < FRIT_INPUTS; i++)
@@ -209,7 +188,6 @@ frit_lifetimes frit_find_lifetimes(frit_machine *m) {
                   FRIT_ARRAY(m->arena, frit_op_notes, m->ops.count),
                   FRIT_ARRAY(m->arena, tracked, m->registers.count),
                   FRIT_ARRAY(m->arena, int, m->ops.count)};
-    drop_unused(&a);
     find_extents(&a);
     find_aliases(&a);
     for (frit_register r = 0; r < m->registers.count; r++) {

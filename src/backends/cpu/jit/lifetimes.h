@@ -27,7 +27,7 @@ typedef struct frit_lifetimes {
     frit_op_notes *notes; /* For each instruction. */
 } frit_lifetimes;
 
-/* Drops what is unused, folds loads into their users, and reads variables in place where a copy is not needed. */
+/* Folds loads into their users, and reads variables in place where a copy is not needed. */
 frit_lifetimes frit_find_lifetimes(frit_machine *m);
 
 #endif

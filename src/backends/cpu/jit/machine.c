@@ -69,3 +69,43 @@ bool frit_is_constant_register(const frit_machine *m, frit_register r, int64_t *
     *word = (int64_t)m->constants.at[home.at]->words[0];
     return true;
 }
+
+static bool is_needed(const frit_machine *m, const frit_machine_op *op) {
+    if (op->kind == FRIT_M_COMPARE)
+        return op[1].kind != FRIT_M_NOTHING;
+    return !op->out || m->registers.at[op->out].uses || m->registers.at[op->out].is_variable;
+}
+
+/* While a scope is open, its partner is its parent. */
+static void pair_scopes(frit_machine *m) {
+    frit_machine_op *ops = m->ops.at;
+    int open = 0;
+    for (int at = 1; at < m->ops.count; at++) {
+        ops[at].partner = ops[at].kind == FRIT_M_BREAK ? ops[open].partner : open;
+        if (frit_opens_scope(&ops[at])) {
+            open = at;
+        } else if (frit_closes_scope(&ops[at])) {
+            open = ops[open].partner;
+            ops[ops[at].partner].partner = at;
+        }
+    }
+}
+
+void frit_drop_unused(frit_machine *m) {
+    frit_machine_op *ops = m->ops.at;
+    for (frit_machine_op *op = ops + m->ops.count - 1; op > ops; op--) {
+        if (!is_needed(m, op)) {
+            op->kind = FRIT_M_NOTHING;
+            continue;
+        }
+        for (int i = 0; i < FRIT_INPUTS; i++)
+            if (op->in[i] > 0)
+                m->registers.at[op->in[i]].uses++;
+    }
+    int count = 1;
+    for (int at = 1; at < m->ops.count; at++)
+        if (ops[at].kind != FRIT_M_NOTHING)
+            ops[count++] = ops[at];
+    m->ops.count = count;
+    pair_scopes(m);
+}

@@ -13,6 +13,12 @@ enum { FRIT_MEMORY = -1 };
 
 typedef enum frit_bank { FRIT_BANK_INTEGER, FRIT_BANK_VECTOR, FRIT_BANK_MASK, FRIT_BANK_COUNT } frit_bank;
 
+/* A bank's registers are numbered from 0, and the lowest are taken first. */
+typedef struct frit_bank_shape {
+    int count;
+    int bytes; /* Of a spill; a power of two. */
+} frit_bank_shape;
+
 typedef enum frit_area { FRIT_AREA_NONE, FRIT_AREA_FRAME, FRIT_AREA_ARGUMENTS, FRIT_AREA_CONSTANTS } frit_area;
 
 /* Where a value is when no register holds it. */
@@ -24,6 +30,7 @@ typedef struct frit_home {
 typedef struct frit_register_info {
     uint8_t bank;
     bool is_variable;
+    int uses;       /* Counted by frit_drop_unused. */
     frit_home home; /* Constants and arguments have one from the start, and no instruction that assigns them. */
 } frit_register_info;
 
@@ -43,6 +50,7 @@ typedef enum frit_machine_kind {
     FRIT_M_STORE,   /* Has an effect. */
     FRIT_M_COMPARE, /* Sets the flags for the next instruction. The allocator's moves must leave them alone. */
     FRIT_M_COPY,
+    /* The rest are control. */
     FRIT_M_LOOP,    /* Opens a scope that runs at least once. */
     FRIT_M_REPEAT,  /* Closes it, and goes round again on the condition in `immediate`. */
     FRIT_M_IF,      /* Opens a scope that runs on the condition in `immediate`. */
@@ -64,7 +72,7 @@ typedef struct frit_machine_op {
     frit_register out, in[FRIT_INPUTS];
     int32_t displacement;
     int32_t immediate;
-    int32_t partner; /* The other end of a scope, or for BREAK the start of its loop. */
+    int32_t partner; /* The other end of a scope, or for BREAK the start of its loop. Set by frit_drop_unused. */
 } frit_machine_op;
 
 typedef struct frit_machine {
@@ -88,6 +96,8 @@ frit_register frit_integer_register(frit_machine *m, int64_t value);
 frit_register frit_repeating_register(frit_machine *m, uint64_t word);
 /* Whether the register is a constant; if so, writes its first 64 bits. */
 bool frit_is_constant_register(const frit_machine *m, frit_register r, int64_t *word);
+/* Removes the instructions that no effect needs, and then pairs the ends of each scope. */
+void frit_drop_unused(frit_machine *m);
 
 static inline bool frit_opens_scope(const frit_machine_op *op) {
     return op->kind == FRIT_M_LOOP || op->kind == FRIT_M_IF || op->kind == FRIT_M_RARE_IF;

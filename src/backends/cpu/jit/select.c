@@ -4,8 +4,7 @@
 typedef struct scope {
     struct scope *parent;
     frit_value value, outer_loop;
-    int guard; /* The machine's IF, or 0. A loop has one unless it is known to run. */
-    int loop;  /* The machine's LOOP, or 0. */
+    bool is_guarded; /* By an IF of the machine. A loop needs none if it is known to run. */
 } scope;
 
 frit_register frit_splat_register(frit_selector *s, frit_value_type type, int64_t bits) {
@@ -30,14 +29,8 @@ static frit_register new_copy(frit_selector *s, frit_register from, bool is_vari
     return copy(s, to, from);
 }
 
-static int open_scope(frit_selector *s, frit_machine_kind kind, frit_condition condition) {
+static void control(frit_selector *s, frit_machine_kind kind, frit_condition condition) {
     frit_machine_append(&s->machine, (frit_machine_op){.kind = kind, .immediate = condition});
-    return s->machine.ops.count - 1;
-}
-
-static void close_scope(frit_selector *s, int start, frit_machine_kind kind, frit_condition condition) {
-    s->machine.ops.at[start].partner = s->machine.ops.count;
-    frit_machine_append(&s->machine, (frit_machine_op){.kind = kind, .immediate = condition, .partner = start});
 }
 
 static bool is_constant(const frit_selector *s, frit_value value, int64_t bits) {
@@ -71,12 +64,14 @@ static void open_loop(frit_selector *s, scope *opened) {
     const frit_instruction *in = frit_source(s, opened->value);
     const frit_instruction *begin = frit_source(s, in->a);
     const frit_instruction *end = frit_source(s, in->b);
-    if (begin->op != FRIT_K_CONSTANT || end->op != FRIT_K_CONSTANT || begin->immediate >= end->immediate) {
+    opened->is_guarded =
+        begin->op != FRIT_K_CONSTANT || end->op != FRIT_K_CONSTANT || begin->immediate >= end->immediate;
+    if (opened->is_guarded) {
         s->target->compare(s, s->values[in->a].part[0], s->values[in->b].part[0]);
-        opened->guard = open_scope(s, FRIT_M_IF, FRIT_IF_LESS);
+        control(s, FRIT_M_IF, FRIT_IF_LESS);
     }
     s->values[opened->value].part[0] = new_copy(s, s->values[in->a].part[0], true);
-    opened->loop = open_scope(s, FRIT_M_LOOP, 0);
+    control(s, FRIT_M_LOOP, 0);
     s->loop = opened->value;
 }
 
@@ -84,36 +79,36 @@ static void close_loop(frit_selector *s, const scope *closed) {
     frit_register counter = s->values[closed->value].part[0];
     copy(s, counter, s->target->add(s, counter, frit_integer_register(&s->machine, 1)));
     s->target->compare(s, counter, s->values[frit_source(s, closed->value)->b].part[0]);
-    close_scope(s, closed->loop, FRIT_M_REPEAT, FRIT_IF_LESS);
+    control(s, FRIT_M_REPEAT, FRIT_IF_LESS);
     s->loop = closed->outer_loop;
 }
 
 static scope *enter(frit_selector *s, scope *parent, frit_value value) {
     const frit_instruction *in = frit_source(s, value);
     scope *opened = FRIT_NEW(s->machine.arena, scope);
-    *opened = (scope){.parent = parent, .value = value, .outer_loop = s->loop};
+    *opened = (scope){.parent = parent, .value = value, .outer_loop = s->loop, .is_guarded = true};
     if (in->op == FRIT_K_LOOP) {
         open_loop(s, opened);
     } else {
         /* A test of any lane guards the slow path for unusual elements. */
         bool is_rare = frit_source(s, in->a)->op == FRIT_K_ANY;
-        opened->guard = open_scope(s, is_rare ? FRIT_M_RARE_IF : FRIT_M_IF, test(s, in->a));
+        control(s, is_rare ? FRIT_M_RARE_IF : FRIT_M_IF, test(s, in->a));
     }
     return opened;
 }
 
 static scope *leave(frit_selector *s, const scope *closed) {
-    if (closed->loop)
+    if (closed->value == s->loop)
         close_loop(s, closed);
-    if (closed->guard)
-        close_scope(s, closed->guard, FRIT_M_END_IF, 0);
+    if (closed->is_guarded)
+        control(s, FRIT_M_END_IF, 0);
     return closed->parent;
 }
 
-static void leave_unless(frit_selector *s, const scope *loop, frit_value condition) {
-    int start = open_scope(s, FRIT_M_RARE_IF, test(s, condition) ^ 1);
-    frit_machine_append(&s->machine, (frit_machine_op){.kind = FRIT_M_BREAK, .partner = loop->loop});
-    close_scope(s, start, FRIT_M_END_IF, 0);
+static void leave_unless(frit_selector *s, frit_value condition) {
+    control(s, FRIT_M_RARE_IF, test(s, condition) ^ 1);
+    control(s, FRIT_M_BREAK, 0);
+    control(s, FRIT_M_END_IF, 0);
 }
 
 static void select_value(frit_selector *s, frit_value value) {
@@ -165,7 +160,7 @@ frit_machine frit_select_instructions(frit_arena *arena, const frit_kernel *kern
         switch (kernel->instructions[value].op) {
         case FRIT_K_LOOP:
         case FRIT_K_IF: open = enter(&s, open, value); break;
-        case FRIT_K_WHILE: leave_unless(&s, open, kernel->instructions[value].a); break;
+        case FRIT_K_WHILE: leave_unless(&s, kernel->instructions[value].a); break;
         case FRIT_K_END: open = leave(&s, open); break;
         default: select_value(&s, value); break;
         }

@@ -1,6 +1,7 @@
 /* The shapes that are hardest for the register allocator, and the spills that it must avoid. */
 #include "backends/cpu/jit/allocate.h"
 #include "backends/cpu/jit/harness.h"
+#include "backends/cpu/jit/x86/encode.h"
 #include "backends/cpu/jit/x86/x86.h"
 
 enum { MAX_VARIABLES = 40, SLOT_BYTES = 128 };
@@ -83,11 +84,15 @@ static frit_kernel summing_kernel(frit_arena *arena, frit_value_type type, int c
     return frit_emitter_end(e, arena);
 }
 
-/* Copies, spills and reloads in the loop, outside its rare scope. */
-static int vector_moves_in_loop(frit_arena *arena, frit_kernel kernel) {
+static frit_allocation allocate_for_avx2(frit_arena *arena, frit_kernel kernel) {
     static const frit_bank_shape banks[FRIT_BANK_COUNT] = {{13, 8}, {16, 32}, {0, 8}};
     frit_machine machine = frit_select_instructions(arena, &kernel, &frit_x86_target, FRIT_ISA_AVX2);
-    frit_allocation allocation = frit_allocate_registers(&machine, banks);
+    return frit_allocate_registers(&machine, banks);
+}
+
+/* Copies, spills and reloads in the loop, outside its rare scope. */
+static int vector_moves_in_loop(frit_arena *arena, frit_kernel kernel) {
+    frit_allocation allocation = allocate_for_avx2(arena, kernel);
     int depth = 0;
     int moves = 0;
     for (int i = 0; i < allocation.ops.count; i++) {
@@ -111,4 +116,46 @@ TEST(a_slow_path_pays_for_its_own_spills) {
 TEST(half_a_wide_vector_takes_one_register) {
     CHECK_EQ(vector_moves_in_loop(arena, summing_kernel(arena, FRIT_T_F64, 4, true)), 0);
     CHECK(vector_moves_in_loop(arena, summing_kernel(arena, FRIT_T_F64, 5, true)) > 0);
+}
+
+enum { CHAIN_LENGTH = 30 };
+
+/* A loop over chains of square roots, which are emitted one after another. */
+static frit_kernel chained_kernel(frit_arena *arena, int chains) {
+    frit_emitter e = frit_emitter_begin(arena, 8, true);
+    frit_access access = test_whole(&e, FRIT_T_F32);
+    frit_value row = frit_emit_loop(&e, test_argument(&e, 0), test_argument(&e, 1));
+    frit_value total = frit_emit_float(&e, FRIT_T_F32, 1);
+    for (int chain = 0; chain < chains; chain++) {
+        frit_value x = test_load(&e, FRIT_T_F32, row, chain * access.count * access.bytes, access);
+        for (int i = 0; i < CHAIN_LENGTH; i++)
+            x = frit_emit1(&e, FRIT_K_SQRT, x);
+        total = frit_emit2(&e, FRIT_K_ADD, total, x);
+    }
+    test_store(&e, total, row, 0, access);
+    frit_emit_end(&e);
+    return frit_emitter_end(&e, arena);
+}
+
+/* How many square roots wait for the instruction just before them. */
+static int stalls(frit_allocation allocation) {
+    int count = 0;
+    for (const frit_placed_op *placed = allocation.ops.at + 1; placed < allocation.ops.at + allocation.ops.count;
+         placed++)
+        count +=
+            placed->op && placed[-1].op && placed->op->form == X86_VSQRTPS && placed->op->in[0] == placed[-1].op->out;
+    return count;
+}
+
+TEST(independent_chains_run_side_by_side) {
+    CHECK_EQ(stalls(allocate_for_avx2(arena, chained_kernel(arena, 1))), CHAIN_LENGTH - 1);
+    CHECK(stalls(allocate_for_avx2(arena, chained_kernel(arena, 4))) <= 2);
+}
+
+/* All in lockstep, nearly every root would be spilled. */
+TEST(too_many_chains_go_in_groups) {
+    enum { CHAINS = 48 };
+    frit_kernel kernel = chained_kernel(arena, CHAINS);
+    CHECK(stalls(allocate_for_avx2(arena, kernel)) < CHAINS);
+    CHECK(vector_moves_in_loop(arena, kernel) < CHAINS);
 }

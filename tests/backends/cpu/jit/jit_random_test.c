@@ -167,6 +167,15 @@ static void use_variable(generator *g) {
         FRIT_PUSH(e->arena, g->pool, old);
 }
 
+/* Long enough for the scheduler to take an interest. */
+static frit_value chain(generator *g) {
+    frit_value_type type = any_type(g, FRIT_T_ALL);
+    frit_value x = pick(g, type);
+    for (int links = below(g, 24); links > 0; links--)
+        x = frit_emit2(&g->e, FRIT_K_ADD + below(g, FRIT_K_DIV - FRIT_K_ADD), x, pick(g, type));
+    return x;
+}
+
 static void fill_scope(generator *g, int depth, bool is_loop);
 
 static void nest(generator *g, int depth) {
@@ -198,7 +207,7 @@ static void fill_scope(generator *g, int depth, bool is_loop) {
         else if (choice < 20)
             use_variable(g);
         else
-            FRIT_PUSH(g->e.arena, g->pool, computation(g));
+            FRIT_PUSH(g->e.arena, g->pool, choice < 24 ? chain(g) : computation(g));
     }
     for (; g->pool.count > first_value; g->pool.count--)
         if (below(g, 256) < g->reach)
