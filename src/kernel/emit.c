@@ -226,11 +226,20 @@ void frit_emit_if(frit_emitter *e, frit_value condition) {
 }
 
 void frit_emit_end(frit_emitter *e) {
-    scope *inner = e->scope;
     frit_emit(e, (frit_instruction){.op = FRIT_K_END});
+    frit_end_fence(e);
+}
+
+void frit_begin_fence(frit_emitter *e) {
+    open_scope(e, false);
+}
+
+void frit_end_fence(frit_emitter *e) {
+    scope *inner = e->scope;
     inner->open = false;
     e->scope = inner->parent;
-    link_after(e->scope, inner->first, inner->last);
+    if (inner->first)
+        link_after(e->scope, inner->first, inner->last);
 }
 
 frit_kernel frit_emitter_end(frit_emitter *e, frit_arena *arena) {

@@ -56,6 +56,9 @@ frit_value frit_emit_variable(frit_emitter *e, frit_value initial, bool varying)
 frit_value frit_emit_loop(frit_emitter *e, frit_value begin, frit_value end);
 void frit_emit_if(frit_emitter *e, frit_value condition);
 void frit_emit_end(frit_emitter *e);
+/* A scope with no instruction of its own. Nothing is hoisted out of it, so memory may change between two of them. */
+void frit_begin_fence(frit_emitter *e);
+void frit_end_fence(frit_emitter *e);
 
 /* Hoists a whole computation on these values, with any loops and variables of its own: until frit_resume_scope, code
  * goes to the outermost scope that has them all. */

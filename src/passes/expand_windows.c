@@ -173,7 +173,9 @@ static const frit_node *spread_over_elements(frit_builder *b, const frit_node *x
  * can be made in any order, and fuses with what follows. */
 bool frit_expand_select_and_scatter(const frit_match *m) {
     frit_builder *b = m->b;
-    const frit_node *node = m->node, *x = node->operands[0], *source = node->operands[1], *init = node->operands[2];
+    const frit_node *node = m->node, *x = node->operands[0];
+    const frit_node *source = frit_build_convert(b, node->operands[1], node->type.dtype);
+    const frit_node *init = frit_build_convert(b, node->operands[2], node->type.dtype);
     const frit_window_attrs *window = node->attrs.window;
     frit_ints shape = node->type.shape;
     if (!frit_type_elements(source->type) || !frit_type_elements(x->type))

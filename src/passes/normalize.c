@@ -32,10 +32,10 @@ static const frit_node *const *promote_operands(const frit_match *m) {
     int count = frit_result_count(node);
     const frit_node **operands = FRIT_COPY(m->b->arena, const frit_node *, node->operands, node->operand_count);
     for (int i = 0; i < count; i++) {
-        /* The selection looks at its operand as it is, and a scatter has its indices in the middle. */
-        int first = node->op == FRIT_OP_SELECT_AND_SCATTER ? 1 : i, second = node->operand_count - count + i;
-        operands[first] = frit_build_convert(m->b, operands[first], frit_result_type(node, i).dtype);
-        operands[second] = frit_build_convert(m->b, operands[second], frit_result_type(node, i).dtype);
+        /* A scatter has its indices in the middle. */
+        int second = node->operand_count - count + i;
+        operands[i] = frit_build_convert(m->b, operands[i], node->result_types[i].dtype);
+        operands[second] = frit_build_convert(m->b, operands[second], node->result_types[i].dtype);
     }
     return operands;
 }
@@ -121,7 +121,6 @@ static const frit_rule rules[] = {
     {FRIT_OP_REDUCE, "promote-reduce", normalize_reduction},
     {FRIT_OP_REDUCE_WINDOW, "promote-reduce-window", normalize_reduction},
     {FRIT_OP_SCATTER, "promote-scatter", normalize_reduction},
-    {FRIT_OP_SELECT_AND_SCATTER, "promote-select-and-scatter", normalize_reduction},
     {FRIT_OP_CASE, "known-branch", take_known_branch},
     {FRIT_OP_CASE, "select-among-branches", select_among_branches},
     {FRIT_OP_WHILE, "forward-invariants", forward_invariants},

@@ -5,6 +5,13 @@
 /* Below this, copying a carry costs less than the bookkeeping of trading places. */
 enum { MIN_SWAPPED_BYTES = 256 };
 
+frit_plan_buffer frit_buffer_for(frit_buffer_kind kind, frit_type type, int index) {
+    return (frit_plan_buffer){.kind = kind,
+                              .bytes = frit_type_bytes(type),
+                              .part_bytes = frit_dtypes[frit_real_dtype(type.dtype)].bytes,
+                              .index = index};
+}
+
 int frit_add_buffer(frit_planner *p, frit_plan_buffer buffer, int owner) {
     buffer.first = INT_MAX;
     buffer.last = -1;
@@ -28,15 +35,19 @@ static void widen_lifetime(frit_plan_buffer *buffer, int first, int last) {
     buffer->last = (int)frit_max(buffer->last, last);
 }
 
+void frit_hold_buffer_since(const frit_planner *p, int buffer, int time) {
+    widen_lifetime(&frit_buffer_at(p, buffer)->buffer, time, p->time);
+}
+
 void frit_touch_buffer(const frit_planner *p, int buffer) {
-    widen_lifetime(&frit_buffer_at(p, buffer)->buffer, p->time, p->time);
+    frit_hold_buffer_since(p, buffer, p->time);
 }
 
 frit_step *frit_add_step(frit_planner *p, frit_step_list *block, frit_step step) {
     p->time++;
     step.id = p->steps.count;
     step.buffers = FRIT_COPY(p->arena, int, step.buffers, step.buffer_count);
-    if (step.kind == FRIT_STEP_FUSION || step.kind == FRIT_STEP_LIBRARY) {
+    if (step.kind == FRIT_STEP_FUSION || step.kind == FRIT_STEP_LIBRARY || step.kind == FRIT_STEP_SMALL_LOOP) {
         step.workspace = frit_add_buffer(p, (frit_plan_buffer){.kind = FRIT_BUFFER_SCRATCH}, 0);
         frit_touch_buffer(p, step.workspace);
     }
@@ -91,8 +102,9 @@ void frit_deliver(frit_planner *p, frit_step_list *block, frit_delivery d) {
         const frit_buffer_state *source = frit_buffer_at(p, sources[i]);
         if (!source->awaits_copy)
             continue;
-        sources[i] =
-            frit_add_buffer(p, (frit_plan_buffer){.kind = FRIT_BUFFER_SCRATCH, .bytes = source->buffer.bytes}, 0);
+        frit_plan_buffer spare = {
+            .kind = FRIT_BUFFER_SCRATCH, .bytes = source->buffer.bytes, .part_bytes = source->buffer.part_bytes};
+        sources[i] = frit_add_buffer(p, spare, 0);
         frit_add_copy(p, block, d.sources[i], sources[i]);
     }
     for (int i = 0; i < d.count; i++) {

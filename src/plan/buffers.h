@@ -26,16 +26,21 @@ typedef struct frit_planner {
 typedef FRIT_VECTOR(frit_step *) frit_step_list;
 typedef FRIT_VECTOR(int) frit_buffer_list;
 
+frit_plan_buffer frit_buffer_for(frit_buffer_kind kind, frit_type type, int index);
 int frit_add_buffer(frit_planner *p, frit_plan_buffer buffer, int owner);
 /* The pointer lasts until the next buffer is added. */
 frit_buffer_state *frit_buffer_at(const frit_planner *p, int buffer);
 bool frit_same_buffer(const frit_planner *p, int a, int b);
-/* Marks the buffer as in use now. */
+/* Marks the buffer as in use now, or as having been so since an earlier time. */
 void frit_touch_buffer(const frit_planner *p, int buffer);
+void frit_hold_buffer_since(const frit_planner *p, int buffer, int time);
 
 /* Appends the step, at a time of its own, and touches its buffers. */
 frit_step *frit_add_step(frit_planner *p, frit_step_list *block, frit_step step);
 void frit_add_copy(frit_planner *p, frit_step_list *block, int from, int to);
+
+/* If the block's last step is a loop that is small enough, wraps it as such. `start` is the time when it began. */
+void frit_wrap_small_loop(frit_planner *p, frit_step_list *block, const int *carries, int count, int start);
 
 typedef struct frit_delivery {
     int owner; /* The walk that is ending. */

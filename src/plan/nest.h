@@ -27,6 +27,11 @@ static inline const frit_node *frit_producer_of(const frit_node *node) {
     return node->op == FRIT_OP_RESULT ? node->operands[0] : node;
 }
 
+/* The operand of a scatter or a dynamic update that has the new elements; if there are several, the last. */
+static inline const frit_node *frit_updates_of(const frit_node *update) {
+    return update->operands[update->op == FRIT_OP_SCATTER ? update->operand_count - 1 : 1];
+}
+
 /* For each parameter, whether the nest reads it only element for element, so that a result may overwrite it. */
 const bool *frit_same_element_reads(frit_arena *arena, const frit_function *nest);
 /* For each parameter, a number of rows: cut it and the results into equal runs, as many as any divisor of that number,

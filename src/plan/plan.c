@@ -27,16 +27,14 @@ typedef struct block_request {
 static frit_block plan_block(frit_planner *p, block_request request, int *first_result);
 
 static int new_buffer(const walk *w, frit_type type) {
-    int64_t bytes = frit_type_bytes(type);
-    return bytes ? frit_add_buffer(w->p, (frit_plan_buffer){.kind = FRIT_BUFFER_SCRATCH, .bytes = bytes}, w->number)
-                 : FRIT_NO_BYTES;
+    return frit_type_bytes(type) ? frit_add_buffer(w->p, frit_buffer_for(FRIT_BUFFER_SCRATCH, type, 0), w->number)
+                                 : FRIT_NO_BYTES;
 }
 
 static int buffer_of(const walk *w, const frit_node *value) {
     if (value->op == FRIT_OP_CONSTANT && !w->buffers[value->id]) {
-        frit_plan_buffer constant = {.kind = FRIT_BUFFER_CONSTANT,
-                                     .bytes = frit_type_bytes(value->type),
-                                     .data = value->attrs.constant->value.data};
+        frit_plan_buffer constant = frit_buffer_for(FRIT_BUFFER_CONSTANT, value->type, 0);
+        constant.data = value->attrs.constant->value.data;
         w->buffers[value->id] = frit_add_buffer(w->p, constant, 0);
     }
     return w->buffers[value->id];
@@ -223,10 +221,9 @@ static void plan_loop(walk *w, const frit_unit *unit) {
                               .buffer_count = buffers.count,
                               .blocks = blocks,
                               .block_count = 2});
-    for (int i = 1; i < buffers.count; i++) {
-        frit_plan_buffer *swapped = &frit_buffer_at(p, buffers.at[i])->buffer;
-        swapped->first = (int)frit_min(swapped->first, start);
-    }
+    for (int i = 1; i < buffers.count; i++)
+        frit_hold_buffer_since(p, buffers.at[i], start);
+    frit_wrap_small_loop(p, &w->steps, carries, count, start);
 }
 
 static void plan_case(walk *w, const frit_unit *unit) {
@@ -336,16 +333,11 @@ frit_plan frit_make_plan(frit_arena *arena, const frit_module *module) {
     int *parameters = FRIT_ARRAY(p.scratch, int, main->parameter_count),
         *results = FRIT_ARRAY(p.scratch, int, main->result_count);
     for (int k = 0; k < main->parameter_count; k++) {
-        parameters[k] = frit_add_buffer(&p,
-                                        (frit_plan_buffer){.kind = FRIT_BUFFER_PARAMETER,
-                                                           .bytes = frit_type_bytes(main->nodes[k]->type),
-                                                           .index = k},
-                                        0);
+        parameters[k] = frit_add_buffer(&p, frit_buffer_for(FRIT_BUFFER_PARAMETER, main->nodes[k]->type, k), 0);
         frit_touch_buffer(&p, parameters[k]);
     }
     for (int i = 0; i < main->result_count; i++) {
-        frit_plan_buffer result = {
-            .kind = FRIT_BUFFER_RESULT, .bytes = frit_type_bytes(main->results[i]->type), .index = i};
+        frit_plan_buffer result = frit_buffer_for(FRIT_BUFFER_RESULT, main->results[i]->type, i);
         results[i] = plan.result_aliases[i] >= 0 ? parameters[plan.result_aliases[i]] : frit_add_buffer(&p, result, 0);
         frit_buffer_at(&p, results[i])->owner = p.walks;
         frit_buffer_at(&p, results[i])->is_destination = true;

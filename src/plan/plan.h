@@ -15,6 +15,7 @@ typedef enum frit_buffer_kind {
 typedef struct frit_plan_buffer {
     frit_buffer_kind kind;
     int64_t bytes;
+    int part_bytes;   /* Of a real element, or half a complex one, of the value that it was made for. */
     int index;        /* Of the parameter or the result. */
     const void *data; /* Of a constant. */
     int64_t offset;   /* In the scratch block. */
@@ -36,6 +37,9 @@ typedef enum frit_step_kind {
      * is a carry and the buffer in which the body leaves its next value: they trade places after each trip. */
     FRIT_STEP_WHILE,
     FRIT_STEP_CASE, /* The one buffer holds the index. */
+    /* The one block holds a loop whose trips are so short that all of it is to be one kernel. The buffers are all that
+     * it uses, perhaps with repeats, and only the first `carry_count` hold anything before it or after it. */
+    FRIT_STEP_SMALL_LOOP,
 } frit_step_kind;
 
 typedef struct frit_block {
@@ -49,7 +53,8 @@ typedef struct frit_step {
     const frit_node *node; /* For a fusion, its last; for a copy, NULL. */
     int *buffers;
     int buffer_count;
-    int workspace; /* Of a fusion or a library step: a buffer whose size the back end sets. */
+    int carry_count;
+    int workspace; /* Of a step that is not a copy, a loop or a case: a buffer whose size the back end sets. */
 
     /* A fusion cuts the results of each stage into this many equal runs, and may take each run through all the stages
      * in turn. A tile holds one run of a value that is used only within the fusion. */

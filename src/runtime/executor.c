@@ -45,8 +45,8 @@ static frit_status run_routine(const execution *e, const frit_step *step) {
     for (int i = 0; i < step->buffer_count; i++)
         e->arguments[i] = e->addresses[step->buffers[i]];
     int operand_count = step->kind == FRIT_STEP_LIBRARY ? step->node->operand_count : 0;
-    frit_call call = {e->arguments, e->arguments + operand_count, e->addresses[step->workspace], e->request->threads,
-                      e->request->host_context};
+    frit_call call = {e->arguments,        e->arguments + operand_count, e->addresses[step->workspace],
+                      e->request->threads, e->request->host_context,     e->request->cancel};
     const frit_routine *routine = &e->routines[step->id];
     frit_status status = routine->run(routine->state, &call);
     return status ? frit_blame(status, frit_ops[step->node->op].name, step->node->location) : NULL;
@@ -61,7 +61,6 @@ static void trade_places(const execution *e, const frit_step *loop) {
 }
 
 static frit_status run_loop(const execution *e, const frit_step *step) {
-    const atomic_bool *cancel = e->request->cancel;
     bool traded = false;
     for (;; traded = !traded) {
         FRIT_TRY(run_block(e, step->blocks[0]));
@@ -69,8 +68,7 @@ static frit_status run_loop(const execution *e, const frit_step *step) {
             break;
         FRIT_TRY(run_block(e, step->blocks[1]));
         trade_places(e, step);
-        if (cancel && atomic_load_explicit(cancel, memory_order_relaxed))
-            return frit_errorf(FRIT_CANCELLED, "the run was cancelled");
+        FRIT_TRY(frit_check_cancel(e->request->cancel));
     }
     /* Only the carries' own memory is theirs after the loop. */
     if (traded) {
@@ -91,6 +89,7 @@ static frit_status run_block(const execution *e, frit_block block) {
         const frit_step *step = block.steps[i];
         switch (step->kind) {
         case FRIT_STEP_FUSION:
+        case FRIT_STEP_SMALL_LOOP:
         case FRIT_STEP_LIBRARY: FRIT_TRY(run_routine(e, step)); break;
         case FRIT_STEP_COPY: copy_buffer(e, step->buffers[0], step->buffers[1]); break;
         case FRIT_STEP_WHILE: FRIT_TRY(run_loop(e, step)); break;

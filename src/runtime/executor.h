@@ -5,8 +5,6 @@
 #include "plan/plan.h"
 #include "runtime/routine.h"
 
-#include <stdatomic.h>
-
 /* Arrays are as a frit_call has them. A result with an alias has that parameter's address, and nothing else overlaps
  * it. Other parameters are only read, and may overlap each other. */
 typedef struct frit_run_request {

@@ -5,6 +5,8 @@
 #include "ir/graph.h"
 #include "runtime/threads.h"
 
+#include <stdatomic.h>
+
 /* Arrays are dense and row-major, and aligned for their element type, perhaps no further. An empty one's address
  * means nothing. A result overlaps no operand, unless the op's attributes say that the two are the same memory. */
 typedef struct frit_call {
@@ -12,8 +14,14 @@ typedef struct frit_call {
     void *const *results;
     void *workspace; /* Aligned to FRIT_ALIGNMENT, and not cleared. */
     frit_threads *threads;
-    void *host_context; /* What the caller of the executable gave, for custom calls. */
+    void *host_context;        /* What the caller of the executable gave, for custom calls. */
+    const atomic_bool *cancel; /* May be NULL. */
 } frit_call;
+
+static inline frit_status frit_check_cancel(const atomic_bool *cancel) {
+    bool is_set = cancel && atomic_load_explicit(cancel, memory_order_relaxed);
+    return is_set ? frit_errorf(FRIT_CANCELLED, "the run was cancelled") : NULL;
+}
 
 typedef struct frit_routine {
     frit_status (*run)(const void *state, const frit_call *call); /* May run on many threads at once. */

@@ -2,7 +2,20 @@
 
 #include "backends/cpu/fusion.h"
 
-/* The comparator's frame holds its kernel's own, then the arguments, then the answer. */
+typedef struct compiler {
+    frit_kernel_set set;
+    frit_plan *plan;
+    frit_call_resolver resolver;
+    frit_routine *routines;
+    frit_cpu_program program;
+} compiler;
+
+typedef struct small_loop {
+    const frit_cpu_kernel *kernel;
+    int buffer_count;
+} small_loop;
+
+/* The memory of a comparator or a small loop holds the kernel's frame, and then its arguments. */
 static size_t arguments_offset(const frit_cpu_kernel *kernel) {
     return (size_t)frit_round_up((int64_t)kernel->frame_bytes, FRIT_ALIGNMENT);
 }
@@ -28,6 +41,24 @@ static frit_routine prepare_sort(frit_kernel_set *set, const frit_node *node) {
     return frit_prepare_sort(set->arena, set->target, node, &comparator);
 }
 
+static frit_status run_small_loop(const void *state, const frit_call *call) {
+    static const atomic_bool never;
+    const small_loop *loop = state;
+    int64_t *arguments = (int64_t *)((char *)call->workspace + arguments_offset(loop->kernel));
+    for (int i = 0; i < loop->buffer_count; i++)
+        arguments[i] = (intptr_t)call->operands[i];
+    arguments[loop->buffer_count] = (intptr_t)(call->cancel ? call->cancel : &never);
+    frit_run_kernel(loop->kernel, arguments, call->workspace);
+    return frit_check_cancel(call->cancel);
+}
+
+static frit_routine prepare_small_loop(frit_kernel_set *set, const frit_plan *plan, const frit_step *step) {
+    small_loop loop = {frit_compile_small_loop(set, plan, step), step->buffer_count};
+    size_t argument_bytes = ((size_t)step->buffer_count + 1) * sizeof(int64_t);
+    return (frit_routine){run_small_loop, FRIT_COPY(set->arena, small_loop, &loop, 1),
+                          arguments_offset(loop.kernel) + argument_bytes};
+}
+
 static frit_routine prepare_custom_call(const frit_kernel_set *set, const frit_node *node,
                                         frit_call_resolver resolver) {
     frit_routine routine = {0};
@@ -51,23 +82,38 @@ static frit_routine prepare_library_call(frit_kernel_set *set, const frit_node *
     }
 }
 
+static void compile_block(compiler *c, frit_block block) {
+    for (int i = 0; i < block.count; i++) {
+        const frit_step *step = block.steps[i];
+        frit_routine *routine = &c->routines[step->id];
+        if (step->kind == FRIT_STEP_FUSION) {
+            *routine = frit_prepare_fusion(&c->set, step);
+            c->program.generated += step->stage_count;
+        } else if (step->kind == FRIT_STEP_SMALL_LOOP) {
+            *routine = prepare_small_loop(&c->set, c->plan, step);
+            c->program.generated++;
+        } else if (step->kind == FRIT_STEP_LIBRARY) {
+            *routine = prepare_library_call(&c->set, step->node, c->resolver);
+            c->program.library++;
+        }
+        for (int b = 0; b < step->block_count && !routine->run; b++)
+            compile_block(c, step->blocks[b]);
+        if (routine->run)
+            c->plan->buffers[step->workspace].bytes = (int64_t)routine->workspace_bytes;
+    }
+}
+
 frit_cpu_program frit_compile_for_cpu(frit_arena *arena, frit_plan *plan, frit_cpu_target target,
                                       frit_call_resolver resolver) {
-    frit_kernel_set set = {
-        .arena = arena, .scratch = frit_arena_child(arena), .target = FRIT_COPY(arena, frit_cpu_target, &target, 1)};
-    frit_routine *routines = FRIT_ARRAY(arena, frit_routine, plan->step_count);
-    frit_cpu_program program = {.routines = routines};
-    for (int i = 0; i < plan->step_count; i++) {
-        const frit_step *step = plan->steps[i];
-        if (step->kind != FRIT_STEP_FUSION && step->kind != FRIT_STEP_LIBRARY)
-            continue;
-        routines[i] = step->kind == FRIT_STEP_FUSION ? frit_prepare_fusion(&set, step)
-                                                     : prepare_library_call(&set, step->node, resolver);
-        plan->buffers[step->workspace].bytes = (int64_t)routines[i].workspace_bytes;
-        program.generated += step->stage_count;
-        program.library += step->kind == FRIT_STEP_LIBRARY;
-    }
-    program.code_bytes = frit_load_kernels(&set);
-    frit_arena_end(set.scratch);
-    return program;
+    compiler c = {.set = {.arena = arena,
+                          .scratch = frit_arena_child(arena),
+                          .target = FRIT_COPY(arena, frit_cpu_target, &target, 1)},
+                  .plan = plan,
+                  .resolver = resolver,
+                  .routines = FRIT_ARRAY(arena, frit_routine, plan->step_count)};
+    compile_block(&c, plan->main);
+    c.program.routines = c.routines;
+    c.program.code_bytes = frit_load_kernels(&c.set);
+    frit_arena_end(c.set.scratch);
+    return c.program;
 }

@@ -8,14 +8,17 @@ static bool same_source(const void *item, const void *key) {
     return a->strips == b->strips && frit_function_equal(a->source, b->source);
 }
 
-static void generate(frit_kernel_set *set, frit_cpu_kernel *kernel) {
+static frit_lowering_options lowering_options(const frit_kernel_set *set) {
+    return (frit_lowering_options){frit_isa_lanes(set->target->isa), set->target->strict};
+}
+
+/* Only the interpreter needs a kernel's instructions after they are assembled. */
+static frit_arena *arena_for_instructions(const frit_kernel_set *set) {
+    return set->target->isa == FRIT_ISA_PORTABLE ? set->arena : frit_arena_child(set->scratch);
+}
+
+static void assemble(frit_kernel_set *set, frit_cpu_kernel *kernel, frit_arena *arena) {
     frit_isa isa = set->target->isa;
-    frit_lowering_options options = {frit_isa_lanes(isa), set->target->strict};
-    frit_arena *arena = isa == FRIT_ISA_PORTABLE ? set->arena : frit_arena_child(set->scratch);
-    if (kernel->strips == REGION)
-        kernel->lowered.kernel = frit_lower_region(arena, kernel->source, options);
-    else
-        kernel->lowered = frit_lower_nest(arena, kernel->source, kernel->strips, options);
     frit_verify_kernel(arena, &kernel->lowered.kernel);
     if (isa == FRIT_ISA_PORTABLE) {
         kernel->frame_bytes = frit_interpreter_frame_bytes(&kernel->lowered.kernel);
@@ -37,7 +40,12 @@ const frit_cpu_kernel *frit_compile_nest(frit_kernel_set *set, const frit_functi
     frit_cpu_kernel *kernel = frit_table_find(&set->known, hash, same_source, &key);
     if (!kernel) {
         kernel = FRIT_COPY(set->arena, frit_cpu_kernel, &key, 1);
-        generate(set, kernel);
+        frit_arena *arena = arena_for_instructions(set);
+        if (strips == REGION)
+            kernel->lowered.kernel = frit_lower_region(arena, nest, lowering_options(set));
+        else
+            kernel->lowered = frit_lower_nest(arena, nest, strips, lowering_options(set));
+        assemble(set, kernel, arena);
         frit_table_add(set->scratch, &set->known, hash, kernel);
     }
     return kernel;
@@ -45,6 +53,14 @@ const frit_cpu_kernel *frit_compile_nest(frit_kernel_set *set, const frit_functi
 
 const frit_cpu_kernel *frit_compile_region(frit_kernel_set *set, const frit_function *region) {
     return frit_compile_nest(set, region, REGION);
+}
+
+const frit_cpu_kernel *frit_compile_small_loop(frit_kernel_set *set, const frit_plan *plan, const frit_step *step) {
+    frit_cpu_kernel *kernel = FRIT_NEW(set->arena, frit_cpu_kernel);
+    frit_arena *arena = arena_for_instructions(set);
+    kernel->lowered.kernel = frit_lower_small_loop(arena, plan, step, lowering_options(set));
+    assemble(set, kernel, arena);
+    return kernel;
 }
 
 size_t frit_load_kernels(frit_kernel_set *set) {

@@ -27,6 +27,7 @@ typedef struct frit_kernel_set {
 
 const frit_cpu_kernel *frit_compile_nest(frit_kernel_set *set, const frit_function *nest, int64_t strips);
 const frit_cpu_kernel *frit_compile_region(frit_kernel_set *set, const frit_function *region);
+const frit_cpu_kernel *frit_compile_small_loop(frit_kernel_set *set, const frit_plan *plan, const frit_step *step);
 /* Makes the kernels runnable, and returns the size of their machine code. */
 size_t frit_load_kernels(frit_kernel_set *set);
 

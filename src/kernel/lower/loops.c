@@ -19,6 +19,7 @@ typedef struct nest_emitter {
     const frit_domain *domain;
     const frit_schedule *schedule;
     int64_t *grid;
+    bool has_lanes;
     int reducing_vectors; /* If the lanes run along the reduction, the vectors of a trip; otherwise 0. */
     points outer;
     frit_element **accumulators; /* Variables: for each outer point and reduction, those of each vector and result. */
@@ -36,8 +37,8 @@ static frit_position scalar_position(frit_lowering *l) {
     return frit_position_at(l, FRIT_NO_INTS, NULL);
 }
 
-static frit_value result_address(const nest_emitter *n, int result) {
-    return n->l->addresses[n->domain->nest->parameter_count + result];
+static frit_array *result_array(const nest_emitter *n, int result) {
+    return n->l->arrays[n->domain->nest->parameter_count + result];
 }
 
 /* Variables keep a bool as a mask of one width. */
@@ -45,10 +46,11 @@ static frit_element settled(frit_emitter *e, frit_dtype dtype, frit_element elem
     return dtype == FRIT_BOOL ? (frit_element){frit_emit_convert(e, element.real, FRIT_T_I32), 0} : element;
 }
 
-static frit_element new_accumulator(frit_emitter *e, frit_dtype dtype, frit_element initial) {
+static frit_element new_accumulator(const nest_emitter *n, frit_dtype dtype, frit_element initial) {
+    frit_emitter *e = n->l->e;
     initial = settled(e, dtype, initial);
-    return (frit_element){frit_emit_variable(e, initial.real, true),
-                          initial.imag ? frit_emit_variable(e, initial.imag, true) : 0};
+    return (frit_element){frit_emit_variable(e, initial.real, n->has_lanes),
+                          initial.imag ? frit_emit_variable(e, initial.imag, n->has_lanes) : 0};
 }
 
 static frit_element read_accumulator(frit_emitter *e, frit_element accumulator) {
@@ -118,7 +120,7 @@ static void scan_term(nest_emitter *n, const frit_node *scan, frit_element accum
     frit_element running = term_element(n, scan, 0, position), before = read_accumulator(l->e, accumulator);
     frit_element total = n->reducing_vectors ? combine_lanes(l, scan, running, &running) : running;
     write_accumulator(l->e, scan->type.dtype, accumulator, combine(l, scan, before, total));
-    frit_store_element(l, result_address(n, 0), scan->type.dtype, position.flat, combine(l, scan, before, running));
+    frit_store_element(l, result_array(n, 0), scan->type.dtype, position.flat, combine(l, scan, before, running));
 }
 
 static void reduce_term(nest_emitter *n, const frit_node *reduce, const frit_element *accumulators, frit_position outer,
@@ -164,7 +166,7 @@ static frit_element *begin_reduction(const nest_emitter *n, const frit_node *red
     frit_element *accumulators = FRIT_ARRAY(n->l->arena, frit_element, count);
     for (int i = 0; i < count; i++) {
         frit_element initial = shares ? identity_element(n->l, reduction) : initial_element(n->l, reduction, i);
-        accumulators[i] = new_accumulator(n->l->e, frit_result_type(reduction, shares ? 0 : i).dtype, initial);
+        accumulators[i] = new_accumulator(n, frit_result_type(reduction, shares ? 0 : i).dtype, initial);
     }
     return accumulators;
 }
@@ -216,7 +218,7 @@ static void store_results(nest_emitter *n, points ps) {
     for (int p = 0; p < ps.count; p++) {
         l->active = ps.at[p].active;
         for (int i = 0; i < nest->result_count; i++)
-            frit_store_element(l, result_address(n, i), nest->results[i]->type.dtype, ps.at[p].flat, *elements++);
+            frit_store_element(l, result_array(n, i), nest->results[i]->type.dtype, ps.at[p].flat, *elements++);
     }
 }
 
@@ -225,7 +227,7 @@ static void store_slice(nest_emitter *n, const frit_node *node, frit_position up
     const frit_index **at = frit_slice_starts(l, node, 2, node->operands[1]->type.shape);
     for (int d = 0; d < node->type.shape.count; d++)
         at[d] = frit_index_add(l->x, at[d], 1, update.at[d]);
-    frit_store_element(l, result_address(n, 0), node->type.dtype, frit_position_at(l, node->type.shape, at).flat,
+    frit_store_element(l, result_array(n, 0), node->type.dtype, frit_position_at(l, node->type.shape, at).flat,
                        frit_element_at(l, node->operands[1], update));
 }
 
@@ -239,10 +241,10 @@ static void scatter_update(nest_emitter *n, const frit_node *node, frit_position
         arguments[count + i] = frit_element_at(l, node->operands[count + 1 + i], update);
     frit_emit_if(l->e, fits);
     for (int i = 0; i < count; i++)
-        arguments[i] = frit_load_element(l, result_address(n, i), node->result_types[i].dtype, place, true);
+        arguments[i] = frit_load_element(l, result_array(n, i), node->result_types[i].dtype, place, true);
     frit_apply_region(l, node->regions[0], arguments, arguments);
     for (int i = 0; i < count; i++)
-        frit_store_element(l, result_address(n, i), node->result_types[i].dtype, place, arguments[i]);
+        frit_store_element(l, result_array(n, i), node->result_types[i].dtype, place, arguments[i]);
     frit_emit_end(l->e);
 }
 
@@ -286,8 +288,7 @@ static void emit_piece(nest_emitter *n, int level, points ps, piece part) {
     frit_value begin = frit_emit_bits(e, FRIT_T_INDEX, part.first_trip),
                end = frit_emit_bits(e, FRIT_T_INDEX, part.first_trip + part.trips);
     if (in_grid) {
-        const frit_value *bounds =
-            &l->addresses[n->domain->nest->parameter_count + n->domain->nest->result_count + 2 * level];
+        const frit_value *bounds = l->bounds + 2 * (ptrdiff_t)level;
         begin = frit_emit2(e, FRIT_K_MAX, bounds[0], begin);
         end = frit_emit2(e, FRIT_K_MIN, bounds[1], end);
     }
@@ -334,9 +335,11 @@ static void emit_level(nest_emitter *n, int level, points ps) {
 
 void frit_emit_nest(frit_lowering *l, const frit_domain *domain, const frit_schedule *schedule, int64_t *grid) {
     nest_emitter n = {.l = l, .domain = domain, .schedule = schedule, .grid = grid};
-    for (int i = schedule->outer_count; i < schedule->count; i++)
-        if (schedule->loops[i].mode == FRIT_LOOP_VECTOR)
+    for (int i = 0; i < schedule->count; i++) {
+        n.has_lanes |= schedule->loops[i].mode == FRIT_LOOP_VECTOR;
+        if (schedule->loops[i].mode == FRIT_LOOP_VECTOR && i >= schedule->outer_count)
             n.reducing_vectors = schedule->loops[i].vectors;
+    }
     points start = {&(point){frit_index_constant(l->x, 0), 1, 0}, 1};
     if (schedule->outer_count)
         emit_level(&n, 0, start);

@@ -4,13 +4,12 @@
 /* Each may find divisions that the splits of the one before uncovered. */
 enum { MAX_SURVEYS = 3 };
 
-static frit_domain find_domain(frit_arena *arena, const frit_function *nest) {
+frit_domain frit_find_domain(frit_arena *arena, const frit_function *nest) {
     frit_domain domain = {.nest = nest, .outer = frit_dims_of(nest->results[0]->type.shape), .regroups = true};
     const frit_node *root = frit_producer_of(nest->results[0]);
     if (frit_updates_in_place(root)) {
         domain.root = root;
-        domain.outer =
-            frit_dims_of(root->operands[root->op == FRIT_OP_SCATTER ? root->operand_count - 1 : 1]->type.shape);
+        domain.outer = frit_dims_of(frit_updates_of(root)->type.shape);
         return domain;
     }
     for (int i = 0; i < nest->node_count; i++) {
@@ -28,26 +27,43 @@ static frit_domain find_domain(frit_arena *arena, const frit_function *nest) {
     return domain;
 }
 
-static frit_lowering begin_lowering(frit_arena *arena, const frit_function *function, int lanes, bool strict) {
-    frit_lowering l = {.arena = arena,
-                       .e = FRIT_NEW(arena, frit_emitter),
-                       .x = FRIT_NEW(arena, frit_indexer),
+frit_value frit_emit_argument(frit_emitter *e, int number) {
+    return frit_emit(e, (frit_instruction){.op = FRIT_K_ARGUMENT, .type = FRIT_T_INDEX, .immediate = number});
+}
+
+frit_lowering frit_begin_lowering(frit_emitter *e, const frit_function *function, frit_array *const *arrays) {
+    frit_lowering l = {.arena = e->arena,
+                       .e = e,
+                       .x = FRIT_NEW(e->arena, frit_indexer),
+                       .arrays = arrays,
                        .active = 1,
-                       .reduced = FRIT_ARRAY(arena, const frit_element *, function->node_count)};
-    *l.e = frit_emitter_begin(arena, lanes, strict);
-    l.x->arena = arena;
-    int count = function->parameter_count + function->result_count + 2 * FRIT_MAX_GRID_RANK;
-    frit_value *arguments = FRIT_ARRAY(arena, frit_value, count);
-    for (int i = 0; i < count; i++)
-        arguments[i] = frit_emit(l.e, (frit_instruction){.op = FRIT_K_ARGUMENT, .type = FRIT_T_INDEX, .immediate = i});
-    l.addresses = arguments;
+                       .reduced = FRIT_ARRAY(e->arena, const frit_element *, function->node_count)};
+    l.x->arena = e->arena;
+    return l;
+}
+
+/* For a kernel that is this one function. */
+static frit_lowering begin_kernel(frit_arena *arena, const frit_function *function, int lanes, bool strict) {
+    frit_emitter *e = FRIT_NEW(arena, frit_emitter);
+    *e = frit_emitter_begin(arena, lanes, strict);
+    int count = function->parameter_count + function->result_count;
+    frit_array **arrays = FRIT_ARRAY(arena, frit_array *, count);
+    for (int i = 0; i < count; i++) {
+        arrays[i] = FRIT_NEW(arena, frit_array);
+        arrays[i]->address = frit_emit_argument(e, i);
+    }
+    frit_value *bounds = FRIT_ARRAY(arena, frit_value, 2 * FRIT_MAX_GRID_RANK);
+    for (int i = 0; i < 2 * FRIT_MAX_GRID_RANK; i++)
+        bounds[i] = frit_emit_argument(e, count + i);
+    frit_lowering l = frit_begin_lowering(e, function, arrays);
+    l.bounds = bounds;
     return l;
 }
 
 static frit_survey survey_nest(frit_arena *arena, const frit_domain *domain, const frit_schedule *schedule,
                                bool strict) {
     frit_survey survey = {0};
-    frit_lowering l = begin_lowering(arena, domain->nest, schedule->lanes, strict);
+    frit_lowering l = begin_kernel(arena, domain->nest, schedule->lanes, strict);
     l.survey = &survey;
     frit_emit_nest(&l, domain, schedule, NULL);
     for (frit_value value = 1; value < l.e->emitted.count; value++) {
@@ -60,18 +76,23 @@ static frit_survey survey_nest(frit_arena *arena, const frit_domain *domain, con
     return survey;
 }
 
+frit_schedule frit_schedule_nest(frit_arena *arena, const frit_domain *domain, int64_t strips,
+                                 frit_lowering_options options) {
+    frit_schedule schedule = frit_plain_schedule(domain, strips);
+    frit_survey survey = survey_nest(arena, domain, &schedule, options.strict);
+    for (int round = 1; round < MAX_SURVEYS && frit_split_loops(&schedule, &survey, strips); round++)
+        survey = survey_nest(arena, domain, &schedule, options.strict);
+    frit_choose_schedule(arena, &schedule, domain, &survey, strips, options.lanes);
+    return schedule;
+}
+
 frit_lowered_nest frit_lower_nest(frit_arena *arena, const frit_function *nest, int64_t strips,
                                   frit_lowering_options options) {
     frit_arena *scratch = frit_arena_child(arena);
-    frit_domain domain = find_domain(scratch, nest);
-    frit_schedule schedule = frit_plain_schedule(&domain, strips);
-    frit_survey survey = survey_nest(scratch, &domain, &schedule, options.strict);
-    for (int round = 1; round < MAX_SURVEYS && frit_split_loops(&schedule, &survey, strips); round++)
-        survey = survey_nest(scratch, &domain, &schedule, options.strict);
-    frit_choose_schedule(scratch, &schedule, &domain, &survey, strips, options.lanes);
-
+    frit_domain domain = frit_find_domain(scratch, nest);
+    frit_schedule schedule = frit_schedule_nest(scratch, &domain, strips, options);
     frit_lowered_nest lowered = {.grid_rank = schedule.grid_rank, .cycles = schedule.cycles};
-    frit_lowering l = begin_lowering(scratch, nest, schedule.lanes, options.strict);
+    frit_lowering l = begin_kernel(scratch, nest, schedule.lanes, options.strict);
     frit_emit_nest(&l, &domain, &schedule, lowered.grid);
     lowered.kernel = frit_emitter_end(l.e, arena);
     frit_arena_end(scratch);
@@ -80,14 +101,14 @@ frit_lowered_nest frit_lower_nest(frit_arena *arena, const frit_function *nest, 
 
 frit_kernel frit_lower_region(frit_arena *arena, const frit_function *region, frit_lowering_options options) {
     frit_arena *scratch = frit_arena_child(arena);
-    frit_lowering l = begin_lowering(scratch, region, FRIT_MIN_LANES, options.strict);
+    frit_lowering l = begin_kernel(scratch, region, FRIT_MIN_LANES, options.strict);
     const frit_index *first = frit_index_constant(l.x, 0);
     frit_element *elements = FRIT_ARRAY(scratch, frit_element, region->parameter_count + region->result_count);
     for (int i = 0; i < region->parameter_count; i++)
-        elements[i] = frit_load_element(&l, l.addresses[i], region->nodes[i]->type.dtype, first, false);
+        elements[i] = frit_load_element(&l, l.arrays[i], region->nodes[i]->type.dtype, first, false);
     frit_apply_region(&l, region, elements, elements);
     for (int i = 0; i < region->result_count; i++)
-        frit_store_element(&l, l.addresses[region->parameter_count + i], region->results[i]->type.dtype, first,
+        frit_store_element(&l, l.arrays[region->parameter_count + i], region->results[i]->type.dtype, first,
                            elements[i]);
     frit_kernel kernel = frit_emitter_end(l.e, arena);
     frit_arena_end(scratch);

@@ -2,8 +2,8 @@
 #ifndef FRIT_KERNEL_LOWER_LOWER_H
 #define FRIT_KERNEL_LOWER_LOWER_H
 
-#include "ir/graph.h"
 #include "kernel/kernel.h"
+#include "plan/plan.h"
 
 enum { FRIT_MAX_GRID_RANK = 3 };
 
@@ -23,6 +23,10 @@ typedef struct frit_lowered_nest {
 
 /* With more than one strip, the grid is the strips. */
 frit_lowered_nest frit_lower_nest(frit_arena *arena, const frit_function *nest, int64_t strips,
+                                  frit_lowering_options options);
+/* For a step that is a small loop. The arguments are the addresses of the step's buffers, and then that of a byte that
+ * ends the loop when it is set. */
+frit_kernel frit_lower_small_loop(frit_arena *arena, const frit_plan *plan, const frit_step *step,
                                   frit_lowering_options options);
 /* For a region on scalars. The arguments are the addresses of its parameters and then of its results. */
 frit_kernel frit_lower_region(frit_arena *arena, const frit_function *region, frit_lowering_options options);

@@ -60,12 +60,22 @@ typedef struct frit_position {
     const frit_index *flat;
 } frit_position;
 
+/* An array that a kernel reads or writes. One that is small, and only accessed at constant indices, can be held in
+ * cells: a variable for each real element or half of a complex one, with its bits. */
+typedef struct frit_array {
+    frit_value address;
+    const frit_value *cells; /* NULL if it is in memory. */
+    int cell_bytes;
+    bool needs_memory; /* An access did not suit the cells, so the code that was emitted is of no use. */
+} frit_array;
+
 typedef struct frit_lowering {
     frit_arena *arena;
     frit_emitter *e;
     frit_indexer *x;
     frit_survey *survey;          /* NULL in the last lowering. */
-    const frit_value *addresses;  /* The arguments. */
+    frit_array *const *arrays;    /* The nest's parameters, and then its results. */
+    const frit_value *bounds;     /* Of the grid. */
     int active;                   /* How many lanes are in use. */
     const frit_element **reduced; /* For each long reduction, its results at the current element. */
     frit_table known;
@@ -73,6 +83,14 @@ typedef struct frit_lowering {
     const frit_element *arguments;
     int frame, frames;
 } frit_lowering;
+
+/* lower.c */
+frit_domain frit_find_domain(frit_arena *arena, const frit_function *nest);
+/* Surveys the nest, and chooses its schedule. */
+frit_schedule frit_schedule_nest(frit_arena *arena, const frit_domain *domain, int64_t strips,
+                                 frit_lowering_options options);
+frit_lowering frit_begin_lowering(frit_emitter *e, const frit_function *function, frit_array *const *arrays);
+frit_value frit_emit_argument(frit_emitter *e, int number);
 
 /* values.c */
 frit_element frit_element_at(frit_lowering *l, const frit_node *node, frit_position position);
@@ -100,9 +118,9 @@ frit_position frit_scattered_position(frit_lowering *l, const frit_node *scatter
 /* memory.c */
 void frit_record(frit_lowering *l, frit_access_record record);
 /* Unless `is_written`, the kernel must not write the memory before it reads it. */
-frit_element frit_load_element(frit_lowering *l, frit_value base, frit_dtype dtype, const frit_index *index,
+frit_element frit_load_element(frit_lowering *l, frit_array *array, frit_dtype dtype, const frit_index *index,
                                bool is_written);
-void frit_store_element(frit_lowering *l, frit_value base, frit_dtype dtype, const frit_index *index,
+void frit_store_element(frit_lowering *l, frit_array *array, frit_dtype dtype, const frit_index *index,
                         frit_element element);
 
 /* loops.c. Writes the size of each dimension of the grid. */

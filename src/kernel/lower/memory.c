@@ -24,34 +24,56 @@ static frit_instruction access_to(frit_lowering *l, frit_value base, frit_dtype 
     return access;
 }
 
-frit_element frit_load_element(frit_lowering *l, frit_value base, frit_dtype dtype, const frit_index *index,
-                               bool is_written) {
-    frit_record(l, (frit_access_record){index, FRIT_RECORD_LOAD});
-    frit_value (*emit)(frit_emitter *, frit_instruction) = is_written ? frit_emit_pinned : frit_emit;
-    frit_instruction load = access_to(l, base, dtype, index);
-    frit_element stored = {emit(l->e, load), 0};
-    if (frit_dtype_is(dtype, FRIT_KIND_COMPLEX)) {
-        load.immediate += load.access.bytes;
-        stored.imag = emit(l->e, load);
-    }
-    return frit_decode_element(l->e, dtype, stored);
+/* The cells of an element's parts, or NULL if it is to be accessed in memory. */
+static const frit_value *cells_of(frit_array *array, frit_dtype dtype, const frit_index *index) {
+    if (!array->cells)
+        return NULL;
+    array->needs_memory |= index->count || array->cell_bytes != frit_dtypes[frit_real_dtype(dtype)].bytes;
+    return array->needs_memory ? NULL : array->cells + index->constant * (frit_dtypes[dtype].bytes / array->cell_bytes);
 }
 
-void frit_store_element(frit_lowering *l, frit_value base, frit_dtype dtype, const frit_index *index,
+frit_element frit_load_element(frit_lowering *l, frit_array *array, frit_dtype dtype, const frit_index *index,
+                               bool is_written) {
+    frit_record(l, (frit_access_record){index, FRIT_RECORD_LOAD});
+    const frit_value *cells = cells_of(array, dtype, index);
+    frit_instruction load = access_to(l, array->address, dtype, index);
+    frit_value parts[2] = {0};
+    for (int i = 0; i <= frit_dtype_is(dtype, FRIT_KIND_COMPLEX); i++, load.immediate += load.access.bytes) {
+        if (!cells) {
+            parts[i] = is_written ? frit_emit_pinned(l->e, load) : frit_emit(l->e, load);
+            continue;
+        }
+        struct frit_scope *suspended = is_written ? l->e->scope : frit_suspend_scope(l->e, NULL, 0);
+        parts[i] = frit_emit_bitcast(l->e, frit_emit1(l->e, FRIT_K_GET, cells[i]), load.type);
+        frit_resume_scope(l->e, suspended);
+    }
+    return frit_decode_element(l->e, dtype, (frit_element){parts[0], parts[1]});
+}
+
+static void set_cell(frit_emitter *e, frit_array *array, frit_value cell, frit_value value) {
+    value = frit_emit_bitcast(e, value, frit_type_of(e, cell));
+    if (array->cell_bytes < 4)
+        value = frit_emit2(e, FRIT_K_AND, value, frit_emit_bits(e, FRIT_T_I32, (1 << 8 * array->cell_bytes) - 1));
+    array->needs_memory |= frit_instruction_of(e, value)->varying;
+    frit_emit2(e, FRIT_K_SET, cell, value);
+}
+
+void frit_store_element(frit_lowering *l, frit_array *array, frit_dtype dtype, const frit_index *index,
                         frit_element element) {
     frit_record(l, (frit_access_record){index, FRIT_RECORD_STORE});
-    frit_instruction store = access_to(l, base, dtype, index);
+    const frit_value *cells = cells_of(array, dtype, index);
+    frit_instruction store = access_to(l, array->address, dtype, index);
     if (store.op != FRIT_K_LOAD)
         frit_fail(FRIT_INTERNAL, "the lanes of a store are not evenly spaced");
     element = frit_encode_element(l->e, dtype, element);
     store.op = FRIT_K_STORE;
     store.type = FRIT_T_NONE;
     store.access.stride = store.access.stride ? store.access.stride : store.access.bytes;
-    store.c = element.real;
-    frit_emit(l->e, store);
-    if (element.imag) {
-        store.immediate += store.access.bytes;
-        store.c = element.imag;
-        frit_emit(l->e, store);
+    for (int i = 0; i <= frit_dtype_is(dtype, FRIT_KIND_COMPLEX); i++, store.immediate += store.access.bytes) {
+        store.c = i ? element.imag : element.real;
+        if (cells)
+            set_cell(l->e, array, cells[i], store.c);
+        else
+            frit_emit(l->e, store);
     }
 }

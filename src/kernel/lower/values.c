@@ -79,7 +79,7 @@ static frit_element constant_element(frit_lowering *l, const frit_node *node, fr
                                      data + position.flat->constant * frit_dtypes[node->type.dtype].bytes);
     frit_value table =
         frit_emit(l->e, (frit_instruction){.op = FRIT_K_TABLE, .type = FRIT_T_INDEX, .immediate = (intptr_t)data});
-    return frit_load_element(l, table, node->type.dtype, position.flat, false);
+    return frit_load_element(l, &(frit_array){.address = table}, node->type.dtype, position.flat, false);
 }
 
 static frit_element elementwise_element(frit_lowering *l, const frit_node *node, frit_position position) {
@@ -103,7 +103,7 @@ static frit_element compute_element(frit_lowering *l, const frit_node *node, fri
     if (frit_has_trait(node, FRIT_TRAIT_VIEW) || node->op == FRIT_OP_DYNAMIC_UPDATE_SLICE)
         return frit_view_element(l, node, position);
     switch (node->op) {
-    case FRIT_OP_PARAMETER: return frit_load_element(l, l->addresses[node->id], node->type.dtype, position.flat, false);
+    case FRIT_OP_PARAMETER: return frit_load_element(l, l->arrays[node->id], node->type.dtype, position.flat, false);
     case FRIT_OP_CONSTANT: return constant_element(l, node, position);
     case FRIT_OP_IOTA: return count_element(l, node, position);
     default:
