@@ -83,6 +83,15 @@ static frit_value picking_op(frit_emitter *e, frit_op op, frit_value a, frit_val
     }
 }
 
+/* Makes a subnormal of this sign normal, and moves no other number past a whole one. Flushed, it would leave a floor or
+ * a ceiling off by 1. */
+static frit_value unflushed(frit_emitter *e, frit_value x, int sign) {
+    if (e->strict)
+        return x;
+    frit_value bits = as_bits(e, sign < 0 ? negate(e, x) : x), has_that_sign = less(e, pattern(e, bits, 0), bits);
+    return sub(e, x, choose(e, has_that_sign, number(e, x, ldexp(-sign, 1 - bias_of(e, x))), number(e, x, 0)));
+}
+
 static frit_value arithmetic_op(frit_emitter *e, frit_op op, frit_value a, frit_value b) {
     switch (op) {
     case FRIT_OP_ADD: return e->strict ? add(e, a, b) : contracted_sum(e, a, b);
@@ -90,8 +99,8 @@ static frit_value arithmetic_op(frit_emitter *e, frit_op op, frit_value a, frit_
     case FRIT_OP_MULTIPLY: return mul(e, a, b);
     case FRIT_OP_DIVIDE: return quotient(e, a, b);
     case FRIT_OP_SQRT: return square_root(e, a);
-    case FRIT_OP_CEIL: return whole(e, a, FRIT_ROUND_UP);
-    case FRIT_OP_FLOOR: return whole(e, a, FRIT_ROUND_DOWN);
+    case FRIT_OP_CEIL: return whole(e, unflushed(e, a, 1), FRIT_ROUND_UP);
+    case FRIT_OP_FLOOR: return whole(e, unflushed(e, a, -1), FRIT_ROUND_DOWN);
     case FRIT_OP_ROUND_NEAREST_EVEN: return whole(e, a, FRIT_ROUND_EVEN);
     case FRIT_OP_ROUND_NEAREST_AFZ: {
         /* With just under a half added, only what was at least halfway rounds up to the next whole number. */
@@ -159,7 +168,9 @@ static frit_value reduce_code(frit_emitter *e, const frit_dtype_info *from, cons
         frit_value beyond = pattern(e, code, (from->bias + reach + 1) << mantissa_bits);
         result = choose(e, less(e, result, beyond), and_not(e, result, less(e, result, least)), infinity);
     }
-    return choose(e, less(e, infinity, size), code, bit_or(e, result, bit_xor(e, code, size)));
+    /* With no mantissa there is no NaN. */
+    return choose(e, less(e, infinity, size), to->mantissa_bits ? code : infinity,
+                  bit_or(e, result, bit_xor(e, code, size)));
 }
 
 frit_value frit_reduce_precision(frit_emitter *e, frit_dtype dtype, const frit_precision_attrs *to, frit_value x) {

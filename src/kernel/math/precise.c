@@ -2,9 +2,6 @@
 
 #include "kernel/math/notation.h"
 
-/* Horner's rule is one chain of dependent instructions. Past this many terms, two chains are worth a multiplication. */
-enum { MAX_HORNER_TERMS = 7 };
-
 frit_pair frit_exact_sum(frit_emitter *e, frit_value a, frit_value b) {
     frit_value sum = add(e, a, b), b_taken = sub(e, sum, a), a_taken = sub(e, sum, b_taken);
     return (frit_pair){sum, add(e, sub(e, a, a_taken), sub(e, b, b_taken))};
@@ -39,20 +36,13 @@ frit_pair frit_constant_pair(frit_emitter *e, frit_value like, const frit_long_c
     return (frit_pair){frit_constant_part(e, like, constant, 0), frit_constant_part(e, like, constant, 1)};
 }
 
-/* The polynomial in x whose coefficients are the terms `first`, `first + step` and so on. */
-static frit_value horner(frit_emitter *e, const frit_terms *terms, int first, int step, frit_value x) {
-    frit_value constant = number(e, x, terms->at[first]);
-    return first + step < terms->count ? mul_add(e, horner(e, terms, first + step, step, x), x, constant) : constant;
-}
-
+/* By Horner's rule. Two shorter chains measure hardly quicker, as the processor overlaps trips, and round worse. */
 frit_value frit_emit_polynomial(frit_emitter *e, const frit_polynomial *polynomial, frit_value x) {
     const frit_terms *terms = is_wide(e, x) ? &polynomial->f64 : &polynomial->f32;
-    if (terms->count <= MAX_HORNER_TERMS)
-        return horner(e, terms, 0, 1, x);
-    /* The first two terms carry most of the value, and Horner's rule rounds them best. */
-    frit_value square = mul(e, x, x), odd = horner(e, terms, 3, 2, square), even = horner(e, terms, 2, 2, square);
-    frit_value sum = mul_add(e, mul_add(e, odd, x, even), x, number(e, x, terms->at[1]));
-    return mul_add(e, sum, x, number(e, x, terms->at[0]));
+    frit_value sum = number(e, x, terms->at[terms->count - 1]);
+    for (int i = terms->count - 2; i >= 0; i--)
+        sum = mul_add(e, sum, x, number(e, x, terms->at[i]));
+    return sum;
 }
 
 frit_value frit_rounder(frit_emitter *e, frit_value like, int offset) {

@@ -62,6 +62,8 @@ static void check_familiar_values(frit_arena *arena, frit_dtype dtype, trial_mod
             FAIL("%s %s (%s) of %g, %g is %.17g", frit_dtypes[dtype].name, frit_ops[values[i].op].name,
                  trial_mode_name(arena, mode), values[i].a, values[i].b, actual);
     }
+    CHECK(apply(arena, FRIT_OP_CEIL, FRIT_BF16, mode, 0x1p-133, 0) == 1);
+    CHECK(apply(arena, FRIT_OP_FLOOR, dtype, mode, -(double)ulp_at(dtype, 0), 0) == -1);
     if (dtype == FRIT_F32) {
         CHECK(apply(arena, FRIT_OP_LOG, dtype, mode, apply(arena, FRIT_OP_EXP, dtype, mode, 89, 0), 0) == INFINITY);
         CHECK(!mode.strict || apply(arena, FRIT_OP_LOG, dtype, mode, 1e-38, 0) == -87.49824F);
