@@ -26,3 +26,6 @@ foreach(source ${test_sources})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
 endforeach()
+
+# The IR cases are checked in the same way as the random programs.
+target_link_libraries(cases_test PRIVATE shared_random)

@@ -7,12 +7,14 @@
 #include "ir/verify.h"
 #include "passes/passes.h"
 #include "plan/cost.h"
+#include "plan/print.h"
 #include "runtime/float_mode.h"
 
 #include <time.h>
 
 static const frit_pass *const passes[] = {
-    &frit_normalize_pass, &frit_expand_pass, &frit_absorb_layouts_pass, &frit_contractions_pass, &frit_reductions_pass,
+    &frit_normalize_pass,    &frit_expand_pass,       &frit_absorb_layouts_pass,
+    &frit_contractions_pass, &frit_vector_forms_pass, &frit_reductions_pass,
 };
 
 struct frit_executable {
@@ -81,6 +83,11 @@ static void run_pipeline(void *context) {
     frit_assign_offsets(arena, &executable->plan);
     frit_check_offsets(arena, &executable->plan);
     describe_plan(info, &executable->plan, &program);
+    if (request->options.log >= FRIT_LOG_DEBUG) {
+        frit_text text = {.arena = arena};
+        frit_print_plan(&text, &executable->plan);
+        frit_log(request->options.log, FRIT_LOG_DEBUG, "steps:\n%s", frit_text_str(&text).data);
+    }
 }
 
 static void log_compile(const frit_executable_info *info) {

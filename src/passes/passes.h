@@ -14,6 +14,8 @@ extern const frit_pass frit_expand_pass;
 extern const frit_pass frit_absorb_layouts_pass;
 /* Leaves to the library only the types that it has, and only the dots that are worth it. */
 extern const frit_pass frit_contractions_pass;
+/* Rewrites reductions along the last dimension that could not fill the lanes as they stand. */
+extern const frit_pass frit_vector_forms_pass;
 /* Leaves no sum or product in a narrow float type, and no long reduction or scan that could be made in blocks. */
 extern const frit_pass frit_reductions_pass;
 

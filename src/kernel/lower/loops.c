@@ -265,13 +265,13 @@ static void emit_body(nest_emitter *n, points ps) {
 static points spread_points(const nest_emitter *n, const frit_loop *loop, points ps, const frit_index *start,
                             int64_t span) {
     frit_lowering *l = n->l;
-    int64_t step = loop->mode == FRIT_LOOP_VECTOR ? l->e->lanes : 1, copies = frit_ceil_div(span, step);
+    int64_t step = loop->takes_lanes ? l->e->lanes : 1, copies = frit_ceil_div(span, step);
     point *spread = FRIT_ARRAY(l->arena, point, ps.count * copies), *next = spread;
     for (int p = 0; p < ps.count; p++)
         for (int copy = 0; copy < copies; copy++, next++) {
             const frit_index *counter = frit_index_affine(l->x, start, 1, copy * step);
             *next = ps.at[p];
-            if (loop->mode == FRIT_LOOP_VECTOR) {
+            if (loop->takes_lanes) {
                 *next = (point){next->flat, (int)frit_min(step, span - copy * step), copy};
                 frit_atom lane = {.kind = FRIT_ATOM_LANE, .max = next->active - 1, .varying = true};
                 counter = frit_index_add(l->x, counter, 1, frit_index_leaf(l->x, lane));
@@ -315,9 +315,7 @@ static void emit_piece(nest_emitter *n, int level, points ps, piece part) {
 
 static void emit_level(nest_emitter *n, int level, points ps) {
     const frit_loop *loop = &n->schedule->loops[level];
-    int64_t span = loop->mode == FRIT_LOOP_SERIAL     ? 1
-                   : loop->mode == FRIT_LOOP_UNROLLED ? loop->extent
-                                                      : (int64_t)loop->vectors * n->l->e->lanes;
+    int64_t span = frit_loop_span(loop, n->l->e->lanes);
     int64_t start = 0, trips = 0;
     for (int c = 0; c <= loop->cuts.count; c++) {
         int64_t end = c < loop->cuts.count ? loop->cuts.at[c] : loop->extent;
@@ -336,9 +334,9 @@ static void emit_level(nest_emitter *n, int level, points ps) {
 void frit_emit_nest(frit_lowering *l, const frit_domain *domain, const frit_schedule *schedule, int64_t *grid) {
     nest_emitter n = {.l = l, .domain = domain, .schedule = schedule, .grid = grid};
     for (int i = 0; i < schedule->count; i++) {
-        n.has_lanes |= schedule->loops[i].mode == FRIT_LOOP_VECTOR;
-        if (schedule->loops[i].mode == FRIT_LOOP_VECTOR && i >= schedule->outer_count)
-            n.reducing_vectors = schedule->loops[i].vectors;
+        n.has_lanes |= schedule->loops[i].takes_lanes;
+        if (schedule->loops[i].takes_lanes && i >= schedule->outer_count)
+            n.reducing_vectors = schedule->loops[i].copies;
     }
     points start = {&(point){frit_index_constant(l->x, 0), 1, 0}, 1};
     if (schedule->outer_count)

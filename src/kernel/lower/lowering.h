@@ -12,17 +12,20 @@
 /* Each loop at least doubles the number of elements, which is under 2^48. */
 enum { FRIT_MAX_LOOPS = 50 };
 
-typedef enum frit_loop_mode { FRIT_LOOP_SERIAL, FRIT_LOOP_VECTOR, FRIT_LOOP_UNROLLED } frit_loop_mode;
-
 /* A digit of the row-major number of a result's element, or of a term in its reduction. */
 typedef struct frit_loop {
     int64_t extent, stride;
-    frit_loop_mode mode;
-    int vectors; /* In one trip of a vector loop. */
+    bool takes_lanes;
+    int copies; /* Of the body in one trip: for a vector loop, its vectors. */
     /* It runs as one loop after another, up to each of these and then to its extent. A bounds test that has the same
      * answer throughout one of them is not emitted. */
     frit_ints cuts;
 } frit_loop;
+
+/* How many values of its counter a trip covers. */
+static inline int64_t frit_loop_span(const frit_loop *loop, int lanes) {
+    return (int64_t)loop->copies * (loop->takes_lanes ? lanes : 1);
+}
 
 typedef struct frit_schedule {
     frit_loop loops[FRIT_MAX_LOOPS]; /* Outermost first: those over the results, then those of the reduction. */

@@ -8,7 +8,11 @@
 
 enum {
     MAX_UNROLLED_EXTENT = 4,
-    MAX_CODE_SIZE = 2400,    /* Vector instructions, in all copies of the body. */
+    MAX_CODE_SIZE = 2400,       /* Vector instructions, in all copies of the body. */
+    MAX_INTERLEAVED_SIZE = 400, /* The same, for copies that are made only to overlap their work. */
+    SHARING_COPIES = 4,
+    TRANSPOSED_COPIES = 8,
+    FAR_STRIDE = 16,         /* In elements. Each lane has a cache line of its own. */
     MAX_JOINED_PARTS = 4096, /* Cuts between the parts of a concatenation copy no code, so there may be many. */
     MIN_PARALLEL_CYCLES = 24000,
     ENOUGH_GRID_UNITS = 64,
@@ -60,7 +64,7 @@ static bool split_at_stride(frit_schedule *s, int first, int end, int64_t stride
 static void add_loops(frit_schedule *s, frit_ints shape, int64_t elements) {
     int first = s->count;
     if (elements > 1)
-        s->loops[s->count++] = (frit_loop){.extent = elements, .stride = 1};
+        s->loops[s->count++] = (frit_loop){.extent = elements, .stride = 1, .copies = 1};
     frit_dims strides = frit_dims_strides(shape);
     for (int d = 0; d < shape.count; d++)
         split_at_stride(s, first, s->count, strides.at[d]);
@@ -70,7 +74,7 @@ frit_schedule frit_plain_schedule(const frit_domain *domain, int64_t strips) {
     frit_schedule s = {.lanes = FRIT_MIN_LANES};
     int64_t strip_elements = frit_ints_product(FRIT_VIEW(domain->outer)) / strips;
     if (strips > 1)
-        s.loops[s.count++] = (frit_loop){.extent = strips, .stride = strip_elements};
+        s.loops[s.count++] = (frit_loop){.extent = strips, .stride = strip_elements, .copies = 1};
     add_loops(&s, FRIT_VIEW(domain->outer), strip_elements);
     s.outer_count = s.count;
     add_loops(&s, FRIT_VIEW(domain->inner), frit_ints_product(FRIT_VIEW(domain->inner)));
@@ -255,7 +259,7 @@ static int choose_lanes(const scheduler *s, int first, int lanes) {
         }
     }
     if (best >= 0) {
-        schedule->loops[best].mode = FRIT_LOOP_VECTOR;
+        schedule->loops[best].takes_lanes = true;
         while (schedule->lanes < lanes && schedule->lanes < schedule->loops[best].extent)
             schedule->lanes *= 2;
     }
@@ -289,8 +293,41 @@ static bool unroll_loop(scheduler *s, int level, int vector_level) {
     bool gains = level > vector_level || level + 1 == outer_count || !s->facts[level].is_linear;
     if (loop->extent > MAX_UNROLLED_EXTENT || keeps_order || !gains || !afford_copies(s, loop->extent))
         return false;
-    loop->mode = FRIT_LOOP_UNROLLED;
+    loop->copies = (int)loop->extent;
     return true;
+}
+
+/* Whether neighbouring trips of an outer loop, if run side by side, would share the cache lines of a load that the
+ * lanes take apart, as in a transpose; or else share a reduction's vectors of terms. */
+static int copies_that_share(const scheduler *s, int level, int vector_level) {
+    uint64_t bit = s->facts[level].bit, lanes_bit = s->facts[vector_level].bit,
+             last_bit = s->facts[s->schedule->count - 1].bit;
+    int copies = 1;
+    for (int r = 0; r < s->survey->records.count; r++) {
+        frit_access_record record = s->survey->records.at[r];
+        int64_t lane_stride = llabs(factor_of(record.index, lanes_bit));
+        if (record.kind == FRIT_RECORD_LOAD && lane_stride >= FAR_STRIDE && llabs(factor_of(record.index, bit)) == 1)
+            return TRANSPOSED_COPIES;
+        if (record.kind == FRIT_RECORD_LOAD && s->domain->reductions.count && lane_stride &&
+            record.index->loops & last_bit && !(record.index->loops & bit))
+            copies = SHARING_COPIES;
+    }
+    return copies;
+}
+
+static void jam_outer_loop(scheduler *s, int first, int vector_level) {
+    for (int level = (int)frit_min(vector_level, s->schedule->outer_count) - 1; level >= first && !s->domain->root;
+         level--) {
+        frit_loop *loop = &s->schedule->loops[level];
+        int copies = loop->copies > 1 || s->schedule->cycles < MIN_PARALLEL_CYCLES
+                         ? 1
+                         : copies_that_share(s, level, vector_level);
+        if (copies > 1 && copies * s->copies * s->body_size <= MAX_INTERLEAVED_SIZE) {
+            loop->copies = copies;
+            s->copies *= copies;
+            return;
+        }
+    }
 }
 
 /* A reduction needs several accumulators to hide the latency of its additions. A long map gains a little too. */
@@ -299,7 +336,7 @@ static int choose_vectors(scheduler *s, int level) {
     int vectors = s->domain->reductions.count && !scans_lanes                     ? 4
                   : !s->domain->root && s->schedule->cycles > MIN_PARALLEL_CYCLES ? 2
                                                                                   : 1;
-    while (vectors > 1 && (vectors * s->copies * s->body_size > MAX_CODE_SIZE / 6 ||
+    while (vectors > 1 && (vectors * s->copies * s->body_size > MAX_INTERLEAVED_SIZE ||
                            (int64_t)(vectors / 2) * s->schedule->lanes >= s->schedule->loops[level].extent))
         vectors /= 2;
     return vectors;
@@ -312,10 +349,7 @@ static void choose_grid(const scheduler *s) {
     for (int64_t units = 1;
          units < ENOUGH_GRID_UNITS && schedule->grid_rank < frit_min(schedule->outer_count, FRIT_MAX_GRID_RANK);) {
         const frit_loop *loop = &schedule->loops[schedule->grid_rank++];
-        if (loop->mode != FRIT_LOOP_UNROLLED)
-            units *= loop->mode == FRIT_LOOP_SERIAL
-                         ? loop->extent
-                         : frit_ceil_div(loop->extent, (int64_t)loop->vectors * schedule->lanes);
+        units *= frit_ceil_div(loop->extent, frit_loop_span(loop, schedule->lanes));
     }
 }
 
@@ -341,8 +375,10 @@ void frit_choose_schedule(frit_arena *arena, frit_schedule *schedule, const frit
     for (int level = schedule->count - 1; level >= 0; level--)
         if (level != vector_level && (level < first || !unroll_loop(&s, level, vector_level)))
             cut_loop(&s, level, false);
-    if (vector_level >= 0)
-        schedule->loops[vector_level].vectors = choose_vectors(&s, vector_level);
+    if (vector_level >= 0) {
+        jam_outer_loop(&s, first, vector_level);
+        schedule->loops[vector_level].copies = choose_vectors(&s, vector_level);
+    }
     if (strips > 1)
         schedule->grid_rank = 1;
     else

@@ -68,7 +68,7 @@ static void emit_fusion(loop_lowering *s, const frit_step *step) {
         is_tiny(&domain) ? frit_plain_schedule(&domain, 1) : frit_schedule_nest(s->arena, &domain, 1, s->options);
     schedule.grid_rank = 0;
     for (int level = 0; level < schedule.count && is_tiny(&domain); level++)
-        schedule.loops[level].mode = FRIT_LOOP_UNROLLED;
+        schedule.loops[level].copies = (int)schedule.loops[level].extent;
     frit_array **arrays = FRIT_ARRAY(s->arena, frit_array *, nest->parameter_count + nest->result_count);
     for (int i = 0; i < nest->parameter_count + nest->result_count; i++)
         arrays[i] = &array_of(s, step->buffers[step->stages->slots[i]])->array;

@@ -1,0 +1,122 @@
+#include "passes/passes.h"
+#include "passes/simplify.h"
+
+enum {
+    MIN_SEARCH_LENGTH = 32, /* A shorter search is as quick with a row in each lane. */
+    MAX_SHORT_ROW = 64,     /* Adding up the lanes costs more than the terms of so short a row. */
+    MIN_COLUMN = 64,
+    MIN_REUSE = 16, /* Of each element, to repay a transposed copy. */
+    MAX_DEPTH = 4,  /* Of the elementwise ops between a reduction and the array to transpose. */
+};
+
+static bool reduces_last_dimension(const frit_node *reduce) {
+    return frit_ints_equal(reduce->attrs.axes->dimensions, FRIT_INTS(reduce->operands[0]->type.shape.count - 1));
+}
+
+static bool is_parameter(const frit_node *node, int index) {
+    return node->op == FRIT_OP_PARAMETER && node->id == index;
+}
+
+static bool compares(const frit_node *node, frit_direction direction, int first, int second) {
+    return node->op == FRIT_OP_COMPARE && node->attrs.compare->comparison_direction == direction &&
+           !node->attrs.compare->total_order && is_parameter(node->operands[0], first) &&
+           is_parameter(node->operands[1], second);
+}
+
+static bool selects(const frit_node *node, int first, int second) {
+    return node->op == FRIT_OP_SELECT && is_parameter(node->operands[1], first) &&
+           is_parameter(node->operands[2], second);
+}
+
+/* Whether the region, on (a, i) and (b, j), keeps a if it is better or NaN, and keeps i then or if a == b and i < j. */
+static bool is_search(const frit_function *region, frit_direction better) {
+    enum { A, I, B, J };
+    if (!selects(region->results[0], A, B) || !selects(region->results[1], I, J))
+        return false;
+    const frit_node *wins = region->results[0]->operands[0], *keeps = region->results[1]->operands[0];
+    if (wins->op != FRIT_OP_OR || keeps->op != FRIT_OP_OR || keeps->operands[0] != wins ||
+        keeps->operands[1]->op != FRIT_OP_AND)
+        return false;
+    const frit_node *ties = keeps->operands[1];
+    return compares(wins->operands[0], better, A, B) && compares(wins->operands[1], FRIT_NE, A, A) &&
+           compares(ties->operands[0], FRIT_EQ, A, B) && compares(ties->operands[1], FRIT_LT, I, J);
+}
+
+static bool counts_along_last(const frit_node *node) {
+    int64_t last = node->type.shape.count - 1;
+    if (node->op == FRIT_OP_BROADCAST && frit_ints_equal(node->attrs.broadcast->broadcast_dimensions, FRIT_INTS(last)))
+        return node->operands[0]->op == FRIT_OP_IOTA;
+    return node->op == FRIT_OP_IOTA && node->attrs.iota->iota_dimension == last;
+}
+
+/* An argmax depends on the order of its terms. The maximum does not, nor does the least index that has it. */
+static bool search_in_two_steps(const frit_match *m) {
+    frit_builder *b = m->b;
+    const frit_node *node = m->node;
+    if (node->result_count != 2 || !reduces_last_dimension(node) || !counts_along_last(node->operands[1]))
+        return false;
+    const frit_node *x = node->operands[0], *places = node->operands[1];
+    frit_ints shape = x->type.shape, last = node->attrs.axes->dimensions;
+    frit_op best = is_search(node->regions[0], FRIT_GT) ? FRIT_OP_MAXIMUM : FRIT_OP_MINIMUM;
+    int64_t length = shape.at[shape.count - 1], first_place;
+    bool can_count = places->type.dtype == FRIT_I64 || (places->type.dtype == FRIT_I32 && length <= INT32_MAX);
+    if (length < MIN_SEARCH_LENGTH || !can_count || frit_dtype_is(x->type.dtype, FRIT_KIND_COMPLEX) ||
+        (best == FRIT_OP_MINIMUM && !is_search(node->regions[0], FRIT_LT)) ||
+        node->operands[2] != frit_build_identity(b, node->operands[2]->type, best) ||
+        !frit_constant_index(node->operands[3], &first_place) || first_place)
+        return false;
+    frit_dims rows = frit_dims_range(0, shape.count - 1);
+    const frit_node *winner = frit_build_broadcast(b, frit_build_reduce(b, best, x, last), shape, FRIT_VIEW(rows));
+    const frit_node *wins = frit_build_binary(b, FRIT_OP_OR, frit_build_compare(b, FRIT_EQ, x, winner),
+                                              frit_build_compare(b, FRIT_NE, x, x));
+    places = frit_build_select(b, wins, places, frit_build_identity(b, node->operands[3]->type, FRIT_OP_MINIMUM));
+    /* The value is left to the op itself, which knows which of two zeros it would be. It is seldom used. */
+    frit_build_results(b, *node, m->results);
+    m->results[1] = frit_build_reduce(b, FRIT_OP_MINIMUM, places, last);
+    return true;
+}
+
+/* The same array, with each much-used operand whose last two dimensions are its own read from a transposed copy. */
+static const frit_node *read_by_columns(frit_builder *b, const frit_node *x, int depth) {
+    if (frit_has_trait(x, FRIT_TRAIT_ELEMENTWISE) && !frit_has_trait(x, FRIT_TRAIT_COSTLY) && depth < MAX_DEPTH) {
+        const frit_node *operands[3];
+        for (int k = 0; k < x->operand_count; k++)
+            operands[k] = read_by_columns(b, x->operands[k], depth + 1);
+        return frit_build_like(b, x, operands);
+    }
+    if (x->op != FRIT_OP_BROADCAST)
+        return x;
+    const frit_node *source = x->operands[0];
+    frit_ints dimensions = x->attrs.broadcast->broadcast_dimensions;
+    int rank = dimensions.count;
+    if (rank < 2 || dimensions.at[rank - 1] != x->type.shape.count - 1 ||
+        dimensions.at[rank - 2] != x->type.shape.count - 2 ||
+        frit_type_elements(x->type) / frit_type_elements(source->type) < MIN_REUSE)
+        return x;
+    frit_dims swap = frit_dims_range(0, rank - 2);
+    frit_dims_append(&swap, FRIT_INTS(rank - 1, rank - 2));
+    frit_node barrier = {.op = FRIT_OP_OPTIMIZATION_BARRIER,
+                         FRIT_OPERANDS(frit_build_transpose(b, source, FRIT_VIEW(swap)))};
+    frit_build_results(b, barrier, &source);
+    return frit_build_like(b, x, FRIT_NODES(frit_build_transpose(b, source, FRIT_VIEW(swap))));
+}
+
+/* With short rows, as in distances between points, the lanes should hold a row each, and load a column at a time. */
+static bool reduce_rows_by_columns(const frit_match *m) {
+    const frit_node *node = m->node;
+    frit_ints shape = node->operands[0]->type.shape;
+    if (node->result_count != 1 || shape.count < 3 || !reduces_last_dimension(node) ||
+        shape.at[shape.count - 1] > MAX_SHORT_ROW || shape.at[shape.count - 2] < MIN_COLUMN || m->on_scalars)
+        return false;
+    frit_node reduce = *node;
+    reduce.operands = FRIT_NODES(read_by_columns(m->b, node->operands[0], 0), node->operands[1]);
+    frit_build_results(m->b, reduce, m->results);
+    return true;
+}
+
+static const frit_rule rules[] = {
+    {FRIT_OP_REDUCE, "search-in-two-steps", search_in_two_steps},
+    {FRIT_OP_REDUCE, "reduce-rows-by-columns", reduce_rows_by_columns},
+};
+
+const frit_pass frit_vector_forms_pass = FRIT_PASS("vector-forms", rules);
