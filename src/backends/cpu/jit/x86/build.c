@@ -1,5 +1,7 @@
 #include "backends/cpu/jit/x86/build.h"
 
+static_assert(X86_FORM_COUNT <= UINT8_MAX + 1, "a machine instruction keeps its form in a byte");
+
 static frit_bank bank_of(int field) {
     return field == X86_R32 || field == X86_R64 ? FRIT_BANK_INTEGER
            : field == X86_MASK                  ? FRIT_BANK_MASK
