@@ -19,6 +19,19 @@ TEST(tuples_are_flattened) {
     CHECK(function->parameter_count == 3 && function->result_count == 2 && function->results[0] == function->nodes[2]);
 }
 
+TEST(a_long_tuple_can_be_taken_apart) {
+    enum { LENGTH = 5000 };
+    frit_text type = {.arena = arena}, ops = {.arena = arena};
+    for (int i = 0; i < LENGTH; i++) {
+        frit_text_printf(&type, "%stensor<i8>", i ? ", " : "");
+        frit_text_printf(&ops, "%%%d = stablehlo.get_tuple_element %%t[%d] : (!t) -> tensor<i8>\n", i, i);
+    }
+    const char *text =
+        frit_format(arena, "!t = tuple<%s>\nfunc.func @main(%%t: !t) -> tensor<i8> { %s return %%%d : tensor<i8> }",
+                    frit_text_str(&type).data, frit_text_str(&ops).data, LENGTH - 1);
+    CHECK_EQ(read_program(arena, text).main->results[0]->id, LENGTH - 1);
+}
+
 TEST(regions_take_what_they_capture) {
     const char *body =
         "%zero = stablehlo.constant dense<0> : tensor<i32>\n%c = stablehlo.constant dense<3> : tensor<i32>\n"

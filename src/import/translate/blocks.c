@@ -130,16 +130,17 @@ static const frit_node *reach(const frit_site *site, frit_scope *scope, const fr
     return frit_build_constant(&scope->builder, node->type, frit_arena_copy(site->translator->arena, elements, size));
 }
 
+void frit_gather_leaves(frit_site *site, const frit_mlir_value *value, int first, int count) {
+    if (!value->scope)
+        frit_refuse(site, "an operand is defined outside the function");
+    frit_charge(site, count);
+    for (int k = first; k < first + count; k++)
+        FRIT_PUSH(site->scratch, site->operands, reach(site, site->scope, value->scope, value->nodes[k]));
+}
+
 static void gather_operands(frit_site *site) {
-    frit_charge(site, 1);
-    for (int i = 0; i < site->op->operands.count; i++) {
-        const frit_mlir_value *value = site->op->operands.at[i];
-        if (!value->scope)
-            frit_refuse(site, "an operand is defined outside the function");
-        frit_charge(site, value->type->leaf_count);
-        for (int k = 0; k < value->type->leaf_count; k++)
-            FRIT_PUSH(site->scratch, site->operands, reach(site, site->scope, value->scope, value->nodes[k]));
-    }
+    for (int i = 0; i < site->op->operands.count; i++)
+        frit_gather_leaves(site, site->op->operands.at[i], 0, site->op->operands.at[i]->type->leaf_count);
 }
 
 const frit_translation *frit_find_translation(const frit_translation *table, frit_str name) {
@@ -181,7 +182,7 @@ static frit_site enter_op(const frit_site *outer, frit_scope *scope, const frit_
     scope->builder.location = location ? location : outer->b->location;
     *translator->current = op;
     frit_site site = {translator, scope, &scope->builder, translator->scratch, .op = op};
-    gather_operands(&site);
+    frit_charge(&site, 1);
     return site;
 }
 
@@ -198,14 +199,18 @@ frit_node_list frit_translate_block(const frit_site *site, frit_scope *scope, co
     const frit_location *location = scope->builder.location;
     for (int i = 0; i < last; i++) {
         frit_site inner = enter_op(site, scope, block->ops.at[i]);
-        frit_apply_translation(&inner, translation_of(&inner));
+        const frit_translation *translation = translation_of(&inner);
+        if (translation->operand_count != FRIT_GATHERS_ITSELF)
+            gather_operands(&inner);
+        frit_apply_translation(&inner, translation);
         bind(&inner, "a result", scope, inner.op->results, inner.op->result_count, inner.results);
     }
-    frit_node_list results = enter_op(site, scope, block->ops.at[last]).operands;
+    frit_site end = enter_op(site, scope, block->ops.at[last]);
+    gather_operands(&end);
     scope->builder.location = location;
     *translator->current = site->op;
     translator->depth--;
-    return results;
+    return end.operands;
 }
 
 const frit_mlir_block *frit_region_of(const frit_site *site, int index) {

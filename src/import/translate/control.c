@@ -131,8 +131,9 @@ static void translate_tuple_element(frit_site *site) {
     int first = 0;
     for (int i = 0; i < index; i++)
         first += tuple->members[i]->leaf_count;
-    for (int k = 0; k < tuple->members[index]->leaf_count; k++)
-        frit_yield(site, site->operands.at[first + k]);
+    frit_charge(site, index / FRIT_MAX_RANK);
+    frit_gather_leaves(site, site->op->operands.at[0], first, tuple->members[index]->leaf_count);
+    frit_yield_operands(site);
 }
 
 const frit_translation frit_control_translations[] = {
@@ -142,7 +143,7 @@ const frit_translation frit_control_translations[] = {
     {"stablehlo.case", translate_case, 1, 0},
     {"stablehlo.if", translate_if, 1, 0},
     {"stablehlo.tuple", frit_yield_operands, -1, 0},
-    {"stablehlo.get_tuple_element", translate_tuple_element, -1, 0},
+    {"stablehlo.get_tuple_element", translate_tuple_element, FRIT_GATHERS_ITSELF, 0},
     {"stablehlo.async_start", frit_inline_region, -1, 0},
     {"stablehlo.async_done", frit_yield_operands, -1, 0},
     {"builtin.unrealized_conversion_cast", frit_yield_operands, -1, 0},

@@ -42,6 +42,9 @@ typedef struct frit_site {
     int variant;
 } frit_site;
 
+/* The operand count of an op that needs only a part of a tuple, which may be long. */
+enum { FRIT_GATHERS_ITSELF = -2 };
+
 typedef struct frit_translation {
     const char *name;
     void (*translate)(frit_site *site);
@@ -62,6 +65,8 @@ _Noreturn void frit_site_raise(const frit_site *site, frit_status error);
 #define frit_refuse(site, ...) frit_site_raise((site), frit_errorf(FRIT_INVALID_ARGUMENT, __VA_ARGS__))
 #define frit_unsupported(site, ...) frit_site_raise((site), frit_errorf(FRIT_UNIMPLEMENTED, __VA_ARGS__))
 
+/* Adds some of a value's leaves to the site's operands. */
+void frit_gather_leaves(frit_site *site, const frit_mlir_value *value, int first, int count);
 void frit_yield(frit_site *site, const frit_node *node);
 /* The first `count` results of an op with the trait MANY. */
 void frit_yield_results(frit_site *site, const frit_node *many, int count);
