@@ -35,6 +35,11 @@ static double seconds_now(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+static void log_details(const frit_text *text) {
+    for (const char *line = frit_text_str(text).data, *end; (end = strchr(line, '\n')); line = end + 1)
+        frit_log(FRIT_LOG_DEBUG, FRIT_LOG_DEBUG, "%.*s", (int)(end - line), line);
+}
+
 static void optimise(frit_arena *arena, const frit_compile_request *request, frit_executable_info *info) {
     const frit_function *main = info->module.main;
     frit_text trace = {.arena = arena};
@@ -47,8 +52,7 @@ static void optimise(frit_arena *arena, const frit_compile_request *request, fri
         info->ops = info->ops ? info->ops : rewriter.ops_seen;
     }
     frit_verify(arena, main);
-    if (trace.size)
-        frit_log(request->options.log, FRIT_LOG_DEBUG, "rules applied:\n%s", trace.data);
+    log_details(&trace);
     info->module.main = main;
 }
 
@@ -86,7 +90,7 @@ static void run_pipeline(void *context) {
     if (request->options.log >= FRIT_LOG_DEBUG) {
         frit_text text = {.arena = arena};
         frit_print_plan(&text, &executable->plan);
-        frit_log(request->options.log, FRIT_LOG_DEBUG, "steps:\n%s", frit_text_str(&text).data);
+        log_details(&text);
     }
 }
 

@@ -163,7 +163,9 @@ static bool can_join(const fuser *f, const frit_node *node, const nest *home) {
 static nest *find_sibling(const fuser *f, const frit_node *node, const frit_node *reader, uint64_t path, int steps) {
     for (int k = 0; k < reader->operand_count && k < 3; k++) {
         const frit_node *x = frit_producer_of(reader->operands[k]);
-        if (reader != node && !frit_reads_same_element(reader, k))
+        /* To share a broadcast is to share next to nothing. */
+        bool is_data = x->op != FRIT_OP_IOTA && (x->op != FRIT_OP_BROADCAST || frit_is_reshape(x));
+        if (!is_data || (reader != node && !frit_reads_same_element(reader, k)))
             continue;
         const node_state *state = state_of(f, x);
         for (int i = 0; i < state->demands.count && i <= MAX_COPIES; i++)

@@ -10,6 +10,9 @@ enum {
     MAX_UNROLLED_EXTENT = 4,
     MAX_CODE_SIZE = 2400,       /* Vector instructions, in all copies of the body. */
     MAX_INTERLEAVED_SIZE = 400, /* The same, for copies that are made only to overlap their work. */
+    MAX_LONG_INTERLEAVED_SIZE = 1000,
+    LONG_CYCLES = 200000, /* So long a nest soon repays the time to compile more copies. */
+    MAX_VECTORS = 4,
     SHARING_COPIES = 4,
     TRANSPOSED_COPIES = 8,
     FAR_STRIDE = 16,         /* In elements. Each lane has a cache line of its own. */
@@ -330,14 +333,14 @@ static void jam_outer_loop(scheduler *s, int first, int vector_level) {
     }
 }
 
-/* A reduction needs several accumulators to hide the latency of its additions. A long map gains a little too. */
-static int choose_vectors(scheduler *s, int level) {
-    bool scans_lanes = s->domain->root && level >= s->schedule->outer_count;
-    int vectors = s->domain->reductions.count && !scans_lanes                     ? 4
-                  : !s->domain->root && s->schedule->cycles > MIN_PARALLEL_CYCLES ? 2
-                                                                                  : 1;
-    while (vectors > 1 && (vectors * s->copies * s->body_size > MAX_INTERLEAVED_SIZE ||
-                           (int64_t)(vectors / 2) * s->schedule->lanes >= s->schedule->loops[level].extent))
+/* A reduction needs several accumulators to hide the latency of its additions, and a long map several chains. */
+static int choose_vectors(const scheduler *s, int level) {
+    bool reduces = s->domain->reductions.count && !(s->domain->root && level >= s->schedule->outer_count);
+    bool is_long = s->schedule->cycles > LONG_CYCLES;
+    int vectors = reduces || (!s->domain->root && is_long) ? MAX_VECTORS : 1;
+    int room = (is_long ? MAX_LONG_INTERLEAVED_SIZE : MAX_INTERLEAVED_SIZE) / (s->copies * s->body_size);
+    while (vectors > 1 &&
+           (vectors > room || (int64_t)(vectors / 2) * s->schedule->lanes >= s->schedule->loops[level].extent))
         vectors /= 2;
     return vectors;
 }
@@ -359,7 +362,7 @@ void frit_choose_schedule(frit_arena *arena, frit_schedule *schedule, const frit
                    .domain = domain,
                    .survey = survey,
                    .trips = {1},
-                   .body_size = survey->records.count,
+                   .body_size = survey->records.count + 1,
                    .copies = 1};
     for (int level = 0; level < FRIT_MAX_LOOPS; level++) {
         s.trips[level + 1] = s.trips[level] * (double)(level < schedule->count ? schedule->loops[level].extent : 1);
