@@ -3,12 +3,14 @@
 #include "backends/cpu/library/variants.h"
 
 #include <float.h>
-#include <tgmath.h>
+#include <math.h>
 
 enum { SCALAR_ORDER = 8 }; /* Up to here, copying a triangle into vectors costs more than it saves. */
 
 #define VARIANT(name) FRIT_PASTE(name##_, SUFFIX)
 
+/* The function of libm for the type REAL. */
+#define MATH(name) _Generic((REAL)0, float : name##f, double : (name))
 #define AT(m, row, column) (*(SCALAR *)((m).at + (row) * (m).down + (column) * (m).across))
 #define READ(m, row, column) ((m).conjugate ? VARIANT(conjugate)(AT(m, row, column)) : AT(m, row, column))
 

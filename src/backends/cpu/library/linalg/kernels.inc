@@ -28,9 +28,9 @@ FRIT_ALWAYS_INLINE SCALAR VARIANT(times)(SCALAR x, SCALAR y) {
 /* The measure by which LAPACK picks pivots. */
 FRIT_ALWAYS_INLINE REAL VARIANT(size)(SCALAR x) {
 #if IS_COMPLEX
-    return fabs(__real__ x) + fabs(__imag__ x);
+    return MATH(fabs)(__real__ x) + MATH(fabs)(__imag__ x);
 #else
-    return fabs(x);
+    return MATH(fabs)(x);
 #endif
 }
 
@@ -54,7 +54,7 @@ FRIT_ALWAYS_INLINE int64_t VARIANT(cholesky_in_place)(frit_matrix_view a) {
             if (i == j) {
                 if (!((REAL)rest > 0))
                     return j + 1;
-                pivot = sqrt((REAL)rest);
+                pivot = MATH(sqrt)((REAL)rest);
             }
             AT(a, i, j) = i == j ? pivot : rest / pivot;
         }
@@ -81,7 +81,7 @@ FRIT_ALWAYS_INLINE int64_t VARIANT(cholesky_inline)(frit_matrix_view a) {
             memcpy(&columns[j][first], rest, sizeof rest);
             if (first <= j && !((REAL)columns[j][j] > 0))
                 return j + 1;
-            pivot = first <= j ? sqrt((REAL)columns[j][j]) : pivot;
+            pivot = first <= j ? MATH(sqrt)((REAL)columns[j][j]) : pivot;
             for (int64_t i = 0; i < WIDTH; i++)
                 columns[j][first + i] = rest[i] / pivot;
         }
@@ -221,9 +221,9 @@ static int64_t VARIANT(solve_tridiagonal)(void *below_at, void *diagonal_at, voi
     int64_t n = b.rows, info = VARIANT(eliminate_tridiagonal)(below, diagonal, above, b);
     REAL largest = 0;
     for (int64_t i = 0; perturbs && i < n; i++) {
-        largest = fmax(largest, VARIANT(size)(diagonal[i]));
+        largest = MATH(fmax)(largest, VARIANT(size)(diagonal[i]));
         if (i + 1 < n)
-            largest = fmax(largest, fmax(VARIANT(size)(above[i]), VARIANT(size)(below[i + 1])));
+            largest = MATH(fmax)(largest, MATH(fmax)(VARIANT(size)(above[i]), VARIANT(size)(below[i + 1])));
     }
     REAL step = largest * epsilon;
     step = step > 0 ? step : epsilon;
