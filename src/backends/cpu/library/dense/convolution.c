@@ -8,7 +8,7 @@
 /* Estimates are rough, so a later and less plain method must promise to take at most this share of the time. */
 static const double WORTHWHILE = 0.9;
 
-enum { MOST_PHASES = 16 };
+enum { MOST_PHASES = 16, FEW_SPANS = 8 };
 
 typedef struct direct {
     frit_contraction_plan plan;
@@ -93,6 +93,14 @@ double frit_convolve_by_phases(frit_arena *arena, const frit_cpu_target *target,
 static const frit_convolution_method methods[] = {convolve_directly, frit_convolve_padded, frit_convolve_groups_last,
                                                   frit_convolve_by_phases, frit_convolve_by_winograd};
 
+/* About how many spans the windows have, if this array holds the taps. */
+static int64_t count_spans(const frit_convolution *conv, int taps) {
+    int64_t spans = 0;
+    for (const frit_extent *e = conv->extents + FRIT_FIRST_SPATIAL; e < conv->extents + conv->extent_count; e++)
+        spans += frit_min(e->size[taps], e->size[FRIT_C]);
+    return spans;
+}
+
 frit_routine frit_prepare_convolution(frit_arena *arena, const frit_cpu_target *target, const frit_node *node) {
     frit_arena *scratch = frit_arena_child(arena);
     frit_convolution forms[2] = {frit_convolution_of(scratch, target->isa, node)};
@@ -101,7 +109,11 @@ frit_routine frit_prepare_convolution(frit_arena *arena, const frit_cpu_target *
     size_t best = 0;
     double fewest = INFINITY;
     for (size_t i = 0; i < 2 * FRIT_COUNT(methods); i++) {
-        double cycles = methods[i / 2](scratch, target, &forms[i % 2], NULL);
+        const frit_convolution *form = &forms[i % 2];
+        /* An image makes a hopeless kernel for a small filter, and pricing that takes as long as the image is wide. */
+        if (count_spans(form, FRIT_B) > 2 * count_spans(form, FRIT_A) + FEW_SPANS)
+            continue;
+        double cycles = methods[i / 2](scratch, target, form, NULL);
         if (cycles < WORTHWHILE * fewest) {
             best = i;
             fewest = cycles;

@@ -21,7 +21,7 @@ typedef struct frit_matmul {
 
 /* What each thread needs, for a product of any size. A multiple of FRIT_ALIGNMENT. */
 size_t frit_matmul_workspace_bytes(frit_isa isa);
-/* Plans, in well under a microsecond, and runs. The workspace is aligned, and has a share for each of the pool's
+/* Plans, in about a microsecond, and runs. The workspace is aligned, and has a share for each of the pool's
  * threads; the pool may be NULL. The bits of the result do not depend on it. */
 void frit_multiply_matrices(frit_isa isa, const frit_matmul *product, void *workspace, frit_threads *threads);
 

@@ -202,6 +202,22 @@ TEST(layers_and_their_gradients) {
         check_product(arena, threads, build_layer(arena, layers[i / 6], i % 5 ? FRIT_F32 : FRIT_F64, i % 2, i % 3), i);
 }
 
+TEST(staged_inputs_in_slices) {
+    static const layer padded[] = {
+        {1, 370, 1, 1, {2, 1}, 1, 1}, {3, 210, 1, 1, {1, 3}, 2, 1}, {3, 50, 17, 17, {3, 1}, 2, 17}};
+    static const layer grouped = {5, 21, 19, 19, {2, 2}, 2, 19};
+    frit_threads *threads = start_threads(arena, 3);
+    forced.exchanged = false;
+    for (size_t i = 0; i <= FRIT_COUNT(padded); i++) {
+        bool pads = i < FRIT_COUNT(padded);
+        forced.method = pads ? frit_convolve_padded : frit_convolve_groups_last;
+        forced.uses = 0;
+        product p = {build_layer(arena, pads ? padded[i] : grouped, FRIT_F64, false, 0).node, prepare_forced};
+        check_product(arena, threads, p, (int)i);
+        CHECK(forced.uses > 0);
+    }
+}
+
 TEST(winograd_over_many_blocks) {
     static const layer layers[] = {
         {2, 7, 70, 72, {3, 3}, 1, 1},  {5, 38, 8, 8, {3, 3}, 1, 1}, {1, 3, 1100, 9, {1, 3}, 1, 1},
