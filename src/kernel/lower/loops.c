@@ -7,6 +7,7 @@ typedef struct point {
     const frit_index *flat;
     int active; /* Lanes. */
     int vector; /* Which of a trip's vectors it is in. */
+    int block_row;
 } point;
 
 typedef struct points {
@@ -81,17 +82,14 @@ static frit_element swap_lanes(frit_emitter *e, frit_element element, int distan
                           element.imag ? frit_emit_with(e, FRIT_K_SWAP_LANES, element.imag, distance) : 0};
 }
 
-static frit_value lane_numbers(frit_emitter *e) {
-    return frit_emit(e, (frit_instruction){.op = FRIT_K_LANE, .type = FRIT_T_I32});
-}
-
 /* When the lanes run along the reduction, those past its end must not count. */
 static frit_element term_element(nest_emitter *n, const frit_node *reduction, int operand, frit_position position) {
     frit_lowering *l = n->l;
     frit_element term = frit_element_at(l, reduction->operands[operand], position);
     if (!n->reducing_vectors || l->active == l->e->lanes)
         return term;
-    frit_value is_active = frit_emit2(l->e, FRIT_K_LT, lane_numbers(l->e), frit_emit_bits(l->e, FRIT_T_I32, l->active));
+    frit_value lane = frit_emit(l->e, (frit_instruction){.op = FRIT_K_LANE, .type = FRIT_T_I32});
+    frit_value is_active = frit_emit2(l->e, FRIT_K_LT, lane, frit_emit_bits(l->e, FRIT_T_I32, l->active));
     return frit_select_element(l->e, is_active, term, identity_element(l, reduction));
 }
 
@@ -101,11 +99,9 @@ static frit_element combine_lanes(frit_lowering *l, const frit_node *reduction, 
     frit_emitter *e = l->e;
     for (int distance = 1; distance < e->lanes; distance *= 2) {
         frit_element neighbours = swap_lanes(e, total, distance);
-        if (prefixes) {
-            frit_value bit = frit_emit_bits(e, FRIT_T_I32, distance);
-            frit_value is_later = frit_emit2(e, FRIT_K_EQ, frit_emit2(e, FRIT_K_AND, lane_numbers(e), bit), bit);
-            *prefixes = frit_select_element(e, is_later, combine(l, reduction, neighbours, *prefixes), *prefixes);
-        }
+        if (prefixes)
+            *prefixes = frit_select_element(e, frit_emit_lane_has_bit(e, distance),
+                                            combine(l, reduction, neighbours, *prefixes), *prefixes);
         total = combine(l, reduction, total, neighbours);
     }
     return total;
@@ -193,7 +189,7 @@ static void emit_reductions(nest_emitter *n, points ps) {
     n->accumulators = FRIT_ARRAY(n->l->arena, frit_element *, ps.count * count);
     for (int i = 0; i < ps.count * count; i++)
         n->accumulators[i] = begin_reduction(n, n->domain->reductions.at[i % count]);
-    points start = {&(point){frit_index_constant(n->l->x, 0), 1, 0}, 1};
+    points start = {&(point){frit_index_constant(n->l->x, 0), .active = 1}, 1};
     if (n->schedule->outer_count < n->schedule->count)
         emit_level(n, n->schedule->outer_count, start);
     else
@@ -208,6 +204,7 @@ static void store_results(nest_emitter *n, points ps) {
     frit_element *elements = FRIT_ARRAY(l->arena, frit_element, ps.count * nest->result_count), *next = elements;
     for (int p = 0; p < ps.count; p++) {
         l->active = ps.at[p].active;
+        l->block_row = ps.at[p].block_row;
         for (int r = 0; r < domain->reductions.count; r++)
             l->reduced[domain->reductions.at[r]->id] =
                 end_reduction(n, domain->reductions.at[r], n->accumulators[p * domain->reductions.count + r]);
@@ -271,8 +268,9 @@ static points spread_points(const nest_emitter *n, const frit_loop *loop, points
         for (int copy = 0; copy < copies; copy++, next++) {
             const frit_index *counter = frit_index_affine(l->x, start, 1, copy * step);
             *next = ps.at[p];
+            next->block_row = loop->transposes ? copy : next->block_row;
             if (loop->takes_lanes) {
-                *next = (point){next->flat, (int)frit_min(step, span - copy * step), copy};
+                *next = (point){next->flat, (int)frit_min(step, span - copy * step), copy, next->block_row};
                 frit_atom lane = {.kind = FRIT_ATOM_LANE, .max = next->active - 1, .varying = true};
                 counter = frit_index_add(l->x, counter, 1, frit_index_leaf(l->x, lane));
             }
@@ -302,6 +300,8 @@ static void emit_piece(nest_emitter *n, int level, points ps, piece part) {
         frit_emit_if(e, frit_emit2(e, FRIT_K_LT, begin, end));
     const frit_index *start =
         frit_index_affine(l->x, frit_index_leaf(l->x, trip), part.span, part.start - part.span * part.first_trip);
+    if (n->schedule->loops[level].transposes)
+        l->block_counter = start->count ? start->terms[0].atom : NULL;
     ps = spread_points(n, &n->schedule->loops[level], ps, start, part.span);
     if (level + 1 == n->schedule->outer_count)
         emit_body(n, ps);
@@ -338,7 +338,7 @@ void frit_emit_nest(frit_lowering *l, const frit_domain *domain, const frit_sche
         if (schedule->loops[i].takes_lanes && i >= schedule->outer_count)
             n.reducing_vectors = schedule->loops[i].copies;
     }
-    points start = {&(point){frit_index_constant(l->x, 0), 1, 0}, 1};
+    points start = {&(point){frit_index_constant(l->x, 0), .active = 1}, 1};
     if (schedule->outer_count)
         emit_level(&n, 0, start);
     else

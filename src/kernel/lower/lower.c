@@ -51,6 +51,7 @@ static frit_lowering begin_kernel(frit_arena *arena, const frit_function *functi
     for (int i = 0; i < count; i++) {
         arrays[i] = FRIT_NEW(arena, frit_array);
         arrays[i]->address = frit_emit_argument(e, i);
+        arrays[i]->elements = i < function->parameter_count ? frit_type_elements(function->nodes[i]->type) : 0;
     }
     frit_value *bounds = FRIT_ARRAY(arena, frit_value, 2 * FRIT_MAX_GRID_RANK);
     for (int i = 0; i < 2 * FRIT_MAX_GRID_RANK; i++)

@@ -16,7 +16,8 @@ enum { FRIT_MAX_LOOPS = 50 };
 typedef struct frit_loop {
     int64_t extent, stride;
     bool takes_lanes;
-    int copies; /* Of the body in one trip: for a vector loop, its vectors. */
+    bool transposes; /* It has a copy for each lane, and the copies load square blocks together. */
+    int copies;      /* Of the body in one trip: for a vector loop, its vectors. */
     /* It runs as one loop after another, up to each of these and then to its extent. A bounds test that has the same
      * answer throughout one of them is not emitted. */
     frit_ints cuts;
@@ -69,6 +70,7 @@ typedef struct frit_array {
     frit_value address;
     const frit_value *cells; /* NULL if it is in memory. */
     int cell_bytes;
+    int64_t elements;  /* If not 0, any of these may be read, wanted or not. */
     bool needs_memory; /* An access did not suit the cells, so the code that was emitted is of no use. */
 } frit_array;
 
@@ -76,10 +78,13 @@ typedef struct frit_lowering {
     frit_arena *arena;
     frit_emitter *e;
     frit_indexer *x;
-    frit_survey *survey;          /* NULL in the last lowering. */
-    frit_array *const *arrays;    /* The nest's parameters, and then its results. */
-    const frit_value *bounds;     /* Of the grid. */
-    int active;                   /* How many lanes are in use. */
+    frit_survey *survey;       /* NULL in the last lowering. */
+    frit_array *const *arrays; /* The nest's parameters, and then its results. */
+    const frit_value *bounds;  /* Of the grid. */
+    int active;                /* How many lanes are in use. */
+    /* In a loop that transposes: its counter, and which of its copies this is. */
+    const frit_atom *block_counter;
+    int block_row;
     const frit_element **reduced; /* For each long reduction, its results at the current element. */
     frit_table known;
     /* Inside a region, its arguments and a number that tells this use of it from others. */
@@ -120,6 +125,7 @@ frit_position frit_scattered_position(frit_lowering *l, const frit_node *scatter
 
 /* memory.c */
 void frit_record(frit_lowering *l, frit_access_record record);
+frit_value frit_emit_lane_has_bit(frit_emitter *e, int bit);
 /* Unless `is_written`, the kernel must not write the memory before it reads it. */
 frit_element frit_load_element(frit_lowering *l, frit_array *array, frit_dtype dtype, const frit_index *index,
                                bool is_written);

@@ -32,11 +32,54 @@ static const frit_value *cells_of(frit_array *array, frit_dtype dtype, const fri
     return array->needs_memory ? NULL : array->cells + index->constant * (frit_dtypes[dtype].bytes / array->cell_bytes);
 }
 
+frit_value frit_emit_lane_has_bit(frit_emitter *e, int bit) {
+    frit_value lane = frit_emit(e, (frit_instruction){.op = FRIT_K_LANE, .type = FRIT_T_I32}),
+               mask = frit_emit_bits(e, FRIT_T_I32, bit);
+    return frit_emit2(e, FRIT_K_EQ, frit_emit2(e, FRIT_K_AND, lane, mask), mask);
+}
+
+/* Whether the load is a column of a square block whose other columns are loaded by the neighbouring copies. */
+static bool loads_a_column(const frit_lowering *l, const frit_array *array, frit_dtype dtype, const frit_index *index,
+                           const frit_instruction *load) {
+    int lanes = l->e->lanes;
+    if (load->op != FRIT_K_LOAD || load->access.count < lanes ||
+        load->access.stride < (int64_t)lanes * load->access.bytes || frit_dtype_is(dtype, FRIT_KIND_COMPLEX) ||
+        index->min < l->block_row || index->max - l->block_row + lanes > array->elements)
+        return false;
+    for (int i = 0; i < index->count; i++)
+        if (index->terms[i].atom == l->block_counter)
+            return index->terms[i].factor == lanes;
+    return false;
+}
+
+/* Row `row` of the block, once the squares smaller than `size` have been transposed. The emitter merges what the
+ * copies have in common, so the block is loaded and transposed once. */
+static frit_value transposed_row(frit_emitter *e, const frit_instruction *corner, int64_t stride, int row, int size) {
+    if (size == 1) {
+        frit_instruction load = *corner;
+        load.immediate += row * stride;
+        return frit_emit(e, load);
+    }
+    int half = size / 2;
+    frit_value own = transposed_row(e, corner, stride, row, half);
+    frit_value other = frit_emit_with(e, FRIT_K_SWAP_LANES, transposed_row(e, corner, stride, row ^ half, half), half);
+    return frit_emit_select(e, frit_emit_lane_has_bit(e, half), row & half ? own : other, row & half ? other : own);
+}
+
+static frit_value load_column(const frit_lowering *l, frit_instruction load) {
+    int64_t stride = load.access.stride;
+    load.access.stride = load.access.bytes;
+    load.immediate -= (int64_t)l->block_row * load.access.bytes;
+    return transposed_row(l->e, &load, stride, l->block_row, l->e->lanes);
+}
+
 frit_element frit_load_element(frit_lowering *l, frit_array *array, frit_dtype dtype, const frit_index *index,
                                bool is_written) {
     frit_record(l, (frit_access_record){index, FRIT_RECORD_LOAD});
     const frit_value *cells = cells_of(array, dtype, index);
     frit_instruction load = access_to(l, array->address, dtype, index);
+    if (loads_a_column(l, array, dtype, index, &load))
+        return frit_decode_element(l->e, dtype, (frit_element){load_column(l, load), 0});
     frit_value parts[2] = {0};
     for (int i = 0; i <= frit_dtype_is(dtype, FRIT_KIND_COMPLEX); i++, load.immediate += load.access.bytes) {
         if (!cells) {

@@ -14,8 +14,6 @@ enum {
     LONG_CYCLES = 200000, /* So long a nest soon repays the time to compile more copies. */
     MAX_VECTORS = 4,
     SHARING_COPIES = 4,
-    TRANSPOSED_COPIES = 8,
-    FAR_STRIDE = 16,         /* In elements. Each lane has a cache line of its own. */
     MAX_JOINED_PARTS = 4096, /* Cuts between the parts of a concatenation copy no code, so there may be many. */
     MIN_PARALLEL_CYCLES = 24000,
     ENOUGH_GRID_UNITS = 64,
@@ -300,34 +298,35 @@ static bool unroll_loop(scheduler *s, int level, int vector_level) {
     return true;
 }
 
-/* Whether neighbouring trips of an outer loop, if run side by side, would share the cache lines of a load that the
- * lanes take apart, as in a transpose; or else share a reduction's vectors of terms. */
-static int copies_that_share(const scheduler *s, int level, int vector_level) {
-    uint64_t bit = s->facts[level].bit, lanes_bit = s->facts[vector_level].bit,
-             last_bit = s->facts[s->schedule->count - 1].bit;
-    int copies = 1;
+/* Whether neighbouring trips of an outer loop would gain from running side by side. In a map they can transpose what
+ * the lanes would load one by one, and in a reduction they can share its vectors of terms. */
+static bool gains_from_jamming(const scheduler *s, int level, int vector_level) {
+    uint64_t bit = s->facts[level].bit, last_bit = s->facts[s->schedule->count - 1].bit;
     for (int r = 0; r < s->survey->records.count; r++) {
-        frit_access_record record = s->survey->records.at[r];
-        int64_t lane_stride = llabs(factor_of(record.index, lanes_bit));
-        if (record.kind == FRIT_RECORD_LOAD && lane_stride >= FAR_STRIDE && llabs(factor_of(record.index, bit)) == 1)
-            return TRANSPOSED_COPIES;
-        if (record.kind == FRIT_RECORD_LOAD && s->domain->reductions.count && lane_stride &&
-            record.index->loops & last_bit && !(record.index->loops & bit))
-            copies = SHARING_COPIES;
+        const frit_index *index = s->survey->records.at[r].index;
+        int64_t lane_stride =
+            s->survey->records.at[r].kind == FRIT_RECORD_LOAD ? factor_of(index, s->facts[vector_level].bit) : 0;
+        if (s->domain->reductions.count ? lane_stride && index->loops & last_bit && !(index->loops & bit)
+                                        : lane_stride >= s->schedule->lanes && factor_of(index, bit) == 1)
+            return true;
     }
-    return copies;
+    return false;
 }
 
 static void jam_outer_loop(scheduler *s, int first, int vector_level) {
-    for (int level = (int)frit_min(vector_level, s->schedule->outer_count) - 1; level >= first && !s->domain->root;
-         level--) {
+    bool transposes = !s->domain->reductions.count;
+    int copies = transposes ? s->schedule->lanes : SHARING_COPIES;
+    /* A block may be read whole, which in a strip could stray outside a tile. */
+    if (s->domain->root || (transposes && first) || s->schedule->cycles < MIN_PARALLEL_CYCLES ||
+        copies * s->copies * s->body_size > MAX_INTERLEAVED_SIZE)
+        return;
+    for (int level = (int)frit_min(vector_level, s->schedule->outer_count) - 1; level >= first; level--) {
         frit_loop *loop = &s->schedule->loops[level];
-        int copies = loop->copies > 1 || s->schedule->cycles < MIN_PARALLEL_CYCLES
-                         ? 1
-                         : copies_that_share(s, level, vector_level);
-        if (copies > 1 && copies * s->copies * s->body_size <= MAX_INTERLEAVED_SIZE) {
+        if (loop->copies == 1 && gains_from_jamming(s, level, vector_level)) {
             loop->copies = copies;
-            s->copies *= copies;
+            loop->transposes = transposes;
+            /* A block fills the registers, and leaves room for no more copies. */
+            s->copies *= transposes ? MAX_LONG_INTERLEAVED_SIZE : copies;
             return;
         }
     }
