@@ -189,11 +189,10 @@ frit_complex frit_complex_log1p(frit_emitter *e, frit_complex z) {
     return logarithm(e, (frit_complex){plus(e, z.x, 1), z.y}, add_norm(e, add(e, z.x, z.x), z));
 }
 
-/* -i log((b + ia) / sqrt(a^2 + b^2)) */
+/* -i log((b + ia) / sqrt(a^2 + b^2)). As the product of b + ia and b - ia, that sum does not cancel near the poles. */
 frit_complex frit_complex_atan2(frit_emitter *e, frit_complex a, frit_complex b) {
-    frit_complex aa = frit_complex_product(e, a, a), bb = frit_complex_product(e, b, b);
-    frit_complex radius = frit_complex_sqrt(e, (frit_complex){add(e, aa.x, bb.x), add(e, aa.y, bb.y)});
-    frit_complex point = {sub(e, b.x, a.y), add(e, b.y, a.x)};
+    frit_complex point = {sub(e, b.x, a.y), add(e, b.y, a.x)}, mirror = {add(e, b.x, a.y), sub(e, b.y, a.x)};
+    frit_complex radius = frit_complex_sqrt(e, frit_complex_product(e, point, mirror));
     frit_complex turn = frit_complex_log(e, frit_complex_quotient(e, point, radius));
     return (frit_complex){turn.y, negate(e, turn.x)};
 }

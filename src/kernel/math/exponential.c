@@ -78,7 +78,8 @@ frit_value frit_emit_exp_times(frit_emitter *e, frit_value x, frit_value factor,
     frit_value rest = mul_from(e, sub(e, third, rounder), number(e, x, 2), parts.n);
     frit_value step = power_of_two(e, as_bits(e, third));
     frit_value last = power_of_two(e, as_bits(e, add(e, rest, frit_rounder(e, x, bias_of(e, x) + power))));
-    return mul(e, mul(e, mul(e, mul(e, factor, step), exp_near_zero(e, parts.r)), step), last);
+    /* Only the last product rounds, so a subnormal factor loses nothing on its way up. */
+    return mul(e, mul(e, mul(e, factor, step), step), mul(e, exp_near_zero(e, parts.r), last));
 }
 
 frit_value frit_emit_expm1(frit_emitter *e, frit_value x) {
