@@ -212,8 +212,9 @@ static void choose_packing(frit_contraction_plan *plan, census boxes) {
     bool in_panels = plan->columns.size <= plan->tile.columns && terms->stride[FRIT_B] < FAR_STEP_BYTES;
     bool near = (double)plan->sums.size * (double)llabs(terms->stride[FRIT_B]) <= NEAR_BYTES;
     bool ragged = plan->columns.size % plan->kernels->lanes != 0 && plan->columns.size > plan->kernels->lanes;
+    bool reads_well = in_panels || near || plan->form == FRIT_FORM_LANEWISE;
     plan->packs_b = !frit_axes_adjacent(plan->columns, FRIT_B, element) || (streams_b(plan) && plan->rows.size > 1) ||
-                    (readers >= PACKING_TILES && (ragged || !(in_panels || near)));
+                    (readers >= PACKING_TILES && (ragged || !reads_well));
     plan->packs_a = plan->form == FRIT_FORM_OUTER && llabs(terms->stride[FRIT_A]) >= FAR_STEP_BYTES &&
                     frit_minor_axis(plan->rows)->stride[FRIT_A] == element && boxes.rows >= plan->kernels->lanes &&
                     plan->columns.size > plan->tile.columns;

@@ -18,7 +18,7 @@ typedef struct frit_winograd_line {
     int64_t tiles;
 } frit_winograd_line;
 
-/* Strides and dilations cut a convolution into phases that have neither. They run one after another. */
+/* Strides, dilations and long filters cut a convolution into phases that have none. They run one after another. */
 typedef struct frit_winograd_phase {
     frit_winograd_line lines[2];
     frit_place origin;

@@ -1,12 +1,15 @@
 /* Cuts a convolution into phases for Winograd's method, and chooses their points and blocks. */
 #include "backends/cpu/library/dense/winograd.h"
 
+#include "backends/cpu/library/dense/walk.h"
+
 #include <math.h>
 
 enum {
-    MOST_LINE_PHASES = 4,
-    MOST_TILE_POINTS = 36, /* With more, rounding errors grow to well over ten times those of the plain sum. */
-    FEWEST_FEATURES = 8,
+    MOST_LINE_PHASES = 4,   /* Each transforms the input or the output once more. */
+    MOST_TILE_POINTS = 36,  /* With more, rounding errors grow to well over ten times those of the plain sum. */
+    LONGEST_FILTER = 5,     /* With six points, it leaves a tile of two. */
+    FEWEST_FEATURES = 8,    /* With fewer, the transforms outweigh any gain. */
     KEPT_B_BYTES = 4 << 20, /* Reading a larger one back costs more than transforming it again. */
     KEPT_B_ROWS = 48,       /* In a block beside it: enough to hide reading it, and few enough to stay in the cache. */
     A_BYTES = 6 << 20,   /* Otherwise B is transformed for each block of rows, so those are as large as this allows. */
@@ -23,16 +26,44 @@ static const double PRODUCT = 0.6; /* Of a vector, at the short depths that are 
 static const double TRANSFORM = 5; /* Of a vector at one point, with its way through the caches. */
 static const double TRANSFORM_CALL = 100;
 
+/* Of B and C, the one that is not cut into tiles has the filter's shape. */
+static int other_than(int tiled) {
+    return tiled == FRIT_C ? FRIT_B : FRIT_C;
+}
+
+typedef struct line_phase {
+    frit_winograd_line line;
+    frit_place origin;
+    bool adds;
+} line_phase;
+
 typedef struct line_phases {
-    frit_winograd_line lines[MOST_LINE_PHASES];
-    frit_place origins[MOST_LINE_PHASES];
-    bool adds[MOST_LINE_PHASES];
+    line_phase at[MOST_LINE_PHASES];
     int count;
 } line_phases;
 
+/* A long filter would leave few of the points to the tile, so it is cut into pieces. Returns false if they do not fit.
+ */
+static bool add_pieces(line_phases *phases, line_phase phase, int filter) {
+    int64_t size = phase.line.size[filter];
+    int64_t pieces = size > LONGEST_FILTER ? frit_ceil_div(size, LONGEST_FILTER - 1) : 1;
+    if (pieces > MOST_LINE_PHASES - phases->count)
+        return false;
+    for (int64_t i = 0; i < pieces; i++) {
+        frit_range range = frit_share(size, pieces, i);
+        line_phase *piece = &phases->at[phases->count++];
+        *piece = phase;
+        piece->line.size[filter] = range.count;
+        piece->line.start += range.first;
+        piece->origin.in[filter] += range.first * phase.line.stride[filter];
+        piece->adds |= filter == FRIT_B && i > 0;
+    }
+    return true;
+}
+
 /* Positions and taps are dealt into phases that advance through the input by the same step. Returns false if there are
  * too many, or if some position would be left unset. */
-static bool split_line(const frit_extent *e, line_phases *out) {
+static bool split_line(const frit_extent *e, int filter, line_phases *out) {
     if (frit_max(e->window_stride, frit_max(e->tap_dilation, e->input_dilation)) > MOST_LINE_PHASES)
         return false;
     int64_t period = e->input_dilation;
@@ -50,17 +81,14 @@ static bool split_line(const frit_extent *e, line_phases *out) {
             at /= e->input_dilation;
             int64_t start = frit_floor_div(at, steps[FRIT_A]);
             const int64_t firsts[FRIT_ARRAYS] = {at - start * steps[FRIT_A], tap, position};
-            if (out->count == MOST_LINE_PHASES || firsts[FRIT_A] >= e->size[FRIT_A])
-                return false;
-            frit_winograd_line *line = &out->lines[out->count];
-            *line = (frit_winograd_line){.start = start};
+            line_phase phase = {.line.start = start, .adds = out->count > earlier};
             for (int array = 0; array < FRIT_ARRAYS; array++) {
-                line->size[array] = frit_ceil_div(e->size[array] - firsts[array], steps[array]);
-                line->stride[array] = steps[array] * e->stride[array];
-                out->origins[out->count].in[array] = firsts[array] * e->stride[array];
+                phase.line.size[array] = frit_ceil_div(e->size[array] - firsts[array], steps[array]);
+                phase.line.stride[array] = steps[array] * e->stride[array];
+                phase.origin.in[array] = firsts[array] * e->stride[array];
             }
-            out->adds[out->count] = out->count > earlier;
-            out->count++;
+            if (phase.line.size[FRIT_A] <= 0 || !add_pieces(out, phase, filter))
+                return false;
         }
         if (out->count == earlier)
             return false;
@@ -73,31 +101,30 @@ static bool split_phases(frit_arena *arena, const frit_convolution *conv, frit_w
     const frit_extent *last = &conv->extents[conv->extent_count - 1];
     line_phases major;
     line_phases minor;
-    if (!split_line(conv->extent_count > FRIT_FIRST_SPATIAL + 1 ? last - 1 : &unit, &major) ||
-        !split_line(last, &minor))
+    if (!split_line(conv->extent_count > FRIT_FIRST_SPATIAL + 1 ? last - 1 : &unit, other_than(w->tiled), &major) ||
+        !split_line(last, other_than(w->tiled), &minor))
         return false;
     w->phase_count = major.count * minor.count;
     w->phases = FRIT_ARRAY(arena, frit_winograd_phase, w->phase_count);
     for (int i = 0; i < w->phase_count; i++) {
-        int y = i / minor.count;
-        int x = i % minor.count;
+        const line_phase *y = &major.at[i / minor.count];
+        const line_phase *x = &minor.at[i % minor.count];
         frit_winograd_phase *p = &w->phases[i];
-        *p = (frit_winograd_phase){
-            {major.lines[y], minor.lines[x]}, conv->origin, .adds = major.adds[y] || minor.adds[x]};
+        *p = (frit_winograd_phase){{y->line, x->line}, conv->origin, .adds = y->adds || x->adds};
         for (int array = 0; array < FRIT_ARRAYS; array++)
-            p->origin.in[array] += major.origins[y].in[array] + minor.origins[x].in[array];
+            p->origin.in[array] += y->origin.in[array] + x->origin.in[array];
     }
     return true;
 }
 
 static bool set_points(frit_winograd_line *line, int tiled, int points) {
-    int whole = FRIT_B + FRIT_C - tiled;
-    if (line->size[whole] == 1 ? points != 1 : line->size[whole] >= points)
+    int filter = other_than(tiled);
+    if (line->size[filter] == 1 ? points != 1 : line->size[filter] >= points)
         return false;
     line->points = points;
     line->coefficients[FRIT_A] = points;
-    line->coefficients[whole] = (int)line->size[whole];
-    line->coefficients[tiled] = points + 1 - line->coefficients[whole];
+    line->coefficients[filter] = (int)line->size[filter];
+    line->coefficients[tiled] = points + 1 - line->coefficients[filter];
     line->tiles = frit_ceil_div(line->size[tiled], line->coefficients[tiled]);
     return true;
 }

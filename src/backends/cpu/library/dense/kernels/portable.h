@@ -21,18 +21,15 @@ INLINE lane_mask first_lanes(int count) {
     return count;
 }
 
-static vector load_ragged(const char *from, int count) {
-    vector value = {0};
-    for (int i = 0; i < count; i++)
-        value[i] = ((const real *)from)[i];
-    return value;
-}
-
 INLINE vector load_masked(const char *from, lane_mask mask) {
-    if (mask < LANES)
-        return load_ragged(from, mask);
-    vector value;
-    memcpy(&value, from, sizeof value);
+    vector value = {0};
+    if (mask == LANES) {
+        memcpy(&value, from, sizeof value);
+        return value;
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < LANES - 1; i++)
+        value[i] = i < mask ? ((const real *)from)[i] : 0;
     return value;
 }
 
