@@ -139,7 +139,7 @@ static void translate_by_schema(frit_site *site, frit_op op) {
     sketch.attrs.any = frit_read_attrs(site, op);
     for (int i = 0; i < sketch.region_count; i++)
         regions[i] = region_or_callee(site, i);
-    if (op == FRIT_OP_REDUCE || op == FRIT_OP_REDUCE_WINDOW || op == FRIT_OP_SCATTER)
+    if (sketch.region_count == 1 && (op == FRIT_OP_REDUCE || op == FRIT_OP_REDUCE_WINDOW || op == FRIT_OP_SCATTER))
         promote_to_body(site, regions[0]);
     if (frit_has_trait(&sketch, FRIT_TRAIT_DECLARED))
         declare_types(site, &sketch);
