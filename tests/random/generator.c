@@ -38,15 +38,19 @@ const frit_node *pick(generator *g) {
     return g->pool.at[one_in(g->d, 3) ? roll(g->d, 0, last) : last];
 }
 
-void take_steps(generator *g, int64_t count) {
+static maker *roll_maker(dice *d) {
     int total = 0;
     for (size_t i = 0; i < FRIT_COUNT(makers); i++)
         total += makers[i].weight;
+    size_t chosen = 0;
+    for (int64_t ticket = roll(d, 1, total); ticket > makers[chosen].weight; chosen++)
+        ticket -= makers[chosen].weight;
+    return makers[chosen].make;
+}
+
+void take_steps(generator *g, int64_t count) {
     for (int64_t step = 0; step < count; step++) {
-        size_t chosen = 0;
-        for (int64_t ticket = roll(g->d, 1, total); ticket > makers[chosen].weight; chosen++)
-            ticket -= makers[chosen].weight;
-        maker *make = makers[chosen].make;
+        maker *make = one_in(g->d, 2) ? g->favourites[roll(g->d, 0, FRIT_COUNT(g->favourites) - 1)] : roll_maker(g->d);
         bool nests = make == make_while || make == make_case || make == make_call;
         if (!nests || g->depth < (g->is_large ? 1 : MAX_DEPTH))
             make(g, pick(g));
@@ -217,6 +221,11 @@ program generate_program(frit_arena *arena, uint64_t seed, bool may_be_large) {
     g.avoids_rounding = one_in(&d, 2);
     if (g.is_large)
         g.limit = 2000 * (one_in(&d, 20) ? 1000 : ROLL_AMONG(&d, 10, 20, 20, 40, 40, 70, 140, 300));
+    for (size_t i = 0; i < FRIT_COUNT(g.favourites); i++)
+        g.favourites[i] = roll_maker(&d);
+    /* Only large arrays have their reductions split, their scans blocked and their stages run in strips. */
+    if (g.is_large)
+        g.favourites[0] = one_in(&d, 2) ? make_normalize : one_in(&d, 2) ? make_scan : make_reduce;
     frit_dims shape = roll_shape(&g);
     frit_type type = {roll_dtype(&d, FRIT_KIND_ARRAY), FRIT_VIEW(shape)};
     FRIT_PUSH(arena, g.inputs, roll_elements(&d, arena, type));

@@ -9,7 +9,10 @@
 /* The highest rank of a value in the pool. */
 enum { POOL_RANK = 5 };
 
-typedef struct generator {
+typedef struct generator generator;
+typedef void maker(generator *g, const frit_node *x);
+
+struct generator {
     dice *d;
     frit_builder *b;
     FRIT_VECTOR(const frit_node *) pool;
@@ -17,9 +20,8 @@ typedef struct generator {
     int depth;                        /* 0 in the main function. */
     int64_t limit;                    /* On the elements of an array. */
     bool is_large, avoids_rounding;   /* The second keeps out the functions that are not correctly rounded. */
-} generator;
-
-typedef void maker(generator *g, const frit_node *x);
+    maker *favourites[3]; /* These take half of a program's steps, so that long chains of a few ops come up. */
+};
 
 maker make_unary, make_binary, make_choice, make_convert, make_bitcast;
 maker make_broadcast, make_reshape, make_transpose, make_reverse, make_slice, make_pad, make_concatenate, make_windows;

@@ -18,9 +18,10 @@ static values roll_operands(generator *g, const frit_node *first, const frit_nod
 
 static generator begin_region(const generator *outer, frit_builder *b, const frit_node *const *operands, int count) {
     *b = frit_builder_nested(outer->b);
-    generator g = {.d = outer->d, .b = b, .depth = outer->depth + 1, .limit = outer->limit};
-    g.is_large = outer->is_large;
-    g.avoids_rounding = outer->avoids_rounding;
+    generator g = *outer;
+    g.b = b;
+    g.depth++;
+    g.pool.count = g.pool.capacity = 0;
     for (int i = 0; i < count; i++)
         FRIT_PUSH(b->arena, g.pool, frit_build_parameter(b, operands[i]->type));
     return g;

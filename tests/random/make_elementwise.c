@@ -69,6 +69,8 @@ void make_convert(generator *g, const frit_node *x) {
 
 void make_bitcast(generator *g, const frit_node *x) {
     frit_ints shape = x->type.shape;
+    if (one_in(g->d, 8))
+        x = as_kind(g, x, FRIT_KIND_COMPLEX);
     bool is_complex = frit_dtype_is(x->type.dtype, FRIT_KIND_COMPLEX);
     for (int tries = 0; tries < 8; tries++) {
         frit_dtype dtype = roll_dtype(g->d, is_complex ? FRIT_KIND_COMPLEX : FRIT_KIND_BITS | FRIT_KIND_FLOAT);

@@ -6,6 +6,24 @@ static int64_t work_limit(const generator *g) {
     return g->is_large ? frit_max(g->limit, 1500000) : 20 * g->limit;
 }
 
+/* A value that is often a transpose, and now and then a reversal, which a product may absorb. */
+static const frit_node *viewed_value(generator *g, frit_type type) {
+    frit_dims order = roll_permutation(g->d, type.shape.count), inverse = frit_dims_inverse(FRIT_VIEW(order));
+    frit_dims shape = frit_dims_pick(type.shape, FRIT_VIEW(inverse));
+    const frit_node *x =
+        one_in(g->d, 3)
+            ? frit_build_transpose(g->b, value_of(g, (frit_type){type.dtype, FRIT_VIEW(shape)}), FRIT_VIEW(order))
+            : value_of(g, type);
+    return one_in(g->d, 4) ? frit_build_reverse(g->b, x, (frit_ints){order.at, (order.count + 1) / 2}) : x;
+}
+
+/* Offers a product, and often its transpose too. */
+static void offer_product(generator *g, const frit_node *product) {
+    offer(g, product);
+    if (one_in(g->d, 3))
+        make_transpose(g, product);
+}
+
 void make_dot(generator *g, const frit_node *x) {
     frit_ints shape = x->type.shape;
     frit_dims order = roll_permutation(g->d, shape.count);
@@ -21,7 +39,7 @@ void make_dot(generator *g, const frit_node *x) {
     frit_dims mixing = roll_permutation(g->d, sizes.count), places = frit_dims_inverse(FRIT_VIEW(mixing));
     frit_dims other_shape = frit_dims_pick(FRIT_VIEW(sizes), FRIT_VIEW(mixing));
     frit_dtype result = roll_wider(g, x->type.dtype);
-    const frit_node *y = value_of(g, (frit_type){one_in(g->d, 3) ? result : x->type.dtype, FRIT_VIEW(other_shape)});
+    const frit_node *y = viewed_value(g, (frit_type){one_in(g->d, 3) ? result : x->type.dtype, FRIT_VIEW(other_shape)});
 
     int side = (int)roll(g->d, 0, 1);
     const frit_node *operands[] = {side ? y : x, side ? x : y};
@@ -29,7 +47,7 @@ void make_dot(generator *g, const frit_node *x) {
     frit_dot_attrs attrs = {
         {left + contracted, batched}, {right + contracted, batched}, {left, contracted}, {right, contracted}};
     frit_node sketch = {.op = FRIT_OP_DOT, .operand_count = 2, .type.dtype = result, .attrs.dot = &attrs};
-    offer(g, frit_build_like(g->b, &sketch, operands));
+    offer_product(g, frit_build_like(g->b, &sketch, operands));
 }
 
 /* The batch or output dimension, the feature dimension, and then the spatial ones. */
@@ -91,11 +109,11 @@ void make_convolution(generator *g, const frit_node *x) {
                                     {output.at + 2, spatial},
                                     feature_groups,
                                     batch_groups};
-    const frit_node *y = value_of(g, (frit_type){x->type.dtype, FRIT_VIEW(kernel_shape)});
+    const frit_node *y = viewed_value(g, (frit_type){x->type.dtype, FRIT_VIEW(kernel_shape)});
     frit_node sketch = {.op = FRIT_OP_CONVOLUTION, FRIT_OPERANDS(x, y), .attrs.convolution = &attrs};
     sketch.type.dtype = roll_wider(g, x->type.dtype);
     if (frit_ints_product(FRIT_VIEW(kernel_shape)) <= g->limit)
-        offer(g, frit_build(g->b, sketch));
+        offer_product(g, frit_build(g->b, sketch));
 }
 
 /* A layer of an image network, with enough features for the fast algorithms, and then its bias and rectifier. */

@@ -100,13 +100,15 @@ void make_reduce(generator *g, const frit_node *x) {
 
 /* Combines a value with its own reduction, once or twice, as softmax and layer normalisation do. */
 void make_normalize(generator *g, const frit_node *x) {
-    frit_dims reduced = roll_reduced(g, x->type.shape.count);
-    frit_dims kept = frit_dims_other(x->type.shape.count, FRIT_VIEW(reduced), FRIT_NO_INTS);
+    int rank = x->type.shape.count, trailing = (int)roll(g->d, rank > 0, frit_max(rank - 1, rank > 0));
+    frit_dims reduced = one_in(g->d, 3) ? roll_reduced(g, rank) : frit_dims_range(rank - trailing, trailing);
+    frit_dims kept = frit_dims_other(rank, FRIT_VIEW(reduced), FRIT_NO_INTS);
     x = as_kind(g, x, FRIT_KIND_INTEGER | FRIT_KIND_FLOAT);
     for (int64_t stages = roll(g->d, 1, 2); stages > 0; stages--) {
         frit_op monoid = one_in(g->d, 2) ? FRIT_OP_ADD : FRIT_OP_MAXIMUM;
         const frit_node *total = frit_build_reduce(g->b, monoid, x, FRIT_VIEW(reduced));
-        offer(g, total);
+        if (one_in(g->d, 2))
+            offer(g, total);
         x = frit_build_binary(g->b, FRIT_OP_SUBTRACT, x,
                               frit_build_broadcast(g->b, total, x->type.shape, FRIT_VIEW(kept)));
         offer(g, x);
