@@ -39,6 +39,9 @@ target_link_libraries(frit_core PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
 # The library lies within the Python package, and exports only what its sources mark as visible.
 add_library(frit SHARED src/pjrt/plugin.c)
 target_link_libraries(frit PRIVATE frit_core)
+if(NOT FRIT_SANITIZE) # Clang leaves the sanitizers' symbols to the program.
+  target_link_options(frit PRIVATE -Wl,--no-undefined)
+endif()
 set_target_properties(frit PROPERTIES LIBRARY_OUTPUT_DIRECTORY python/frit)
 
 if(SKBUILD)

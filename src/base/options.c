@@ -127,18 +127,19 @@ static int closest_option(frit_str name) {
     return option;
 }
 
-static frit_status no_such_option(frit_str typed, const char *suggestion) {
+/* For a key, the first words are those that JAX's users know from XLA. */
+static frit_status no_such(const char *kind, frit_str typed, const char *suggestion) {
     if (suggestion)
-        return frit_errorf(FRIT_INVALID_ARGUMENT, "Frit has no option '%.*s'; did you mean '%s'?", FRIT_STR_ARG(typed),
+        return frit_errorf(FRIT_INVALID_ARGUMENT, "No such %s: '%.*s'; did you mean '%s'?", kind, FRIT_STR_ARG(typed),
                            suggestion);
-    return frit_errorf(FRIT_INVALID_ARGUMENT, "Frit has no option '%.*s'; docs/options.md lists those that it has",
+    return frit_errorf(FRIT_INVALID_ARGUMENT, "No such %s: '%.*s'; Frit's docs/options.md lists them all", kind,
                        FRIT_STR_ARG(typed));
 }
 
 frit_status frit_options_set(frit_options *options, frit_str name, frit_str value) {
     int option = closest_option(name);
     const char *right = option < 0 ? NULL : frit_option_table[option].name;
-    return right && frit_str_is(name, right) ? set(options, option, right, value) : no_such_option(name, right);
+    return right && frit_str_is(name, right) ? set(options, option, right, value) : no_such("option", name, right);
 }
 
 frit_status frit_options_set_for_program(frit_options *options, frit_str key, frit_str value) {
@@ -146,12 +147,13 @@ frit_status frit_options_set_for_program(frit_options *options, frit_str key, fr
         return NULL;
     int option = closest_option(after(after(key, KEY_PREFIX), VARIABLE_PREFIX));
     if (option < 0)
-        return no_such_option(key, NULL);
+        return no_such("compile option", key, NULL);
     const frit_option_info *info = &frit_option_table[option];
     if (!info->key)
         return frit_errorf(FRIT_INVALID_ARGUMENT, "'%.*s' cannot be set for one program; set %s before Frit starts",
                            FRIT_STR_ARG(key), info->variable);
-    return frit_str_is(key, info->key) ? set(options, option, info->key, value) : no_such_option(key, info->key);
+    return frit_str_is(key, info->key) ? set(options, option, info->key, value)
+                                       : no_such("compile option", key, info->key);
 }
 
 /* A variable that resembles no option may belong to a script or a build, and so is no error. */
@@ -160,7 +162,7 @@ static frit_status check_variable(frit_str variable, frit_log_level log) {
     if (option < 0)
         frit_log(log, FRIT_LOG_WARNING, "%.*s is no option of Frit's, and is ignored", FRIT_STR_ARG(variable));
     else if (!frit_str_is(variable, frit_option_table[option].variable))
-        return no_such_option(variable, frit_option_table[option].variable);
+        return no_such("variable", variable, frit_option_table[option].variable);
     return NULL;
 }
 

@@ -65,7 +65,7 @@ TEST(an_isa_is_accepted_only_if_the_processor_has_it) {
 
 TEST(a_misspelt_name_gets_a_suggestion_in_its_own_form) {
     CHECK_ERROR(set("treads", "1"), "did you mean 'threads'?");
-    CHECK_ERROR(set("colour", "1"), "no option 'colour'; docs/options.md");
+    CHECK_ERROR(set("colour", "1"), "No such option: 'colour'; Frit's docs/options.md");
     CHECK_ERROR(set_key("frit_stirct", "1"), "did you mean 'frit_strict'?");
     CHECK_ERROR(set_key("strict", "1"), "did you mean 'frit_strict'?");
     CHECK_ERROR(read_environment("FRIT_THREAD", "1"), "did you mean 'FRIT_THREADS'?");
