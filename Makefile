@@ -2,6 +2,7 @@
 #
 #   make demo          train two MNIST models on Frit, and time them beside XLA
 #   make test          the C tests (make test-c) and the Python tests (make test-python)
+#   make bench         time the workloads beside XLA, PyTorch and NumPy; WORKLOADS names some
 #   make sanitize      the C tests under ASan and UBSan
 #   make conformance   StableHLO's own test files, from the archive that CASES names
 #   make lint          formatting, clang-tidy, ruff, mypy and the direction of includes
@@ -27,12 +28,18 @@ C_SOURCES = $(call sources,$(CODE),*.c)
 FORMATTED = $(C_SOURCES) $(foreach pattern,*.h *.inc *.cc,$(call sources,$(CODE),$(pattern)))
 TYPED = $(call sources,$(filter-out tests,$(CODE)),*.py)
 
-.PHONY: demo test test-c test-python sanitize conformance lint format clean package configure
+.PHONY: demo bench test test-c test-python sanitize conformance lint format clean package configure
 # Ninja, CTest and xargs use every core themselves, and pip must not run twice at once.
 .NOTPARALLEL:
 
 demo: package .venv/examples.done
 	$(BIN)/python examples/demo.py
+
+bench: package configure .venv/bench.done
+	$(BIN)/cmake --build build/test --target fma_peak
+	$(BIN)/python bench/run.py --peak $$(build/test/bench/fma_peak) --chart build/speed-ups.png $(WORKLOADS)
+	$(BIN)/python bench/latency.py
+	JAX_PLATFORMS=cpu $(BIN)/python bench/latency.py --calls-only
 
 test: test-c test-python
 
@@ -93,6 +100,10 @@ package: .venv/build.done
 .venv/examples.done: .venv/python.done Makefile
 	$(INSTALL) tqdm
 	$(INSTALL) --no-deps mlxtend==0.25.0
+	@touch $@
+
+.venv/bench.done: .venv/python.done Makefile
+	$(INSTALL) matplotlib torch
 	@touch $@
 
 .venv/tests.done: .venv/python.done Makefile

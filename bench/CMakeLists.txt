@@ -1,2 +1,4 @@
-add_executable(dense_bench dense_bench.c)
-target_link_libraries(dense_bench PRIVATE frit_core)
+foreach(name dense_bench fma_peak)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE frit_core)
+endforeach()
