@@ -10,7 +10,6 @@
 enum {
     LAPACK_CALL_CYCLES = 1000,
     OWN_CALL_CYCLES = 50,
-    THREADED_ELEMENTS = 128 * 128, /* In a smaller matrix, LAPACK's threads cost more than they save. */
 };
 
 typedef struct linalg_job {
@@ -62,10 +61,8 @@ static int64_t largest_matrix(const frit_linalg_problem *problem) {
 
 static frit_status run_linalg_call(const void *state, const frit_call *call) {
     const frit_linalg_problem *problem = state;
-    if (!problem->own_code) {
-        bool threaded = problem->batch.slots == 1 && largest_matrix(problem) >= THREADED_ELEMENTS;
-        frit_lapack_enter(threaded ? frit_threads_count(call->threads) : 1);
-    }
+    if (!problem->own_code) /* Either our threads share the batch, or LAPACK's may share each matrix. */
+        frit_lapack_enter(problem->batch.slots == 1 ? frit_threads_count(call->threads) : 1);
     frit_run_batch(&problem->batch, call->threads, call->workspace, solve_members, &(linalg_job){problem, call});
     if (!problem->own_code)
         frit_lapack_leave();
