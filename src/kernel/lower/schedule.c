@@ -14,6 +14,7 @@ enum {
     LONG_CYCLES = 200000, /* So long a nest soon repays the time to compile more copies. */
     MAX_VECTORS = 4,
     SHARING_COPIES = 4,
+    MAX_LANE_PARTS = 8, /* A test left in the loop of the lanes makes gathers of its loads, so it is cut at any cost. */
     MAX_JOINED_PARTS = 4096, /* Cuts between the parts of a concatenation copy no code, so there may be many. */
     MIN_PARALLEL_CYCLES = 24000,
     ENOUGH_GRID_UNITS = 64,
@@ -37,7 +38,7 @@ typedef struct scheduler {
     const frit_survey *survey;
     loop_facts facts[FRIT_MAX_LOOPS];
     double trips[FRIT_MAX_LOOPS + 1]; /* How often the code inside each number of surveyed loops runs. */
-    int body_size, copies;
+    int body_size, copies, joined_parts;
 } scheduler;
 
 static void insert_loop(frit_schedule *s, int level, int64_t inner_extent) {
@@ -277,12 +278,13 @@ static bool afford_copies(scheduler *s, int64_t copies) {
 static void cut_loop(scheduler *s, int level, bool takes_lanes) {
     const loop_facts *facts = &s->facts[level];
     int parts = facts->cuts.count + 1;
-    /* A test that is left in the loop of the lanes makes gathers of its loads, which is worth much code to avoid. */
-    bool is_free = s->copies == 1 && parts <= (facts->joins ? MAX_JOINED_PARTS : takes_lanes ? 8 : 1);
-    if (is_free)
-        s->copies = facts->joins ? 2 : parts;
-    if (is_free || afford_copies(s, parts))
-        s->schedule->loops[level].cuts = (frit_ints){facts->cuts.at, facts->cuts.count};
+    if (facts->joins && (int64_t)parts * s->joined_parts * s->copies <= MAX_JOINED_PARTS)
+        s->joined_parts *= parts;
+    else if (takes_lanes && parts <= MAX_LANE_PARTS)
+        s->copies *= parts;
+    else if (!afford_copies(s, parts))
+        return;
+    s->schedule->loops[level].cuts = (frit_ints){facts->cuts.at, facts->cuts.count};
 }
 
 /* Unrolling decides the tests and divisions of a tiny loop, and lets its trips share what does not depend on it. */
@@ -362,7 +364,8 @@ void frit_choose_schedule(frit_arena *arena, frit_schedule *schedule, const frit
                    .survey = survey,
                    .trips = {1},
                    .body_size = survey->records.count + 1,
-                   .copies = 1};
+                   .copies = 1,
+                   .joined_parts = 1};
     for (int level = 0; level < FRIT_MAX_LOOPS; level++) {
         s.trips[level + 1] = s.trips[level] * (double)(level < schedule->count ? schedule->loops[level].extent : 1);
         s.body_size += survey->instructions[level + 1];
