@@ -5,6 +5,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "an element's low bytes come first");
 
 static uint64_t low_bits(int count) {
+    assert(count >= 0);
     return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
 }
 

@@ -7,14 +7,17 @@ static int64_t work_limit(const generator *g) {
 }
 
 /* A value that is often a transpose, and now and then a reversal, which a product may absorb. */
-static const frit_node *viewed_value(generator *g, frit_type type) {
+static const frit_node *viewed_value(generator *g, frit_type type, frit_ints reversible) {
     frit_dims order = roll_permutation(g->d, type.shape.count), inverse = frit_dims_inverse(FRIT_VIEW(order));
     frit_dims shape = frit_dims_pick(type.shape, FRIT_VIEW(inverse));
     const frit_node *x =
         one_in(g->d, 3)
             ? frit_build_transpose(g->b, value_of(g, (frit_type){type.dtype, FRIT_VIEW(shape)}), FRIT_VIEW(order))
             : value_of(g, type);
-    return one_in(g->d, 4) ? frit_build_reverse(g->b, x, (frit_ints){order.at, (order.count + 1) / 2}) : x;
+    return one_in(g->d, 4)
+               ? frit_build_reverse(g->b, x,
+                                    (frit_ints){reversible.at, (int)roll(g->d, reversible.count > 0, reversible.count)})
+               : x;
 }
 
 /* Offers a product, and often its transpose too. */
@@ -39,7 +42,8 @@ void make_dot(generator *g, const frit_node *x) {
     frit_dims mixing = roll_permutation(g->d, sizes.count), places = frit_dims_inverse(FRIT_VIEW(mixing));
     frit_dims other_shape = frit_dims_pick(FRIT_VIEW(sizes), FRIT_VIEW(mixing));
     frit_dtype result = roll_wider(g, x->type.dtype);
-    const frit_node *y = viewed_value(g, (frit_type){one_in(g->d, 3) ? result : x->type.dtype, FRIT_VIEW(other_shape)});
+    const frit_node *y = viewed_value(g, (frit_type){one_in(g->d, 3) ? result : x->type.dtype, FRIT_VIEW(other_shape)},
+                                      FRIT_VIEW(mixing));
 
     int side = (int)roll(g->d, 0, 1);
     const frit_node *operands[] = {side ? y : x, side ? x : y};
@@ -109,7 +113,8 @@ void make_convolution(generator *g, const frit_node *x) {
                                     {output.at + 2, spatial},
                                     feature_groups,
                                     batch_groups};
-    const frit_node *y = viewed_value(g, (frit_type){x->type.dtype, FRIT_VIEW(kernel_shape)});
+    const frit_node *y =
+        viewed_value(g, (frit_type){x->type.dtype, FRIT_VIEW(kernel_shape)}, attrs.kernel_spatial_dimensions);
     frit_node sketch = {.op = FRIT_OP_CONVOLUTION, FRIT_OPERANDS(x, y), .attrs.convolution = &attrs};
     sketch.type.dtype = roll_wider(g, x->type.dtype);
     if (frit_ints_product(FRIT_VIEW(kernel_shape)) <= g->limit)
