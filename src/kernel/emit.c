@@ -210,6 +210,13 @@ frit_value frit_emit_not(frit_emitter *e, frit_value a) {
     return frit_emit2(e, FRIT_K_XOR, a, frit_emit_bits(e, frit_type_of(e, a), -1));
 }
 
+/* It is a conversion to the value's own type, which would otherwise be folded. The finished kernel has none. */
+frit_value frit_emit_opaque(frit_emitter *e, frit_value a) {
+    const frit_instruction *in = frit_instruction_of(e, a);
+    frit_instruction alias = {.op = FRIT_K_CONVERT, .type = in->type, .a = a, .varying = in->varying};
+    return in->type & FRIT_T_FLOATS ? append(e, e->emitted.at[a]->scope, alias)->value : a;
+}
+
 frit_value frit_emit_variable(frit_emitter *e, frit_value initial, bool varying) {
     frit_value_type type = frit_type_of(e, initial);
     return frit_emit(e, (frit_instruction){.op = FRIT_K_VARIABLE, .type = type, .a = initial, .varying = varying});
@@ -262,6 +269,11 @@ frit_kernel frit_emitter_end(frit_emitter *e, frit_arena *arena) {
     for (const emitted *entry = e->scope->first; entry; entry = entry->next) {
         if (!needed[entry->value])
             continue;
+        if (entry->instruction.op == FRIT_K_CONVERT &&
+            entry->instruction.type == frit_type_of(e, entry->instruction.a)) {
+            renumbered[entry->value] = renumbered[entry->instruction.a];
+            continue;
+        }
         frit_instruction *in = &instructions[count];
         *in = entry->instruction;
         in->a = renumbered[in->a];

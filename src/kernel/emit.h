@@ -48,6 +48,8 @@ frit_value frit_emit_bitcast(frit_emitter *e, frit_value a, frit_value_type type
 /* Takes a mask of either width. */
 frit_value frit_emit_select(frit_emitter *e, frit_value mask, frit_value if_set, frit_value if_clear);
 frit_value frit_emit_not(frit_emitter *e, frit_value a);
+/* The same float, at no cost, but with no way to see how it was computed. Any other value is returned as it is. */
+frit_value frit_emit_opaque(frit_emitter *e, frit_value a);
 
 /* Unless `varying`, everything that is ever assigned to it must have all its lanes equal. */
 frit_value frit_emit_variable(frit_emitter *e, frit_value initial, bool varying);

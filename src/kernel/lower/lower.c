@@ -39,6 +39,10 @@ frit_lowering frit_begin_lowering(frit_emitter *e, const frit_function *function
                        .active = 1,
                        .reduced = FRIT_ARRAY(e->arena, const frit_element *, function->node_count)};
     l.x->arena = e->arena;
+    bool *is_stored = FRIT_ARRAY(e->arena, bool, function->node_count);
+    for (int i = 0; i < function->result_count; i++)
+        is_stored[function->results[i]->id] = true;
+    l.is_stored = is_stored;
     return l;
 }
 

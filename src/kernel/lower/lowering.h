@@ -86,6 +86,7 @@ typedef struct frit_lowering {
     const frit_atom *block_counter;
     int block_row;
     const frit_element **reduced; /* For each long reduction, its results at the current element. */
+    const bool *is_stored;        /* For each of the nest's nodes. */
     frit_table known;
     /* Inside a region, its arguments and a number that tells this use of it from others. */
     const frit_element *arguments;

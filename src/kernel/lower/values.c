@@ -112,6 +112,15 @@ static frit_element compute_element(frit_lowering *l, const frit_node *node, fri
     }
 }
 
+/* A value that is computed in two places must get the same bits in both, or `x == x.max()` could be nowhere true. But
+ * whether an add is contracted depends on how its operands were computed. So that is hidden wherever another place
+ * might not see it: for a value that is also stored, and for a choice that only some schedules settle. */
+static bool must_be_opaque(const frit_lowering *l, const frit_node *node) {
+    bool chooses = node->op == FRIT_OP_PAD || node->op == FRIT_OP_CONCATENATE ||
+                   node->op == FRIT_OP_DYNAMIC_UPDATE_SLICE || node->op == FRIT_OP_SELECT;
+    return chooses || node->op == FRIT_OP_REDUCE || (!l->frame && l->is_stored[node->id]);
+}
+
 static bool same_value(const void *item, const void *key) {
     const known_value *a = item, *b = key;
     return a->node == b->node && a->flat == b->flat && a->frame == b->frame;
@@ -148,5 +157,8 @@ static const frit_element *elements_at(frit_lowering *l, const frit_node *node, 
         unroll_reduction(l, node, position, known->elements);
     else
         known->elements[0] = compute_element(l, node, position);
+    for (int i = 0; i < frit_result_count(node) && must_be_opaque(l, node); i++)
+        known->elements[i] = (frit_element){frit_emit_opaque(l->e, known->elements[i].real),
+                                            frit_emit_opaque(l->e, known->elements[i].imag)};
     return known->elements;
 }

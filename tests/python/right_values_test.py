@@ -1,0 +1,77 @@
+"""Values that compilers are known to get wrong, through the whole of Frit."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+STRICT = {"frit_strict": True}
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+@pytest.mark.parametrize("length", [4, 100, 100_000])
+def test_nan_goes_through_max(length):
+    x = np.resize(np.float32([0, 1, 3, 2]), length)
+    for place in (0, length - 1):
+        with_nan = np.where(np.arange(length) == place, np.nan, x)
+        assert np.isnan(jnp.max(with_nan))
+        assert jnp.argmax(with_nan) == place
+    assert np.isnan(jnp.maximum(5.0, np.nan))
+    assert np.isnan(jax.jit(lambda: jnp.maximum(5.0, jnp.nan))())
+
+
+def test_log_does_not_cancel_an_overflowing_exp():
+    assert jax.jit(lambda x: jnp.log(jnp.exp(x)))(np.float32(89)) == np.inf
+    assert jax.jit(lambda: jnp.log(jnp.exp(np.float32(89))))() == np.inf
+
+
+def test_log1p_in_f64():
+    x = np.linspace(-0.53, -0.28, 20_001)
+    exact = np.log1p(x.astype(np.longdouble))
+    with jax.enable_x64():
+        errors = np.abs(np.asarray(jnp.log1p(x)) - exact) / np.spacing(np.abs(exact).astype(np.float64))
+    assert errors.max() <= 2
+
+
+@pytest.mark.parametrize("shape", [(1_000_000,), (1_000_000, 3), (1_000_000, 20)])
+def test_long_sums_do_not_drift(shape):
+    x = np.full(shape, 0.1, np.float32)
+    assert np.abs(jnp.sum(x, 0) - 100_000).max() <= 1
+
+
+def test_long_cumulative_sums_do_not_drift():
+    assert abs(jnp.cumsum(np.full(1_000_003, 0.1, np.float32))[999_999] - 100_000) <= 1
+
+
+def test_strict_keeps_subnormals():
+    assert jax.jit(jnp.log, compiler_options=STRICT)(np.float32(1e-38)) == np.float32(-87.49824)
+
+
+def test_strict_contracts_nothing():
+    f = jax.jit(lambda a, b, x: a * x + b * x, compiler_options=STRICT)
+    assert f(np.float32(1e20), np.float32(-1e20), np.float32(1e10)) == 0
+
+
+@pytest.mark.parametrize("shape", [(7,), (33, 40), (300, 1000)])
+def test_a_value_that_is_computed_twice_is_the_same(shape):
+    def twice(a, b, c):
+        product = a * b
+        y = product + c
+        return product, -y, y.max(-1)
+
+    _, negated, largest = jax.jit(twice)(*(normal(*shape, seed=seed) for seed in range(3)))
+    np.testing.assert_array_equal((-np.asarray(negated)).max(-1), largest)
+
+
+@pytest.mark.parametrize("shape", [(5, 3), (64, 70), (3, 5000)])
+def test_the_gradient_of_a_maximum_finds_its_place(shape):
+    def largest(c, a, b):
+        return (jnp.concatenate([a * b, b * b], 1) + c).max(1).sum()
+
+    gradient = jax.jit(jax.grad(largest))(
+        normal(shape[0], 2 * shape[1]), normal(*shape, seed=1), normal(*shape, seed=2)
+    )
+    np.testing.assert_array_equal(gradient.sum(1), 1)
