@@ -14,8 +14,8 @@ enum {
     SLICE_BYTES = 128 << 10,   /* Leaves most of the second-level cache to the kernel and the output. */
     FEWEST_SLICES = 8,         /* With fewer the threads would be unevenly loaded, so they share one whole copy. */
     BAND_WINDOWS = 4,          /* A band is this many windows long, so that little of the input is copied twice. */
-    MOST_COPY_BYTES = 8 << 20, /* Unless there is just one copy, and it is */
-    SMALL_SHARE = 16,          /* at most this fraction of the kernel and the output. */
+    MOST_COPY_BYTES = 8 << 20, /* Keeps the workspace small. */
+    SMALL_SHARE = 16,          /* A lone copy may be larger, up to the kernel and the output over this. */
     PIECE_BYTES = 32 << 10,    /* Of a shared copy, for one task. */
     MOST_GROUPS = 64,          /* In a slice that has them last: the lanes of the widest tile. */
 };
@@ -80,7 +80,7 @@ static bool find_rows(job *j, const int64_t *starts, frit_axis *axes) {
     }
     j->row_bytes = element;
     if (j->staging->groups_last) {
-        j->row_bytes *= frit_round_up(axes[FRIT_GROUPS].size, conv->kernels->lanes);
+        j->row_bytes *= frit_round_up(j->slice->extents[FRIT_GROUPS].size[FRIT_A], conv->kernels->lanes);
         axes[FRIT_GROUPS].size = 1;
     }
     int count = frit_simplify_axes(axes, conv->extent_count);

@@ -7,18 +7,18 @@
 
 enum {
     MOST_LINE_PHASES = 4,   /* Each transforms the input or the output once more. */
-    MOST_TILE_POINTS = 36,  /* With more, rounding errors grow to well over ten times those of the plain sum. */
+    MOST_TILE_POINTS = 36,  /* Rounding errors are then up to four times the plain sum's, and grow fast. */
     LONGEST_FILTER = 5,     /* With six points, it leaves a tile of two. */
     FEWEST_FEATURES = 8,    /* With fewer, the transforms outweigh any gain. */
     KEPT_B_BYTES = 4 << 20, /* Reading a larger one back costs more than transforming it again. */
     KEPT_B_ROWS = 48,       /* In a block beside it: enough to hide reading it, and few enough to stay in the cache. */
-    A_BYTES = 6 << 20,   /* Otherwise B is transformed for each block of rows, so those are as large as this allows. */
-    FEATURE_TERMS = 512, /* In a block of A. */
-    DEPTH = 128,         /* Enough to hide the update of C. */
-    GRADIENT_ROWS = 128, /* In a block of a filter gradient, whose C stays while the tiles go by, */
-    GRADIENT_TILES = 96, /* this many at a time, */
-    KEPT_C_STRIPS = 4,   /* and which has at most this many strips. */
-    PART_TILES = 192,    /* The fewest that repay collecting a copy of C. */
+    A_BYTES = 6 << 20,      /* Bounds the blocks of rows, for each of which another B is transformed. */
+    FEATURE_TERMS = 512,    /* In a block of A. */
+    DEPTH = 128,            /* Enough to hide the update of C. */
+    GRADIENT_ROWS = 128,    /* In a block of a filter gradient, whose C stays while the tiles go by. */
+    GRADIENT_TILES = 96,    /* How many go by at a time. */
+    KEPT_C_STRIPS = 4,      /* Bounds the C that stays. */
+    PART_TILES = 192,       /* The fewest that repay collecting a copy of C. */
 };
 
 /* Costs in cycles, as in plan.c. */
