@@ -204,7 +204,7 @@ static void bound_while(const bounding *n, bounded *carries) {
     size_t bytes = sizeof *carries * (size_t)n->node->operand_count;
     memcpy(carries, n->operands, bytes);
     for (int trip = 0; trip < MOST_TRIPS; trip++) {
-        bounded goes_on;
+        bounded goes_on = {0};
         bound_function(n->arena, n->strict, n->node->regions[0], carries, &goes_on);
         if (goes_on.errors)
             forget(n, carries);
