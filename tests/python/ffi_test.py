@@ -213,7 +213,7 @@ def test_the_context_answers():
 
 
 def test_an_error_names_the_target_and_the_line():
-    with pytest.raises(ERRORS, match=r"ffi_test\.py:\d+:\d+: fail: "):
+    with pytest.raises(ERRORS, match=r"^OUT_OF_RANGE: [^:]*ffi_test\.py:\d+:\d+: stablehlo.custom_call: fail: 100%"):
         jax.jit(lambda: call("fail", SCALAR))().block_until_ready()
 
 

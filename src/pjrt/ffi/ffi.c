@@ -42,10 +42,6 @@ static ffi_frame make_frame(const call_site *site, int stage, void **workspace) 
     };
 }
 
-static frit_status blame(const call_site *site, frit_status status) {
-    return status ? frit_blame(status, site->name, site->node->location) : NULL;
-}
-
 static frit_status call_typed(const call_site *site, const frit_call *call) {
     ffi_setting setting = {.state = site->state, .threads = frit_threads_count(call->threads)};
     if (call->host_context)
@@ -74,7 +70,7 @@ static frit_status run(const void *state, const frit_call *call) {
     if (!status)
         frit_ffi_unstage(site->node, call, call->workspace);
     frit_arena_end(&staged.copies);
-    return blame(site, status);
+    return frit_status_wrap(status, "%s", site->name); /* The executor adds the user's line. */
 }
 
 /* A handler's traits concern only GPUs, so its version is all that matters here. */
@@ -89,6 +85,11 @@ static frit_status check_version(ffi_handler *handler, ffi_setting setting) {
     return NULL;
 }
 
+static void require(const call_site *site, frit_status status) {
+    if (status)
+        frit_raise(frit_blame(status, site->name, site->node->location));
+}
+
 static void prepare_typed(frit_arena *arena, call_site *site, ffi_handler *instantiate) {
     int count = frit_ffi_array_count(site->node);
     int *kinds = FRIT_ARRAY(arena, int, count);
@@ -100,13 +101,13 @@ static void prepare_typed(frit_arena *arena, call_site *site, ffi_handler *insta
     site->state = FRIT_NEW(arena, ffi_state);
 
     ffi_setting setting = {.state = site->state, .threads = 1};
-    frit_require(blame(site, check_version((ffi_handler *)site->execute, setting)));
+    require(site, check_version((ffi_handler *)site->execute, setting));
     if (instantiate) {
         frit_arena_defer(arena, frit_ffi_destroy_state, site->state);
         /* This stage sees the arrays' types, and null addresses. */
         void **workspace = frit_arena_array(arena, 1, workspace_bytes(site->node));
         ffi_frame frame = make_frame(site, FFI_STAGE_INSTANTIATE, workspace);
-        frit_require(blame(site, frit_ffi_invoke(instantiate, frame, setting)));
+        require(site, frit_ffi_invoke(instantiate, frame, setting));
     }
 }
 
