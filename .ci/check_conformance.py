@@ -42,8 +42,8 @@ def reaches_floor(frit: Path, isa: str, folder: str, files: list[Path]) -> bool:
         print(f"{folder}, {isa}: FAILED, as `frit check` did not finish (exit status {result.returncode})", flush=True)
         return False
     reached = int(summary[1]) >= FLOORS[folder] * len(files)
-    verdict = "ok" if reached else f"FAILED, as the floor is {FLOORS[folder]:.1%}"
-    print(f"{folder}, {isa}: {summary[1]} of {len(files)}: {verdict}", flush=True)
+    verdict = "" if reached else ": FAILED"
+    print(f"{folder}, {isa}: {summary[1]} of {len(files)}, with a floor of {FLOORS[folder]:.1%}{verdict}", flush=True)
     return reached
 
 

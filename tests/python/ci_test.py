@@ -2,6 +2,7 @@
 
 import io
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -12,13 +13,13 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 # Stands in for `frit check`: a file says what becomes of it, under one instruction set or under all.
-CHECKER = f"""#!{sys.executable}
+CHECKER = """
 import os, pathlib, sys
 texts = [pathlib.Path(name).read_text() for name in sys.argv[2:]]
 if "crash" in texts:
     sys.exit(3)
 failed = sum(text.split()[0] in ("fail", os.environ.get("FRIT_ISA")) for text in texts)
-print(f"{{len(texts) - failed}} passed, {{failed}} failed")
+print(f"{len(texts) - failed} passed, {failed} failed")
 sys.exit(failed > 0)
 """
 
@@ -48,7 +49,7 @@ def test_a_skip_fails_only_in_ci(tmp_path, source, ci):
 )
 def test_conformance_holds_its_floors(tmp_path, cases, status):
     checker, archive = tmp_path / "frit", tmp_path / "cases.tar"
-    checker.write_text(CHECKER)
+    checker.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-c", CHECKER])} "$@"\n')
     checker.chmod(0o755)
     with tarfile.open(archive, "w") as tar:
         for folder in ["testdata", "interpret", "math"]:
