@@ -40,3 +40,13 @@ def test_cholesky_of_an_indefinite_matrix_is_as_on_xla():
     matrices = np.float32([[[4, 2], [2, 5]], [[1, 2], [2, 1]]])
     on_xla = jnp.linalg.cholesky(jax.device_put(matrices, jax.devices("cpu")[0]))
     np.testing.assert_array_equal(jnp.linalg.cholesky(matrices), on_xla)
+
+
+def test_a_sink_keeps_its_operand_computed():
+    def f(x):
+        jax.lax.dce_sink(jnp.tanh(x), prevent_mlir_dce=True)
+        return x
+
+    compiled = jax.jit(f).lower(2.0).compile()
+    assert "tanh" in compiled.as_text()
+    assert compiled(2.0) == 2
