@@ -6,13 +6,16 @@
 
 typedef enum frit_isa {
     FRIT_ISA_PORTABLE, /* Plain C, and the kernel interpreter. */
-    FRIT_ISA_AVX2,     /* With FMA and F16C. */
+    FRIT_ISA_AVX2,     /* With FMA, F16C and BMI2. */
     FRIT_ISA_AVX512,   /* F, BW, DQ, CD and VL. */
+    FRIT_ISA_NEON,     /* As every 64-bit Arm processor has it. */
     FRIT_ISA_COUNT
 } frit_isa;
 
 const char *frit_isa_name(frit_isa isa);
 bool frit_isa_available(frit_isa isa);
 frit_isa frit_best_isa(void);
+/* The best, except that NEON must be asked for: its tests have run only under an emulator. */
+frit_isa frit_default_isa(void);
 
 #endif

@@ -168,7 +168,7 @@ static frit_status check_variable(frit_str variable, frit_log_level log) {
 
 frit_status frit_options_from_environment(frit_options *out) {
     int threads = (int)frit_min(frit_usable_processors(), LARGEST_COUNT);
-    *out = (frit_options){.threads = threads, .isa = frit_best_isa(), .devices = 1};
+    *out = (frit_options){.threads = threads, .isa = frit_default_isa(), .devices = 1};
     for (int option = 0; option < OPTION_COUNT; option++) {
         const char *value = getenv(frit_option_table[option].variable);
         if (value && *value)

@@ -1,16 +1,20 @@
 #include "backends/cpu/jit/jit.h"
 
+#include "backends/cpu/jit/arm64/arm64.h"
 #include "backends/cpu/jit/x86/x86.h"
 
 int frit_isa_lanes(frit_isa isa) {
-    return isa == FRIT_ISA_AVX2 ? 8 : FRIT_MAX_LANES;
+    return isa == FRIT_ISA_NEON ? 4 : isa == FRIT_ISA_AVX2 ? 8 : FRIT_MAX_LANES;
 }
 
 frit_machine_code frit_assemble_kernel(frit_arena *arena, const frit_kernel *kernel, frit_isa isa) {
     assert(isa != FRIT_ISA_PORTABLE && kernel->lanes <= frit_isa_lanes(isa));
     frit_arena *scratch = frit_arena_child(arena);
-    frit_machine machine = frit_select_instructions(scratch, kernel, &frit_x86_target, isa);
-    frit_machine_code code = frit_x86_assemble(&machine, isa, kernel->lanes * (int)sizeof(float));
+    bool is_arm = isa == FRIT_ISA_NEON;
+    frit_machine machine =
+        frit_select_instructions(scratch, kernel, is_arm ? &frit_arm64_target : &frit_x86_target, isa);
+    frit_machine_code code =
+        is_arm ? frit_arm64_assemble(&machine) : frit_x86_assemble(&machine, isa, kernel->lanes * (int)sizeof(float));
     code.bytes = frit_arena_copy(arena, code.bytes, code.size);
     frit_arena_end(scratch);
     return code;

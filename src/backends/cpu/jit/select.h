@@ -45,6 +45,16 @@ static inline int frit_part_count(const frit_selector *s, frit_value value) {
     return has_upper && frit_is_wide(frit_source(s, value)->type) ? 2 : 1;
 }
 
+/* The active lanes of a load or a gather that matter. The others' element numbers may not have been computed. */
+static inline int frit_lanes_to_load(const frit_selector *s, frit_value value) {
+    bool needs_upper = s->upper_halves[value] & FRIT_UPPER_NEEDED;
+    return (int)frit_min(frit_source(s, value)->access.count, needs_upper ? s->kernel->lanes : s->kernel->lanes / 2);
+}
+
+static inline frit_register frit_register_of(const frit_selector *s, frit_value value) {
+    return s->values[value].part[0];
+}
+
 /* The vector that has these bits in each element of a type. */
 frit_register frit_splat_register(frit_selector *s, frit_value_type type, int64_t bits);
 

@@ -43,6 +43,18 @@ TEST(variables_rotate) {
     test_each_machine(arena, check_rotations);
 }
 
+/* The compiler keeps these in registers that a callee must preserve, where there are such. */
+static void check_preserved(frit_arena *arena, test_machine machine) {
+    static volatile const double kept[] = {1, 2, 3, 4, 5, 6, 7, 8};
+    double a = kept[0], b = kept[1], c = kept[2], d = kept[3], e = kept[4], f = kept[5], g = kept[6], h = kept[7];
+    rotate_variables(arena, machine, FRIT_T_I32, MAX_VARIABLES, test_guarded_buffer(arena, MAX_VARIABLES * SLOT_BYTES));
+    CHECK(a == 1 && b == 2 && c == 3 && d == 4 && e == 5 && f == 6 && g == 7 && h == 8);
+}
+
+TEST(the_callers_floats_survive) {
+    test_each_machine(arena, check_preserved);
+}
+
 /* Needs far more registers than there are. */
 static frit_value crowd(frit_emitter *e, frit_value x) {
     frit_value powers[MAX_VARIABLES] = {x};

@@ -93,14 +93,57 @@ TEST(gathers) {
     test_each_machine(arena, check_gathers);
 }
 
-/* The displacement crosses 2^31 in the middle of an access, or lies far beyond it. */
+/* Only the lower lanes are stored, so the upper element numbers need not be computed, and must then not be followed. */
+static void check_half_used_gather(frit_arena *arena, test_machine machine) {
+    test_buffer buffer = test_guarded_buffer(arena, 4096);
+    int64_t wide[FRIT_MAX_LANES];
+    int32_t narrow[FRIT_MAX_LANES];
+    for (int i = 0; i < FRIT_MAX_LANES; i++) {
+        wide[i] = (int64_t)i << 12;
+        narrow[i] = (i << 12) + i;
+    }
+    frit_emitter e = frit_emitter_begin(arena, machine.lanes, true);
+    frit_value base = test_argument(&e, 0);
+    frit_access whole = test_whole(&e, FRIT_T_I32);
+    frit_value excess = test_load(&e, FRIT_T_I64, test_argument(&e, 1), 0, test_whole(&e, FRIT_T_I64));
+    frit_value numbers = frit_emit2(&e, FRIT_K_SUB, frit_emit_convert(&e, excess, FRIT_T_I32),
+                                    test_load(&e, FRIT_T_I32, test_argument(&e, 2), 0, whole));
+    frit_value gathered = frit_emit(&e, (frit_instruction){.op = FRIT_K_GATHER,
+                                                           .type = FRIT_T_I32,
+                                                           .a = base,
+                                                           .c = numbers,
+                                                           .immediate = 256,
+                                                           .access = {0, 4, e.lanes}});
+    test_store(&e, gathered, base, 0, (frit_access){4, 4, e.lanes / 2});
+    test_fill_randomly(buffer, 3);
+    test_against_interpreter(&e, machine.isa, (int64_t[]){(intptr_t)buffer.bytes, (intptr_t)wide, (intptr_t)narrow},
+                             buffer);
+}
+
+TEST(a_gather_that_is_half_used) {
+    test_each_machine(arena, check_half_used_gather);
+}
+
+/* The displacement crosses the reach of an encoding in the middle of an access, or lies far beyond it. */
 static void check_displacements(frit_arena *arena, test_machine machine) {
-    static const int64_t displacements[] = {INT32_MAX - 15, INT32_MIN + 16, INT64_C(5) << 40, -(INT64_C(3) << 33)};
+    static const int64_t displacements[] = {-328,
+                                            -72,
+                                            180,
+                                            4020,
+                                            16312,
+                                            65456,
+                                            70004,
+                                            (1 << 24) - 72,
+                                            -(1 << 24) - 64,
+                                            INT32_MAX - 15,
+                                            INT32_MIN + 16,
+                                            INT64_C(5) << 40,
+                                            -(INT64_C(3) << 33)};
     test_buffer buffer = test_guarded_buffer(arena, 4096);
     for (size_t i = 0; i < FRIT_COUNT(displacements); i++) {
-        for (size_t j = 0; j < FRIT_COUNT(steps); j++) {
+        for (size_t j = 0; j < 2 * FRIT_COUNT(steps); j++) {
             frit_emitter e = frit_emitter_begin(arena, machine.lanes, true);
-            frit_access access = {steps[j] * 4, 4, machine.lanes - 1};
+            frit_access access = {steps[j / 2] * 4, 4, machine.lanes - (int)j % 2};
             frit_value base = frit_emit2(&e, FRIT_K_ADD, test_argument(&e, 0), test_index(&e, 64));
             test_store(&e, test_load(&e, FRIT_T_F32, base, displacements[i], access), base, displacements[i] + 20,
                        access);

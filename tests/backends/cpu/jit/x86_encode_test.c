@@ -1,12 +1,9 @@
 /* Every form, at every vector length, with every register in each field and many addresses, as objdump reads it. */
+#include "backends/cpu/jit/listing.h"
 #include "backends/cpu/jit/x86/encode.h"
-#include "base/text.h"
-#include "support/test.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static const char *const ids[] = {
 #define FRIT_FORM(id, ...) #id,
@@ -16,11 +13,6 @@ static const char *const ids[] = {
 
 /* One that objdump does not print as part of a comparison's name. */
 enum { IMMEDIATE = 0x55 };
-
-typedef struct listing {
-    frit_text code;
-    FRIT_VECTOR(const char *) expected;
-} listing;
 
 static bool is_vector(int field) {
     return field >= X86_FULL && field <= X86_XMM;
@@ -97,7 +89,7 @@ static const char *describe(frit_arena *arena, const frit_x86_instruction *in, b
     return frit_text_str(&text).data;
 }
 
-static void add(listing *l, frit_x86_instruction in) {
+static void add(test_listing *l, frit_x86_instruction in) {
     uint8_t bytes[X86_MAX_INSTRUCTION_BYTES];
     uint8_t *end = frit_x86_encode(bytes, &in);
     frit_text_append(&l->code, (frit_str){(const char *)bytes, (size_t)(end - bytes)});
@@ -110,7 +102,7 @@ static int register_count(const frit_x86_form_info *form, int field) {
     return field == X86_MASK ? 8 : is_vector(field) && form->encodings & X86_EVEX ? 32 : 16;
 }
 
-static void add_registers(listing *l, frit_x86_instruction in) {
+static void add_registers(test_listing *l, frit_x86_instruction in) {
     const frit_x86_form_info *form = &frit_x86_forms[in.form];
     int *numbers[] = {&in.reg, &in.vvvv, &in.rm};
     const int fields[] = {form->reg, form->vvvv, form->rm};
@@ -122,7 +114,7 @@ static void add_registers(listing *l, frit_x86_instruction in) {
     }
 }
 
-static void add_addresses(listing *l, frit_x86_instruction in) {
+static void add_addresses(test_listing *l, frit_x86_instruction in) {
     static const int32_t displacements[] = {0,    1,    -4,   64,   127,   128,       -128,
                                             -129, 2032, 8128, 8192, -8192, INT32_MAX, INT32_MIN};
     in.rm = X86_ABSENT;
@@ -143,7 +135,7 @@ static bool takes_mask(frit_x86_form form) {
     return (form >= X86_VMOVUPS && form <= X86_VMOVDQU8_STORE) || form == X86_VBLENDMPS || form == X86_VBLENDMPD;
 }
 
-static void add_form(listing *l, frit_x86_form id, int bytes) {
+static void add_form(test_listing *l, frit_x86_form id, int bytes) {
     const frit_x86_form_info *form = &frit_x86_forms[id];
     frit_x86_instruction in = {.form = id,
                                .bytes = bytes,
@@ -173,46 +165,10 @@ static void add_form(listing *l, frit_x86_form id, int bytes) {
         add_addresses(l, in);
 }
 
-/* Returns the instruction of a line, with single spaces and no comment; or NULL. */
-static const char *instruction_of(char *line) {
-    char *start = strstr(line, ":\t");
-    if (!start)
-        return NULL;
-    char *out = start += 2;
-    for (const char *c = start; *c && *c != '\n' && *c != '#'; c++)
-        if (*c != ' ' || c[1] != ' ')
-            *out++ = *c;
-    out[out > start && out[-1] == ' ' ? -1 : 0] = '\0';
-    return start;
-}
-
-static void remove_file(void *path) {
-    unlink(path);
-}
-
-static void close_pipe(void *pipe) {
-    pclose(pipe);
-}
-
-static FILE *disassemble(frit_arena *arena, frit_str code) {
-    const char *folder = getenv("TMPDIR");
-    char *path = (char *)frit_format(arena, "%s/frit-encode-XXXXXX", folder ? folder : "/tmp");
-    int file = mkstemp(path);
-    CHECK(file >= 0);
-    frit_arena_defer(arena, remove_file, path);
-    CHECK_EQ(write(file, code.data, code.size), code.size);
-    close(file);
-    FILE *pipe =
-        popen(frit_format(arena, "objdump -D -b binary -m i386:x86-64 -M intel --no-show-raw-insn '%s'", path), "r");
-    CHECK(pipe);
-    frit_arena_defer(arena, close_pipe, pipe);
-    return pipe;
-}
-
 TEST(forms_disassemble_as_meant) {
     if (system("objdump --help 2>/dev/null | grep -q i386:x86-64") != 0)
         test_skip("GNU objdump for x86-64 is not installed");
-    listing l = {.code.arena = arena};
+    test_listing l = {.code.arena = arena};
     for (frit_x86_form id = 0; id < X86_FORM_COUNT; id++) {
         const frit_x86_form_info *form = &frit_x86_forms[id];
         int shortest = form->traits & X86_ONLY_64 ? 64 : form->traits & X86_FROM_32 ? 32 : 16;
@@ -220,16 +176,5 @@ TEST(forms_disassemble_as_meant) {
         for (int bytes = shortest; bytes <= longest; bytes *= 2)
             add_form(&l, id, bytes);
     }
-    FILE *pipe = disassemble(arena, frit_text_str(&l.code));
-    int count = 0;
-    for (char line[256]; fgets(line, sizeof line, pipe);) {
-        const char *actual = instruction_of(line);
-        if (!actual)
-            continue;
-        CHECK(count < l.expected.count);
-        if (strcmp(actual, l.expected.at[count]) != 0)
-            FAIL("`%s` disassembles as `%s`", l.expected.at[count], actual);
-        count++;
-    }
-    CHECK_EQ(count, l.expected.count);
+    test_check_listing(&l, "objdump -m i386:x86-64 -M intel", "#");
 }

@@ -18,6 +18,8 @@ const void **evaluate(frit_arena *arena, const frit_node *node, void *const *ope
 /* No part may be further from the expected one than so many units of rounding of the largest. */
 void check_close(frit_arena *arena, frit_type type, const void *actual, const void *expected, double units);
 
-#define EACH_ISA(isa) for (frit_isa isa = FRIT_ISA_PORTABLE; (isa) <= frit_best_isa(); (isa)++)
+#define EACH_ISA(isa)                                                       \
+    for (frit_isa isa = FRIT_ISA_PORTABLE; (isa) < FRIT_ISA_COUNT; (isa)++) \
+        if (frit_isa_available(isa))
 
 #endif

@@ -29,11 +29,6 @@ static frit_register zero(const operation *o) {
     return frit_repeating_register(&o->s->machine, 0);
 }
 
-static bool is_constant(const frit_selector *s, frit_value value, int64_t *bits) {
-    *bits = frit_source(s, value)->immediate;
-    return frit_source(s, value)->op == FRIT_K_CONSTANT;
-}
-
 /* AVX2 lacks several instructions for 64-bit integers. */
 static bool lacks_wide_forms(const operation *o) {
     return o->type == FRIT_T_I64 && !frit_x86_has_evex(o->s);
@@ -53,7 +48,7 @@ static frit_register compare(const operation *o, frit_x86_form form) {
     enum { FLOAT_GREATER = 14, FLOAT_GREATER_OR_EQUAL = 13, INTEGER_GREATER = 6 };
     int chosen = predicate(o->in->op);
     int64_t bits;
-    if (!is_constant(o->s, o->in->a, &bits) || (chosen != LESS && chosen != LESS_OR_EQUAL))
+    if (!frit_is_constant(o->s, o->in->a, &bits) || (chosen != LESS && chosen != LESS_OR_EQUAL))
         return X86_EMIT(o->s, form + o->wide, .in = {o->a, o->b}, .immediate = chosen);
     chosen = o->type & FRIT_T_INTS ? INTEGER_GREATER : chosen == LESS ? FLOAT_GREATER : FLOAT_GREATER_OR_EQUAL;
     return X86_EMIT(o->s, form + o->wide, .in = {o->b, o->a}, .immediate = chosen);
@@ -78,7 +73,7 @@ static frit_register compute_mask(const operation *o) {
     case FRIT_K_OR: return both ? X86_EMIT(o->s, X86_KORW, .in = {o->a_mask, o->b_mask}) : 0;
     case FRIT_K_AND_NOT: return both ? X86_EMIT(o->s, X86_KANDNW, .in = {o->b_mask, o->a_mask}) : 0;
     case FRIT_K_XOR:
-        if (o->a_mask && is_constant(o->s, o->in->b, &bits) && bits == -1)
+        if (o->a_mask && frit_is_constant(o->s, o->in->b, &bits) && bits == -1)
             return X86_EMIT(o->s, X86_KNOTW, .in = {o->a_mask});
         return both ? X86_EMIT(o->s, X86_KXORW, .in = {o->a_mask, o->b_mask}) : 0;
     default: return 0;
@@ -117,22 +112,15 @@ static frit_register bitwise_or(const operation *o) {
     if (o->a_mask || o->b_mask)
         return blend(o, o->a_mask ? o->a_mask : o->b_mask, frit_splat_register(o->s, o->type, -1),
                      o->a_mask ? o->b : o->a);
-    const frit_instruction *a = frit_source(o->s, o->in->a);
-    const frit_instruction *b = frit_source(o->s, o->in->b);
-    const frit_instruction *left = a->op == FRIT_K_SHL ? a : b;
-    const frit_instruction *right = a->op == FRIT_K_SHL ? b : a;
-    int width = o->wide ? 64 : 32;
-    int64_t up, down;
-    frit_register rotated = 0;
-    if (left->op == FRIT_K_SHL && right->op == FRIT_K_SHR_U && left->a == right->a && is_constant(o->s, left->b, &up) &&
-        is_constant(o->s, right->b, &down) && up > 0 && up < width && down == width - up)
-        rotated = rotate(o, o->s->values[left->a].part[o->part], (int)up);
+    int count;
+    frit_value source = frit_rotated_value(o->s, o->in, &count);
+    frit_register rotated = source ? rotate(o, o->s->values[source].part[o->part], count) : 0;
     return rotated ? rotated : binary(o, X86_VORPS, o->a, o->b);
 }
 
 static frit_register shift(const operation *o, frit_x86_form by_immediate, frit_x86_form by_vector, frit_register a) {
     int64_t count;
-    if (is_constant(o->s, o->in->b, &count))
+    if (frit_is_constant(o->s, o->in->b, &count))
         return with_immediate(o, by_immediate, a, (uint64_t)count < 64 ? count : 64);
     return binary(o, by_vector, a, o->b);
 }
@@ -142,7 +130,7 @@ static frit_register shift_signed(const operation *o) {
         return shift(o, X86_VPSRAD, X86_VPSRAVD, o->a);
     frit_register sign = binary(o, X86_VPCMPGTD, zero(o), o->a);
     int64_t count;
-    if (is_constant(o->s, o->in->b, &count) && (uint64_t)count >= 63)
+    if (frit_is_constant(o->s, o->in->b, &count) && (uint64_t)count >= 63)
         return sign;
     return binary(o, X86_VXORPS, shift(o, X86_VPSRLD, X86_VPSRLVD, binary(o, X86_VXORPS, o->a, sign)), sign);
 }
@@ -156,7 +144,7 @@ static frit_register multiply_integers(const operation *o) {
         return binary(o, X86_VPMULLD, o->a, o->b);
     frit_register cross = multiply_halves(o, with_immediate(o, X86_VPSRLD, o->a, 32), o->b);
     int64_t bits;
-    bool constant = is_constant(o->s, o->in->b, &bits);
+    bool constant = frit_is_constant(o->s, o->in->b, &bits);
     if (!constant || bits >> 32) {
         frit_register high =
             constant ? frit_splat_register(o->s, o->type, bits >> 32) : with_immediate(o, X86_VPSRLD, o->b, 32);

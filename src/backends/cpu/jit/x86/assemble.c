@@ -1,17 +1,15 @@
-/* From the machine form to bytes: the function's frame, its jumps and its constants. Rare scopes go after the return,
- * so that the usual path takes no jump over them. */
-#include "backends/cpu/jit/allocate.h"
+/* From the machine form to bytes: the function's frame, its jumps and its constants. */
+#include "backends/cpu/jit/layout.h"
 #include "backends/cpu/jit/x86/encode.h"
 #include "backends/cpu/jit/x86/x86.h"
 
 enum {
-    /* The unit in which instructions are fetched. Only innermost loops are aligned. */
+    /* The unit in which instructions are fetched. */
     LOOP_ALIGNMENT = 32,
     /* As the System V convention passes them. */
     ARGUMENTS = X86_RDI,
     FRAME = X86_RSI,
     TRAP = 0xCC,
-    ALWAYS = -1,
 };
 
 /* In the allocator's order: those from FIRST_PRESERVED on are the caller's. MULX takes the first for itself. */
@@ -26,33 +24,16 @@ typedef struct reference {
 } reference;
 
 typedef struct assembler {
-    const frit_machine *m;
-    frit_allocation allocation;
+    frit_code_layout layout;
     int vector_bytes;
-    int reserved; /* How many integer registers the allocator does not have. */
-    FRIT_VECTOR(uint8_t) code;
-    /* A label is the number of a machine instruction that opens or closes a scope, and stands for the place after it.
-     */
-    int *labels;
+    int reserved;        /* How many integer registers the allocator does not have. */
     int *constant_bytes; /* How much of each constant is read. */
     FRIT_VECTOR(reference) jumps, constants;
-    FRIT_VECTOR(int) rare_scopes; /* The placed instructions that open those still to be emitted. */
 } assembler;
 
-static void reserve(assembler *a, int bytes) {
-    while (a->code.capacity - a->code.count < bytes)
-        a->code.at = frit_vector_grow(a->m->arena, a->code.at, &a->code.capacity, 1);
-}
-
-static void put_bytes(assembler *a, const void *bytes, int size) {
-    reserve(a, size);
-    memcpy(a->code.at + a->code.count, bytes, (size_t)size);
-    a->code.count += size;
-}
-
 static void put(assembler *a, const frit_x86_instruction *in) {
-    reserve(a, X86_MAX_INSTRUCTION_BYTES);
-    a->code.count = (int)(frit_x86_encode(a->code.at + a->code.count, in) - a->code.at);
+    frit_reserve_code(&a->layout, X86_MAX_INSTRUCTION_BYTES);
+    a->layout.code.count = (int)(frit_x86_encode(a->layout.code.at + a->layout.code.count, in) - a->layout.code.at);
 }
 
 /* With the memory operand at a value's home. */
@@ -68,15 +49,15 @@ static void put_at_home(assembler *a, frit_x86_instruction *in, frit_home home) 
     put(a, in);
     int bytes = in->splat ? 8 : frit_x86_span(frit_x86_forms[in->form].memory, in->bytes);
     a->constant_bytes[home.at] = (int)frit_max(a->constant_bytes[home.at], frit_max(bytes, 8));
-    FRIT_PUSH(a->m->arena, a->constants,
-              (reference){a->code.count - frit_x86_immediate_bytes(in) - 4, a->code.count, home.at});
+    FRIT_PUSH(a->layout.m->arena, a->constants,
+              (reference){a->layout.code.count - frit_x86_immediate_bytes(in) - 4, a->layout.code.count, home.at});
 }
 
 /* Whether the home is a constant that repeats an element of 4 or 8 bytes. */
 static bool repeats(const assembler *a, frit_home home, int bytes) {
     if (home.area != FRIT_AREA_CONSTANTS)
         return false;
-    const char *data = (const char *)a->m->constants.at[home.at]->words;
+    const char *data = (const char *)a->layout.m->constants.at[home.at]->words;
     return memcmp(data, data + bytes, (size_t)(FRIT_ALIGNMENT - bytes)) == 0;
 }
 
@@ -89,7 +70,7 @@ static int real_register(const assembler *a, int bank, int number) {
 
 /* Sets no flags. */
 static void put_load(assembler *a, frit_x86_instruction *in, int bank, frit_home home) {
-    int64_t word = home.area == FRIT_AREA_CONSTANTS ? (int64_t)a->m->constants.at[home.at]->words[0] : INT64_MAX;
+    int64_t word = home.area == FRIT_AREA_CONSTANTS ? (int64_t)a->layout.m->constants.at[home.at]->words[0] : INT64_MAX;
     bool is_splat = bank == FRIT_BANK_VECTOR && repeats(a, home, 8);
     if (bank == FRIT_BANK_INTEGER && word >= INT32_MIN && word <= INT32_MAX) {
         put(a, &(frit_x86_instruction){.form = X86_MOV_IMMEDIATE, .rm = in->reg, .immediate = (int32_t)word});
@@ -102,7 +83,8 @@ static void put_load(assembler *a, frit_x86_instruction *in, int bank, frit_home
     }
 }
 
-static void put_move(assembler *a, const frit_placed_op *move) {
+static void put_move(frit_code_layout *layout, const frit_placed_op *move) {
+    assembler *a = (assembler *)layout;
     static const frit_x86_form loads[] = {X86_MOV, X86_VMOVUPS, X86_KMOVQ};
     static const frit_x86_form stores[] = {X86_MOV_STORE, X86_VMOVUPS_STORE, X86_KMOVQ_STORE};
     frit_x86_instruction in = {.form = loads[move->bank],
@@ -155,9 +137,10 @@ static void arrange(frit_x86_instruction *in, int out, const int *sources) {
     }
 }
 
-static void put_instruction(assembler *a, const frit_placed_op *placed) {
+static void put_instruction(frit_code_layout *layout, const frit_placed_op *placed) {
+    assembler *a = (assembler *)layout;
     const frit_machine_op *op = placed->op;
-    const frit_register_info *registers = a->m->registers.at;
+    const frit_register_info *registers = a->layout.m->registers.at;
     int inputs[FRIT_INPUTS];
     for (int i = 0; i < FRIT_INPUTS; i++)
         inputs[i] = op->in[i] ? real_register(a, registers[frit_max(op->in[i], 0)].bank, placed->in[i]) : 0;
@@ -185,22 +168,23 @@ static void put_instruction(assembler *a, const frit_placed_op *placed) {
     put_at_home(a, &in, placed->home);
 }
 
-static void put_jump(assembler *a, int condition, int label) {
+static void put_jump(frit_code_layout *layout, int condition, int label) {
+    assembler *a = (assembler *)layout;
     static const uint8_t codes[] = {
         [FRIT_IF_EQUAL] = 4, [FRIT_IF_UNEQUAL] = 5, [FRIT_IF_LESS] = 12, [FRIT_IF_NOT_LESS] = 13};
-    int back = a->labels[label] - (a->code.count + 2);
-    if (condition != ALWAYS && a->labels[label] >= 0 && back >= INT8_MIN) {
-        put_bytes(a, (uint8_t[]){0x70 | codes[condition], (uint8_t)back}, 2);
+    int back = a->layout.labels[label] - (a->layout.code.count + 2);
+    if (condition != FRIT_ALWAYS && a->layout.labels[label] >= 0 && back >= INT8_MIN) {
+        frit_put_bytes(&a->layout, (uint8_t[]){0x70 | codes[condition], (uint8_t)back}, 2);
         return;
     }
-    if (condition == ALWAYS)
-        put_bytes(a, (uint8_t[5]){0xE9}, 5);
+    if (condition == FRIT_ALWAYS)
+        frit_put_bytes(&a->layout, (uint8_t[5]){0xE9}, 5);
     else
-        put_bytes(a, (uint8_t[6]){0x0F, 0x80 | codes[condition]}, 6);
-    FRIT_PUSH(a->m->arena, a->jumps, (reference){a->code.count - 4, a->code.count, label});
+        frit_put_bytes(&a->layout, (uint8_t[6]){0x0F, 0x80 | codes[condition]}, 6);
+    FRIT_PUSH(a->layout.m->arena, a->jumps, (reference){a->layout.code.count - 4, a->layout.code.count, label});
 }
 
-static void align_loop(assembler *a, const frit_machine_op *loop) {
+static void align_loop(frit_code_layout *layout) {
     static const uint8_t nops[8][8] = {{0x90},
                                        {0x66, 0x90},
                                        {0x0F, 0x1F},
@@ -209,66 +193,14 @@ static void align_loop(assembler *a, const frit_machine_op *loop) {
                                        {0x66, 0x0F, 0x1F, 0x44},
                                        {0x0F, 0x1F, 0x80},
                                        {0x0F, 0x1F, 0x84}};
-    const frit_machine_op *next = loop + 1;
-    while (next->kind != FRIT_M_LOOP && next->kind != FRIT_M_REPEAT)
-        next++;
-    while (next->kind == FRIT_M_REPEAT && a->code.count % LOOP_ALIGNMENT) {
-        int size = (int)frit_min(8, LOOP_ALIGNMENT - a->code.count % LOOP_ALIGNMENT);
-        put_bytes(a, nops[size - 1], size);
-    }
-}
-
-/* Returns the placed instruction that was emitted or put off last. */
-static int put_control(assembler *a, int at) {
-    const frit_machine_op *ops = a->m->ops.at;
-    const frit_machine_op *op = a->allocation.ops.at[at].op;
-    int label = (int)(op - ops);
-    switch (op->kind) {
-    case FRIT_M_LOOP: align_loop(a, op); break;
-    case FRIT_M_REPEAT: put_jump(a, op->immediate, op->partner); break;
-    case FRIT_M_IF: put_jump(a, op->immediate ^ 1, op->partner); break;
-    case FRIT_M_BREAK: put_jump(a, ALWAYS, ops[op->partner].partner); break;
-    case FRIT_M_RARE_IF:
-        put_jump(a, op->immediate, label);
-        FRIT_PUSH(a->m->arena, a->rare_scopes, at);
-        label = op->partner;
-        while (a->allocation.ops.at[at].op != &ops[label])
-            at++;
-        break;
-    default: break;
-    }
-    a->labels[label] = a->code.count;
-    return at;
-}
-
-/* Emits from a placed instruction up to that of `last`, or to the end. */
-static void put_range(assembler *a, int at, const frit_machine_op *last) {
-    for (; at < a->allocation.ops.count; at++) {
-        const frit_placed_op *placed = &a->allocation.ops.at[at];
-        if (!placed->op)
-            put_move(a, placed);
-        else if (placed->op == last)
-            return;
-        else if (placed->op->kind < FRIT_M_LOOP)
-            put_instruction(a, placed);
-        else
-            at = put_control(a, at);
-    }
-}
-
-static void put_rare_scopes(assembler *a) {
-    for (int i = 0; i < a->rare_scopes.count; i++) {
-        int at = a->rare_scopes.at[i];
-        const frit_machine_op *op = a->allocation.ops.at[at].op;
-        a->labels[op - a->m->ops.at] = a->code.count;
-        put_range(a, at + 1, &a->m->ops.at[op->partner]);
-        if (op[1].kind != FRIT_M_BREAK)
-            put_jump(a, ALWAYS, op->partner);
+    while (layout->code.count % LOOP_ALIGNMENT) {
+        int size = (int)frit_min(8, LOOP_ALIGNMENT - layout->code.count % LOOP_ALIGNMENT);
+        frit_put_bytes(layout, nops[size - 1], size);
     }
 }
 
 static void preserve(assembler *a, frit_x86_form form, int number) {
-    if (a->allocation.used[FRIT_BANK_INTEGER] << a->reserved >> number & 1)
+    if (a->layout.allocation.used[FRIT_BANK_INTEGER] << a->reserved >> number & 1)
         put(a, &(frit_x86_instruction){.form = form, .rm = integer_registers[number]});
 }
 
@@ -276,30 +208,30 @@ static void put_function(assembler *a) {
     static const uint8_t vzeroupper_and_return[] = {0xC5, 0xF8, 0x77, 0xC3};
     for (int i = FIRST_PRESERVED; i < (int)FRIT_COUNT(integer_registers); i++)
         preserve(a, X86_PUSH, i);
-    put_range(a, 0, NULL);
+    frit_put_usual_path(&a->layout);
     for (int i = FRIT_COUNT(integer_registers) - 1; i >= FIRST_PRESERVED; i--)
         preserve(a, X86_POP, i);
-    put_bytes(a, vzeroupper_and_return, sizeof vzeroupper_and_return);
-    put_rare_scopes(a);
+    frit_put_bytes(&a->layout, vzeroupper_and_return, sizeof vzeroupper_and_return);
+    frit_put_rare_scopes(&a->layout);
 }
 
 static void resolve(assembler *a, const reference *references, int count, const int *targets) {
     for (int i = 0; i < count; i++) {
         int32_t distance = targets[references[i].target] - references[i].from;
-        memcpy(a->code.at + references[i].at, &distance, sizeof distance);
+        memcpy(a->layout.code.at + references[i].at, &distance, sizeof distance);
     }
 }
 
 /* The largest come first, so each is aligned to its size. */
 static void put_constants(assembler *a) {
-    int *offsets = FRIT_ARRAY(a->m->arena, int, a->m->constants.count);
-    while (a->constants.count && a->code.count % FRIT_ALIGNMENT)
-        put_bytes(a, (uint8_t[]){TRAP}, 1);
+    int *offsets = FRIT_ARRAY(a->layout.m->arena, int, a->layout.m->constants.count);
+    while (a->constants.count && a->layout.code.count % FRIT_ALIGNMENT)
+        frit_put_bytes(&a->layout, (uint8_t[]){TRAP}, 1);
     for (int bytes = FRIT_ALIGNMENT; bytes >= 8; bytes /= 2) {
-        for (int i = 0; i < a->m->constants.count; i++) {
+        for (int i = 0; i < a->layout.m->constants.count; i++) {
             if (a->constant_bytes[i] == bytes) {
-                offsets[i] = a->code.count;
-                put_bytes(a, a->m->constants.at[i]->words, bytes);
+                offsets[i] = a->layout.code.count;
+                frit_put_bytes(&a->layout, a->layout.m->constants.at[i]->words, bytes);
             }
         }
     }
@@ -307,26 +239,21 @@ static void put_constants(assembler *a) {
 }
 
 frit_machine_code frit_x86_assemble(frit_machine *m, frit_isa isa, int vector_bytes) {
-    assembler a = {.m = m,
-                   .vector_bytes = vector_bytes,
-                   .labels = FRIT_ARRAY(m->arena, int, m->ops.count),
-                   .constant_bytes = FRIT_ARRAY(m->arena, int, m->constants.count)};
-    for (int i = 1; i < m->ops.count; i++) {
+    static const frit_code_writer writer = {put_move, put_instruction, put_jump, align_loop};
+    assembler a = {.vector_bytes = vector_bytes, .constant_bytes = FRIT_ARRAY(m->arena, int, m->constants.count)};
+    for (int i = 1; i < m->ops.count; i++)
         a.reserved |= m->ops.at[i].form == X86_MULX;
-        a.labels[i] = -1;
-    }
     bool has_evex = isa == FRIT_ISA_AVX512;
     const frit_bank_shape banks[FRIT_BANK_COUNT] = {
         [FRIT_BANK_INTEGER] = {(int)FRIT_COUNT(integer_registers) - a.reserved, 8},
         [FRIT_BANK_VECTOR] = {has_evex ? 32 : 16, vector_bytes},
         [FRIT_BANK_MASK] = {has_evex ? 7 : 0, 8},
     };
-    a.allocation = frit_allocate_registers(m, banks);
-    a.code.capacity = 8 * a.allocation.ops.count + 4 * FRIT_ALIGNMENT;
-    a.code.at = frit_arena_bytes(m->arena, (size_t)a.code.capacity);
+    a.layout = frit_begin_code_layout(m, banks, &writer);
     put_function(&a);
-    resolve(&a, a.jumps.at, a.jumps.count, a.labels);
-    size_t instruction_bytes = (size_t)a.code.count;
+    resolve(&a, a.jumps.at, a.jumps.count, a.layout.labels);
+    size_t instruction_bytes = (size_t)a.layout.code.count;
     put_constants(&a);
-    return (frit_machine_code){a.code.at, (size_t)a.code.count, instruction_bytes, (size_t)a.allocation.frame_bytes};
+    return (frit_machine_code){a.layout.code.at, (size_t)a.layout.code.count, instruction_bytes,
+                               (size_t)a.layout.allocation.frame_bytes};
 }

@@ -50,7 +50,7 @@ frit_register frit_x86_emit(frit_selector *s, frit_machine_op op) {
     return frit_machine_append(&s->machine, op);
 }
 
-frit_register frit_x86_emit_at(frit_selector *s, frit_x86_address address, frit_machine_op op) {
+frit_register frit_x86_emit_at(frit_selector *s, frit_address address, frit_machine_op op) {
     int64_t displacement = (int64_t)address.displacement;
     if (!frit_fits_int32(displacement)) {
         address.base = X86_EMIT(s, X86_ADD, .in = {address.base, frit_integer_register(&s->machine, displacement)});

@@ -2,35 +2,20 @@
 #ifndef FRIT_BACKENDS_CPU_JIT_X86_BUILD_H
 #define FRIT_BACKENDS_CPU_JIT_X86_BUILD_H
 
-#include "backends/cpu/jit/select.h"
+#include "backends/cpu/jit/patterns.h"
 #include "backends/cpu/jit/x86/encode.h"
-
-typedef struct frit_x86_address {
-    frit_register base, index;
-    int scale;
-    uint64_t displacement; /* Wraps, as addresses do. */
-} frit_x86_address;
 
 /* Takes the form, inputs and immediate, and works out the rest. The vector length is the kernel's unless it is given.
  * Sources are in the assembler's order, starting with any that is overwritten. Returns the result. */
 frit_register frit_x86_emit(frit_selector *s, frit_machine_op op);
 #define X86_EMIT(s, id, ...) frit_x86_emit((s), (frit_machine_op){.form = (uint8_t)(id), __VA_ARGS__})
 /* With an address, which is the result of a reversed form and otherwise the last source. */
-frit_register frit_x86_emit_at(frit_selector *s, frit_x86_address address, frit_machine_op op);
+frit_register frit_x86_emit_at(frit_selector *s, frit_address address, frit_machine_op op);
 #define X86_EMIT_AT(s, address, id, ...) \
     frit_x86_emit_at((s), (address), (frit_machine_op){.form = (uint8_t)(id), __VA_ARGS__})
 
 static inline bool frit_x86_has_evex(const frit_selector *s) {
     return s->isa == FRIT_ISA_AVX512;
-}
-
-static inline bool frit_fits_int32(int64_t value) {
-    return value >= INT32_MIN && value <= INT32_MAX;
-}
-
-static inline frit_x86_address frit_x86_offset(frit_x86_address address, int64_t count, int64_t stride) {
-    address.displacement += (uint64_t)count * (uint64_t)stride;
-    return address;
 }
 
 /* The shortest vector length that holds so many bytes. */
@@ -49,7 +34,6 @@ frit_register frit_x86_add(frit_selector *s, frit_register a, frit_register b);
 /* All ones if the flags meet the conditional move's condition, and otherwise zero. */
 frit_register frit_x86_flags_to_mask(frit_selector *s, frit_x86_form move);
 frit_register frit_x86_select_index(frit_selector *s, const frit_instruction *in);
-frit_x86_address frit_x86_address_of(frit_selector *s, const frit_instruction *access);
 
 /* arithmetic.c: what works lane by lane, at one width. */
 void frit_x86_select_arithmetic(frit_selector *s, frit_value value, int part);

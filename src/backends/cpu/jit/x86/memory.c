@@ -18,7 +18,7 @@ typedef struct numbers {
 
 /* The elements in memory that go with one register. */
 typedef struct run {
-    frit_x86_address first;
+    frit_address first;
     int64_t stride;
     int bytes, count;
     numbers *numbers; /* For a gather, whose stride is 0. */
@@ -29,7 +29,7 @@ static int log2_of(int value) {
 }
 
 static run sub_run(run r, int first, int count) {
-    r.first = frit_x86_offset(r.first, first, r.stride);
+    r.first = frit_offset_address(r.first, first, r.stride);
     r.count = (int)frit_min(count, r.count - first);
     return r;
 }
@@ -47,10 +47,10 @@ static frit_register next_number(frit_selector *s, numbers *n) {
     return n->bytes == 8 ? n->word : X86_EMIT(s, X86_MOVSXD, .in = {n->word});
 }
 
-static frit_x86_address element_address(frit_selector *s, const run *r, int lane) {
+static frit_address element_address(frit_selector *s, const run *r, int lane) {
     if (r->numbers)
-        return (frit_x86_address){r->first.base, next_number(s, r->numbers), r->bytes, r->first.displacement};
-    return frit_x86_offset(r->first, lane, r->stride);
+        return (frit_address){r->first.base, next_number(s, r->numbers), r->bytes, r->first.displacement};
+    return frit_offset_address(r->first, lane, r->stride);
 }
 
 static bool wants_mask(const frit_selector *s, int size) {
@@ -62,7 +62,7 @@ static frit_register mask_of_first(frit_selector *s, int count) {
 }
 
 /* Loads a power of two of bytes into a 16-byte register, at a multiple of their size. A first piece takes no `into`. */
-static frit_register load_piece(frit_selector *s, frit_x86_address address, int size, frit_register into, int offset) {
+static frit_register load_piece(frit_selector *s, frit_address address, int size, frit_register into, int offset) {
     if (!into && size >= 4)
         return X86_EMIT_AT(s, address, size == 4 ? X86_VMOVD : X86_VMOVQ, .kind = FRIT_M_LOAD);
     if (!into)
@@ -70,7 +70,7 @@ static frit_register load_piece(frit_selector *s, frit_x86_address address, int 
     return X86_EMIT_AT(s, address, X86_VPINSRB + log2_of(size), .in = {into}, .immediate = offset >> log2_of(size));
 }
 
-static void store_piece(frit_selector *s, frit_x86_address address, int size, frit_register from, int offset) {
+static void store_piece(frit_selector *s, frit_address address, int size, frit_register from, int offset) {
     if (offset == 0 && size >= 4)
         X86_EMIT_AT(s, address, size == 4 ? X86_VMOVD_OUT : X86_VMOVQ_OUT, .in = {from});
     else
@@ -78,7 +78,7 @@ static void store_piece(frit_selector *s, frit_x86_address address, int size, fr
 }
 
 /* A load and a store of the same bytes split alike, so that each piece forwards. */
-static frit_register load_bytes(frit_selector *s, frit_x86_address address, int size) {
+static frit_register load_bytes(frit_selector *s, frit_address address, int size) {
     uint8_t length = frit_x86_length_for(size);
     if (size == length)
         return X86_EMIT_AT(s, address, X86_VMOVUPS, .kind = FRIT_M_LOAD, .bytes = length);
@@ -88,17 +88,17 @@ static frit_register load_bytes(frit_selector *s, frit_x86_address address, int 
     if (size > 16) {
         int half = length / 2;
         frit_register low = load_bytes(s, address, half);
-        return frit_x86_join(s, low, load_bytes(s, frit_x86_offset(address, 1, half), size - half), half);
+        return frit_x86_join(s, low, load_bytes(s, frit_offset_address(address, 1, half), size - half), half);
     }
     frit_register vector = 0;
     for (int offset = 0, piece; offset < size; offset += piece) {
         piece = 1 << log2_of(size - offset);
-        vector = load_piece(s, frit_x86_offset(address, 1, offset), piece, vector, offset);
+        vector = load_piece(s, frit_offset_address(address, 1, offset), piece, vector, offset);
     }
     return vector;
 }
 
-static void store_bytes(frit_selector *s, frit_x86_address address, int size, frit_register vector) {
+static void store_bytes(frit_selector *s, frit_address address, int size, frit_register vector) {
     uint8_t length = frit_x86_length_for(size);
     if (size == length) {
         X86_EMIT_AT(s, address, X86_VMOVUPS_STORE, .bytes = length, .in = {vector});
@@ -108,11 +108,11 @@ static void store_bytes(frit_selector *s, frit_x86_address address, int size, fr
     } else if (size > 16) {
         int half = length / 2;
         store_bytes(s, address, half, vector);
-        store_bytes(s, frit_x86_offset(address, 1, half), size - half, frit_x86_upper_piece(s, vector, half));
+        store_bytes(s, frit_offset_address(address, 1, half), size - half, frit_x86_upper_piece(s, vector, half));
     } else {
         for (int offset = 0, piece; offset < size; offset += piece) {
             piece = 1 << log2_of(size - offset);
-            store_piece(s, frit_x86_offset(address, 1, offset), piece, vector, offset);
+            store_piece(s, frit_offset_address(address, 1, offset), piece, vector, offset);
         }
     }
 }
@@ -120,7 +120,7 @@ static void store_bytes(frit_selector *s, frit_x86_address address, int size, fr
 /* Elements that lie close together are moved a window of memory at a time, and shuffled. Within 16 bytes a shuffle
  * moves single bytes, and beyond that it moves units of four. Offsets count from the lowest element. */
 typedef struct windows {
-    frit_x86_address lowest;
+    frit_address lowest;
     int span;   /* From the lowest element to the end of the highest. */
     int step;   /* Between elements. */
     int size;   /* Of a window. */
@@ -134,7 +134,7 @@ static bool plan_windows(const frit_selector *s, const run *r, windows *w) {
     if (r->stride == 0 || r->stride < -s->vector_bytes || r->stride > s->vector_bytes)
         return false;
     w->step = (int)(r->stride < 0 ? -r->stride : r->stride);
-    w->lowest = frit_x86_offset(r->first, r->stride < 0 ? r->count - 1 : 0, r->stride);
+    w->lowest = frit_offset_address(r->first, r->stride < 0 ? r->count - 1 : 0, r->stride);
     w->span = (r->count - 1) * w->step + r->bytes;
     w->size = (int)frit_min(w->step == r->bytes ? w->span : 1 << log2_of(w->span), r->bytes < 4 ? 16 : s->vector_bytes);
     w->length = frit_x86_length_for((int)frit_max(w->size, (int64_t)r->count * r->bytes));
@@ -180,7 +180,7 @@ static frit_register load_windows(frit_selector *s, const run *r, const windows 
     for (int first = 0; first < r->count; first += w->elements) {
         int start = (int)frit_min((int64_t)first * w->step, w->span - w->size);
         uint64_t filled = 0;
-        frit_register window = load_bytes(s, frit_x86_offset(w->lowest, 1, start), w->size);
+        frit_register window = load_bytes(s, frit_offset_address(w->lowest, 1, start), w->size);
         window = shuffle_window(s, r, w, first, start, window, false, &filled);
         merged = merged ? merge_window(s, w, merged, window, filled) : window;
     }
@@ -190,7 +190,7 @@ static frit_register load_windows(frit_selector *s, const run *r, const windows 
 static void store_windows(frit_selector *s, const run *r, const windows *w, frit_register vector) {
     for (int first = 0; first < r->count; first += w->elements) {
         int start = (int)frit_min((int64_t)first * w->step, w->span - w->size);
-        frit_x86_address address = frit_x86_offset(w->lowest, 1, start);
+        frit_address address = frit_offset_address(w->lowest, 1, start);
         uint64_t filled = 0;
         frit_register window = shuffle_window(s, r, w, first, start, vector, true, &filled);
         if (w->size == w->span && w->step == r->bytes)
@@ -237,15 +237,17 @@ static void store_run(frit_selector *s, run r, frit_register vector) {
 }
 
 static run run_of(frit_selector *s, const frit_instruction *in) {
-    return (run){frit_x86_address_of(s, in), in->access.stride, in->access.bytes, in->access.count, NULL};
+    return (run){frit_match_address(s, in), in->access.stride, in->access.bytes, in->access.count, NULL};
 }
 
-static run gathered_run(frit_selector *s, const frit_instruction *in, numbers *n) {
+static run gathered_run(frit_selector *s, frit_value value, numbers *n) {
+    const frit_instruction *in = frit_source(s, value);
     run r = run_of(s, in);
     if (r.first.index)
-        r.first = (frit_x86_address){.base = X86_EMIT_AT(s, r.first, X86_LEA, .immediate = 0)};
+        r.first = (frit_address){.base = X86_EMIT_AT(s, r.first, X86_LEA, .immediate = 0)};
     *n = (numbers){.parts = s->values[in->c].part, .bytes = frit_is_wide(frit_source(s, in->c)->type) ? 8 : 4};
     r.stride = 0;
+    r.count = frit_lanes_to_load(s, value);
     r.numbers = n;
     return r;
 }
@@ -254,7 +256,7 @@ void frit_x86_select_load(frit_selector *s, frit_value value) {
     const frit_instruction *in = frit_source(s, value);
     frit_selected *out = &s->values[value];
     numbers gathered;
-    run r = in->op == FRIT_K_GATHER ? gathered_run(s, in, &gathered) : run_of(s, in);
+    run r = in->op == FRIT_K_GATHER ? gathered_run(s, value, &gathered) : run_of(s, in);
     int lanes = s->kernel->lanes >> frit_is_wide(in->type);
     for (int part = 0; part < frit_part_count(s, value); part++) {
         if (!r.numbers && r.stride == 0)

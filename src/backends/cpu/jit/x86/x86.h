@@ -1,4 +1,4 @@
-/* The x86-64 target, for AVX2 and AVX-512. Every processor that has those also has BMI2. */
+/* The x86-64 target, for AVX2 and AVX-512. It also uses BMI2. */
 #ifndef FRIT_BACKENDS_CPU_JIT_X86_X86_H
 #define FRIT_BACKENDS_CPU_JIT_X86_X86_H
 

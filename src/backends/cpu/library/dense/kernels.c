@@ -6,6 +6,8 @@ const frit_dense_kernels *frit_dense_kernels_for(frit_isa isa, frit_dtype dtype)
 #ifdef __x86_64__
         [FRIT_ISA_AVX2] = {&frit_avx2_f32_kernels, &frit_avx2_f64_kernels},
         [FRIT_ISA_AVX512] = {&frit_avx512_f32_kernels, &frit_avx512_f64_kernels},
+#elif defined(__aarch64__)
+        [FRIT_ISA_NEON] = {&frit_neon_f32_kernels, &frit_neon_f64_kernels},
 #endif
     };
     assert((dtype == FRIT_F32 || dtype == FRIT_F64) && kernels[isa][0]);

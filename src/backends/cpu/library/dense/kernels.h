@@ -96,6 +96,7 @@ typedef struct frit_dense_kernels {
 extern const frit_dense_kernels frit_portable_f32_kernels, frit_portable_f64_kernels;
 extern const frit_dense_kernels frit_avx2_f32_kernels, frit_avx2_f64_kernels;
 extern const frit_dense_kernels frit_avx512_f32_kernels, frit_avx512_f64_kernels;
+extern const frit_dense_kernels frit_neon_f32_kernels, frit_neon_f64_kernels;
 
 const frit_dense_kernels *frit_dense_kernels_for(frit_isa isa, frit_dtype dtype);
 

@@ -60,6 +60,7 @@
 const frit_fft_kernels *frit_fft_vector_kernels(frit_isa isa, int real_bytes) {
     static const frit_fft_kernels *const variants[FRIT_ISA_COUNT][2] = {
         [FRIT_ISA_PORTABLE] = {&kernels_float4, &kernels_double2},
+        [FRIT_ISA_NEON] = {&kernels_float4, &kernels_double2},
 #ifdef __x86_64__
         [FRIT_ISA_AVX2] = {&kernels_float8, &kernels_double4},
         [FRIT_ISA_AVX512] = {&kernels_float16, &kernels_double8},

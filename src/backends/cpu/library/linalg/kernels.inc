@@ -252,8 +252,8 @@ FRIT_FUNCTION_VARIANTS(VARIANT(lu), int64_t, (frit_matrix_view a, int32_t *pivot
         FRIT_PASTE(VARIANT(cholesky), isa), FRIT_PASTE(VARIANT(solve_lower), isa), VARIANT(subtract_product), \
             FRIT_PASTE(VARIANT(lu), isa), VARIANT(solve_tridiagonal)                                          \
     }
-static const frit_matrix_kernels VARIANT(kernels)[FRIT_ISA_COUNT] = {KERNELS(_portable), KERNELS(_avx2),
-                                                                     KERNELS(_avx512)};
+static const frit_matrix_kernels VARIANT(kernels)[FRIT_ISA_COUNT] = FRIT_BY_ISA(KERNELS(_portable), KERNELS(_avx2),
+                                                                                KERNELS(_avx512));
 
 #undef SUFFIX
 #undef REAL

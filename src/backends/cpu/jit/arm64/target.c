@@ -1,0 +1,29 @@
+#include "backends/cpu/jit/arm64/arm64.h"
+#include "backends/cpu/jit/arm64/build.h"
+
+static void select_instruction(frit_selector *s, frit_value value) {
+    const frit_instruction *in = frit_source(s, value);
+    frit_selected *out = &s->values[value];
+    switch (in->op) {
+    case FRIT_K_LOAD:
+    case FRIT_K_GATHER: frit_arm64_select_load(s, value); break;
+    case FRIT_K_STORE: frit_arm64_select_store(s, in); break;
+    case FRIT_K_CONVERT: frit_arm64_select_convert(s, value); break;
+    case FRIT_K_SWAP_LANES: frit_arm64_select_swap(s, value); break;
+    case FRIT_K_ANY: frit_arm64_select_any(s, value); break;
+    case FRIT_K_FIRST_LANE: out->part[0] = frit_arm64_lane(s, in->a, 0); break;
+    /* These two keep subnormal f16s even when the float mode flushes. */
+    case FRIT_K_FROM_HALF:
+        out->part[0] = A64_EMIT(s, A64_FCVTL_HALF, .in = {frit_arm64_narrow(s, &s->values[in->a], 2)});
+        break;
+    case FRIT_K_TO_HALF:
+        frit_arm64_widen(s, out, A64_EMIT(s, A64_FCVTN_HALF, .in = {frit_register_of(s, in->a)}), 2);
+        break;
+    default:
+        for (int part = 0; part < frit_part_count(s, value); part++)
+            out->part[part] =
+                in->type == FRIT_T_INDEX ? frit_arm64_select_index(s, in) : frit_arm64_select_arithmetic(s, in, part);
+    }
+}
+
+const frit_target frit_arm64_target = {select_instruction, frit_arm64_compare, frit_arm64_add};
