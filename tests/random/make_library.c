@@ -148,6 +148,7 @@ void make_layer(generator *g, const frit_node *x) {
 static const frit_function *roll_comparator(generator *g, const frit_node *const *operands, int count, int keys) {
     frit_builder b = frit_builder_nested(g->b);
     const frit_node *p[6], *precedes = NULL;
+    assert(0 < keys && keys <= count && count <= 3);
     for (int i = 0; i < 2 * count; i++)
         p[i] = frit_build_parameter(&b, frit_scalar_type(operands[i / 2]->type.dtype));
     for (ptrdiff_t key = keys - 1; key >= 0; key--) {
