@@ -178,7 +178,7 @@ void make_sort(generator *g, const frit_node *x) {
     if (!can_sort(g, x))
         return;
     int count = (int)roll(g->d, 1, 3);
-    const frit_node *operands[3] = {x};
+    const frit_node *operands[] = {x, x, x};
     for (int i = 1; i < count; i++)
         operands[i] = value_of(g, (frit_type){roll_dtype(g->d, FRIT_KIND_ARRAY), x->type.shape});
     const frit_function *region = roll_comparator(g, operands, count, (int)roll(g->d, 1, count));
