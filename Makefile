@@ -2,6 +2,7 @@
 #
 #   make demo          train two MNIST models on Frit, and time them beside XLA
 #   make test          the C tests (make test-c) and the Python tests (make test-python)
+#   make test-arm      the C tests, built for 64-bit Arm and run under qemu-user
 #   make bench         time the workloads beside XLA, PyTorch and NumPy; WORKLOADS names some
 #   make sanitize      the C tests under ASan and UBSan
 #   make conformance   StableHLO's own test files, from the archive that CASES names
@@ -28,7 +29,7 @@ C_SOURCES = $(call sources,$(CODE),*.c)
 FORMATTED = $(C_SOURCES) $(foreach pattern,*.h *.inc *.cc,$(call sources,$(CODE),$(pattern)))
 TYPED = $(call sources,$(filter-out tests,$(CODE)),*.py)
 
-.PHONY: demo bench test test-c test-python sanitize conformance lint format clean package configure
+.PHONY: demo bench test test-c test-python test-arm sanitize conformance lint format clean package configure
 # Ninja, CTest and xargs use every core themselves, and pip must not run twice at once.
 .NOTPARALLEL:
 
@@ -49,6 +50,9 @@ test-c: configure
 
 test-python: package .venv/examples.done .venv/tests.done
 	$(BIN)/python -m pytest tests/python
+
+test-arm: .venv/build.done
+	WERROR=$(WERROR) JOBS=$(JOBS) bash .ci/check_arm.sh
 
 sanitize: .venv/build.done
 	$(CONFIGURE) -B build/sanitize -DFRIT_SANITIZE=address,undefined

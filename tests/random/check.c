@@ -34,10 +34,15 @@ static unsigned char litter_of(const trial *t) {
     return t->options.threads == 1 ? 0xA5 : 0xFF;
 }
 
+/* Linux accepts a length of 0, but qemu-user does not. */
+static bool protect(void *pages, size_t bytes, int protection) {
+    return bytes == 0 || mprotect(pages, bytes, protection) == 0;
+}
+
 static guarded new_buffer(trial *t, size_t bytes, size_t alignment) {
     size_t page = (size_t)sysconf(_SC_PAGESIZE), inner = (size_t)frit_round_up((int64_t)bytes, (int64_t)page);
     unsigned char *mapping = mmap(NULL, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping == MAP_FAILED || mprotect(mapping + page, inner, PROT_READ | PROT_WRITE) != 0)
+    if (mapping == MAP_FAILED || !protect(mapping + page, inner, PROT_READ | PROT_WRITE))
         frit_raise(frit_out_of_memory());
     size_t offset = t->options.threads == 1 ? (inner - bytes) / alignment * alignment : 0;
     guarded buffer = {mapping + page, mapping + page + offset, inner, bytes};
@@ -71,7 +76,7 @@ static void *place_parameter(trial *t, const frit_executable_info *info, int ind
             frit_fail(FRIT_DATA_LOSS, "result %d may not take the memory of parameter %d", i, index);
         results[i] = buffer.start;
     }
-    if (!takers && mprotect(buffer.pages, buffer.page_bytes, PROT_READ) != 0)
+    if (!takers && !protect(buffer.pages, buffer.page_bytes, PROT_READ))
         frit_raise(frit_out_of_memory());
     return buffer.start;
 }

@@ -125,7 +125,9 @@ TEST(staged_inputs_and_separate_phases) {
         forced.method = methods[i / 2];
         forced.exchanged = i % 2;
         forced.uses = 0;
-        for (int label = 100 * i; label < 100 * i + 50; label++) {
+        /* With few lanes, some methods apply more seldom, and it takes more cases. */
+        for (int tried = 0; tried < 50 || (forced.uses <= 20 && tried < 500); tried++) {
+            int label = 100 * i + tried;
             product p = {random_convolution(arena, &d).node, prepare_forced};
             check_product(arena, threads, p, label);
             check_specials(arena, p, label);

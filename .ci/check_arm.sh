@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Builds for 64-bit Arm, and runs the C tests under qemu-user. Arguments go to CTest, as in: -R jit_
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+for program in aarch64-linux-gnu-gcc qemu-aarch64; do
+    command -v $program >/dev/null || {
+        echo "$program is not installed." \
+            "On Debian: apt install gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user" >&2
+        exit 1
+    }
+done
+export QEMU_LD_PREFIX=${QEMU_LD_PREFIX:-/usr/aarch64-linux-gnu}
+# Each random program runs in a child, which qemu translates afresh.
+export FRIT_RANDOM_COUNT=${FRIT_RANDOM_COUNT:-200}
+
+# A build type with no flags of its own, since -O1 is the quickest way through building and emulating together.
+cmake -G Ninja -S . -B build/arm --log-level=WARNING -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1 \
+    -DFRIT_WERROR="${WERROR:-OFF}" -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+    -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64
+cmake --build build/arm --parallel "${JOBS:-$(nproc)}"
+
+# qemu 7.2 aborts when the child of a process with threads starts a thread, so that one case is left out.
+mapfile -t cases < <(sed -n 's/^TEST(\(\w*\)).*/\1/p' tests/runtime/threads_test.c | grep -v forked_child)
+qemu-aarch64 build/arm/tests/threads_test "${cases[@]}"
+
+# The dimension rules are slow to emulate, and run no code that differs on Arm.
+ctest --test-dir build/arm --parallel "${JOBS:-$(nproc)}" --output-on-failure --no-tests=error \
+    -E '^(threads|dimensions)_test$' "$@"
