@@ -64,7 +64,7 @@ static frit_status on_event(pjrt_on_ready_args *args) {
 /* The client writes its programs in this version of StableHLO, or in its own if that is older. */
 static frit_status plugin_attributes(pjrt_plugin_attributes_args *args) {
     static const char name[] = "stablehlo_current_version";
-    static const int64_t version[] = {1, 17, 0};
+    static const int64_t version[] = {1, 25, 0};
     static const pjrt_named_value attribute = {
         {sizeof attribute, NULL}, {name, sizeof name - 1}, PJRT_INTS, .integers = version, FRIT_COUNT(version)};
     args->attributes = (pjrt_list){&attribute, 1};

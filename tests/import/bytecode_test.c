@@ -34,8 +34,8 @@ static frit_status try_changed(frit_arena *arena, const char *old, const char *n
 }
 
 TEST(what_cannot_be_read_is_named) {
-    frit_require(try_changed(arena, "v1.17.0", "v1.20.0"));
-    CHECK_ERROR(try_changed(arena, "v1.17.0", "v1.21.3"), "test.mlir: this is StableHLO 1.21.3, and the newest");
+    frit_require(try_changed(arena, "v1.17.0", "v1.25.0"));
+    CHECK_ERROR(try_changed(arena, "v1.17.0", "v1.26.3"), "test.mlir: this is StableHLO 1.26.3, and the newest");
     CHECK_ERROR(try_changed(arena, "StableHLO", "MLIR21.0."), "plain MLIR bytecode");
     CHECK_ERROR(try_changed(arena, "tanh_v", "coth_v"), "model.py:12:8: stablehlo.coth: Frit does not know this op");
 }

@@ -164,3 +164,22 @@ def test_rng_has_its_distributions_mean(element, distribution, low, high, mean, 
     }}"""
     done = frit("check", "-", text=text)
     assert done.returncode == 0, done.stderr
+
+
+def test_exp2_log2_and_fma_give_exact_values():
+    text = """func.func @test() {
+      %whole = stablehlo.constant dense<[-126.0, -1.0, 0.0, 13.0, 127.0]> : tensor<5xf32>
+      %powers = stablehlo.constant dense<[0x00800000, 0.5, 1.0, 8192.0, 0x7F000000]> : tensor<5xf32>
+      %up = stablehlo.exp2 %whole : tensor<5xf32>
+      check.expect_eq %up, %powers : tensor<5xf32>
+      %down = stablehlo.log2 %powers : tensor<5xf32>
+      check.expect_eq %down, %whole : tensor<5xf32>
+      // 4097 * 4097 is not an f32, so rounding the product would leave 0.
+      %a = stablehlo.constant dense<4097.0> : tensor<f32>
+      %c = stablehlo.constant dense<-16785408.0> : tensor<f32>
+      %once = "stablehlo.fma"(%a, %a, %c) : (tensor<f32>, tensor<f32>, tensor<f32>) -> tensor<f32>
+      check.expect_eq_const %once, dense<1.0> : tensor<f32>
+      func.return
+    }"""
+    done = frit("check", "-", text=text)
+    assert (done.stdout, done.stderr) == ("1 passed, 0 failed\n", "")

@@ -9,7 +9,7 @@
 #define PRODUCER "StableHLO_v"
 
 /* Every portable artifact from StableHLO 1.0.0 to the newest that we know has this version of the container. */
-enum { CONTAINER_VERSION = 6, NEWEST_MAJOR = 1, NEWEST_MINOR = 20 };
+enum { CONTAINER_VERSION = 6, NEWEST_MAJOR = 1, NEWEST_MINOR = 25 };
 
 /* Looking one up takes time in proportion to their number. */
 enum { MAX_OP_ATTRS = 1024 };

@@ -1,5 +1,5 @@
-/* CHLO's ops, as ops of the graph IR. The binary ones broadcast their operands, as NumPy does or as an attribute says.
- */
+/* CHLO's ops, and StableHLO's exp2 and log2, as ops of the graph IR. The binary ones broadcast their operands, as NumPy
+ * does or as an attribute says. */
 #include "import/chlo/functions.h"
 #include "import/translate/translator.h"
 
@@ -34,7 +34,7 @@ static void translate_broadcasting(frit_site *site) {
     frit_translate_plain(site);
 }
 
-enum { ACOS, ACOSH, ASIN, ASINH, ATAN, ATANH, COSH, SINH, BESSEL_I1E, DIGAMMA, ERF_INV, ERFC, LGAMMA };
+enum { ACOS, ACOSH, ASIN, ASINH, ATAN, ATANH, COSH, SINH, EXP2, LOG2, BESSEL_I1E, DIGAMMA, ERF_INV, ERFC, LGAMMA };
 
 static const struct {
     frit_formula *of_real, *of_complex;
@@ -45,7 +45,8 @@ static const struct {
     [COSH] = {frit_real_cosh, frit_complex_cosh}, [SINH] = {frit_real_sinh, frit_complex_sinh},
     [BESSEL_I1E] = {frit_real_bessel_i1e, NULL},  [DIGAMMA] = {frit_real_digamma, NULL},
     [ERF_INV] = {frit_real_erf_inv, NULL},        [ERFC] = {frit_real_erfc, NULL},
-    [LGAMMA] = {frit_real_lgamma, NULL},
+    [LGAMMA] = {frit_real_lgamma, NULL},          [EXP2] = {frit_real_exp2, frit_complex_exp2},
+    [LOG2] = {frit_real_log2, frit_complex_log2},
 };
 
 static void translate_function(frit_site *site) {
@@ -153,6 +154,8 @@ static void translate_constant_like(frit_site *site) {
 }
 
 const frit_translation frit_chlo_translations[] = {
+    {"stablehlo.exp2", translate_function, 1, EXP2},
+    {"stablehlo.log2", translate_function, 1, LOG2},
     {"chlo.acos", translate_function, 1, ACOS},
     {"chlo.acosh", translate_function, 1, ACOSH},
     {"chlo.asin", translate_function, 1, ASIN},

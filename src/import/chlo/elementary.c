@@ -162,3 +162,35 @@ frit_term frit_complex_sinh(frit_term z) {
 frit_term frit_complex_cosh(frit_term z) {
     return turn(frit_real_cosh(real(z)), frit_real_sinh(real(z)), imaginary(z));
 }
+
+/* A whole number goes straight into the exponent, in two halves so that neither leaves the normal range. */
+frit_term frit_real_exp2(frit_term x) {
+    frit_term bounded = combine(FRIT_OP_MINIMUM, combine(FRIT_OP_MAXIMUM, x, number(x, -1100)), number(x, 1100));
+    frit_term whole = apply(FRIT_OP_ROUND_NEAREST_EVEN, bounded),
+              half = apply(FRIT_OP_ROUND_NEAREST_EVEN, times(whole, 0.5));
+    frit_term value = apply(FRIT_OP_EXP, times(subtract(bounded, whole), M_LN2));
+    for (int i = 0; i < 2; i++, half = subtract(whole, half)) {
+        frit_term biased = reinterpreted(plus(half, 0x1p52 + 1023), FRIT_I64);
+        value = multiply(value, reinterpreted(combine(FRIT_OP_SHIFT_LEFT, biased, number(biased, 52)), FRIT_F64));
+    }
+    return value;
+}
+
+/* A power of two has no bits in its mantissa, and gives a whole number. */
+frit_term frit_real_log2(frit_term x) {
+    frit_term value = times(apply(FRIT_OP_LOG, x), M_LOG2E), bits = reinterpreted(x, FRIT_I64);
+    frit_term is_power = is(combine(FRIT_OP_SHIFT_LEFT, bits, number(bits, 12)), FRIT_EQ, 0);
+    return choose(is_power, apply(FRIT_OP_ROUND_NEAREST_EVEN, value), value);
+}
+
+static frit_term scale_parts(frit_term z, double factor) {
+    return combine(FRIT_OP_COMPLEX, times(apply(FRIT_OP_REAL, z), factor), times(apply(FRIT_OP_IMAG, z), factor));
+}
+
+frit_term frit_complex_exp2(frit_term x) {
+    return apply(FRIT_OP_EXP, scale_parts(x, M_LN2));
+}
+
+frit_term frit_complex_log2(frit_term x) {
+    return scale_parts(apply(FRIT_OP_LOG, x), M_LOG2E);
+}

@@ -12,6 +12,8 @@ frit_formula frit_real_asin, frit_real_acos, frit_real_atan, frit_real_asinh, fr
 frit_formula frit_complex_asin, frit_complex_acos, frit_complex_atan, frit_complex_asinh, frit_complex_acosh,
     frit_complex_atanh, frit_complex_sinh, frit_complex_cosh;
 
+frit_formula frit_real_exp2, frit_real_log2, frit_complex_exp2, frit_complex_log2;
+
 /* special.c */
 frit_formula frit_real_erfc, frit_real_erf_inv, frit_real_lgamma, frit_real_digamma, frit_real_bessel_i1e;
 frit_term frit_real_zeta(frit_term s, frit_term q);

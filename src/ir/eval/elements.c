@@ -137,6 +137,12 @@ static void eval_element(const frit_evaluation *e, int64_t place) {
         frit_eval_convert(from, result, from, first);
         frit_eval_convert(from, result + frit_dtypes[from].bytes, from, last);
         break;
+    case FRIT_OP_FMA: {
+        double x = frit_load_number(to, first), y = frit_load_number(to, frit_operand_at(e, 1, place)),
+               z = frit_load_number(to, last);
+        frit_store_number(to, result, to == FRIT_F32 ? fmaf((float)x, (float)y, (float)z) : fma(x, y, z));
+        break;
+    }
     case FRIT_OP_CLAMP:
         apply(FRIT_OP_MAXIMUM, to, result, to, frit_operand_at(e, 1, place), first);
         apply(FRIT_OP_MINIMUM, to, result, to, result, last);

@@ -11,6 +11,15 @@ static frit_element emit_op(frit_emitter *e, frit_op op, frit_dtype dtype, frit_
     }
 }
 
+/* A narrow type goes through F64, where its product is exact and its sum all but exact. */
+static frit_value emit_fma(frit_emitter *e, frit_dtype dtype, const frit_element *operands) {
+    frit_dtype working = dtype == FRIT_F32 ? FRIT_F32 : FRIT_F64;
+    frit_value x[3];
+    for (int i = 0; i < 3; i++)
+        x[i] = frit_convert_real(e, dtype, working, operands[i].real);
+    return frit_convert_real(e, working, dtype, frit_emit3(e, FRIT_K_FMA, x[0], x[1], x[2]));
+}
+
 frit_element frit_emit_elementwise(frit_emitter *e, const frit_node *node, const frit_element *operands) {
     frit_dtype dtype = node->operands[0]->type.dtype, to = node->type.dtype;
     frit_element a = operands[0], b = node->operand_count > 1 ? operands[1] : (frit_element){0, 0};
@@ -22,6 +31,7 @@ frit_element frit_emit_elementwise(frit_emitter *e, const frit_node *node, const
     case FRIT_OP_COMPLEX: return (frit_element){a.real, b.real};
     case FRIT_OP_COMPARE: return (frit_element){frit_compare_elements(e, dtype, *node->attrs.compare, a, b), 0};
     case FRIT_OP_SELECT: return frit_select_element(e, a.real, b, operands[2]);
+    case FRIT_OP_FMA: return (frit_element){emit_fma(e, dtype, operands), 0};
     case FRIT_OP_CLAMP:
         return emit_op(e, FRIT_OP_MINIMUM, dtype, emit_op(e, FRIT_OP_MAXIMUM, dtype, b, a), operands[2]);
     default: break;
