@@ -1,13 +1,13 @@
 /* The pipeline, from a program's text to its routines. */
 #include "api/executable.h"
 
+#include "api/observe.h"
 #include "backends/cpu/backend.h"
-#include "base/log.h"
 #include "import/import.h"
 #include "ir/verify.h"
 #include "passes/passes.h"
 #include "plan/cost.h"
-#include "plan/print.h"
+
 #include "runtime/float_mode.h"
 
 #include <time.h>
@@ -22,6 +22,7 @@ struct frit_executable {
     frit_executable_info info;
     frit_plan plan;
     const frit_routine *routines;
+    frit_observer *observer;
 };
 
 typedef struct compilation {
@@ -35,29 +36,28 @@ static double seconds_now(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-static void log_details(const frit_text *text) {
-    for (const char *line = frit_text_str(text).data, *end; (end = strchr(line, '\n')); line = end + 1)
-        frit_log(FRIT_LOG_DEBUG, FRIT_LOG_DEBUG, "%.*s", (int)(end - line), line);
-}
-
-static void optimise(frit_arena *arena, const frit_compile_request *request, frit_executable_info *info) {
-    const frit_function *main = info->module.main;
-    frit_text trace = {.arena = arena};
-    frit_rewriter rewriter = {.arena = arena, .trace = request->options.log >= FRIT_LOG_DEBUG ? &trace : NULL};
+static void optimise(frit_executable *executable, const frit_compile_request *request) {
+    frit_arena *arena = &executable->arena;
+    frit_executable_info *info = &executable->info;
+    frit_observe_stage(executable->observer, "import", &info->module, (frit_str){0});
+    frit_rewriter rewriter = {.arena = arena};
     if (request->constants_are_data)
-        main = frit_rewrite(&rewriter, &frit_hide_constants_pass, main);
+        info->module.main = frit_rewrite(&rewriter, &frit_hide_constants_pass, info->module.main);
     rewriter.simplifies = true;
     for (size_t i = 0; i < FRIT_COUNT(passes); i++) {
-        main = frit_rewrite(&rewriter, passes[i], main);
+        frit_text trace = {.arena = arena};
+        rewriter.trace = request->options.log >= FRIT_LOG_DEBUG ? &trace : NULL;
+        info->module.main = frit_rewrite(&rewriter, passes[i], info->module.main);
         info->ops = info->ops ? info->ops : rewriter.ops_seen;
+        frit_observe_stage(executable->observer, passes[i]->name, &info->module, frit_text_str(&trace));
     }
-    frit_verify(arena, main);
-    log_details(&trace);
-    info->module.main = main;
+    frit_verify(arena, info->module.main);
 }
 
 static void describe_plan(frit_executable_info *info, const frit_plan *plan, const frit_cpu_program *program) {
     frit_cost cost = frit_plan_cost(plan);
+    info->plan = plan;
+    info->routines = program->routines;
     info->flops = cost.flops;
     info->transcendentals = cost.transcendentals;
     info->bytes_accessed = cost.bytes_accessed;
@@ -78,34 +78,23 @@ static void run_pipeline(void *context) {
     frit_arena *arena = &executable->arena;
     frit_executable_info *info = &executable->info;
 
+    double start = seconds_now();
+    executable->observer = frit_begin_observing(arena, request);
     info->module = request->module ? *request->module : frit_import(arena, request->program, request->source_name);
-    optimise(arena, request, info);
+    optimise(executable, request);
     executable->plan = frit_make_plan(arena, &info->module);
     frit_cpu_target target = {request->options.isa, request->options.threads, request->options.strict};
     frit_cpu_program program = frit_compile_for_cpu(arena, &executable->plan, target, request->resolver);
-    executable->routines = program.routines;
+
     frit_assign_offsets(arena, &executable->plan);
     frit_check_offsets(arena, &executable->plan);
     describe_plan(info, &executable->plan, &program);
-    if (request->options.log >= FRIT_LOG_DEBUG) {
-        frit_text text = {.arena = arena};
-        frit_print_plan(&text, &executable->plan);
-        log_details(&text);
-    }
-}
-
-static void log_compile(const frit_executable_info *info) {
-    frit_str name = info->module.name.size ? info->module.name : frit_str_of("main");
-    frit_log(info->options.log, FRIT_LOG_INFO,
-             "compiled %.*s: %d ops -> %d kernels (%d native, %d library, %d interpreted), %s, %d threads, %zu scratch "
-             "bytes, %.2f ms",
-             FRIT_STR_ARG(name), info->ops, info->kernels, info->native, info->library, info->interpreted,
-             frit_isa_name(info->options.isa), info->options.threads, info->scratch_bytes, 1e3 * info->compile_seconds);
+    info->compile_seconds = seconds_now() - start;
+    executable->routines = frit_observe_compiled(executable->observer, info);
 }
 
 frit_status frit_compile(frit_allocator *heap, const frit_compile_request *request, frit_executable **out) {
     *out = NULL;
-    double start = seconds_now();
     frit_executable *executable = heap->allocate(heap, sizeof *executable);
     if (!executable)
         return frit_out_of_memory();
@@ -120,8 +109,7 @@ frit_status frit_compile(frit_allocator *heap, const frit_compile_request *reque
         frit_executable_destroy(executable);
         return status;
     }
-    executable->info.compile_seconds = seconds_now() - start;
-    log_compile(&executable->info);
+
     *out = executable;
     return NULL;
 }
@@ -140,7 +128,9 @@ const frit_executable_info *frit_executable_describe(const frit_executable *exec
 frit_status frit_execute(const frit_executable *executable, const frit_run_request *request) {
     frit_float_mode mode = frit_get_float_mode();
     frit_set_float_mode(frit_program_float_mode(executable->info.options.strict));
+    int64_t begun = frit_observe_run_begin(executable->observer, request);
     frit_status status = frit_run_plan(&executable->plan, executable->routines, request);
+    frit_observe_run_end(executable->observer, request, begun);
     frit_set_float_mode(mode);
     return status;
 }

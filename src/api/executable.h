@@ -18,7 +18,9 @@ typedef struct frit_compile_request {
 typedef struct frit_executable_info {
     /* The optimised program. Its parameters and results are those of the source, with tuples flattened. */
     frit_module module;
-    /* For each result, the donated parameter whose memory it overwrites, or -1. */
+    const frit_plan *plan;
+    const frit_routine *routines; /* For each of the plan's steps. */
+                                  /* For each result, the donated parameter whose memory it overwrites, or -1. */
     const int *result_aliases;
     size_t scratch_bytes, constant_bytes, code_bytes;
     int ops;                                       /* In the source, with calls inlined. */

@@ -12,7 +12,7 @@ typedef struct launch {
     const frit_function *main;
     frit_buffer **results;
     int pinned, made; /* How many arguments, and how many results. */
-    frit_block *scratch;
+    frit_pool_block *scratch;
 } launch;
 
 typedef struct mismatch {
@@ -111,8 +111,8 @@ static frit_status run(const frit_executable *executable, const launch *l, void 
             addresses[l->info->result_aliases[i]] = results[i];
     }
     frit_threads *threads = frit_threads_narrow(l->request->device->all->threads, l->info->options.threads);
-    frit_run_request request = {addresses, results, frit_block_address(l->scratch), threads,
-                                .host_context = l->request->host_context};
+    frit_run_request request = {
+        addresses, results, frit_block_address(l->scratch), threads, l->request->host_context, l->request->cancel};
     bool entered = frit_threads_enter(threads);
     frit_status status = frit_execute(executable, &request);
     if (entered)
@@ -120,8 +120,12 @@ static frit_status run(const frit_executable *executable, const launch *l, void 
     return status;
 }
 
+static frit_status agree(const frit_launch_request *request, frit_status outcome) {
+    return request->agree ? request->agree(request->host_context, outcome) : outcome;
+}
+
 static frit_status prepare_and_run(const frit_executable *executable, launch *l, void **addresses) {
-    frit_status status = prepare(l);
+    frit_status status = agree(l->request, prepare(l));
     settle_offers(l, !status);
     if (!status) {
         delete_donors(l);
@@ -141,14 +145,14 @@ frit_status frit_launch(const frit_executable *executable, const frit_launch_req
     const frit_executable_info *info = frit_executable_describe(executable);
     launch l = {request, info, info->module.main, .results = results};
     if (request->argument_count != l.main->parameter_count)
-        return frit_errorf(FRIT_INVALID_ARGUMENT, "the program takes %d arguments, but was given %d",
-                           l.main->parameter_count, request->argument_count);
+        return agree(request, frit_errorf(FRIT_INVALID_ARGUMENT, "the program takes %d arguments, but was given %d",
+                                          l.main->parameter_count, request->argument_count));
     frit_allocator *heap = request->device->all->heap;
     size_t count = (size_t)l.main->parameter_count + (size_t)l.main->result_count;
     void *on_stack[ADDRESSES_ON_STACK];
     void **addresses = count <= ADDRESSES_ON_STACK ? on_stack : (void **)heap->allocate(heap, sizeof(void *) * count);
     if (!addresses)
-        return frit_out_of_memory();
+        return agree(request, frit_out_of_memory());
     frit_status status = prepare_and_run(executable, &l, addresses);
     if (addresses != on_stack)
         heap->release(heap, (void *)addresses);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* The number at this position in the file's first line; 0 if there is no such file or number. */
@@ -31,30 +32,45 @@ static int64_t quota_of(const char *folder, bool version_2) {
     return quota > 0 && period > 0 ? frit_ceil_div(quota, period) : INT_MAX;
 }
 
+static int64_t memory_of(const char *folder, bool version_2) {
+    int64_t bytes = read_number(folder, version_2 ? "memory.max" : "memory.limit_in_bytes", 0);
+    return bytes > 0 ? bytes : INT64_MAX;
+}
+
+typedef int64_t (*cgroup_limit)(const char *folder, bool version_2);
+
 /* A line is ID:CONTROLLERS:PATH, with no controllers in version 2. In a container the path's deeper part may be
  * missing, because the mount starts there; the walk up reaches it all the same. */
-static int64_t least_quota_on_path(char *line, const char *root) {
+static int64_t least_on_path(char *line, const char *root, cgroup_limit limit_of) {
     (void)strsep(&line, ":");
     const char *controllers = strsep(&line, ":");
     const char *path = strsep(&line, "\n");
     char folder[PATH_MAX];
     if (!path || snprintf(folder, sizeof folder, "%s/%s%s", root, controllers, path) >= (int)sizeof folder)
-        return INT_MAX;
-    int64_t least = INT_MAX;
+        return INT64_MAX;
+    int64_t least = INT64_MAX;
     for (char *slash; (slash = strrchr(folder + strlen(root), '/')); *slash = '\0')
-        least = frit_min(least, quota_of(folder, *controllers == '\0'));
+        least = frit_min(least, limit_of(folder, *controllers == '\0'));
+    return least;
+}
+
+static int64_t least_of_cgroups(const char *membership, const char *root, cgroup_limit limit_of) {
+    FILE *file = fopen(membership, "re");
+    if (!file)
+        return INT64_MAX;
+    int64_t least = INT64_MAX;
+    for (char line[PATH_MAX]; fgets(line, sizeof line, file);)
+        least = frit_min(least, least_on_path(line, root, limit_of));
+    (void)fclose(file);
     return least;
 }
 
 int frit_cgroup_processors(const char *membership, const char *root) {
-    FILE *file = fopen(membership, "re");
-    if (!file)
-        return INT_MAX;
-    int64_t least = INT_MAX;
-    for (char line[PATH_MAX]; fgets(line, sizeof line, file);)
-        least = frit_min(least, least_quota_on_path(line, root));
-    (void)fclose(file);
-    return (int)least;
+    return (int)frit_min(least_of_cgroups(membership, root, quota_of), INT_MAX);
+}
+
+int64_t frit_cgroup_memory(const char *membership, const char *root) {
+    return least_of_cgroups(membership, root, memory_of);
 }
 
 int frit_usable_processors(void) {
@@ -62,4 +78,44 @@ int frit_usable_processors(void) {
     bool known = sched_getaffinity(0, sizeof mask, mask) == 0;
     int64_t count = known ? CPU_COUNT_S(sizeof mask, mask) : sysconf(_SC_NPROCESSORS_ONLN);
     return (int)frit_max(frit_min(count, frit_cgroup_processors("/proc/self/cgroup", "/sys/fs/cgroup")), 1);
+}
+
+/* From a file of lines such as "MemTotal: 123 kB"; 0 if there is no such line. */
+static int64_t read_field(const char *path, const char *field) {
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return 0;
+    int64_t bytes = 0;
+    for (char line[256]; !bytes && fgets(line, sizeof line, file);)
+        if (strncmp(line, field, strlen(field)) == 0)
+            bytes = 1024 * strtoll(line + strlen(field), NULL, 10);
+    (void)fclose(file);
+    return bytes;
+}
+
+static int64_t process_limit(int resource) {
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur < INT64_MAX ? (int64_t)limit.rlim_cur : INT64_MAX;
+}
+
+/* `used` is the field of the process's status that counts against the limit. */
+static void narrow_allowance(frit_memory_allowance *allowance, int64_t limit, const char *used, const char *source) {
+    if (limit == INT64_MAX)
+        return;
+    int64_t left = frit_max(limit - read_field("/proc/self/status", used), 0);
+    allowance->total = frit_min(allowance->total, limit);
+    if (left < allowance->free)
+        *allowance = (frit_memory_allowance){allowance->total, left, source};
+}
+
+frit_memory_allowance frit_usable_memory(void) {
+    int64_t total = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    int64_t available = read_field("/proc/meminfo", "MemAvailable:");
+    frit_memory_allowance allowance = {total, available ? available : total, "the machine's free memory"};
+    narrow_allowance(&allowance, frit_cgroup_memory("/proc/self/cgroup", "/sys/fs/cgroup"),
+                     "VmRSS:", "the cgroup's memory limit");
+    narrow_allowance(&allowance, process_limit(RLIMIT_DATA), "VmData:", "the limit on the process's data (ulimit -d)");
+    narrow_allowance(&allowance, process_limit(RLIMIT_AS),
+                     "VmSize:", "the limit on the process's addresses (ulimit -v)");
+    return allowance;
 }

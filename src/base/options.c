@@ -11,7 +11,11 @@
 #define VARIABLE_PREFIX "FRIT_"
 #define KEY_PREFIX "frit_"
 
-enum { LARGEST_COUNT = 4096 };
+enum {
+    LARGEST_COUNT = 4096,
+    DEFAULT_TIMEOUT = 300,
+    SPARED_SHARE = 8, /* So manyth of the free memory is left to the rest of the process, if no limit is stated. */
+};
 
 enum {
 #define FRIT_OPTION(name, variable, ...) OPTION_##variable,
@@ -106,6 +110,50 @@ static frit_status set_devices(frit_options *options, frit_str value) {
     return NULL;
 }
 
+/* What a number of this unit is multiplied by, or 0. K, KB and KiB all mean 1024 bytes. */
+static double unit_bytes(frit_str unit) {
+    static const char prefixes[] = "KMGT";
+    if (frit_str_is(unit, "%"))
+        return (double)frit_usable_memory().total / 100;
+    const char *prefix = unit.size && unit.data[0] ? strchr(prefixes, unit.data[0] & ~0x20) : NULL;
+    frit_str rest = prefix ? (frit_str){unit.data + 1, unit.size - 1} : unit;
+    bool is_bytes = rest.size == 0 || (rest.size == 1 && strncasecmp(rest.data, "B", 1) == 0) ||
+                    (prefix && rest.size == 2 && strncasecmp(rest.data, "iB", 2) == 0);
+    return !is_bytes ? 0 : prefix ? (double)(INT64_C(1024) << 10 * (prefix - prefixes)) : 1;
+}
+
+/* The digits are read here because strtod follows the locale. */
+static frit_status set_memory_limit(frit_options *options, frit_str value) {
+    double number = 0, scale = 1;
+    size_t i = 0;
+    for (bool past_point = false; i < value.size; i++) {
+        if (value.data[i] == '.' && !past_point) {
+            past_point = true;
+        } else if (value.data[i] >= '0' && value.data[i] <= '9') {
+            number = 10 * number + (value.data[i] - '0');
+            scale *= past_point ? 10 : 1;
+        } else {
+            break;
+        }
+    }
+    i += i < value.size && value.data[i] == ' ';
+    frit_str unit = {i ? value.data + i : value.data, value.size - i};
+    double bytes = number / scale * unit_bytes(unit);
+    if (!(bytes >= 1 && bytes < 0x1p62) || (frit_str_is(unit, "%") && number / scale > 100))
+        return bad_value(OPTION_MEMORY_LIMIT, value, NULL);
+    options->memory_limit = (int64_t)bytes;
+    options->memory_limit_source = NULL;
+    return NULL;
+}
+
+static frit_status set_timeout(frit_options *options, frit_str value) {
+    int seconds = read_count(value);
+    if (!seconds)
+        return bad_value(OPTION_TIMEOUT, value, NULL);
+    options->timeout = seconds;
+    return NULL;
+}
+
 static frit_status set(frit_options *options, int option, const char *called, frit_str value) {
     static frit_status (*const setters[])(frit_options *, frit_str) = {
 #define FRIT_OPTION(name, ...) set_##name,
@@ -168,7 +216,13 @@ static frit_status check_variable(frit_str variable, frit_log_level log) {
 
 frit_status frit_options_from_environment(frit_options *out) {
     int threads = (int)frit_min(frit_usable_processors(), LARGEST_COUNT);
-    *out = (frit_options){.threads = threads, .isa = frit_default_isa(), .devices = 1};
+    frit_memory_allowance memory = frit_usable_memory();
+    *out = (frit_options){.threads = threads,
+                          .isa = frit_default_isa(),
+                          .devices = 1,
+                          .memory_limit = frit_max(memory.free - memory.free / SPARED_SHARE, 1),
+                          .memory_limit_source = memory.source,
+                          .timeout = DEFAULT_TIMEOUT};
     for (int option = 0; option < OPTION_COUNT; option++) {
         const char *value = getenv(frit_option_table[option].variable);
         if (value && *value)

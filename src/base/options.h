@@ -12,7 +12,11 @@ typedef struct frit_options {
     frit_isa isa;
     bool strict;
     frit_log_level log;
-    int devices; /* How many CPU devices. */
+    int devices;          /* How many CPU devices. */
+    int64_t memory_limit; /* In bytes; 0 stands for none. */
+    /* If the user stated no limit, what did. That limit is for all the devices together. Otherwise NULL. */
+    const char *memory_limit_source;
+    int timeout;
 } frit_options;
 
 typedef struct frit_option_info {

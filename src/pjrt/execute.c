@@ -17,7 +17,7 @@ static frit_status execute(pjrt_execute_args *args) {
     pjrt_run run = {{frit_pjrt_count_execution(), device->id}, args->options, device->all->threads};
     pjrt_dims kept = args->options->not_donated;
     frit_launch_request request = {
-        device, args->arguments[0], (int)args->argument_count, {kept.at, (int)kept.count}, &run};
+        device, args->arguments[0], (int)args->argument_count, {kept.at, (int)kept.count}, .host_context = &run};
     frit_buffer **results = args->results[0];
     FRIT_TRY(frit_launch(executable->compiled, &request, results));
     for (size_t i = 0; i < executable->results.count; i++)

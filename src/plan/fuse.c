@@ -48,6 +48,8 @@ typedef struct fuser {
     frit_arena *arena;
     node_state *states;
     int *homes;
+    const char **reasons;
+    const frit_function *function;
 } fuser;
 
 bool frit_stands_alone(const frit_node *node) {
@@ -264,19 +266,36 @@ static bool must_precede_update(const fuser *f, const frit_node *node) {
     return false;
 }
 
-static bool can_compute_where_wanted(const fuser *f, const frit_node *node) {
+static const char *who_needs(const fuser *f, int needed_by) {
+    if (needed_by == INT_MAX)
+        return "it is a result";
+    const frit_node *reader = f->function->nodes[needed_by];
+    if (frit_has_trait(reader, FRIT_TRAIT_LIBRARY))
+        return "a routine of the library reads it";
+    if (reader->op == FRIT_OP_OPTIMIZATION_BARRIER)
+        return "it passes a barrier";
+    return frit_updates_in_place(reader) ? "it is then updated in place" : "it enters a loop or a branch";
+}
+
+/* NULL if it can be computed wherever it is wanted. */
+static const char *why_stored(const fuser *f, const frit_node *node) {
     const node_state *state = state_of(f, node);
-    if (state->needed_by || node->op == FRIT_OP_SCAN || frit_updates_in_place(node))
-        return false;
+    if (state->needed_by)
+        return who_needs(f, state->needed_by);
+    if (node->op == FRIT_OP_SCAN || frit_updates_in_place(node))
+        return node->op == FRIT_OP_SCAN ? "it is a cumulative reduction" : "it is an update in place";
     if (frit_is_long_reduction(node))
-        return state->demands.count == 1 && can_join(f, node, state->demands.at[0].nest);
+        return state->demands.count == 1 && can_join(f, node, state->demands.at[0].nest)
+                   ? NULL
+                   : "it is a reduction that its readers do not use element for element in one kernel";
     if (node->op == FRIT_OP_BROADCAST || node->op == FRIT_OP_RESHAPE || node->op == FRIT_OP_IOTA)
-        return true;
+        return NULL;
     for (int i = 0; i < state->demands.count; i++)
         if (state->demands.at[i].nest->size + state->demands.at[i].copies > MAX_NEST_SIZE)
-            return false;
+            return "the kernel that reads it is full";
     /* A view of one operand costs nothing, so the choice is left to what it views. */
-    return (frit_has_trait(node, FRIT_TRAIT_VIEW) && node->operand_count == 1) || is_worth_repeating(f, node);
+    bool is_free = frit_has_trait(node, FRIT_TRAIT_VIEW) && node->operand_count == 1;
+    return is_free || is_worth_repeating(f, node) ? NULL : "computing it at each use would cost more than storing it";
 }
 
 static void decide(const fuser *f, const frit_node *node) {
@@ -285,8 +304,9 @@ static void decide(const fuser *f, const frit_node *node) {
         for (int k = 0; k < node->operand_count; k++)
             need_in_memory(f, node->operands[k], node->id);
     } else if (must_precede_update(f, node)) {
+        f->reasons[node->id] = "the array that it is part of is about to be overwritten";
         store(f, node, false);
-    } else if (can_compute_where_wanted(f, node)) {
+    } else if (!(f->reasons[node->id] = why_stored(f, node))) {
         for (int i = 0; i < state->demands.count; i++)
             compute_in(f, node, state->demands.at[i]);
     } else {
@@ -294,9 +314,9 @@ static void decide(const fuser *f, const frit_node *node) {
     }
 }
 
-const int *frit_fuse(frit_arena *arena, const frit_function *function) {
-    fuser f = {arena, FRIT_ARRAY(arena, node_state, function->node_count),
-               FRIT_ARRAY(arena, int, function->node_count)};
+frit_homes frit_fuse(frit_arena *arena, const frit_function *function) {
+    fuser f = {arena, FRIT_ARRAY(arena, node_state, function->node_count), FRIT_ARRAY(arena, int, function->node_count),
+               FRIT_ARRAY(arena, const char *, function->node_count), function};
     for (int i = 0; i < function->node_count; i++) {
         const frit_node *node = function->nodes[i];
         f.homes[i] = -1;
@@ -312,5 +332,5 @@ const int *frit_fuse(frit_arena *arena, const frit_function *function) {
         if (node->op != FRIT_OP_RESULT && node->op != FRIT_OP_CONSTANT)
             decide(&f, node);
     }
-    return f.homes;
+    return (frit_homes){f.homes, f.reasons};
 }

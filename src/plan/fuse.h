@@ -7,9 +7,15 @@
 /* Whether the op is never part of a nest. */
 bool frit_stands_alone(const frit_node *node);
 
-/* For each node that a nest stores, the id of that nest's last node; for other nodes, -1. An op's entry covers all
- * its results. A node that is not stored, and does not stand alone, is computed in every nest that needs it. Running
- * the nests and the lone ops in the order of those ids respects every dependence. */
-const int *frit_fuse(frit_arena *arena, const frit_function *function);
+/* Each list has an entry for each node. An op's entry covers all its results. */
+typedef struct frit_homes {
+    /* If a nest stores the node, the id of that nest's last node; otherwise -1. A node that is not stored, and does not
+     * stand alone, is computed in every nest that needs it. Running the nests and the lone ops in the order of those
+     * ids respects every dependence. */
+    const int *nests;
+    const char *const *reasons; /* Why it is stored. */
+} frit_homes;
+
+frit_homes frit_fuse(frit_arena *arena, const frit_function *function);
 
 #endif

@@ -129,7 +129,7 @@ static frit_stage plan_stage(walk *w, fusion *f, int stage) {
         define(w, output, buffer);
         slots[unit->input_count + i] = add_slot(w, f, buffer);
     }
-    return (frit_stage){unit->nest, slots};
+    return (frit_stage){unit->nest, slots, unit->reasons};
 }
 
 static void plan_fusion(walk *w, const frit_unit *units, int count) {

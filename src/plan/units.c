@@ -11,6 +11,7 @@ typedef FRIT_VECTOR(const frit_node *) node_list;
 typedef struct extractor {
     frit_arena *arena, *scratch;
     const int *homes;
+    const char *const *reasons;
     const frit_node ***results; /* For an op with many, its RESULT nodes. */
     node_list *members;         /* For a nest's last node, the nodes that the nest stores. */
     int *visited_by;
@@ -102,8 +103,12 @@ static void extract_nest(extractor *x, frit_unit *unit) {
     }
 
     const frit_node **results = FRIT_ARRAY(x->scratch, const frit_node *, unit->output_count);
-    for (int i = 0; i < unit->output_count; i++)
-        results[i] = unit->outputs[i] ? x->copies[unit->outputs[i]->id] : frit_build_result(&b, x->copies[last->id], i);
+    unit->reasons = FRIT_ARRAY(x->arena, const char *, unit->output_count);
+    for (int i = 0; i < unit->output_count; i++) {
+        const frit_node *output = unit->outputs[i];
+        results[i] = output ? x->copies[output->id] : frit_build_result(&b, x->copies[last->id], i);
+        unit->reasons[i] = x->reasons[(output ? frit_producer_of(output) : last)->id];
+    }
     unit->nest = frit_builder_end(&b, (frit_str){0}, results, unit->output_count);
 }
 
@@ -121,9 +126,11 @@ static void describe_lone_op(const extractor *x, frit_unit *unit) {
 
 frit_units frit_find_units(frit_arena *arena, frit_arena *scratch, const frit_function *function) {
     int count = function->node_count;
+    frit_homes homes = frit_fuse(scratch, function);
     extractor x = {.arena = arena,
                    .scratch = scratch,
-                   .homes = frit_fuse(scratch, function),
+                   .homes = homes.nests,
+                   .reasons = homes.reasons,
                    .results = FRIT_ARRAY(scratch, const frit_node **, count),
                    .members = FRIT_ARRAY(scratch, node_list, count),
                    .visited_by = FRIT_ARRAY(scratch, int, count),

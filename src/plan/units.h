@@ -9,6 +9,7 @@ typedef struct frit_unit {
     const frit_function *nest; /* NULL for a lone op. */
     /* The values that hold its operands, and the values that it makes. An output that nothing uses is NULL. */
     const frit_node **inputs, **outputs;
+    const char **reasons; /* Why each output of a nest is stored. */
     int input_count, output_count;
     int updated_count; /* So many of the first outputs are made in the memory of the same inputs. */
     int64_t strips;    /* More than 1 if it runs strip by strip, along with its neighbours. */

@@ -19,7 +19,7 @@ static frit_buffer *new_buffer(frit_device *device, frit_type type, void *data) 
 
 frit_status frit_buffer_create(frit_device *device, frit_type type, frit_buffer **out) {
     *out = NULL;
-    frit_block *block;
+    frit_pool_block *block;
     FRIT_TRY(frit_pool_allocate(device->pool, (size_t)frit_type_bytes(type), FRIT_FOR_ARRAY, &block));
     *out = new_buffer(device, type, frit_block_address(block));
     if (!*out) {

@@ -18,7 +18,7 @@ typedef struct frit_buffer {
     void *data;      /* Valid while it is pinned. */
     int memory_kind; /* The door's own. It starts as 0. */
 
-    frit_block *block;
+    frit_pool_block *block;
     bool borrowed;
     frit_loan loan;
     atomic_uint state;      /* The count of pins, and flags. */

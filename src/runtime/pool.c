@@ -25,39 +25,39 @@ enum {
 /* Each region serves one of these. */
 typedef enum shelf { SMALL_ARRAYS, LARGE_ARRAYS, SCRATCH, SHELF_COUNT } shelf;
 
-struct frit_block {
+struct frit_pool_block {
     char *address;
     size_t bytes;
     size_t used; /* What was asked for; 0 if the block is free. */
     shelf shelf;
-    frit_block *before, *after;   /* NULL at the ends of the region. */
-    frit_block *smaller, *larger; /* In the treap. Spare records are listed through `larger`. */
+    frit_pool_block *before, *after;   /* NULL at the ends of the region. */
+    frit_pool_block *smaller, *larger; /* In the treap. Spare records are listed through `larger`. */
 };
 
 struct frit_pool {
     frit_lock lock;
     frit_allocator *heap;
-    frit_block *free_blocks[SHELF_COUNT];
-    frit_block *spare_records;
+    frit_pool_block *free_blocks[SHELF_COUNT];
+    frit_pool_block *spare_records;
     frit_pool_stats stats;
 };
 
-static bool precedes(const frit_block *a, const frit_block *b) {
+static bool precedes(const frit_pool_block *a, const frit_pool_block *b) {
     return a->bytes != b->bytes ? a->bytes < b->bytes : (uintptr_t)a->address < (uintptr_t)b->address;
 }
 
-static uint64_t priority(const frit_block *block) {
+static uint64_t priority(const frit_pool_block *block) {
     return frit_hash_word(0, (uintptr_t)block);
 }
 
-static void add_free(frit_pool *pool, frit_block *block) {
-    frit_block **link = &pool->free_blocks[block->shelf];
+static void add_free(frit_pool *pool, frit_pool_block *block) {
+    frit_pool_block **link = &pool->free_blocks[block->shelf];
     while (*link && priority(*link) > priority(block))
         link = precedes(block, *link) ? &(*link)->smaller : &(*link)->larger;
     /* What hung here is split into the block's two subtrees. */
-    frit_block **smaller = &block->smaller;
-    frit_block **larger = &block->larger;
-    for (frit_block *rest = *link; rest;) {
+    frit_pool_block **smaller = &block->smaller;
+    frit_pool_block **larger = &block->larger;
+    for (frit_pool_block *rest = *link; rest;) {
         if (precedes(rest, block)) {
             *smaller = rest;
             smaller = &rest->larger;
@@ -72,13 +72,13 @@ static void add_free(frit_pool *pool, frit_block *block) {
     *link = block;
 }
 
-static void remove_free(frit_pool *pool, const frit_block *block) {
-    frit_block **link = &pool->free_blocks[block->shelf];
+static void remove_free(frit_pool *pool, const frit_pool_block *block) {
+    frit_pool_block **link = &pool->free_blocks[block->shelf];
     while (*link != block)
         link = precedes(block, *link) ? &(*link)->smaller : &(*link)->larger;
     /* Its two subtrees are zipped together in its place. */
-    frit_block *smaller = block->smaller;
-    frit_block *larger = block->larger;
+    frit_pool_block *smaller = block->smaller;
+    frit_pool_block *larger = block->larger;
     while (smaller && larger) {
         if (priority(smaller) > priority(larger)) {
             *link = smaller;
@@ -94,8 +94,8 @@ static void remove_free(frit_pool *pool, const frit_block *block) {
 }
 
 /* The first free block that the bound precedes, or NULL. */
-static frit_block *first_after(frit_block *tree, const frit_block *bound) {
-    frit_block *first = NULL;
+static frit_pool_block *first_after(frit_pool_block *tree, const frit_pool_block *bound) {
+    frit_pool_block *first = NULL;
     while (tree) {
         bool follows = precedes(bound, tree);
         first = follows ? tree : first;
@@ -104,13 +104,13 @@ static frit_block *first_after(frit_block *tree, const frit_block *bound) {
     return first;
 }
 
-static void spare_record(frit_pool *pool, frit_block *record) {
+static void spare_record(frit_pool *pool, frit_pool_block *record) {
     record->larger = pool->spare_records;
     pool->spare_records = record;
 }
 
-static frit_block *take_record(frit_pool *pool) {
-    frit_block *record = pool->spare_records;
+static frit_pool_block *take_record(frit_pool *pool) {
+    frit_pool_block *record = pool->spare_records;
     pool->spare_records = record->larger;
     return record;
 }
@@ -118,7 +118,7 @@ static frit_block *take_record(frit_pool *pool) {
 /* An allocation takes at most two records: a new region's, and its remainder's. */
 static bool stock_records(frit_pool *pool) {
     while (!pool->spare_records || !pool->spare_records->larger) {
-        frit_block *record = pool->heap->allocate(pool->heap, sizeof *record);
+        frit_pool_block *record = pool->heap->allocate(pool->heap, sizeof *record);
         if (!record)
             return false;
         spare_record(pool, record);
@@ -127,8 +127,8 @@ static bool stock_records(frit_pool *pool) {
 }
 
 static void unmap_free_regions(frit_pool *pool, shelf from) {
-    frit_block bound = {.bytes = SMALLEST_REGION};
-    for (frit_block *block; (block = first_after(pool->free_blocks[from], &bound));) {
+    frit_pool_block bound = {.bytes = SMALLEST_REGION};
+    for (frit_pool_block *block; (block = first_after(pool->free_blocks[from], &bound));) {
         bound = *block;
         if (block->before || block->after)
             continue;
@@ -164,7 +164,7 @@ static size_t larger_of(size_t a, size_t b) {
 
 /* The shelf's empty regions have proved too small, and give way to the new one. Regions thus only grow, so a
  * repeated pattern of requests settles. */
-static frit_block *map_region(frit_pool *pool, shelf on, size_t least) {
+static frit_pool_block *map_region(frit_pool *pool, shelf on, size_t least) {
     size_t bytes = larger_of((size_t)frit_round_up((int64_t)least, HUGE_PAGE), SMALLEST_REGION);
     unmap_free_regions(pool, on);
     char *address = map_huge_pages(bytes);
@@ -177,15 +177,15 @@ static frit_block *map_region(frit_pool *pool, shelf on, size_t least) {
     pool->stats.mappings++;
     pool->stats.mapped_bytes += bytes;
     pool->stats.peak_mapped_bytes = larger_of(pool->stats.peak_mapped_bytes, pool->stats.mapped_bytes);
-    frit_block *region = take_record(pool);
-    *region = (frit_block){.address = address, .bytes = bytes, .shelf = on};
+    frit_pool_block *region = take_record(pool);
+    *region = (frit_pool_block){.address = address, .bytes = bytes, .shelf = on};
     return region;
 }
 
-static void free_remainder(frit_pool *pool, frit_block *block, size_t kept) {
-    frit_block *rest = take_record(pool);
-    *rest = (frit_block){block->address + kept, block->bytes - kept, 0,
-                         block->shelf,          .before = block,     .after = block->after};
+static void free_remainder(frit_pool *pool, frit_pool_block *block, size_t kept) {
+    frit_pool_block *rest = take_record(pool);
+    *rest = (frit_pool_block){block->address + kept, block->bytes - kept, 0,
+                              block->shelf,          .before = block,     .after = block->after};
     if (rest->after)
         rest->after->before = rest;
     block->after = rest;
@@ -193,11 +193,11 @@ static void free_remainder(frit_pool *pool, frit_block *block, size_t kept) {
     add_free(pool, rest);
 }
 
-static frit_block *take_block(frit_pool *pool, shelf from, size_t used) {
+static frit_pool_block *take_block(frit_pool *pool, shelf from, size_t used) {
     if (used > LARGEST_REQUEST || !stock_records(pool))
         return NULL;
     size_t bytes = (size_t)frit_round_up((int64_t)used, FRIT_ALIGNMENT);
-    frit_block *block = first_after(pool->free_blocks[from], &(frit_block){.bytes = bytes});
+    frit_pool_block *block = first_after(pool->free_blocks[from], &(frit_pool_block){.bytes = bytes});
     if (block)
         remove_free(pool, block);
     else
@@ -216,7 +216,7 @@ static frit_block *take_block(frit_pool *pool, shelf from, size_t used) {
     return block;
 }
 
-frit_status frit_pool_allocate(frit_pool *pool, size_t bytes, frit_purpose purpose, frit_block **out) {
+frit_status frit_pool_allocate(frit_pool *pool, size_t bytes, frit_purpose purpose, frit_pool_block **out) {
     *out = NULL;
     if (bytes == 0)
         return NULL;
@@ -235,8 +235,8 @@ frit_status frit_pool_allocate(frit_pool *pool, size_t bytes, frit_purpose purpo
                        purpose == FRIT_FOR_SCRATCH ? "a program's scratch" : "an array", (double)in_use / mebibyte);
 }
 
-static void absorb_next(frit_pool *pool, frit_block *block) {
-    frit_block *next = block->after;
+static void absorb_next(frit_pool *pool, frit_pool_block *block) {
+    frit_pool_block *next = block->after;
     block->bytes += next->bytes;
     block->after = next->after;
     if (block->after)
@@ -244,7 +244,7 @@ static void absorb_next(frit_pool *pool, frit_block *block) {
     spare_record(pool, next);
 }
 
-void frit_pool_free(frit_pool *pool, frit_block *block) {
+void frit_pool_free(frit_pool *pool, frit_pool_block *block) {
     if (!block)
         return;
     frit_lock_acquire(&pool->lock);
@@ -265,7 +265,7 @@ void frit_pool_free(frit_pool *pool, frit_block *block) {
     frit_lock_release(&pool->lock);
 }
 
-void *frit_block_address(const frit_block *block) {
+void *frit_block_address(const frit_pool_block *block) {
     static _Alignas(FRIT_ALIGNMENT) char nowhere;
     return block ? block->address : &nowhere;
 }
@@ -274,7 +274,7 @@ frit_pool_stats frit_pool_describe(frit_pool *pool) {
     frit_lock_acquire(&pool->lock);
     frit_pool_stats stats = pool->stats;
     for (shelf from = 0; from < SHELF_COUNT; from++)
-        for (const frit_block *block = pool->free_blocks[from]; block; block = block->larger)
+        for (const frit_pool_block *block = pool->free_blocks[from]; block; block = block->larger)
             stats.largest_free_block = larger_of(stats.largest_free_block, block->bytes);
     frit_lock_release(&pool->lock);
     return stats;

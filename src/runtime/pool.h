@@ -7,7 +7,7 @@
 #include "base/status.h"
 
 typedef struct frit_pool frit_pool;
-typedef struct frit_block frit_block;
+typedef struct frit_pool_block frit_pool_block;
 
 /* Scratch has regions of its own, so that an array made between two runs never splits the block that the next needs. */
 typedef enum frit_purpose { FRIT_FOR_ARRAY, FRIT_FOR_SCRATCH } frit_purpose;
@@ -24,9 +24,9 @@ void frit_pool_destroy(frit_pool *pool);
 
 /* The memory is aligned to FRIT_ALIGNMENT, and not cleared. No bytes take no block: that is NULL, and has an address.
  */
-frit_status frit_pool_allocate(frit_pool *pool, size_t bytes, frit_purpose purpose, frit_block **out);
-void frit_pool_free(frit_pool *pool, frit_block *block);
-void *frit_block_address(const frit_block *block);
+frit_status frit_pool_allocate(frit_pool *pool, size_t bytes, frit_purpose purpose, frit_pool_block **out);
+void frit_pool_free(frit_pool *pool, frit_pool_block *block);
+void *frit_block_address(const frit_pool_block *block);
 
 frit_pool_stats frit_pool_describe(frit_pool *pool);
 

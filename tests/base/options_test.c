@@ -63,6 +63,21 @@ TEST(an_isa_is_accepted_only_if_the_processor_has_it) {
     }
 }
 
+TEST(a_memory_limit_is_a_size_or_a_share) {
+    const struct {
+        const char *text;
+        int64_t bytes;
+    } sizes[] = {{"1000", 1000},      {"512M", 512 << 20}, {"6g", INT64_C(6) << 30},
+                 {"1.5GiB", 3 << 29}, {"2 kB", 2048},      {"50%", frit_usable_memory().total / 2}};
+    for (size_t i = 0; i < FRIT_COUNT(sizes); i++) {
+        frit_require(set("memory_limit", sizes[i].text));
+        CHECK(llabs(options.memory_limit - sizes[i].bytes) <= (strchr(sizes[i].text, '%') != NULL));
+    }
+    const char *const wrong[] = {"", "0", "-1G", "G", "1.2.3M", "5X", "5MM", "5iB", "101%", "99999999999T"};
+    for (size_t i = 0; i < FRIT_COUNT(wrong); i++)
+        CHECK_ERROR(set("memory_limit", wrong[i]), "expected a size such as 512M");
+}
+
 TEST(a_misspelt_name_gets_a_suggestion_in_its_own_form) {
     CHECK_ERROR(set("treads", "1"), "did you mean 'threads'?");
     CHECK_ERROR(set("colour", "1"), "No such option: 'colour'; Frit's docs/options.md");
@@ -122,7 +137,7 @@ static void remove_tree(void *root) {
     nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
-TEST(the_least_cgroup_quota_bounds_the_threads) {
+TEST(the_least_cgroup_limits_bound_the_threads_and_the_memory) {
     char *root = mkdtemp((char *)frit_format(arena, "%s/frit-cgroup-XXXXXX", P_tmpdir));
     CHECK(root);
     frit_arena_defer(arena, remove_tree, root);
@@ -137,6 +152,10 @@ TEST(the_least_cgroup_quota_bounds_the_threads) {
     CHECK_EQ(frit_cgroup_processors(membership, root), 8);
     make(arena, root, "outer/cpu.max", "250000 100000\n");
     CHECK_EQ(frit_cgroup_processors(membership, root), 3);
+    make(arena, root, "outer/inner/memory.max", "max\n");
+    CHECK_EQ(frit_cgroup_memory(membership, root), INT64_MAX);
+    make(arena, root, "outer/memory.max", "4294967296\n");
+    CHECK_EQ(frit_cgroup_memory(membership, root), INT64_C(4) << 30);
 
     make(arena, root, "membership", "5:memory:/box\n4:cpu,cpuacct:/box\n");
     make(arena, root, "cpu,cpuacct", NULL);

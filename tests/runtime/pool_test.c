@@ -18,13 +18,13 @@ static frit_pool *make_pool(frit_arena *arena) {
     return pool;
 }
 
-static frit_block *take(frit_pool *pool, size_t bytes, frit_purpose purpose) {
-    frit_block *block;
+static frit_pool_block *take(frit_pool *pool, size_t bytes, frit_purpose purpose) {
+    frit_pool_block *block;
     frit_require(frit_pool_allocate(pool, bytes, purpose, &block));
     return block;
 }
 
-static void free_all(frit_pool *pool, frit_block **blocks, size_t count) {
+static void free_all(frit_pool *pool, frit_pool_block **blocks, size_t count) {
     for (size_t i = 0; i < count; i++)
         frit_pool_free(pool, blocks[i]);
 }
@@ -32,15 +32,15 @@ static void free_all(frit_pool *pool, frit_block **blocks, size_t count) {
 TEST(the_smallest_hole_that_fits_is_used) {
     frit_pool *pool = make_pool(arena);
     const size_t sizes[] = {4096, 1024, 2048};
-    frit_block *holes[3];
-    frit_block *walls[3];
+    frit_pool_block *holes[3];
+    frit_pool_block *walls[3];
     for (int i = 0; i < 3; i++) {
         holes[i] = take(pool, sizes[i], FRIT_FOR_ARRAY);
         walls[i] = take(pool, 1, FRIT_FOR_ARRAY);
     }
     void *best = frit_block_address(holes[2]);
     free_all(pool, holes, 3);
-    frit_block *block = take(pool, 1500, FRIT_FOR_ARRAY);
+    frit_pool_block *block = take(pool, 1500, FRIT_FOR_ARRAY);
     void *chosen = frit_block_address(block);
     frit_pool_free(pool, block);
     free_all(pool, walls, 3);
@@ -49,7 +49,7 @@ TEST(the_smallest_hole_that_fits_is_used) {
 
 TEST(statistics_count_what_was_asked_for) {
     frit_pool *pool = make_pool(arena);
-    frit_block *blocks[] = {take(pool, 100, FRIT_FOR_ARRAY), take(pool, 3 * MIB + 1, FRIT_FOR_SCRATCH)};
+    frit_pool_block *blocks[] = {take(pool, 100, FRIT_FOR_ARRAY), take(pool, 3 * MIB + 1, FRIT_FOR_SCRATCH)};
     frit_pool_stats held = frit_pool_describe(pool);
     free_all(pool, blocks, 2);
     frit_pool_stats after = frit_pool_describe(pool);
@@ -63,7 +63,7 @@ TEST(statistics_count_what_was_asked_for) {
 
 TEST(no_bytes_take_no_block) {
     frit_pool *pool = make_pool(arena);
-    frit_block *block = take(pool, 0, FRIT_FOR_ARRAY);
+    frit_pool_block *block = take(pool, 0, FRIT_FOR_ARRAY);
     CHECK(frit_block_address(block) != NULL);
     frit_pool_free(pool, block);
     CHECK_EQ(frit_pool_describe(pool).mapped_bytes, 0);
@@ -71,13 +71,13 @@ TEST(no_bytes_take_no_block) {
 
 TEST(a_steady_step_maps_nothing) {
     frit_pool *pool = make_pool(arena);
-    frit_block *state[] = {NULL, NULL, NULL};
+    frit_pool_block *state[] = {NULL, NULL, NULL};
     int64_t settled = 0;
     for (int step = 0; step < 50; step++) {
-        frit_block *batch = take(pool, 7 * MIB, FRIT_FOR_ARRAY);
-        frit_block *scratch = take(pool, 100 * MIB, FRIT_FOR_SCRATCH);
-        frit_block *next[] = {take(pool, 13 * MIB, FRIT_FOR_ARRAY), take(pool, 30 * MIB, FRIT_FOR_ARRAY),
-                              take(pool, 4, FRIT_FOR_ARRAY)};
+        frit_pool_block *batch = take(pool, 7 * MIB, FRIT_FOR_ARRAY);
+        frit_pool_block *scratch = take(pool, 100 * MIB, FRIT_FOR_SCRATCH);
+        frit_pool_block *next[] = {take(pool, 13 * MIB, FRIT_FOR_ARRAY), take(pool, 30 * MIB, FRIT_FOR_ARRAY),
+                                   take(pool, 4, FRIT_FOR_ARRAY)};
         frit_pool_free(pool, scratch);
         frit_pool_free(pool, batch);
         free_all(pool, state, 3);
@@ -99,7 +99,7 @@ TEST(too_much_is_refused_and_the_pool_goes_on) {
     frit_pool *pool = make_pool(arena);
     const size_t sizes[] = {(size_t)1 << 58, SIZE_MAX};
     for (int i = 0; i < 2; i++) {
-        frit_block *block;
+        frit_pool_block *block;
         frit_status error = frit_pool_allocate(pool, sizes[i], FRIT_FOR_SCRATCH, &block);
         CHECK_EQ(frit_status_code(error), FRIT_RESOURCE_EXHAUSTED);
         CHECK_ERROR(error, "for a program's scratch");
@@ -110,7 +110,7 @@ TEST(too_much_is_refused_and_the_pool_goes_on) {
 /* Returns non-NULL if a block was misaligned, or another's owner wrote into it. */
 static void *churn(void *pool) {
     enum { HELD = 200 };
-    frit_block *blocks[HELD] = {0};
+    frit_pool_block *blocks[HELD] = {0};
     size_t sizes[HELD] = {0};
     uint64_t random = (uintptr_t)blocks;
     bool wrong = false;
