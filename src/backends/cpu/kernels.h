@@ -9,17 +9,29 @@
 #include "kernel/lower/lower.h"
 
 typedef struct frit_cpu_kernel {
-    const frit_function *source;
+    const frit_function *source; /* A nest or a region; NULL for a small loop. */
+    const frit_step *loop;
     int64_t strips;
+    const frit_cpu_target *target;
+    int number;                /* Its place among the program's distinct kernels. */
     frit_lowered_nest lowered; /* Its instructions are kept only for the interpreter. */
     frit_native_kernel entry;  /* NULL for the portable ISA, and until the kernels are loaded. */
-    size_t frame_bytes;
+    size_t frame_bytes, code_bytes, instruction_bytes;
 } frit_cpu_kernel;
+
+/* A place where a kernel is used, for reports. */
+typedef struct frit_kernel_use {
+    const void *place; /* The nest, the region, or the step of the small loop. */
+    const frit_cpu_kernel *kernel;
+    const struct frit_kernel_use *earlier;
+} frit_kernel_use;
 
 /* Start one with its arenas and target. The kernels live in `arena`. */
 typedef struct frit_kernel_set {
     frit_arena *arena, *scratch;
     const frit_cpu_target *target;
+    const frit_kernel_use *uses; /* The latest. */
+    int count;
     frit_table known;
     FRIT_VECTOR(frit_cpu_kernel *) kernels;
     FRIT_VECTOR(frit_machine_code) code;
@@ -30,6 +42,8 @@ const frit_cpu_kernel *frit_compile_region(frit_kernel_set *set, const frit_func
 const frit_cpu_kernel *frit_compile_small_loop(frit_kernel_set *set, const frit_plan *plan, const frit_step *step);
 /* Makes the kernels runnable, and returns the size of their machine code. */
 size_t frit_load_kernels(frit_kernel_set *set);
+/* Lowers the kernel again, since its instructions are not kept. */
+void frit_print_cpu_kernel(frit_text *text, const frit_plan *plan, const frit_cpu_kernel *kernel);
 
 static inline void frit_run_kernel(const frit_cpu_kernel *kernel, const int64_t *arguments, void *frame) {
     if (kernel->entry)
