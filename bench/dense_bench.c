@@ -1,6 +1,6 @@
 /* Times dots and convolutions by themselves, and prints the best of many runs.
  *
- *   dense_bench [f64] [strict] [portable|avx2|avx512] [threads=N] [CASE...]
+ *   dense_bench [f64] [strict] [portable|avx2|avx512] [threads=N] [limit=BYTES] [CASE...]
  *
  * A case is "dot BATCH M K N" ("dot-tn", "dot-nt" and "dot-tt" transpose the operands), or else "nhwc" or "nchw" and
  * then "IMAGES SIDE INPUTS OUTPUTS TAP_ROWS TAP_COLUMNS STRIDE GROUPS PADDED", for a layer and its two gradients as JAX
@@ -235,14 +235,17 @@ static frit_status read_option(bench *b, const char *word) {
         b->target.strict = true;
     else if (strncmp(word, "threads=", 8) == 0)
         b->target.threads = (int)frit_max(1, strtol(word + 8, NULL, 10));
+    else if (strncmp(word, "limit=", 6) == 0)
+        b->target.workspace_limit = frit_max(0, strtoll(word + 6, NULL, 10));
     else
         return frit_errorf(FRIT_INVALID_ARGUMENT,
-                           "expected f64, strict, threads=N or an ISA that this processor has, but got %s", word);
+                           "expected f64, strict, threads=N, limit=BYTES or an ISA that this processor has, but got %s",
+                           word);
     return NULL;
 }
 
 int main(int argc, char **argv) {
-    bench b = {frit_arena_begin(frit_system_allocator()), {frit_best_isa(), 1, false}, FRIT_F32, NULL, NULL};
+    bench b = {frit_arena_begin(frit_system_allocator()), {frit_best_isa(), 1, false, 0}, FRIT_F32, NULL, NULL};
     frit_status status = NULL;
     int next = 1;
     for (; !status && next < argc && !strchr(argv[next], ' '); next++)

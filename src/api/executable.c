@@ -83,7 +83,7 @@ static void run_pipeline(void *context) {
     info->module = request->module ? *request->module : frit_import(arena, request->program, request->source_name);
     optimise(executable, request);
     executable->plan = frit_make_plan(arena, &info->module);
-    frit_cpu_target target = {request->options.isa, request->options.threads, request->options.strict};
+    frit_cpu_target target = {request->options.isa, request->options.threads, request->options.strict, 0};
     frit_cpu_program program = frit_compile_for_cpu(arena, &executable->plan, target, request->resolver);
 
     frit_assign_offsets(arena, &executable->plan);

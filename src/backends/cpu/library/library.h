@@ -10,7 +10,16 @@ typedef struct frit_cpu_target {
     frit_isa isa;
     int threads; /* A routine is never given a larger pool. */
     bool strict;
+    /* 0 for none. A routine takes the fastest method whose workspace is within it, or else the one that needs least. */
+    int64_t workspace_limit;
 } frit_cpu_target;
+
+/* How many of the threads can each have a workspace of this size. At least one. */
+static inline int frit_affordable_threads(const frit_cpu_target *target, size_t bytes) {
+    if (target->workspace_limit == 0 || bytes == 0)
+        return target->threads;
+    return (int)frit_max(1, frit_min(target->threads, target->workspace_limit / (int64_t)bytes));
+}
 
 /* Operands and result are all f32 or all f64, and no operand is empty. */
 frit_routine frit_prepare_dot(frit_arena *arena, const frit_cpu_target *target, const frit_node *node);

@@ -37,7 +37,7 @@ static void **run_with(frit_arena *arena, frit_isa isa, routine_maker make, cons
     for (int i = 0; i < frit_result_count(node); i++)
         results[i] = guarded_bytes(arena, (size_t)frit_type_bytes(frit_result_type(node, i)));
     frit_arena *scratch = frit_arena_child(arena);
-    frit_routine routine = make(scratch, &(frit_cpu_target){isa, frit_threads_count(threads), false}, node);
+    frit_routine routine = make(scratch, &(frit_cpu_target){isa, frit_threads_count(threads), false, 0}, node);
     frit_call call = {operands, results, guarded_bytes(scratch, routine.workspace_bytes), threads, NULL, NULL};
     frit_require(routine.run(routine.state, &call));
     check_guard(call.workspace, routine.workspace_bytes);

@@ -90,8 +90,9 @@ typedef struct frit_contraction_plan {
 /* Chooses the cheapest way, and may reorder and merge the contraction's axes. The plan keeps its own in `storage`,
  * which has room for FRIT_ROLE_COUNT more. */
 frit_contraction_plan frit_plan_contraction(frit_contraction *contraction, frit_axis *storage);
-/* Completes a plan, for a pool of at most this many threads. */
-void frit_schedule_contraction(frit_contraction_plan *plan, int threads);
+/* Completes a plan, for a pool of at most this many threads. A limit on the workspace that is not 0 may shrink its
+ * blocks of columns and merge its parts. */
+void frit_schedule_contraction(frit_contraction_plan *plan, int threads, int64_t limit);
 
 size_t frit_contraction_workspace_bytes(const frit_contraction_plan *plan);
 /* The most that a worker of any plan needs. */

@@ -26,7 +26,7 @@ static double convolve_directly(frit_arena *arena, const frit_cpu_target *target
                                 frit_routine *out) {
     direct d = {frit_plan_convolution(arena, conv), conv->input};
     if (out) {
-        frit_schedule_contraction(&d.plan, target->threads);
+        frit_schedule_contraction(&d.plan, target->threads, target->workspace_limit);
         *out = (frit_routine){run_direct, FRIT_COPY(arena, direct, &d, 1), frit_contraction_workspace_bytes(&d.plan)};
     }
     return d.plan.cycles;
@@ -108,14 +108,18 @@ frit_routine frit_prepare_convolution(frit_arena *arena, const frit_cpu_target *
     frit_routine routine = {0};
     size_t best = 0;
     double fewest = INFINITY;
+    int64_t least_excess = INT64_MAX;
     for (size_t i = 0; i < 2 * FRIT_COUNT(methods); i++) {
         const frit_convolution *form = &forms[i % 2];
         /* An image makes a hopeless kernel for a small filter, and pricing that takes as long as the image is wide. */
         if (count_spans(form, FRIT_B) > 2 * count_spans(form, FRIT_A) + FEW_SPANS)
             continue;
-        double cycles = methods[i / 2](scratch, target, form, NULL);
-        if (cycles < WORTHWHILE * fewest) {
+        int64_t limit = target->workspace_limit;
+        double cycles = methods[i / 2](scratch, target, form, limit > 0 ? &routine : NULL);
+        int64_t excess = frit_max(0, (int64_t)routine.workspace_bytes - limit);
+        if (!isinf(cycles) && (excess < least_excess || (excess == least_excess && cycles < WORTHWHILE * fewest))) {
             best = i;
+            least_excess = excess;
             fewest = cycles;
         }
     }

@@ -1,4 +1,4 @@
-/* Cuts a planned contraction into tasks, and lays out its workspace. Nothing here changes the order of a sum. */
+/* Cuts a planned contraction into tasks, and lays out its workspace. Only a limit changes the order of a sum. */
 #include "backends/cpu/library/dense/contraction.h"
 
 #include <math.h>
@@ -80,7 +80,7 @@ static void lay_out_worker(frit_contraction_plan *plan) {
     assert((size_t)layout->bytes <= frit_largest_worker_bytes(plan->kernels));
 }
 
-void frit_schedule_contraction(frit_contraction_plan *plan, int threads) {
+static void schedule(frit_contraction_plan *plan, int threads, int64_t block_bytes) {
     const frit_dense_kernels *kernels = plan->kernels;
     plan->workers = frit_useful_workers(plan->cycles, threads);
     /* In the inner form each column is a panel. In the others one spare term sets the panels apart in the cache. */
@@ -88,11 +88,12 @@ void frit_schedule_contraction(frit_contraction_plan *plan, int threads) {
         plan->form == FRIT_FORM_INNER ? frit_round_up(plan->block_terms, kernels->lanes) : plan->block_terms + 1;
     int64_t column_bytes = panel_terms * kernels->element_bytes;
     int64_t most_columns = frit_min(plan->scatters ? SCATTERED_COLUMNS : BLOCK_COLUMNS,
-                                    kernels->block_bytes / (plan->block_terms * kernels->element_bytes));
+                                    block_bytes / (plan->block_terms * kernels->element_bytes));
     most_columns = frit_max(most_columns, plan->tile.columns);
 
     int64_t columns = frit_min(most_columns, frit_round_up(plan->columns.size, plan->tile.columns));
-    int64_t group = frit_min(FRIT_GROUP_BATCHES, frit_max(1, GROUP_BYTES / (columns * column_bytes)));
+    int64_t group =
+        frit_min(FRIT_GROUP_BATCHES, frit_max(1, frit_min(GROUP_BYTES, block_bytes) / (columns * column_bytes)));
     int64_t groups = frit_round_up(frit_ceil_div(plan->batch.size, group), plan->workers);
     plan->group_batches = frit_ceil_div(plan->batch.size, groups);
 
@@ -103,6 +104,19 @@ void frit_schedule_contraction(frit_contraction_plan *plan, int threads) {
     /* A worker's share is found by its index in the pool. */
     if (plan->workers > 1)
         plan->workers = threads;
+}
+
+void frit_schedule_contraction(frit_contraction_plan *plan, int threads, int64_t limit) {
+    int64_t block_bytes = plan->kernels->block_bytes;
+    schedule(plan, threads, block_bytes);
+    while (limit > 0 && frit_contraction_workspace_bytes(plan) > (size_t)limit &&
+           (plan->parts > 1 || block_bytes > 0)) {
+        if (block_bytes == 0 || 2 * frit_copies_bytes(plan->parts, plan->c_bytes) > limit)
+            plan->parts /= 2;
+        else
+            block_bytes /= 2;
+        schedule(plan, threads, block_bytes);
+    }
 }
 
 size_t frit_contraction_workspace_bytes(const frit_contraction_plan *plan) {

@@ -330,7 +330,9 @@ static frit_routine schedule(frit_arena *arena, const frit_cpu_target *target, s
         slice *one = s->slices[kind];
         if (!one)
             continue;
-        frit_schedule_contraction(&one->plan, sharers);
+        int64_t limit = target->workspace_limit;
+        frit_schedule_contraction(&one->plan, sharers,
+                                  limit > 0 ? frit_max(1, limit / (s->workers / sharers) - one->copy_bytes) : 0);
         s->worker_bytes =
             frit_max(s->worker_bytes, one->copy_bytes + (int64_t)frit_contraction_workspace_bytes(&one->plan));
     }

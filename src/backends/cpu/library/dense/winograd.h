@@ -46,6 +46,7 @@ typedef struct frit_winograd {
     frit_winograd_phase *phases;
     int phase_count;
     int64_t parts, c_bytes; /* As in a contraction's plan. */
+    int64_t budget;         /* For a worker's blocks, roughly. */
     int workers;
     int64_t worker_bytes;
 } frit_winograd;

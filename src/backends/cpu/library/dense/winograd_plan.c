@@ -147,17 +147,23 @@ static void choose_blocks(const frit_winograd *w, frit_winograd_phase *p) {
     int64_t cell = count_points(p) * w->kernels->element_bytes;
     p->rows = w->rows.size[FRIT_A] * (w->tiled == FRIT_C ? tiles : 1);
     p->terms = w->sums.size[FRIT_A] * (w->tiled == FRIT_C ? 1 : tiles);
+    /* A third of the budget goes to each array. */
+    int64_t cells = w->budget / FRIT_ARRAYS / cell;
     if (w->tiled == FRIT_C) {
         p->block_terms = even_piece(p->terms, FEATURE_TERMS, lanes);
-        int64_t most_rows = frit_min(FRIT_WINOGRAD_ROWS, A_BYTES / (cell * p->block_terms));
+        int64_t widest = frit_max(p->block_terms, w->strip_columns * (p->block_terms < p->terms ? KEPT_C_STRIPS : 1));
+        int64_t most_rows = frit_min(frit_min(FRIT_WINOGRAD_ROWS, cells / widest), A_BYTES / (cell * p->block_terms));
         p->keeps_b = p->block_terms >= p->terms && p->rows > 2 * (int64_t)KEPT_B_ROWS &&
-                     count_strips(w) * w->strip_columns <= KEPT_B_BYTES / (cell * p->terms);
-        p->depth = p->keeps_b ? p->block_terms : even_piece(p->block_terms, DEPTH, lanes);
-        p->block_rows = even_piece(p->rows, p->keeps_b ? KEPT_B_ROWS : most_rows, w->tile.rows);
+                     count_strips(w) * w->strip_columns <= frit_min(cells, KEPT_B_BYTES / cell) / p->terms;
+        p->depth =
+            p->keeps_b ? p->block_terms : even_piece(p->block_terms, frit_min(DEPTH, cells / w->strip_columns), lanes);
+        p->block_rows = even_piece(p->rows, frit_min(p->keeps_b ? KEPT_B_ROWS : most_rows, most_rows), w->tile.rows);
     } else {
-        p->block_terms = even_piece(p->terms, GRADIENT_TILES, 1);
+        int64_t kept_columns = frit_min(count_strips(w), KEPT_C_STRIPS) * w->strip_columns;
+        p->block_rows = even_piece(p->rows, frit_min(GRADIENT_ROWS, cells / kept_columns), lanes);
+        p->block_terms =
+            even_piece(p->terms, frit_min(GRADIENT_TILES, cells / frit_max(p->block_rows, w->strip_columns)), 1);
         p->depth = p->block_terms;
-        p->block_rows = even_piece(p->rows, GRADIENT_ROWS, lanes);
     }
 }
 
@@ -248,8 +254,15 @@ static int choose_tiled(const frit_convolution *conv) {
 double frit_convolve_by_winograd(frit_arena *arena, const frit_cpu_target *target, const frit_convolution *conv,
                                  frit_routine *out) {
     const frit_extent *e = conv->extents;
-    frit_winograd w = {conv->kernels,      e[FRIT_IMAGES], e[FRIT_OUTPUT_FEATURES],  e[FRIT_INPUT_FEATURES],
-                       choose_tiled(conv), conv->input,    .parts = FRIT_MOST_PARTS, .c_bytes = conv->c_bytes};
+    frit_winograd w = {conv->kernels,
+                       e[FRIT_IMAGES],
+                       e[FRIT_OUTPUT_FEATURES],
+                       e[FRIT_INPUT_FEATURES],
+                       choose_tiled(conv),
+                       conv->input,
+                       .parts = FRIT_MOST_PARTS,
+                       .c_bytes = conv->c_bytes,
+                       .budget = target->workspace_limit > 0 ? target->workspace_limit / target->threads : INT64_MAX};
     if (target->strict || w.tiled == FRIT_A || !split_phases(arena, conv, &w))
         return INFINITY;
     w.tile = frit_choose_tile(w.kernels, FRIT_FORM_OUTER, w.columns.size[FRIT_C]);
@@ -263,6 +276,8 @@ double frit_convolve_by_winograd(frit_arena *arena, const frit_cpu_target *targe
                                         ? 1
                                         : frit_count_parts(p->terms / frit_max(PART_TILES, p->block_terms), w.c_bytes));
     }
+    while (w.parts > 1 && frit_copies_bytes(w.parts, w.c_bytes) / target->threads > w.budget / 8)
+        w.parts /= 2;
     if (!out)
         return cycles;
     int workers = frit_useful_workers(cycles / w.phase_count, target->threads);

@@ -144,7 +144,7 @@ static void plan_fold(const planner *p, frit_fft_plan *plan) {
 /* The chirp is exp(-pi i j^2 / n). Its conjugate, wrapped around, is transformed in double precision. */
 static void plan_chirp(const planner *p, frit_fft_plan *plan) {
     int64_t n = plan->length, padded = plan->padded;
-    planner wide = {frit_arena_child(p->arena), {p->target.isa, 1, true}, sizeof(double)};
+    planner wide = {frit_arena_child(p->arena), {p->target.isa, 1, true, 0}, sizeof(double)};
     void *chirp = new_table(p, n), *spectrum = new_table(p, padded);
     double *filter = FRIT_ARRAY(wide.arena, double, 2 * padded);
     for (int64_t j = 0, square = 0; j < n; square = (square + 2 * j + 1) % (2 * n), j++) {
@@ -194,8 +194,8 @@ static frit_fft_sweep *plan_sweep(const planner *p, frit_fft_axis axis, bool fol
 
     frit_reserve(&sweep->tile_bytes, (size_t)(plan->padded + 1) * 2 * (size_t)(plan->kernels->lanes * p->real_bytes));
     double cycles = (double)plan->padded * (folds ? 4 : 4 * log2((double)plan->padded + 1)) * (plan->chirp ? 2 : 1);
-    sweep->batch =
-        frit_plan_batch(shares_tiles ? p->target.threads : 1, tiles, cycles, 2 * sweep->tile_bytes + plan->inner_bytes);
+    size_t bytes = 2 * sweep->tile_bytes + plan->inner_bytes;
+    sweep->batch = frit_plan_batch(shares_tiles ? frit_affordable_threads(&p->target, bytes) : 1, tiles, cycles, bytes);
     return sweep;
 }
 

@@ -119,11 +119,12 @@ frit_solver frit_plan_solver(const frit_cpu_target *target, frit_dtype dtype, in
     frit_solver solver = {dtype, target->isa, frit_matrix_kernels_of(target->isa, dtype), .slots = 1};
     if (order > FRIT_LEAF_SIZE)
         solver.slot_bytes = frit_matmul_workspace_bytes(target->isa);
-    bool shares_each = count < target->threads && (order >= SHARED_ORDER || sides > PANEL_COLUMNS);
+    int threads = frit_affordable_threads(target, solver.slot_bytes);
+    bool shares_each =
+        threads == target->threads && count < threads && (order >= SHARED_ORDER || sides > PANEL_COLUMNS);
     if (shares_each)
-        solver.slots = target->threads;
+        solver.slots = threads;
     double cycles = MATRIX_CYCLES + (double)order * (double)sides * (1 + (double)order / FLOPS_PER_CYCLE);
-    *batch =
-        frit_plan_batch(shares_each ? 1 : target->threads, count, cycles, (size_t)solver.slots * solver.slot_bytes);
+    *batch = frit_plan_batch(shares_each ? 1 : threads, count, cycles, (size_t)solver.slots * solver.slot_bytes);
     return solver;
 }

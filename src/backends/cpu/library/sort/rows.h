@@ -89,9 +89,9 @@ void frit_break_ties(const frit_row *row, int piece, uint64_t *items, uint64_t *
 
 /* Two of the ways to sort by keys, and the function that picks among all. */
 bool frit_suits_network(const frit_rows *rows);
-frit_routine frit_prepare_network_sort(frit_arena *arena, int threads, const frit_rows *rows);
+frit_routine frit_prepare_network_sort(frit_arena *arena, const frit_cpu_target *target, const frit_rows *rows);
 frit_routine frit_prepare_split_sort(frit_arena *arena, int threads, const frit_rows *rows);
-frit_routine frit_prepare_key_sort(frit_arena *arena, int threads, const frit_rows *rows);
+frit_routine frit_prepare_key_sort(frit_arena *arena, const frit_cpu_target *target, const frit_rows *rows);
 
 frit_routine frit_prepare_merge_sort(frit_arena *arena, int threads, const frit_rows *rows,
                                      const frit_comparator *comparator);

@@ -37,11 +37,17 @@ static frit_status run_row_sort(const void *state, const frit_call *call) {
     return NULL;
 }
 
-frit_routine frit_prepare_key_sort(frit_arena *arena, int threads, const frit_rows *rows) {
+/* For the sorts that give each thread a row, with its items and their spare. */
+static int threads_for_rows(const frit_cpu_target *target, const frit_rows *rows) {
+    return frit_affordable_threads(target, 2 * (size_t)rows->length * sizeof(uint64_t) + FRIT_ALIGNMENT);
+}
+
+frit_routine frit_prepare_key_sort(frit_arena *arena, const frit_cpu_target *target, const frit_rows *rows) {
     if (frit_suits_network(rows))
-        return frit_prepare_network_sort(arena, threads, rows);
-    if (rows->length >= (rows->count < threads ? SPLIT_LENGTH : LARGE_LENGTH))
-        return frit_prepare_split_sort(arena, threads, rows);
+        return frit_prepare_network_sort(arena, target, rows);
+    int threads = threads_for_rows(target, rows);
+    if (rows->length >= (frit_min(rows->count, threads) < target->threads ? SPLIT_LENGTH : LARGE_LENGTH))
+        return frit_prepare_split_sort(arena, target->threads, rows);
     row_sort *sort = FRIT_NEW(arena, row_sort);
     sort->rows = *rows;
     sort->batch = frit_plan_batch(threads, rows->count, (double)rows->length * ITEM_CYCLES,
@@ -62,6 +68,8 @@ frit_routine frit_prepare_sort(frit_arena *arena, const frit_cpu_target *target,
     if (!has_keys)
         keys.count = 0;
     frit_rows rows = frit_rows_of(arena, target->isa, node, (int)node->attrs.sort->dimension, &keys);
-    return has_keys ? frit_prepare_key_sort(arena, target->threads, &rows)
-                    : frit_prepare_merge_sort(arena, target->threads, &rows, comparator);
+    return has_keys ? frit_prepare_key_sort(arena, target, &rows)
+                    : frit_prepare_merge_sort(
+                          arena, rows.count < target->threads ? target->threads : threads_for_rows(target, &rows),
+                          &rows, comparator);
 }

@@ -165,7 +165,7 @@ frit_routine frit_prepare_top_k(frit_arena *arena, const frit_cpu_target *target
     frit_rows rows = frit_rows_of(arena, target->isa, node, type.shape.count - 1, &keys);
     if ((frit_suits_network(&rows) && rows.length <= rows.kept * NETWORK_SHARE + BLOCK) ||
         rows.length < rows.kept * LEAST_SHARE + BLOCK)
-        return frit_prepare_key_sort(arena, target->threads, &rows);
+        return frit_prepare_key_sort(arena, target, &rows);
     selection *plan = FRIT_NEW(arena, selection);
     plan->rows = rows;
     plan->room = rows.kept + frit_max(rows.kept, LEAST_SPARE);

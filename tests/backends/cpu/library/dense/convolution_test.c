@@ -292,3 +292,24 @@ TEST(huge_strides_dilations_and_padding_cost_nothing) {
     r.rhs_dilation = both(far);
     check_product(arena, NULL, build(arena, &r, order, order, order), 2);
 }
+
+static int64_t workspace_limit;
+
+/* Always for three threads, since under a limit their count may change the method. */
+static frit_routine prepare_limited(frit_arena *arena, const frit_cpu_target *target, const frit_node *node) {
+    frit_cpu_target limited = {target->isa, 3, target->strict, workspace_limit};
+    frit_routine routine = frit_prepare_convolution(arena, &limited, node);
+    CHECK(workspace_limit == 1 || routine.workspace_bytes <= (size_t)workspace_limit);
+    return routine;
+}
+
+TEST(workspace_stays_within_a_limit) {
+    static const layer layers[] = {{2, 12, 70, 72, {3, 3}, 1, 1}, {30, 24, 3, 8, {3, 3}, 1, 1}};
+    static const int64_t limits[] = {1, 600 << 10, 2 << 20};
+    frit_threads *threads = start_threads(arena, 3);
+    for (int i = 0; i < 3 * (int)FRIT_COUNT(layers); i++) {
+        workspace_limit = limits[(i + i / 3) % 3];
+        product p = {build_layer(arena, layers[i / 3], FRIT_F32, true, i % 3).node, prepare_limited};
+        check_product(arena, threads, p, i);
+    }
+}

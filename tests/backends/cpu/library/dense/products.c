@@ -77,7 +77,7 @@ static void release(guarded g) {
 
 const void *run_guarded(frit_arena *arena, frit_isa isa, bool strict, frit_threads *threads, product p,
                         const void *const *operands) {
-    frit_cpu_target target = {isa, frit_threads_count(threads), strict};
+    frit_cpu_target target = {isa, frit_threads_count(threads), strict, 0};
     const frit_node *node = p.node;
     frit_routine routine = p.prepare(arena, &target, node);
     bool at_end = threads == NULL;
