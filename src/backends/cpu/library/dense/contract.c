@@ -9,6 +9,8 @@
  */
 #include "backends/cpu/library/dense/walk.h"
 
+enum { B_AHEAD_BYTES = 512 };
+
 typedef struct job {
     const frit_contraction_plan *plan;
     const char *a, *b;
@@ -99,6 +101,20 @@ static inline void multiply_tiles(const task *t, frit_tile *tile, const char *a,
     }
 }
 
+/* Each tile of rows asks for another line of a later panel. */
+static void follow_b(const task *t, const frit_tile *chunk, const char *a, const char *b, char *c, int rows) {
+    for (const frit_panel *panel = t->panels; panel < t->panels_end; panel++) {
+        const int64_t *offset = panel->offset.in;
+        frit_tile tile = *chunk;
+        for (int done = 0, count = 0, turn = 0; done < rows; done += count, turn++) {
+            count = frit_next_tile_rows(t->widest, t->plan->tile.rows, rows - done);
+            tile.rows = chunk->rows + done;
+            tile.b_ahead = B_AHEAD_BYTES + (turn % 2 * 2 + turn / 2 % 2) * (int64_t)FRIT_ALIGNMENT;
+            panel->kernels[count - 1](&tile, a, b + offset[FRIT_B], c + offset[FRIT_C], panel->columns);
+        }
+    }
+}
+
 /* For a C whose columns are not adjacent, the chunk's sums go to the workspace first. */
 static void multiply_and_scatter(const task *t, const frit_tile *chunk, const char *a, const char *b, char *c,
                                  int rows) {
@@ -108,7 +124,7 @@ static void multiply_and_scatter(const task *t, const frit_tile *chunk, const ch
     frit_place places[FRIT_CHUNK_ROWS + FRIT_TILE_ROWS];
     for (int r = 0; r < rows + FRIT_TILE_ROWS; r++)
         places[r] = (frit_place){{chunk->rows[r].in[FRIT_A], 0, r * row_bytes}};
-    multiply_tiles(t, &(frit_tile){chunk->terms, places, NULL, FRIT_STORE_SET}, a, b, sums, rows);
+    multiply_tiles(t, &(frit_tile){chunk->terms, places, NULL, FRIT_STORE_SET, 0}, a, b, sums, rows);
     plan->kernels->scatter(chunk, sums, row_bytes, c, rows, (int)t->columns.count);
 }
 
@@ -125,6 +141,8 @@ static void multiply_chunk(const task *t, const frit_tile *chunk, int rows) {
             a = pack_a(t, &tile, a, rows, packed_rows);
         if (plan->scatters)
             multiply_and_scatter(t, &tile, a, b, t->c + batch[FRIT_C], rows);
+        else if (plan->follows_b)
+            follow_b(t, &tile, a, b, t->c + batch[FRIT_C], rows);
         else
             multiply_tiles(t, &tile, a, b, t->c + batch[FRIT_C], rows);
     }
@@ -145,7 +163,7 @@ static void multiply_box(const task *t, int64_t index, frit_store store) {
     frit_run *runs = (frit_run *)(t->memory + plan->layout.runs);
     frit_place rows[FRIT_CHUNK_ROWS + FRIT_TILE_ROWS];
     frit_tile chunk = {frit_list_terms(plan->sums, t->terms, &box, plan->packs_b ? packed_step : 0, runs), rows,
-                       t->column_places, store};
+                       t->column_places, store, 0};
     if (chunk.terms.runs == chunk.terms.end && store != FRIT_STORE_SET)
         return;
     int64_t end = frit_min(box.rows.size, (share.first + share.count) * plan->tile.rows);

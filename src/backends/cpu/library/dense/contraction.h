@@ -75,6 +75,7 @@ typedef struct frit_contraction_plan {
     frit_form form;
     bool swapped; /* A and B have changed places. */
     bool packs_a, packs_b, scatters;
+    bool follows_b; /* B is read in place as it comes from memory, each panel by all rows in turn. */
     frit_tile_shape tile;
     int64_t block_terms; /* A block of terms is summed in registers, and then added to C. */
     int64_t parts;       /* Each has its own share of the blocks, and its own copy of C. */

@@ -10,6 +10,7 @@ enum {
     INNER_BLOCK_TERMS = 4096,   /* Each lane sums only its own share of these. */
     STREAMED_TERMS = 32,        /* Rows of a large B that are read side by side; the prefetcher follows this many. */
     STREAMED_TERMS_PER_ROW = 4, /* With more rows, updating C weighs more and reading B less. */
+    FOLLOWING_ROWS = 24,        /* With more rows, a large B repays packing. */
     PART_TERMS = 1024,          /* The fewest that repay writing a copy of C and adding it up. */
     FAR_STEP_BYTES = 512,       /* Steps this long use few sets of the cache, and cross a page every few terms. */
     NEAR_BYTES = 32 << 10,      /* An operand this small stays in the first-level cache. */
@@ -26,6 +27,7 @@ static const double LANE_SUM = 5;
 static const double SCALAR_MOVE = 1.5;
 static const double VECTOR_MOVE = 2;
 static const double VECTOR_TRANSPOSE = 4;
+static const double FAR_LINE = 20; /* From memory, where the prefetcher cannot follow. */
 
 /* One way to compute a contraction. */
 typedef struct way {
@@ -213,8 +215,9 @@ static void choose_packing(frit_contraction_plan *plan, census boxes) {
     bool near = (double)plan->sums.size * (double)llabs(terms->stride[FRIT_B]) <= NEAR_BYTES;
     bool ragged = plan->columns.size % plan->kernels->lanes != 0 && plan->columns.size > plan->kernels->lanes;
     bool reads_well = in_panels || near || plan->form == FRIT_FORM_LANEWISE;
-    plan->packs_b = !frit_axes_adjacent(plan->columns, FRIT_B, element) || (streams_b(plan) && plan->rows.size > 1) ||
-                    (readers >= PACKING_TILES && (ragged || !reads_well));
+    plan->follows_b = streams_b(plan) && plan->rows.size <= FOLLOWING_ROWS;
+    plan->packs_b = !plan->follows_b && (!frit_axes_adjacent(plan->columns, FRIT_B, element) || streams_b(plan) ||
+                                         (readers >= PACKING_TILES && (ragged || !reads_well)));
     plan->packs_a = plan->form == FRIT_FORM_OUTER && llabs(terms->stride[FRIT_A]) >= FAR_STEP_BYTES &&
                     frit_minor_axis(plan->rows)->stride[FRIT_A] == element && boxes.rows >= plan->kernels->lanes &&
                     plan->columns.size > plan->tile.columns;
@@ -226,7 +229,7 @@ static void cut_sum(frit_contraction_plan *plan) {
     int64_t most = plan->form == FRIT_FORM_INNER ? INNER_BLOCK_TERMS : BLOCK_TERMS;
     const frit_axis *minor = frit_minor_axis(plan->sums);
     if (streams_b(plan))
-        most = frit_min(most, STREAMED_TERMS + STREAMED_TERMS_PER_ROW * plan->rows.size);
+        most = frit_min(most, STREAMED_TERMS + (plan->follows_b ? 0 : STREAMED_TERMS_PER_ROW * plan->rows.size));
     /* Runs are listed one stretch of the minor axis at a time, and their list must stay small. */
     most = frit_min(most, BLOCK_TERMS * minor->size);
     plan->parts = frit_count_parts(terms / PART_TERMS, plan->c_bytes);
@@ -285,6 +288,11 @@ static double estimate_cycles(const frit_contraction_plan *plan, census boxes) {
         cycles += (double)plan->sums.size * (inner ? columns / lanes : vectors) * packing_cycles(plan);
     if (plan->packs_a)
         cycles += boxes.terms * boxes.rows / lanes * VECTOR_MOVE;
+
+    double a_bytes = boxes.terms * boxes.rows * plan->kernels->element_bytes;
+    if (llabs(frit_minor_axis(plan->sums)->stride[FRIT_A]) >= FAR_STEP_BYTES && plan->box_count == 1 &&
+        a_bytes > 4.0 * (double)plan->kernels->block_bytes)
+        cycles += a_bytes / FRIT_ALIGNMENT * FAR_LINE;
 
     double listing =
         blocks * BOX_START + (double)plan->sums.size / (double)frit_minor_axis(plan->sums)->size * RUN_LISTING;

@@ -4,7 +4,7 @@
 
 #include <immintrin.h>
 
-#define TARGET __attribute__((target("avx2,fma")))
+#define TARGET __attribute__((target("avx2,fma,prfchw")))
 #define INLINE static inline __attribute__((always_inline)) TARGET
 
 typedef real vector __attribute__((vector_size(32)));

@@ -4,7 +4,7 @@
 
 #include <immintrin.h>
 
-#define TARGET __attribute__((target("avx512f,avx512dq,avx512vl,avx512bw,fma")))
+#define TARGET __attribute__((target("avx512f,avx512dq,avx512vl,avx512bw,fma,prfchw")))
 #define INLINE static inline __attribute__((always_inline)) TARGET
 
 typedef real vector __attribute__((vector_size(64)));

@@ -42,22 +42,25 @@ INLINE void column_tile(const frit_tile *tile, const char *a, const char *b, cha
     tile_sums sums;
     begin_tile(tile, a, a_rows, sums, rows, width);
     UNROLLED for (int r = 0; r < rows; r++) {
-        UNROLLED for (int v = 0; v < width; v++) __builtin_prefetch(c + tile->rows[r].in[FRIT_C] + v * VECTOR_BYTES);
+        UNROLLED for (int v = 0; v < width; v++) __builtin_prefetch(c + tile->rows[r].in[FRIT_C] + v * VECTOR_BYTES, 1);
     }
-    const frit_place *ahead = tile->rows + rows;
+    static const frit_place nowhere[FRIT_TILE_ROWS];
+    const frit_place *ahead = tile->b_ahead ? nowhere : tile->rows + rows;
     int last_lanes = columns - (width - 1) * LANES;
     lane_mask mask = first_lanes(last_lanes);
     int64_t a_step = tile->terms.a_step;
     int64_t b_step = tile->terms.b_step;
+    int64_t fetch_step = tile->b_ahead ? b_step : a_step;
     for (const frit_run *run = tile->terms.runs; run < tile->terms.end; run++) {
         int64_t offset = run->a;
         const char *b_row = b + run->b;
+        const char *fetched = tile->b_ahead ? b_row + tile->b_ahead : a + offset;
         int64_t left = run->count;
         do {
             KEEP_AS_INDEX(offset);
             /* Each step asks for the same terms of one of the next tile's rows, unless loads are the limit. */
             if (form == FRIT_FORM_OUTER && width > 1)
-                __builtin_prefetch(a + offset + ahead[left & (FRIT_TILE_ROWS - 1)].in[FRIT_A], 0, 2);
+                __builtin_prefetch(fetched + ahead[left & (FRIT_TILE_ROWS - 1)].in[FRIT_A], 0, 2);
             vector factors[FRIT_TILE_VECTORS];
             UNROLLED for (int v = 0; v < width; v++) factors[v] = load_columns(b_row, v, width, mask);
             UNROLLED for (int r = 0; r < rows; r++) {
@@ -70,6 +73,7 @@ INLINE void column_tile(const frit_tile *tile, const char *a, const char *b, cha
             }
             offset += a_step;
             b_row += b_step;
+            fetched += fetch_step;
         } while (--left);
     }
     store_sums(tile, sums, c, last_lanes, rows, width);
