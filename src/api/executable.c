@@ -13,8 +13,8 @@
 #include <time.h>
 
 static const frit_pass *const passes[] = {
-    &frit_normalize_pass,    &frit_expand_pass,       &frit_absorb_layouts_pass,
-    &frit_contractions_pass, &frit_vector_forms_pass, &frit_reductions_pass,
+    &frit_normalize_pass,    &frit_expand_pass, &frit_absorb_layouts_pass, &frit_contractions_pass,
+    &frit_vector_forms_pass, &frit_loops_pass,  &frit_reductions_pass,     &frit_carries_pass,
 };
 
 struct frit_executable {
@@ -64,6 +64,11 @@ static void describe_plan(frit_executable_info *info, const frit_plan *plan, con
     info->result_aliases = plan->result_aliases;
     info->scratch_bytes = frit_executor_scratch_bytes(plan);
     info->code_bytes = program->code_bytes;
+    info->kernel_uses = program->kernel_uses;
+    info->peak_bytes = (int64_t)info->scratch_bytes;
+    for (int i = 0; i < plan->buffer_count; i++)
+        if (plan->buffers[i].kind == FRIT_BUFFER_PARAMETER || plan->buffers[i].kind == FRIT_BUFFER_RESULT)
+            info->peak_bytes += plan->buffers[i].bytes;
     for (int i = 0; i < plan->buffer_count; i++)
         if (plan->buffers[i].kind == FRIT_BUFFER_CONSTANT)
             info->constant_bytes += (size_t)plan->buffers[i].bytes;
@@ -84,7 +89,7 @@ static void run_pipeline(void *context) {
     optimise(executable, request);
     executable->plan = frit_make_plan(arena, &info->module);
     frit_cpu_target target = {request->options.isa, request->options.threads, request->options.strict, 0};
-    frit_cpu_program program = frit_compile_for_cpu(arena, &executable->plan, target, request->resolver);
+    frit_cpu_program program = frit_compile_for_cpu(arena, &executable->plan, target, request->resolver, INT64_MAX);
 
     frit_assign_offsets(arena, &executable->plan);
     frit_check_offsets(arena, &executable->plan);

@@ -20,7 +20,9 @@ typedef struct frit_executable_info {
     frit_module module;
     const frit_plan *plan;
     const frit_routine *routines; /* For each of the plan's steps. */
-                                  /* For each result, the donated parameter whose memory it overwrites, or -1. */
+    const struct frit_kernel_use *kernel_uses;
+    int64_t peak_bytes; /* Of the arguments, the results and the scratch together. */
+                        /* For each result, the donated parameter whose memory it overwrites, or -1. */
     const int *result_aliases;
     size_t scratch_bytes, constant_bytes, code_bytes;
     int ops;                                       /* In the source, with calls inlined. */

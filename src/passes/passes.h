@@ -16,7 +16,11 @@ extern const frit_pass frit_absorb_layouts_pass;
 extern const frit_pass frit_contractions_pass;
 /* Rewrites reductions along the last dimension that could not fill the lanes as they stand. */
 extern const frit_pass frit_vector_forms_pass;
+/* Moves work out of loops, at some cost in memory. */
+extern const frit_pass frit_loops_pass;
 /* Leaves no sum or product in a narrow float type, and no long reduction or scan that could be made in blocks. */
 extern const frit_pass frit_reductions_pass;
+/* Fills no carry that its loop wholly overwrites, and leaves no two that start as one filled array. */
+extern const frit_pass frit_carries_pass;
 
 #endif

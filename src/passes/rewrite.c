@@ -26,7 +26,22 @@ void frit_build_results(frit_builder *b, frit_node sketch, const frit_node **res
         results[i] = frit_build_result(b, node, i);
 }
 
-static const int *count_uses(frit_arena *arena, const frit_function *function) {
+const frit_node *frit_build_tag(frit_builder *b) {
+
+    const frit_node *tag;
+    int before = b->nodes.count;
+    for (uint64_t number = (uint64_t)before;
+         tag = frit_build_bits(b, frit_scalar_type(FRIT_U64), number), tag->id < before;)
+        number = frit_hash_word(number, 0);
+    return tag;
+}
+
+const frit_node *frit_build_apart(frit_builder *b, const frit_node *x) {
+    frit_node barrier = {.op = FRIT_OP_OPTIMIZATION_BARRIER, FRIT_OPERANDS(x, frit_build_tag(b))};
+    return frit_build_result(b, frit_build(b, barrier), 0);
+}
+
+const int *frit_count_uses(frit_arena *arena, const frit_function *function) {
     int *uses = FRIT_ARRAY(arena, int, function->node_count);
     for (int i = 0; i < function->node_count; i++)
         for (int k = 0; k < function->nodes[i]->operand_count; k++)
@@ -79,7 +94,7 @@ static void rewrite_body(rewriting *r, frit_match match, const frit_function *fu
     const frit_node **results = match.results;
     const frit_location *caller = match.b->location;
     const frit_node *const **values = FRIT_ARRAY(r->scratch, const frit_node *const *, function->node_count);
-    match.uses = count_uses(r->scratch, function);
+    match.uses = frit_count_uses(r->scratch, function);
     for (int i = 0; i < function->node_count; i++) {
         const frit_node *node = function->nodes[i];
         if (node->op == FRIT_OP_PARAMETER || node->op == FRIT_OP_RESULT) {

@@ -45,6 +45,13 @@ const frit_function *frit_rewrite(frit_rewriter *rewriter, const frit_pass *pass
 /* Builds the sketch, and writes each of its results. */
 void frit_build_results(frit_builder *b, frit_node sketch, const frit_node **results);
 
+/* A scalar constant that the function does not have yet. */
+const frit_node *frit_build_tag(frit_builder *b);
+/* The same value, behind a barrier of its own: it is stored, and what is computed from it merges with nothing else. */
+const frit_node *frit_build_apart(frit_builder *b, const frit_node *x);
+/* How often the function uses each of its nodes. */
+const int *frit_count_uses(frit_arena *arena, const frit_function *function);
+
 /* For a rule's last line, when the node has one result. */
 static inline bool frit_replace(const frit_match *match, const frit_node *replacement) {
     match->results[0] = replacement;

@@ -126,6 +126,8 @@ void frit_finish_plan(frit_planner *p, frit_plan *plan) {
     for (int s = 0; s < p->steps.count; s++) {
         frit_step *step = p->steps.at[s];
         step->workspace = numbers[step->workspace];
+        if (step->free_trips)
+            step->free_trips->counter = numbers[frit_buffer_at(p, step->free_trips->counter)->merged_into];
         for (int i = 0; i < step->buffer_count; i++)
             step->buffers[i] = numbers[frit_buffer_at(p, step->buffers[i])->merged_into];
     }

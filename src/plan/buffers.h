@@ -39,8 +39,10 @@ void frit_hold_buffer_since(const frit_planner *p, int buffer, int time);
 frit_step *frit_add_step(frit_planner *p, frit_step_list *block, frit_step step);
 void frit_add_copy(frit_planner *p, frit_step_list *block, int from, int to);
 
-/* If the block's last step is a loop that is small enough, wraps it as such. `start` is the time when it began. */
-void frit_wrap_small_loop(frit_planner *p, frit_step_list *block, const int *carries, int count, int start);
+/* These two are for a loop that has just been added, and began at the time `start`. If it is small enough, the first
+ * wraps it as such and returns true. */
+bool frit_wrap_small_loop(frit_planner *p, frit_step_list *block, const int *carries, int count, int start);
+void frit_find_free_trips(frit_planner *p, frit_step *loop, const int *carries, int start);
 
 typedef struct frit_delivery {
     int owner; /* The walk that is ending. */

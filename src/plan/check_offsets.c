@@ -29,7 +29,7 @@ void frit_check_offsets(frit_arena *arena, const frit_plan *plan) {
     const frit_plan_buffer **residents = FRIT_ARRAY(scratch, const frit_plan_buffer *, plan->buffer_count);
     size_t count = 0;
     for (const frit_plan_buffer *buffer = buffers; buffer < buffers + plan->buffer_count; buffer++) {
-        if (buffer->kind != FRIT_BUFFER_SCRATCH || !buffer->bytes)
+        if (buffer->kind != FRIT_BUFFER_SCRATCH || !buffer->bytes || buffer->last < buffer->first)
             continue;
         if (buffer->offset < 0 || buffer->offset % FRIT_ALIGNMENT ||
             buffer->offset + buffer->bytes > plan->scratch_bytes)

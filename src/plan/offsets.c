@@ -1,8 +1,16 @@
 /* Lays the scratch buffers out in one block. It replays their lifetimes in order, and puts each in the smallest gap
- * that holds it, which is often the one that was just left and is still in the cache. */
+ * that holds it, which is often the one that was just left and is still in the cache. Where that wastes memory, it
+ * places them in order of weight instead, each as low as those before it allow. */
 #include "plan/plan.h"
 
 #include <stdlib.h>
+
+enum {
+    TOLERATED_SHARE = 100, /* So manyth of the live bytes may be wasted without another try. */
+
+    MAX_PLACED = 8192, /* Placing by weight takes quadratic time, so beyond this the lightest are laid out apart. */
+    ORDERS = 6,
+};
 
 typedef struct gap {
     int64_t offset, bytes;
@@ -13,6 +21,14 @@ typedef struct layout {
     int gap_count;
     int64_t end;
 } layout;
+
+static bool takes_scratch(const frit_plan_buffer *buffer) {
+    return buffer->kind == FRIT_BUFFER_SCRATCH && buffer->bytes && buffer->first <= buffer->last;
+}
+
+static int64_t aligned_bytes(const frit_plan_buffer *buffer) {
+    return frit_round_up(buffer->bytes, FRIT_ALIGNMENT);
+}
 
 static int by_start_then_size(const void *a, const void *b) {
     const frit_plan_buffer *x = *(frit_plan_buffer *const *)a, *y = *(frit_plan_buffer *const *)b;
@@ -39,8 +55,7 @@ static int64_t take(layout *l, int64_t bytes) {
         int64_t offset = l->end;
         if (last && last->offset + last->bytes == l->end)
             offset = l->gaps[--l->gap_count].offset;
-        if (__builtin_add_overflow(offset, bytes, &l->end))
-            frit_fail(FRIT_RESOURCE_EXHAUSTED, "the program needs more scratch memory than can be addressed");
+        l->end = offset + bytes;
         return offset;
     }
     int64_t offset = l->gaps[best].offset;
@@ -66,23 +81,127 @@ static void give_back(layout *l, gap freed) {
     l->gaps[next] = freed;
 }
 
-void frit_assign_offsets(frit_arena *arena, frit_plan *plan) {
-    frit_arena *scratch = frit_arena_child(arena);
-    frit_plan_buffer **starts = FRIT_ARRAY(scratch, frit_plan_buffer *, plan->buffer_count);
-    size_t count = 0;
-    for (int i = 0; i < plan->buffer_count; i++)
-        if (plan->buffers[i].kind == FRIT_BUFFER_SCRATCH && plan->buffers[i].bytes)
-            starts[count++] = &plan->buffers[i];
-    frit_plan_buffer **ends = FRIT_COPY(scratch, frit_plan_buffer *, starts, count);
+static int64_t replay(frit_arena *scratch, frit_plan_buffer *const *buffers, size_t count) {
+    frit_plan_buffer **starts = FRIT_COPY(scratch, frit_plan_buffer *, buffers, count);
+    frit_plan_buffer **ends = FRIT_COPY(scratch, frit_plan_buffer *, buffers, count);
     qsort(starts, count, sizeof(frit_plan_buffer *), by_start_then_size);
     qsort(ends, count, sizeof(frit_plan_buffer *), by_end);
-
     layout l = {.gaps = FRIT_ARRAY(scratch, gap, count)};
     for (size_t i = 0; i < count; i++) {
         for (; (*ends)->last < starts[i]->first; ends++)
-            give_back(&l, (gap){(*ends)->offset, frit_round_up((*ends)->bytes, FRIT_ALIGNMENT)});
-        starts[i]->offset = take(&l, frit_round_up(starts[i]->bytes, FRIT_ALIGNMENT));
+            give_back(&l, (gap){(*ends)->offset, aligned_bytes(*ends)});
+        starts[i]->offset = take(&l, aligned_bytes(starts[i]));
     }
-    plan->scratch_bytes = l.end;
+    return l.end;
+}
+
+typedef struct placement {
+    frit_plan_buffer *buffer;
+    double weight;
+    int64_t offset, bytes;
+    int first, last;
+} placement;
+
+static int by_weight(const void *a, const void *b) {
+    const placement *x = a, *y = b;
+    return x->weight != y->weight ? (x->weight < y->weight) - (x->weight > y->weight)
+                                  : (x->buffer > y->buffer) - (x->buffer < y->buffer);
+}
+
+/* `placed` is kept in order of offset. */
+static int64_t place_in_order(placement *order, placement *placed, size_t count) {
+    int64_t end = 0;
+    for (size_t i = 0; i < count; i++) {
+        placement *p = &order[i];
+        size_t at = 0;
+        for (p->offset = 0; at < i && placed[at].offset < p->offset + p->bytes; at++)
+            if (placed[at].first <= p->last && p->first <= placed[at].last)
+                p->offset = frit_max(p->offset, placed[at].offset + placed[at].bytes);
+        while (at && placed[at - 1].offset > p->offset)
+            at--;
+        memmove(&placed[at + 1], &placed[at], (i - at) * sizeof *placed);
+        placed[at] = *p;
+        end = frit_max(end, p->offset + p->bytes);
+    }
+    return end;
+}
+
+/* The first orders are by size, by length of life, and by both. Each after those moves forward the buffers that stuck
+ * out in the one before. */
+static void reweigh(placement *order, size_t count, int round, int64_t goal) {
+    for (placement *p = order; p < order + count; p++) {
+        double life = p->last - p->first + 1;
+        if (round < 3)
+            p->weight = round == 0 ? (double)p->bytes : round == 1 ? life : life * (double)p->bytes;
+        else if (p->offset + p->bytes > goal)
+            p->weight *= 8;
+    }
+    qsort(order, count, sizeof *order, by_weight);
+}
+
+static void place_by_weight(frit_arena *scratch, frit_plan *plan, frit_plan_buffer **buffers, size_t count,
+                            int64_t goal) {
+    placement *order = FRIT_ARRAY(scratch, placement, count), *placed = FRIT_ARRAY(scratch, placement, count);
+    for (size_t i = 0; i < count; i++)
+        order[i] = (placement){buffers[i], .bytes = aligned_bytes(buffers[i]), buffers[i]->first, buffers[i]->last};
+    reweigh(order, count, 0, goal);
+
+    /* The smallest buffers go first, in a layout of their own, if together they come to next to nothing. */
+    size_t heavy = count;
+    for (int64_t light_bytes = 0; heavy; heavy--)
+        if ((light_bytes += order[heavy - 1].bytes) > goal / TOLERATED_SHARE / 2 && heavy <= MAX_PLACED)
+            break;
+    frit_plan_buffer *light = FRIT_ARRAY(scratch, frit_plan_buffer, count - heavy);
+    for (size_t i = heavy; i < count; i++) {
+        light[i - heavy] = *order[i].buffer;
+        buffers[i] = &light[i - heavy];
+    }
+    int64_t base = replay(scratch, buffers + heavy, count - heavy);
+    for (int round = 0; round < ORDERS && plan->scratch_bytes > goal; round++) {
+        reweigh(order, heavy, round, goal - base);
+        int64_t end = base + place_in_order(order, placed, heavy);
+        for (size_t i = 0; i < count && end < plan->scratch_bytes; i++)
+            order[i].buffer->offset = i < heavy ? base + order[i].offset : light[i - heavy].offset;
+        plan->scratch_bytes = frit_min(plan->scratch_bytes, end);
+    }
+}
+
+frit_ints frit_live_bytes(frit_arena *arena, const frit_plan *plan) {
+    int times = 0;
+    for (int i = 0; i < plan->buffer_count; i++)
+        times = (int)frit_max(times, plan->buffers[i].last + 1);
+    int64_t *live = FRIT_ARRAY(arena, int64_t, times + 1), total = 0;
+    for (const frit_plan_buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++) {
+        if (!takes_scratch(buffer))
+            continue;
+        if (__builtin_add_overflow(total, aligned_bytes(buffer), &total))
+            frit_fail(FRIT_RESOURCE_EXHAUSTED, "the program needs more scratch memory than can be addressed");
+        live[buffer->first] += aligned_bytes(buffer);
+        live[buffer->last + 1] -= aligned_bytes(buffer);
+    }
+    for (int time = 1; time < times; time++)
+        live[time] += live[time - 1];
+    return (frit_ints){live, times};
+}
+
+int64_t frit_peak_live_bytes(frit_arena *arena, const frit_plan *plan) {
+    frit_ints live = frit_live_bytes(arena, plan);
+    int64_t peak = 0;
+    for (int time = 0; time < live.count; time++)
+        peak = frit_max(peak, live.at[time]);
+    return peak;
+}
+
+void frit_assign_offsets(frit_arena *arena, frit_plan *plan) {
+    frit_arena *scratch = frit_arena_child(arena);
+    frit_plan_buffer **buffers = FRIT_ARRAY(scratch, frit_plan_buffer *, plan->buffer_count);
+    size_t count = 0;
+    for (int i = 0; i < plan->buffer_count; i++)
+        if (takes_scratch(&plan->buffers[i]))
+            buffers[count++] = &plan->buffers[i];
+    int64_t peak = frit_peak_live_bytes(scratch, plan), goal = peak + peak / TOLERATED_SHARE;
+    plan->scratch_bytes = replay(scratch, buffers, count);
+    if (plan->scratch_bytes > goal)
+        place_by_weight(scratch, plan, buffers, count, goal);
     frit_arena_end(scratch);
 }

@@ -1,5 +1,6 @@
 /* Walks each function's units in order, gives every stored value a buffer, and writes the steps. A value takes over
  * the buffer of an input that nothing needs afterwards, where its op can work in place. */
+#include "passes/carries.h"
 #include "plan/buffers.h"
 #include "plan/nest.h"
 #include "plan/units.h"
@@ -45,8 +46,10 @@ static void define(const walk *w, const frit_node *value, int buffer) {
     frit_buffer_state *state = frit_buffer_at(w->p, buffer);
     if (state->owner == w->number)
         state->busy_until = (int)frit_max(state->busy_until, value ? w->last_reads[value->id] : w->now);
-    if (value)
-        w->buffers[value->id] = buffer;
+    if (!value)
+        return;
+    w->buffers[value->id] = buffer;
+    state->buffer.value = state->buffer.value ? state->buffer.value : value;
 }
 
 static bool is_expiring(const walk *w, int buffer) {
@@ -223,7 +226,8 @@ static void plan_loop(walk *w, const frit_unit *unit) {
                               .block_count = 2});
     for (int i = 1; i < buffers.count; i++)
         frit_hold_buffer_since(p, buffers.at[i], start);
-    frit_wrap_small_loop(p, &w->steps, carries, count, start);
+    if (!frit_wrap_small_loop(p, &w->steps, carries, count, start))
+        frit_find_free_trips(p, w->steps.at[w->steps.count - 1], carries, start);
 }
 
 static void plan_case(walk *w, const frit_unit *unit) {
@@ -287,6 +291,8 @@ static frit_block plan_block(frit_planner *p, block_request request, int *first_
             plan_loop(&w, unit);
         else if (unit->node->op == FRIT_OP_CASE)
             plan_case(&w, unit);
+        else if (frit_is_unset(unit->node))
+            define(&w, unit->outputs[0], new_buffer(&w, unit->node->result_types[0]));
         else if (unit->node->op != FRIT_OP_AFTER_ALL)
             plan_library_call(&w, unit);
     }

@@ -15,11 +15,12 @@ typedef enum frit_buffer_kind {
 typedef struct frit_plan_buffer {
     frit_buffer_kind kind;
     int64_t bytes;
-    int part_bytes;   /* Of a real element, or half a complex one, of the value that it was made for. */
-    int index;        /* Of the parameter or the result. */
-    const void *data; /* Of a constant. */
-    int64_t offset;   /* In the scratch block. */
-    int first, last;  /* The times between which it is in use, both included. */
+    int part_bytes;         /* Of a real element, or half a complex one, of the value that it was made for. */
+    int index;              /* Of the parameter or the result. */
+    const void *data;       /* Of a constant. */
+    int64_t offset;         /* In the scratch block. */
+    int first, last;        /* The times between which it is in use, both included. */
+    const frit_node *value; /* The first that it holds. May be NULL. */
 } frit_plan_buffer;
 
 /* One nest of a fusion. It has a slot for each parameter and then each result: a place in the step's `buffers`, or
@@ -48,6 +49,24 @@ typedef struct frit_block {
     int count;
 } frit_block;
 
+typedef struct frit_trip_buffer {
+    int buffer;
+    int64_t offset; /* Among a worker's own buffers; or -1, if all workers share it. */
+} frit_trip_buffer;
+
+/* Of a loop whose trips may run in any order, or at once. */
+typedef struct frit_free_trips {
+    int64_t first, count; /* The counter's values. */
+    int counter;          /* Its buffer. */
+    int start;            /* The time when the loop begins. */
+    /* The back end sets this, to all its threads, if they are to share the trips. The first uses the plan's buffers,
+     * and the others have theirs in the loop's workspace. */
+    int workers;
+    const frit_trip_buffer *buffers; /* All that the body uses. */
+    int buffer_count;
+    int64_t bytes; /* Of one worker's own. */
+} frit_free_trips;
+
 typedef struct frit_step {
     frit_step_kind kind;
     int id;                /* Its place in the plan's `steps`. */
@@ -55,7 +74,7 @@ typedef struct frit_step {
     int *buffers;
     int buffer_count;
     int carry_count;
-    int workspace; /* Of a step that is not a copy, a loop or a case: a buffer whose size the back end sets. */
+    int workspace; /* Of a step that computes or has free trips: a buffer whose size the back end sets. */
 
     /* A fusion cuts the results of each stage into this many equal runs, and may take each run through all the stages
      * in turn. A tile holds one run of a value that is used only within the fusion. */
@@ -66,6 +85,7 @@ typedef struct frit_step {
 
     const frit_block *blocks;
     int block_count;
+    frit_free_trips *free_trips; /* May be NULL. */
 } frit_step;
 
 typedef struct frit_plan {
@@ -80,6 +100,11 @@ typedef struct frit_plan {
 
 /* Needs a module that the passes have been through. */
 frit_plan frit_make_plan(frit_arena *arena, const frit_module *module);
+/* The bytes of scratch that are in use at each time, with the workspaces as they are now. */
+frit_ints frit_live_bytes(frit_arena *arena, const frit_plan *plan);
+int64_t frit_peak_live_bytes(frit_arena *arena, const frit_plan *plan);
+/* Lists the buffers of a loop's free trips, and lays out a worker's own, with the workspaces as they are now. */
+void frit_lay_out_trips(frit_arena *arena, const frit_plan *plan, const frit_step *loop);
 /* Sets the offsets and `scratch_bytes`, once the workspaces have their sizes. */
 void frit_assign_offsets(frit_arena *arena, frit_plan *plan);
 /* Raises if two scratch buffers that are in use at one time overlap, or one lies outside the block. */

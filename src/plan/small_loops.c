@@ -40,13 +40,13 @@ static bool measure_step(const frit_planner *p, loop_size *size, const frit_step
     return size->elements <= MAX_ELEMENTS && ++size->nodes <= MAX_NODES;
 }
 
-void frit_wrap_small_loop(frit_planner *p, frit_step_list *block, const int *carries, int count, int start) {
+bool frit_wrap_small_loop(frit_planner *p, frit_step_list *block, const int *carries, int count, int start) {
     loop_size size = {0};
     for (int k = 0; k < count; k++)
         FRIT_PUSH(p->scratch, size.buffers, carries[k]);
     frit_step *loop = block->at[block->count - 1];
     if (!measure_step(p, &size, loop))
-        return;
+        return false;
     block->count--;
     frit_block inner = {FRIT_COPY(p->arena, frit_step *, &loop, 1), 1};
     const frit_step *wrapper = frit_add_step(p, block,
@@ -58,4 +58,5 @@ void frit_wrap_small_loop(frit_planner *p, frit_step_list *block, const int *car
                                                          .blocks = FRIT_COPY(p->arena, frit_block, &inner, 1),
                                                          .block_count = 1});
     frit_hold_buffer_since(p, wrapper->workspace, start);
+    return true;
 }

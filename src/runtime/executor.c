@@ -1,7 +1,9 @@
 #include "runtime/executor.h"
 
-/* A copy is shared among the threads in pieces of this size: some microseconds each. */
-enum { COPY_PIECE_BYTES = 256 << 10 };
+enum {
+    COPY_PIECE_BYTES = 256 << 10, /* A copy is shared among the threads in pieces of some microseconds each. */
+    TASKS_PER_WORKER = 32,        /* So that a thread that is held up costs little. */
+};
 
 typedef struct execution {
     const frit_plan *plan;
@@ -17,13 +19,30 @@ typedef struct copy_job {
     int64_t bytes;
 } copy_job;
 
+typedef struct trips_job {
+    const execution *e;
+    frit_run_request alone; /* The same request, without threads. */
+    const frit_step *step;
+    char *workspace;
+    int64_t worker_bytes, tasks;
+    _Atomic(frit_status) failure;
+} trips_job;
+
 static frit_status run_block(const execution *e, frit_block block);
 
-size_t frit_executor_scratch_bytes(const frit_plan *plan) {
+static int64_t table_bytes(const frit_plan *plan) {
     int64_t most_arguments = 0;
     for (int i = 0; i < plan->step_count; i++)
         most_arguments = frit_max(most_arguments, plan->steps[i]->buffer_count);
-    return (size_t)plan->scratch_bytes + (size_t)(plan->buffer_count + most_arguments) * sizeof(void *);
+    return (plan->buffer_count + most_arguments) * (int64_t)sizeof(void *);
+}
+
+size_t frit_executor_scratch_bytes(const frit_plan *plan) {
+    return (size_t)(plan->scratch_bytes + table_bytes(plan));
+}
+
+int64_t frit_executor_worker_bytes(const frit_plan *plan, const frit_free_trips *trips) {
+    return trips->bytes + frit_round_up(table_bytes(plan), FRIT_ALIGNMENT);
 }
 
 static void copy_piece(void *context, int64_t piece, int worker) {
@@ -79,6 +98,60 @@ static frit_status run_loop(const execution *e, const frit_step *step) {
     return NULL;
 }
 
+static void set_counter(const execution *e, const frit_free_trips *trips, int64_t trip) {
+    void *counter = e->addresses[trips->counter];
+    if (e->plan->buffers[trips->counter].bytes == sizeof(int32_t))
+        *(int32_t *)counter = (int32_t)(trips->first + trip);
+    else
+        *(int64_t *)counter = trips->first + trip;
+}
+
+/* A worker's tables follow its own buffers. */
+static execution worker_execution(const trips_job *job, int worker) {
+    execution e = *job->e;
+    e.request = &job->alone;
+    if (worker) {
+        e.addresses = (void **)(job->workspace + (worker - 1) * job->worker_bytes + job->step->free_trips->bytes);
+        e.arguments = e.addresses + e.plan->buffer_count;
+    }
+    return e;
+}
+
+static void run_trips(void *context, int64_t task, int worker) {
+    trips_job *job = context;
+    const frit_free_trips *trips = job->step->free_trips;
+    execution e = worker_execution(job, worker);
+    for (int64_t trip = trips->count * task / job->tasks; trip < trips->count * (task + 1) / job->tasks; trip++) {
+        if (atomic_load_explicit(&job->failure, memory_order_relaxed))
+            return;
+        set_counter(&e, trips, trip);
+        frit_status none = NULL, status = frit_check_cancel(e.request->cancel);
+        status = status ? status : run_block(&e, job->step->blocks[1]);
+        if (status && !atomic_compare_exchange_strong(&job->failure, &none, status))
+            frit_status_free(status);
+    }
+}
+
+static frit_status share_trips(const execution *e, const frit_step *step) {
+    const frit_free_trips *trips = step->free_trips;
+    trips_job job = {.e = e,
+                     .alone = *e->request,
+                     .step = step,
+                     .workspace = e->addresses[step->workspace],
+                     .worker_bytes = e->plan->buffers[step->workspace].bytes / (trips->workers - 1),
+                     .tasks = frit_min(trips->count, (int64_t)trips->workers * TASKS_PER_WORKER)};
+    job.alone.threads = NULL;
+    for (int worker = 1; worker < trips->workers; worker++) {
+        void **addresses = worker_execution(&job, worker).addresses;
+        char *own = job.workspace + (worker - 1) * job.worker_bytes;
+        for (const frit_trip_buffer *used = trips->buffers; used < trips->buffers + trips->buffer_count; used++)
+            addresses[used->buffer] = used->offset < 0 ? e->addresses[used->buffer] : own + used->offset;
+    }
+    frit_parallel_for(e->request->threads, job.tasks, run_trips, &job);
+    set_counter(e, trips, trips->count);
+    return job.failure;
+}
+
 static frit_status run_case(const execution *e, const frit_step *step) {
     int32_t index = *(const int32_t *)e->addresses[step->buffers[0]];
     return run_block(e, step->blocks[index >= 0 && index < step->block_count ? index : step->block_count - 1]);
@@ -92,7 +165,9 @@ static frit_status run_block(const execution *e, frit_block block) {
         case FRIT_STEP_SMALL_LOOP:
         case FRIT_STEP_LIBRARY: FRIT_TRY(run_routine(e, step)); break;
         case FRIT_STEP_COPY: copy_buffer(e, step->buffers[0], step->buffers[1]); break;
-        case FRIT_STEP_WHILE: FRIT_TRY(run_loop(e, step)); break;
+        case FRIT_STEP_WHILE:
+            FRIT_TRY((step->free_trips && step->free_trips->workers > 1 ? share_trips : run_loop)(e, step));
+            break;
         case FRIT_STEP_CASE: FRIT_TRY(run_case(e, step)); break;
         }
     }

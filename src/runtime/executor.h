@@ -18,6 +18,8 @@ typedef struct frit_run_request {
 
 /* The plan's scratch, and the executor's own tables after it. */
 size_t frit_executor_scratch_bytes(const frit_plan *plan);
+/* What each worker but the first needs in the workspace of a loop whose trips are shared. */
+int64_t frit_executor_worker_bytes(const frit_plan *plan, const frit_free_trips *trips);
 /* `routines` has an entry for each step, which only those that compute use. */
 frit_status frit_run_plan(const frit_plan *plan, const frit_routine *routines, const frit_run_request *request);
 

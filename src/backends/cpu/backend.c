@@ -1,6 +1,11 @@
 #include "backends/cpu/backend.h"
 
 #include "backends/cpu/fusion.h"
+#include "runtime/executor.h"
+
+/* Threads that have trips of their own each keep their data in their own cache, and never wait for each other. That is
+ * worth no more memory than this for each. */
+enum { MAX_WORKER_BYTES = 64 << 20 };
 
 typedef struct compiler {
     frit_kernel_set set;
@@ -8,6 +13,8 @@ typedef struct compiler {
     frit_call_resolver resolver;
     frit_routine *routines;
     frit_cpu_program program;
+    int64_t scratch_limit;
+    frit_ints live_bytes; /* Without the workspaces. */
 } compiler;
 
 typedef struct small_loop {
@@ -82,7 +89,50 @@ static frit_routine prepare_library_call(frit_kernel_set *set, const frit_node *
     }
 }
 
-static void compile_block(compiler *c, frit_block block) {
+/* What the limit leaves for workspaces while the step runs. */
+static int64_t room_at(const compiler *c, const frit_step *step) {
+    const frit_plan_buffer *workspace = &c->plan->buffers[step->workspace];
+    int64_t most = 0;
+    for (int time = workspace->first; time <= workspace->last; time++)
+        most = frit_max(most, c->live_bytes.at[time]);
+    return frit_max(c->scratch_limit - most, 1);
+}
+
+static void retarget(compiler *c, int threads, int64_t workspace_limit) {
+    frit_cpu_target target = *c->set.target;
+    target.threads = threads;
+    target.workspace_limit = workspace_limit;
+    c->set.target = FRIT_COPY(c->set.arena, frit_cpu_target, &target, 1);
+}
+
+static void compile_block(compiler *c, frit_block block, int sharers);
+
+/* With few trips, more than a quarter of the threads' time could be idle. */
+static bool share_evenly(int64_t trips, int threads) {
+    return 4 * trips >= 3 * frit_round_up(trips, threads);
+}
+
+/* Returns false if the threads had better work on one trip together. */
+static bool compile_shared_trips(compiler *c, const frit_step *loop) {
+    frit_free_trips *trips = loop->free_trips;
+    int threads = c->set.target->threads;
+    if (!trips || threads == 1 || !share_evenly(trips->count, threads))
+        return false;
+    frit_lay_out_trips(c->set.scratch, c->plan, loop);
+    if (trips->bytes > MAX_WORKER_BYTES || 2 * frit_executor_worker_bytes(c->plan, trips) > room_at(c, loop) / threads)
+        return false;
+    retarget(c, 1, 0);
+    compile_block(c, loop->blocks[0], threads);
+    compile_block(c, loop->blocks[1], threads);
+    retarget(c, threads, 0);
+    frit_lay_out_trips(c->set.arena, c->plan, loop);
+    trips->workers = threads;
+    c->plan->buffers[loop->workspace].bytes = (threads - 1) * frit_executor_worker_bytes(c->plan, trips);
+    return true;
+}
+
+/* So many threads will each run the block. */
+static void compile_block(compiler *c, frit_block block, int sharers) {
     for (int i = 0; i < block.count; i++) {
         const frit_step *step = block.steps[i];
         frit_routine *routine = &c->routines[step->id];
@@ -93,26 +143,31 @@ static void compile_block(compiler *c, frit_block block) {
             *routine = prepare_small_loop(&c->set, c->plan, step);
             c->program.generated++;
         } else if (step->kind == FRIT_STEP_LIBRARY) {
+            retarget(c, c->set.target->threads, frit_max(room_at(c, step) / (sharers > 1 ? 2 * sharers : 1), 1));
             *routine = prepare_library_call(&c->set, step->node, c->resolver);
             c->program.library++;
+        } else if (!compile_shared_trips(c, step)) {
+            for (int b = 0; b < step->block_count; b++)
+                compile_block(c, step->blocks[b], sharers);
         }
-        for (int b = 0; b < step->block_count && !routine->run; b++)
-            compile_block(c, step->blocks[b]);
         if (routine->run)
             c->plan->buffers[step->workspace].bytes = (int64_t)routine->workspace_bytes;
     }
 }
 
 frit_cpu_program frit_compile_for_cpu(frit_arena *arena, frit_plan *plan, frit_cpu_target target,
-                                      frit_call_resolver resolver) {
+                                      frit_call_resolver resolver, int64_t scratch_limit) {
     compiler c = {.set = {.arena = arena,
                           .scratch = frit_arena_child(arena),
                           .target = FRIT_COPY(arena, frit_cpu_target, &target, 1)},
                   .plan = plan,
                   .resolver = resolver,
                   .routines = FRIT_ARRAY(arena, frit_routine, plan->step_count)};
-    compile_block(&c, plan->main);
+    c.scratch_limit = scratch_limit;
+    c.live_bytes = frit_live_bytes(c.set.scratch, plan);
+    compile_block(&c, plan->main, 1);
     c.program.routines = c.routines;
+    c.program.kernel_uses = c.set.uses;
     c.program.code_bytes = frit_load_kernels(&c.set);
     frit_arena_end(c.set.scratch);
     return c.program;

@@ -9,10 +9,11 @@ typedef struct frit_cpu_program {
     const frit_routine *routines; /* For each step. */
     int generated, library;       /* How many kernels of each kind the steps run. */
     size_t code_bytes;
+    const struct frit_kernel_use *kernel_uses;
 } frit_cpu_program;
 
-/* Also sets the size of each step's workspace in the plan. */
+/* Also sets the size of each step's workspace in the plan, so that the scratch stays within the limit if it can. */
 frit_cpu_program frit_compile_for_cpu(frit_arena *arena, frit_plan *plan, frit_cpu_target target,
-                                      frit_call_resolver resolver);
+                                      frit_call_resolver resolver, int64_t scratch_limit);
 
 #endif

@@ -1,0 +1,51 @@
+/* A loop that stacks its results starts from arrays of zeros. Being equal, those are one node, which would be filled
+ * once and then copied for each carry. */
+#include "passes/carries.h"
+
+#include "passes/counting.h"
+#include "passes/passes.h"
+
+/* A loop with less for each trip is slower than any filling. */
+enum { MIN_BYTES_PER_TRIP = 64 };
+
+static const char unset_target[] = "frit.unset";
+
+bool frit_is_unset(const frit_node *node) {
+    return node->op == FRIT_OP_CUSTOM_CALL && frit_str_is(node->attrs.custom_call->call_target_name, unset_target) &&
+           node->result_count == 1;
+}
+
+static const frit_node *build_unset(frit_builder *b, frit_type type) {
+    frit_custom_call_attrs attrs = {.call_target_name = frit_str_of(unset_target), .api_version = 1, .laid_out = true};
+    frit_node call = {.op = FRIT_OP_CUSTOM_CALL,
+                      FRIT_OPERANDS(frit_build_tag(b)),
+                      .result_types = &type,
+                      .result_count = 1,
+                      .attrs.custom_call = &attrs};
+    return frit_build_result(b, frit_build(b, call), 0);
+}
+
+static bool give_carries_own_memory(const frit_match *m) {
+    frit_node loop = *m->node;
+    frit_counting counting = frit_count_trips(m->b->arena, m->node);
+    const frit_node **starts = FRIT_COPY(m->b->arena, const frit_node *, loop.operands, loop.operand_count);
+    bool changed = false;
+    for (int k = 0; k < loop.operand_count; k++) {
+        const frit_node *start = starts[k];
+        if (frit_is_invariant(m->node, k) || start->op != FRIT_OP_BROADCAST || !frit_splat_of(start) ||
+            frit_type_bytes(start->type) < MIN_BYTES_PER_TRIP * frit_max(counting.trips, MIN_BYTES_PER_TRIP))
+            continue;
+        starts[k] = frit_tiling_of(m->b->arena, &counting, k) == FRIT_TILES_ALL
+                        ? build_unset(m->b, start->type)
+                        : frit_build_like(m->b, start, FRIT_NODES(frit_build_apart(m->b, start->operands[0])));
+        changed = true;
+    }
+    loop.operands = starts;
+    if (changed)
+        frit_build_results(m->b, loop, m->results);
+    return changed;
+}
+
+static const frit_rule rules[] = {{FRIT_OP_WHILE, "give-carries-own-memory", give_carries_own_memory}};
+
+const frit_pass frit_carries_pass = FRIT_PASS("carries", rules);

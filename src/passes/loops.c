@@ -1,0 +1,231 @@
+/* Moves work out of a loop: before it, what every trip would compute alike, and after it, the products that it sums. */
+#include "passes/counting.h"
+#include "passes/passes.h"
+
+enum {
+    MAX_GROWTH = 2,       /* A hoisted value is at most this much larger than what it is made from. */
+    MAX_SKINNY_ROWS = 64, /* A dot with more rows does not notice the transposing of its other operand. */
+    MIN_SKINNY_ROWS = 4,  /* One with fewer reads that operand as it lies. */
+    MIN_REPAID_TRIPS = 8,
+    MAX_STACKED_BYTES = 64 << 20, /* For one deferred product. */
+};
+
+typedef FRIT_VECTOR(const frit_node *) node_list;
+
+/* A loop in the making, which has the old one's carries and then some more. */
+typedef struct remake {
+    frit_builder *outer, body;
+    const frit_node *loop;
+    frit_counting counting;
+    node_list starts, ends;
+    const frit_node **copies;  /* Of the old body's nodes, in the new. */
+    const frit_node **outside; /* Of those that are invariant, before the loop; NULL for the others. */
+} remake;
+
+/* Returns the parameter. The carry is invariant unless its end is then changed. */
+static const frit_node *add_carry(remake *r, const frit_node *start) {
+    const frit_node *parameter = frit_build_parameter(&r->body, start->type);
+    FRIT_PUSH(r->outer->arena, r->starts, start);
+    FRIT_PUSH(r->outer->arena, r->ends, parameter);
+    return parameter;
+}
+
+static const frit_node **mapped_operands(frit_arena *arena, const frit_node *node, const frit_node *const *map) {
+    const frit_node **operands = FRIT_ARRAY(arena, const frit_node *, node->operand_count);
+    for (int k = 0; k < node->operand_count; k++)
+        operands[k] = map[node->operands[k]->id];
+    return operands;
+}
+
+/* Of an invariant node. */
+typedef struct origin {
+    int64_t bytes; /* Of the largest array that it is made from. */
+    bool is_dear;  /* Making it again takes longer than reading it. */
+} origin;
+
+static bool is_dear(const frit_node *node) {
+    return frit_has_trait(node, FRIT_TRAIT_COSTLY | FRIT_TRAIT_LIBRARY | FRIT_TRAIT_MANY) || node->op == FRIT_OP_SCAN;
+}
+
+/* Builds every invariant node before the loop. Those that the loop does not then use are dropped as dead. */
+static const origin *build_invariants(remake *r) {
+    const frit_function *body = r->loop->regions[1];
+    origin *origins = FRIT_ARRAY(r->outer->arena, origin, body->node_count);
+    const frit_location *location = r->outer->location;
+    for (int i = 0; i < body->node_count; i++) {
+        const frit_node *node = body->nodes[i];
+        /* An inner loop might not end if this one would never have run. */
+        bool is_fixed = node->op == FRIT_OP_PARAMETER
+                            ? frit_is_invariant(r->loop, i)
+                            : !frit_has_effects(node) && node->op != FRIT_OP_OPTIMIZATION_BARRIER &&
+                                  node->op != FRIT_OP_WHILE && node->op != FRIT_OP_CASE &&
+                                  node->op != FRIT_OP_CUSTOM_CALL;
+        origins[i] =
+            (origin){node->operand_count || node->op == FRIT_OP_IOTA ? 0 : frit_type_bytes(node->type), is_dear(node)};
+        for (int k = 0; k < node->operand_count; k++) {
+            origin from = origins[node->operands[k]->id];
+            is_fixed &= r->outside[node->operands[k]->id] != NULL;
+            origins[i] = (origin){frit_max(origins[i].bytes, from.bytes), origins[i].is_dear || from.is_dear};
+        }
+        r->outer->location = node->location ? node->location : location;
+        if (is_fixed)
+            r->outside[i] = node->op == FRIT_OP_PARAMETER
+                                ? r->loop->operands[i]
+                                : frit_build_like(r->outer, node, mapped_operands(r->outer->arena, node, r->outside));
+    }
+    r->outer->location = location;
+    return origins;
+}
+
+/* What the library reads is stored in any case, so even a cheap value is better made once. */
+static bool is_worth_hoisting(const frit_node *node, origin from, const frit_node *reader) {
+    bool is_stored = frit_has_trait(reader, FRIT_TRAIT_LIBRARY) && node->op != FRIT_OP_RESHAPE;
+    return node->operand_count && !frit_has_trait(node, FRIT_TRAIT_MANY) && (from.is_dear || is_stored) &&
+           frit_type_bytes(node->type) <= MAX_GROWTH * from.bytes;
+}
+
+/* A skinny dot would spend its time transposing a matrix whose rows it sums along. If that matrix is invariant, it is
+ * transposed before the loop. Returns NULL if the dot is none such. */
+static const frit_node *multiply_by_transposed(remake *r, const frit_node *dot, const frit_node *const *operands) {
+    const frit_node *weights = r->outside[dot->operands[1]->id];
+    frit_dot_attrs attrs = *dot->attrs.dot;
+    if (!weights || weights->type.shape.count != 2 || attrs.rhs_batching_dimensions.count ||
+        !frit_ints_equal(attrs.rhs_contracting_dimensions, FRIT_INTS(1)) || r->counting.trips < MIN_REPAID_TRIPS)
+        return NULL;
+    int64_t rows = frit_type_elements(dot->type) / weights->type.shape.at[0];
+    if (rows < MIN_SKINNY_ROWS || rows > MAX_SKINNY_ROWS)
+        return NULL;
+    frit_node turned = *dot;
+    attrs.rhs_contracting_dimensions = FRIT_INTS(0);
+    turned.attrs.dot = &attrs;
+    weights = add_carry(r, frit_build_transpose(r->outer, weights, FRIT_INTS(1, 0)));
+    return frit_build_like(&r->body, &turned, FRIT_NODES(operands[0], weights));
+}
+
+static void copy_body(remake *r) {
+    const frit_function *body = r->loop->regions[1];
+    const origin *origins = build_invariants(r);
+    const frit_node **hoisted = FRIT_ARRAY(r->outer->arena, const frit_node *, body->node_count);
+    for (int i = 0; i < body->parameter_count; i++)
+        r->copies[i] = add_carry(r, r->loop->operands[i]);
+    for (int i = body->parameter_count; i < body->node_count; i++) {
+        const frit_node *node = body->nodes[i], **operands = mapped_operands(r->outer->arena, node, r->copies);
+        for (int k = 0; k < node->operand_count && !r->outside[i]; k++) {
+            /* An expansion stays in the loop, and what it expands may leave. */
+            const frit_node *x = node->operands[k];
+            const frit_node *source = x->op == FRIT_OP_BROADCAST ? x->operands[0] : x;
+            if (!r->outside[x->id] || !is_worth_hoisting(source, origins[source->id], source == x ? node : x))
+                continue;
+            hoisted[source->id] = hoisted[source->id] ? hoisted[source->id] : add_carry(r, r->outside[source->id]);
+            operands[k] = source == x ? hoisted[x->id] : frit_build_like(&r->body, x, &hoisted[source->id]);
+        }
+        r->body.location = node->location;
+        r->copies[i] = node->op == FRIT_OP_DOT && !r->outside[i] ? multiply_by_transposed(r, node, operands) : NULL;
+        if (!r->copies[i])
+            r->copies[i] = frit_build_like(&r->body, node, operands);
+    }
+    for (int i = 0; i < body->result_count; i++)
+        r->ends.at[i] = r->copies[body->results[i]->id];
+}
+
+/* The dot that each trip adds to the carry, if nothing else uses either and its operands are much the smaller. */
+static const frit_node *summed_product(const remake *r, int carry) {
+    const frit_function *body = r->loop->regions[1];
+    const frit_node *sum = body->results[carry];
+    if (r->counting.trips < MIN_REPAID_TRIPS || r->counting.first || sum->op != FRIT_OP_ADD ||
+        sum->operands[0] != body->nodes[carry])
+        return NULL;
+    const frit_node *dot = sum->operands[1];
+    const int *uses = r->counting.uses;
+    if (dot->op != FRIT_OP_DOT || uses[carry] + uses[sum->id] + uses[dot->id] != 3 ||
+        dot->operands[0]->type.shape.count == FRIT_MAX_RANK || dot->operands[1]->type.shape.count == FRIT_MAX_RANK)
+        return NULL;
+    int64_t bytes = frit_type_bytes(dot->operands[0]->type) + frit_type_bytes(dot->operands[1]->type);
+    return 2 * bytes <= frit_type_bytes(dot->type) && bytes <= MAX_STACKED_BYTES / r->counting.trips ? dot : NULL;
+}
+
+/* Adds a carry that gathers the value of every trip. */
+static void stack(remake *r, const frit_node *x) {
+    frit_dims shape = frit_dims_of(FRIT_INTS(r->counting.trips));
+    frit_dims_append(&shape, x->type.shape);
+    const frit_node *operands[2 + FRIT_MAX_RANK] = {
+        add_carry(r, frit_build_number(r->outer, (frit_type){x->type.dtype, FRIT_VIEW(shape)}, 0))};
+    shape.at[0] = 1;
+    operands[1] = frit_build_reshape(&r->body, x, FRIT_VIEW(shape));
+    const frit_node *counter = r->copies[r->counting.counter];
+    for (int d = 0; d < shape.count; d++)
+        operands[2 + d] = d ? frit_build_number(&r->body, counter->type, 0) : counter;
+    r->ends.at[r->ends.count - 1] = frit_build(
+        &r->body,
+        (frit_node){.op = FRIT_OP_DYNAMIC_UPDATE_SLICE, .operands = operands, .operand_count = 2 + shape.count});
+}
+
+static frit_dims shifted(frit_ints dimensions, bool with_first) {
+    frit_dims list = frit_dims_filled(with_first, 0);
+    for (int i = 0; i < dimensions.count; i++)
+        frit_dims_push(&list, dimensions.at[i] + 1);
+    return list;
+}
+
+static const frit_node *multiply_stacks(frit_builder *b, const frit_node *dot, const frit_node *const *stacks) {
+    const frit_dot_attrs *a = dot->attrs.dot;
+    frit_dims lists[] = {shifted(a->lhs_batching_dimensions, false), shifted(a->rhs_batching_dimensions, false),
+                         shifted(a->lhs_contracting_dimensions, true), shifted(a->rhs_contracting_dimensions, true)};
+    frit_node whole = *dot;
+    whole.attrs.dot =
+        &(frit_dot_attrs){FRIT_VIEW(lists[0]), FRIT_VIEW(lists[1]), FRIT_VIEW(lists[2]), FRIT_VIEW(lists[3])};
+    b->location = dot->location;
+    return frit_build_like(b, &whole, stacks);
+}
+
+static const frit_node *end_loop(remake *r) {
+    frit_builder condition = frit_builder_nested(r->outer);
+    const frit_node **parameters = FRIT_ARRAY(r->outer->arena, const frit_node *, r->starts.count), *goes_on;
+    for (int k = 0; k < r->starts.count; k++)
+        parameters[k] = frit_build_parameter(&condition, r->starts.at[k]->type);
+    frit_build_inline(&condition, r->loop->regions[0], parameters, &goes_on);
+    const frit_function *regions[] = {frit_builder_end(&condition, (frit_str){0}, &goes_on, 1),
+                                      frit_builder_end(&r->body, (frit_str){0}, r->ends.at, r->ends.count)};
+    return frit_build(r->outer, (frit_node){.op = FRIT_OP_WHILE,
+                                            .operands = r->starts.at,
+                                            .operand_count = r->starts.count,
+                                            .regions = regions,
+                                            .region_count = 2});
+}
+
+static bool move_work_out(const frit_match *m) {
+    frit_arena *arena = m->b->arena;
+    int count = m->node->operand_count, nodes = m->node->regions[1]->node_count;
+    remake r = {.outer = m->b,
+                .body = frit_builder_nested(m->b),
+                .loop = m->node,
+                .counting = frit_count_trips(arena, m->node),
+                .copies = FRIT_ARRAY(arena, const frit_node *, nodes),
+                .outside = FRIT_ARRAY(arena, const frit_node *, nodes)};
+    copy_body(&r);
+    int next_stack = r.starts.count;
+    for (int k = 0; k < count; k++) {
+        const frit_node *dot = summed_product(&r, k);
+        for (int side = 0; dot && side < 2; side++)
+            stack(&r, r.copies[dot->operands[side]->id]);
+        r.ends.at[k] = dot ? r.copies[k] : r.ends.at[k];
+    }
+    if (r.starts.count == count)
+        return false;
+    const frit_node *loop = end_loop(&r);
+    for (int k = 0; k < count; k++) {
+        const frit_node *dot = summed_product(&r, k);
+        m->results[k] = dot || frit_is_invariant(m->node, k) ? r.starts.at[k] : frit_build_result(m->b, loop, k);
+        if (!dot)
+            continue;
+        const frit_node *stacks[2];
+        for (int side = 0; side < 2; side++)
+            stacks[side] = frit_build_result(m->b, loop, next_stack++);
+        m->results[k] = frit_build_binary(m->b, FRIT_OP_ADD, m->results[k], multiply_stacks(m->b, dot, stacks));
+    }
+    return true;
+}
+
+static const frit_rule rules[] = {{FRIT_OP_WHILE, "move-work-out", move_work_out}};
+
+const frit_pass frit_loops_pass = FRIT_PASS("loops", rules);
