@@ -1,7 +1,12 @@
 #include "kernel/fold.h"
 
-static bool is_constant(const frit_emitter *e, frit_value value) {
-    return value && frit_instruction_of(e, value)->op == FRIT_K_CONSTANT;
+#include "kernel/math/notation.h"
+
+/* How many instructions back a select looks for another whose outcome it decides. */
+enum { ASSUMED_DEPTH = 3 };
+
+static bool has_bits(const frit_emitter *e, frit_value value, int64_t bits) {
+    return is_constant(e, value) && frit_instruction_of(e, value)->immediate == bits;
 }
 
 static frit_value fold_integer_constants(frit_emitter *e, const frit_instruction *in, int64_t a, int64_t b) {
@@ -47,9 +52,30 @@ static frit_value fold_integers(frit_emitter *e, const frit_instruction *in) {
     }
     if (in->op == FRIT_K_XOR && a->op == FRIT_K_XOR && a->b == in->b)
         return a->a;
+    if (in->op == FRIT_K_AND && a->op == FRIT_K_AND && is_constant(e, a->b))
+        return frit_emit2(e, FRIT_K_AND, a->a,
+                          frit_emit_bits(e, in->type, b & frit_instruction_of(e, a->b)->immediate));
     if (in->op == FRIT_K_MUL && in->type != FRIT_T_INDEX && b > 1 && (b & (b - 1)) == 0)
         return frit_emit2(e, FRIT_K_SHL, in->a, frit_emit_bits(e, in->type, __builtin_ctzll((uint64_t)b)));
     return fold_integer_identity(in, b);
+}
+
+/* Whether the mask is clear wherever the float `x` is below the limit. */
+static bool is_ruled_out(const frit_emitter *e, frit_value mask, frit_value x, double limit) {
+    const frit_instruction *test = frit_instruction_of(e, mask), *tested = frit_instruction_of(e, test->b);
+    return test->op == FRIT_K_LT && (test->b == x || (tested->op == FRIT_K_MIN && tested->b == x)) &&
+           constant_number(e, test->a) >= limit;
+}
+
+/* The same value wherever `x` is below the limit. So a function that is wanted only near 0 drops its other branch. */
+static frit_value assuming_below(frit_emitter *e, frit_value value, frit_value x, double limit, int depth) {
+    frit_instruction in = *frit_instruction_of(e, value);
+    if (in.op == FRIT_K_SELECT && is_ruled_out(e, in.a, x, limit))
+        return in.c;
+    if (depth == 0 || (in.op != FRIT_K_ADD && in.op != FRIT_K_SUB && in.op != FRIT_K_MUL && in.op != FRIT_K_OR))
+        return value;
+    frit_value a = assuming_below(e, in.a, x, limit, depth - 1), b = assuming_below(e, in.b, x, limit, depth - 1);
+    return a == in.a && b == in.b ? value : frit_emit2(e, in.op, a, b);
 }
 
 static frit_value fold_select(frit_emitter *e, const frit_instruction *in) {
@@ -58,13 +84,16 @@ static frit_value fold_select(frit_emitter *e, const frit_instruction *in) {
         return in->b;
     if (mask->op == FRIT_K_CONSTANT)
         return mask->immediate ? in->b : in->c;
-    if (mask->op == FRIT_K_XOR && is_constant(e, mask->b) && frit_instruction_of(e, mask->b)->immediate == -1)
+    if (mask->op == FRIT_K_XOR && has_bits(e, mask->b, -1))
         return frit_emit3(e, FRIT_K_SELECT, mask->a, in->c, in->b);
-    if (is_constant(e, in->c) && frit_instruction_of(e, in->c)->immediate == 0)
+    if (has_bits(e, in->c, 0))
         return frit_emit2(e, FRIT_K_AND, in->b, frit_emit_bitcast(e, in->a, in->type));
-    if (is_constant(e, in->b) && frit_instruction_of(e, in->b)->immediate == 0)
+    if (has_bits(e, in->b, 0))
         return frit_emit2(e, FRIT_K_AND_NOT, in->c, frit_emit_bitcast(e, in->a, in->type));
-    return 0;
+    if (mask->op != FRIT_K_LT || !(frit_type_of(e, mask->a) & FRIT_T_FLOATS) || !is_constant(e, mask->b))
+        return 0;
+    frit_value simpler = assuming_below(e, in->b, mask->a, constant_number(e, mask->b), ASSUMED_DEPTH);
+    return simpler == in->b ? 0 : frit_emit3(e, FRIT_K_SELECT, in->a, simpler, in->c);
 }
 
 static frit_value fold_convert(frit_emitter *e, const frit_instruction *in) {
@@ -84,6 +113,7 @@ frit_value frit_fold_instruction(frit_emitter *e, const frit_instruction *in) {
     switch (in->op) {
     case FRIT_K_SELECT: return fold_select(e, in);
     case FRIT_K_CONVERT: return fold_convert(e, in);
+
     case FRIT_K_SWAP_LANES: return a->varying ? 0 : in->a;
     case FRIT_K_FIRST_LANE:
     case FRIT_K_ANY: return a->op == FRIT_K_CONSTANT ? frit_emit_bits(e, FRIT_T_INDEX, a->immediate) : 0;

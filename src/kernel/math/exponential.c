@@ -56,7 +56,19 @@ static frit_value saturation_point(frit_emitter *e, frit_value x, double factor)
     return number_by_width(e, x, 20 * factor, 40 * factor);
 }
 
+/* Where subnormals are flushed, n is simply added to the exponent field. An overflow then makes a NaN, which the
+ * minimum turns into infinity, and an underflow a subnormal. The last step flushes that, and brings back the argument's
+ * NaN. */
+static frit_value flushing_exp(frit_emitter *e, frit_value x) {
+    x = within(e, x, number_by_width(e, x, -88, -709), overflow_point(e, x));
+    reduced parts = reduce(e, x, 0);
+    frit_value bits = add(e, as_bits(e, exp_near_zero(e, parts.r)), as_bits(e, power_of_two(e, parts.biased)));
+    return mul_add(e, x, number(e, x, 0), lesser(e, as_float(e, bits), number(e, x, INFINITY)));
+}
+
 frit_value frit_emit_exp(frit_emitter *e, frit_value x) {
+    if (!e->strict)
+        return flushing_exp(e, x);
     reduced parts = reduce(e, within(e, x, vanishing_point(e, x), overflow_point(e, x)), 2 * bias_of(e, x));
     return scale_in_halves(e, exp_near_zero(e, parts.r), parts.biased);
 }

@@ -91,7 +91,18 @@ static void pair_scopes(frit_machine *m) {
     }
 }
 
+/* A variable that nothing reads becomes a plain value, whose assignments are all unused. */
+static void demote_unread(frit_machine *m) {
+    bool *is_read = FRIT_ARRAY(m->arena, bool, m->registers.count);
+    for (const frit_machine_op *op = m->ops.at + 1; op < m->ops.at + m->ops.count; op++)
+        for (int i = 0; i < FRIT_INPUTS; i++)
+            is_read[frit_max(op->in[i], 0)] = true;
+    for (int r = 1; r < m->registers.count; r++)
+        m->registers.at[r].is_variable &= is_read[r];
+}
+
 void frit_drop_unused(frit_machine *m) {
+    demote_unread(m);
     frit_machine_op *ops = m->ops.at;
     for (frit_machine_op *op = ops + m->ops.count - 1; op > ops; op--) {
         if (!is_needed(m, op)) {

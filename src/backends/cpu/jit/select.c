@@ -130,10 +130,15 @@ static void select_value(frit_selector *s, frit_value value) {
     case FRIT_K_BITCAST: *out = *a; break;
     case FRIT_K_VARIABLE:
     case FRIT_K_GET:
+        if (in->op == FRIT_K_GET && a->assigned > s->stretch) {
+            *out = s->values[frit_source(s, a->assigned)->b];
+            break;
+        }
         for (int i = 0; i < parts; i++)
             out->part[i] = new_copy(s, a->part[i], in->op == FRIT_K_VARIABLE);
         break;
     case FRIT_K_SET:
+        s->values[in->a].assigned = value;
         for (int i = 0; i < parts; i++)
             copy(s, a->part[i], s->values[in->b].part[i]);
         break;
@@ -159,9 +164,15 @@ frit_machine frit_select_instructions(frit_arena *arena, const frit_kernel *kern
     for (frit_value value = 1; value < kernel->count; value++) {
         switch (kernel->instructions[value].op) {
         case FRIT_K_LOOP:
-        case FRIT_K_IF: open = enter(&s, open, value); break;
+        case FRIT_K_IF:
+            open = enter(&s, open, value);
+            s.stretch = value;
+            break;
         case FRIT_K_WHILE: leave_unless(&s, kernel->instructions[value].a); break;
-        case FRIT_K_END: open = leave(&s, open); break;
+        case FRIT_K_END:
+            open = leave(&s, open);
+            s.stretch = value;
+            break;
         default: select_value(&s, value); break;
         }
     }

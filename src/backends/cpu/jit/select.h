@@ -12,6 +12,7 @@ typedef struct frit_selected {
     frit_register part[2];
     frit_register mask[2]; /* If known, a mask's lanes as bits; those beyond the part's lanes are unspecified. */
     frit_register compact; /* If known, an I32's low 16 bits side by side; or an INDEX that is zero when this is. */
+    frit_value assigned;   /* Of a variable: its latest SET. */
 } frit_selected;
 
 typedef struct frit_selector {
@@ -22,7 +23,8 @@ typedef struct frit_selector {
     int vector_bytes;
     const uint8_t *upper_halves;
     frit_selected *values;
-    frit_value loop; /* The innermost open one, or 0. */
+    frit_value loop;    /* The innermost open one, or 0. */
+    frit_value stretch; /* Where the latest scope began or ended. */
 } frit_selector;
 
 typedef struct frit_target {

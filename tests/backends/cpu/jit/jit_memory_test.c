@@ -29,6 +29,9 @@ static void check_access(frit_arena *arena, test_machine machine, frit_access ac
     for (int at_end = 0; at_end < 2; at_end++) {
         frit_value loaded = test_load(&e, type, from, against_edge(in, access, at_end), access);
         test_store(&e, loaded, to, (int64_t)out.size / 2 + at_end * 128, access.stride ? packed(access) : whole);
+        frit_value first = test_load(&e, frit_bits_type(type), from, against_edge(in, access, !at_end), access);
+        first = frit_emit_convert(&e, frit_emit1(&e, FRIT_K_FIRST_LANE, first), FRIT_T_I64);
+        test_store(&e, first, to, (int64_t)out.size / 2 + 256 + 8 * (int64_t)at_end, (frit_access){8, 8, 1});
         test_store(&e, test_load(&e, type, from, 8, whole), to, against_edge(out, access, at_end), access);
     }
     memset(out.bytes, 0x5A, out.size);

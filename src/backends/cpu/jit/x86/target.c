@@ -1,11 +1,22 @@
 #include "backends/cpu/jit/x86/build.h"
 #include "backends/cpu/jit/x86/x86.h"
 
-static frit_register first_lane(frit_selector *s, const frit_instruction *in) {
+static frit_register first_lane(frit_selector *s, const frit_instruction *in, frit_register *compact) {
+    /* Right after a load, the element is still in memory, and need not pass through a vector. */
+    const frit_instruction *source = frit_source(s, in->a);
+    if (source + 1 == in && source->op == FRIT_K_LOAD && source->access.bytes != 2) {
+        int bytes = source->access.bytes;
+        return X86_EMIT_AT(s, frit_match_address(s, source),
+                           bytes == 1   ? X86_MOVZX
+                           : bytes == 4 ? X86_MOVSXD
+                                        : X86_MOV,
+                           .immediate = 0);
+    }
     frit_register vector = s->values[in->a].part[0];
     if (frit_source(s, in->a)->type == FRIT_T_I64)
         return X86_EMIT(s, X86_VMOVQ_OUT, .in = {vector});
-    return X86_EMIT(s, X86_MOVSXD, .in = {X86_EMIT(s, X86_VMOVD_OUT, .in = {vector})});
+    *compact = X86_EMIT(s, X86_VMOVD_OUT, .in = {vector});
+    return X86_EMIT(s, X86_MOVSXD, .in = {*compact});
 }
 
 static void select_instruction(frit_selector *s, frit_value value) {
@@ -19,7 +30,7 @@ static void select_instruction(frit_selector *s, frit_value value) {
     case FRIT_K_CONVERT: frit_x86_select_convert(s, value); break;
     case FRIT_K_SWAP_LANES: frit_x86_select_swap(s, value); break;
     case FRIT_K_ANY: frit_x86_select_any(s, value); break;
-    case FRIT_K_FIRST_LANE: out->part[0] = first_lane(s, in); break;
+    case FRIT_K_FIRST_LANE: out->part[0] = first_lane(s, in, &out->compact); break;
     case FRIT_K_FROM_HALF:
         out->part[0] = X86_EMIT(s, X86_VCVTPH2PS, .in = {frit_x86_narrow(s, a, 2, s->kernel->lanes)});
         break;
