@@ -75,3 +75,13 @@ def test_the_gradient_of_a_maximum_finds_its_place(shape):
         normal(shape[0], 2 * shape[1]), normal(*shape, seed=1), normal(*shape, seed=2)
     )
     np.testing.assert_array_equal(gradient.sum(1), 1)
+
+
+@pytest.mark.parametrize("length", [5, 3000])
+def test_any_byte_but_zero_is_true(length):
+    codes = np.resize(np.uint8([96, 0, 1, 254, 0]), length)
+    flags, truth, places = codes.view(bool), codes != 0, np.arange(length)
+    np.testing.assert_array_equal(jnp.where(flags, 1, 0), truth)
+    np.testing.assert_array_equal(jnp.sort(flags), np.sort(truth))
+    np.testing.assert_array_equal(jnp.argsort(flags), np.argsort(truth, kind="stable"))
+    np.testing.assert_array_equal(jax.lax.sort((-places, flags), num_keys=1)[1], truth[::-1])

@@ -17,9 +17,9 @@ frit_element frit_decode_element(frit_emitter *e, frit_dtype dtype, frit_element
         return stored;
     if (frit_dtype_is(dtype, FRIT_KIND_SIGNED))
         return (frit_element){frit_wrap_integer(e, dtype, stored.real), 0};
+    if (dtype == FRIT_BOOL) /* Any byte but 0 is true, as in NumPy. */
+        return (frit_element){less(e, pattern(e, stored.real, 0), stored.real), 0};
     frit_value code = bits < 8 ? low_bits(e, stored.real, bits) : stored.real;
-    if (dtype == FRIT_BOOL)
-        return (frit_element){sub(e, pattern(e, code, 0), code), 0};
     return (frit_element){frit_is_narrow_float(dtype) ? frit_decode_narrow(e, dtype, code) : code, 0};
 }
 

@@ -97,7 +97,7 @@ FRIT_ALWAYS_INLINE void gather_group(const transfer *t, const uint64_t *items, c
     for (int64_t lane = 0; lane < t->lanes; lane++) {
         const char *from = t->from + lane * t->row_step + frit_item_index(t->index_bits, items[lane]) * t->place_step;
         if (width == 1)
-            to[lane * t->lane_step] = (char)(*from & ((1 << t->result.bits) - 1));
+            to[lane * t->lane_step] = (char)(t->result.bits == 1 ? *from != 0 : *from & ((1 << t->result.bits) - 1));
         else
             memcpy(to + lane * t->lane_step, from, (size_t)width);
     }

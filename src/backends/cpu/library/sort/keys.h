@@ -63,6 +63,8 @@ FRIT_ALWAYS_INLINE uint64_t frit_load_key_bits(const char *element, int bytes) {
 /* `bytes` is the code's, passed apart so that it can be a constant. */
 FRIT_ALWAYS_INLINE uint64_t frit_load_key(const frit_key_code *code, const char *element, int bytes) {
     uint64_t bits = frit_load_key_bits(element, bytes);
+    if (bytes == 1 && code->mask == 1) /* A bool is true if any bit is set. */
+        bits = bits != 0;
     if (bytes == 1 && bits == code->lone_nan)
         return code->mask ^ code->flip;
     return bytes == 8 ? frit_encode_key64(code, bits) : frit_encode_key32(code, (uint32_t)bits);
