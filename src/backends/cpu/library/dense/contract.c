@@ -61,31 +61,37 @@ static void pack_b(task *t) {
                             t->memory + plan->layout.packed_b + i * plan->packed_b_bytes);
 }
 
-/* Packs a chunk of rows into panels of one vector, and points the tile at them. Returns their address. */
+/* Copies a chunk of rows so that the terms of each are adjacent, and points the tile at them. Returns their address. */
 static const char *pack_a(const task *t, frit_tile *tile, const char *a, int rows, frit_place *packed_rows) {
-    const frit_dense_kernels *kernels = t->plan->kernels;
-    int64_t element = kernels->element_bytes;
-    int64_t step = kernels->lanes * element;
-    frit_packing packing = {tile->terms, tile->rows, FRIT_A, rows, kernels->lanes, true, (t->terms.count + 1) * step};
+    const frit_contraction_plan *plan = t->plan;
+    int64_t element = plan->kernels->element_bytes;
+    frit_place *terms = (frit_place *)(t->memory + plan->layout.terms);
+    frit_run *runs = (frit_run *)(t->memory + plan->layout.packed_runs);
+    frit_run *end = runs;
+    int count = 0;
+    for (const frit_run *run = tile->terms.runs; run < tile->terms.end; run++) {
+        *end++ = (frit_run){count * element, run->b, run->count};
+        for (int64_t i = 0; i < run->count; i++)
+            terms[count++].in[FRIT_A] = run->a + i * tile->terms.a_step;
+    }
+    frit_run stretches[FRIT_CHUNK_ROWS];
+    frit_run *stretch = stretches;
     for (int r = 0; r < rows; r++) {
-        packing.adjacent &= tile->rows[r].in[FRIT_A] == tile->rows[0].in[FRIT_A] + r * element;
+        if (r == 0 || tile->rows[r].in[FRIT_A] != tile->rows[r - 1].in[FRIT_A] + element)
+            *stretch++ = (frit_run){tile->rows[r].in[FRIT_A], 0, 0};
+        stretch[-1].count++;
         packed_rows[r] = tile->rows[r];
-        packed_rows[r].in[FRIT_A] = r / kernels->lanes * packing.panel_bytes + r % kernels->lanes * element;
+        packed_rows[r].in[FRIT_A] = r * plan->packed_row_bytes;
     }
     repeat_last_row(packed_rows, rows, rows);
-    char *panels = t->memory + t->plan->layout.packed_a;
-    kernels->pack(&packing, a, panels);
+    char *copy = t->memory + plan->layout.packed_a;
+    frit_packing packing = {
+        {stretches, stretch, element, 0}, terms, FRIT_A, count, .width = (int)(plan->packed_row_bytes / element)};
+    plan->kernels->pack(&packing, a, copy);
 
-    frit_run *runs = (frit_run *)(t->memory + t->plan->layout.packed_runs);
-    frit_run *end = runs;
-    int64_t offset = 0;
-    for (const frit_run *run = tile->terms.runs; run < tile->terms.end; run++) {
-        *end++ = (frit_run){offset, run->b, run->count};
-        offset += run->count * step;
-    }
-    tile->terms = (frit_terms){runs, end, step, tile->terms.b_step};
+    tile->terms = (frit_terms){runs, end, element, tile->terms.b_step};
     tile->rows = packed_rows;
-    return panels;
+    return copy;
 }
 
 static inline void multiply_tiles(const task *t, frit_tile *tile, const char *a, const char *b, char *c, int rows) {
@@ -163,7 +169,7 @@ static void multiply_box(const task *t, int64_t index, frit_store store) {
     frit_run *runs = (frit_run *)(t->memory + plan->layout.runs);
     frit_place rows[FRIT_CHUNK_ROWS + FRIT_TILE_ROWS];
     frit_tile chunk = {frit_list_terms(plan->sums, t->terms, &box, plan->packs_b ? packed_step : 0, runs), rows,
-                       t->column_places, store, 0};
+                       t->column_places, .store = store};
     if (chunk.terms.runs == chunk.terms.end && store != FRIT_STORE_SET)
         return;
     int64_t end = frit_min(box.rows.size, (share.first + share.count) * plan->tile.rows);

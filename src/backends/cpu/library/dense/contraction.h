@@ -85,6 +85,7 @@ typedef struct frit_contraction_plan {
     int workers;
     int64_t group_batches, block_columns, row_shares;
     int64_t panel_bytes, packed_b_bytes; /* The second is for one batch. */
+    int64_t packed_row_bytes;            /* Of A. */
     frit_worker_layout layout;
 } frit_contraction_plan;
 

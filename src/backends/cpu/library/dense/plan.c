@@ -7,6 +7,7 @@
 
 enum {
     BLOCK_TERMS = 512,          /* Enough to hide the update of C, and few enough to keep rounding errors small. */
+    PACKED_A_TERMS = 256,       /* Lines that lie far apart share few sets of the cache. */
     INNER_BLOCK_TERMS = 4096,   /* Each lane sums only its own share of these. */
     STREAMED_TERMS = 32,        /* Rows of a large B that are read side by side; the prefetcher follows this many. */
     STREAMED_TERMS_PER_ROW = 4, /* With more rows, updating C weighs more and reading B less. */
@@ -230,6 +231,8 @@ static void cut_sum(frit_contraction_plan *plan) {
     const frit_axis *minor = frit_minor_axis(plan->sums);
     if (streams_b(plan))
         most = frit_min(most, STREAMED_TERMS + (plan->follows_b ? 0 : STREAMED_TERMS_PER_ROW * plan->rows.size));
+    if (plan->packs_a)
+        most = frit_min(most, PACKED_A_TERMS);
     /* Runs are listed one stretch of the minor axis at a time, and their list must stay small. */
     most = frit_min(most, BLOCK_TERMS * minor->size);
     plan->parts = frit_count_parts(terms / PART_TERMS, plan->c_bytes);
@@ -287,11 +290,11 @@ static double estimate_cycles(const frit_contraction_plan *plan, census boxes) {
     if (plan->packs_b)
         cycles += (double)plan->sums.size * (inner ? columns / lanes : vectors) * packing_cycles(plan);
     if (plan->packs_a)
-        cycles += boxes.terms * boxes.rows / lanes * VECTOR_MOVE;
+        cycles += boxes.terms * boxes.rows / lanes * VECTOR_TRANSPOSE;
 
     double a_bytes = boxes.terms * boxes.rows * plan->kernels->element_bytes;
     if (llabs(frit_minor_axis(plan->sums)->stride[FRIT_A]) >= FAR_STEP_BYTES && plan->box_count == 1 &&
-        a_bytes > 4.0 * (double)plan->kernels->block_bytes)
+        !plan->packs_a && a_bytes > 4.0 * (double)plan->kernels->block_bytes)
         cycles += a_bytes / FRIT_ALIGNMENT * FAR_LINE;
 
     double listing =

@@ -72,9 +72,9 @@ static void lay_out_worker(frit_contraction_plan *plan) {
     layout->packed_runs = reserve(layout, plan->packs_a ? runs : 0, sizeof(frit_run));
     layout->columns = reserve(layout, plan->block_columns, sizeof(frit_place));
     layout->panels = reserve(layout, plan->block_columns / plan->tile.columns + 1, sizeof(frit_panel));
-    layout->terms = reserve(layout, inner_runs ? plan->block_terms : 0, sizeof(frit_place));
+    layout->terms = reserve(layout, inner_runs || plan->packs_a ? plan->block_terms : 0, sizeof(frit_place));
     layout->sums = reserve(layout, plan->scatters ? FRIT_CHUNK_ROWS : 0, plan->block_columns * element);
-    layout->packed_a = reserve(layout, plan->packs_a ? FRIT_CHUNK_ROWS : 0, (plan->block_terms + 1) * element);
+    layout->packed_a = reserve(layout, plan->packs_a ? FRIT_CHUNK_ROWS : 0, plan->packed_row_bytes);
     assert(layout->bytes <= TABLE_BYTES);
     layout->packed_b = reserve(layout, plan->packs_b ? plan->group_batches : 0, plan->packed_b_bytes);
     assert((size_t)layout->bytes <= frit_largest_worker_bytes(plan->kernels));
@@ -100,6 +100,9 @@ static void schedule(frit_contraction_plan *plan, int threads, int64_t block_byt
     cut_rows_and_columns(plan, most_columns);
     plan->panel_bytes = column_bytes * (plan->form == FRIT_FORM_INNER ? 1 : plan->tile.columns);
     plan->packed_b_bytes = plan->block_columns * column_bytes;
+    /* An odd count of lines puts the rows in different sets of the cache. */
+    plan->packed_row_bytes =
+        (frit_ceil_div(plan->block_terms * kernels->element_bytes, FRIT_ALIGNMENT) | 1) * FRIT_ALIGNMENT;
     lay_out_worker(plan);
     /* A worker's share is found by its index in the pool. */
     if (plan->workers > 1)

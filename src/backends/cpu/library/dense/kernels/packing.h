@@ -46,14 +46,14 @@ TARGET static void pack_adjacent(const frit_packing *packing, const char *source
 /* These two fill one vector of each term of a run, from the `count` lanes that start at `offsets`. */
 TARGET static void pack_transposed(const char *from, const int64_t *offsets, int count, int64_t terms, char *to,
                                    int64_t width) {
+    int64_t ahead = terms > LINES_AHEAD ? LINES_AHEAD / LANES * VECTOR_BYTES : 0;
     for (; terms > 0; terms -= LANES, from += VECTOR_BYTES) {
         int now = (int)frit_min(terms, LANES);
         lane_mask mask = first_lanes(now);
         vector rows[LANES];
         UNROLLED for (int i = 0; i < LANES; i++) rows[i] =
             i < count ? load_masked(from + offsets[i], mask) : (vector){0};
-        UNROLLED for (int i = 0; i < LANES; i++)
-            __builtin_prefetch(from + offsets[i] + LINES_AHEAD / LANES * VECTOR_BYTES);
+        UNROLLED for (int i = 0; i < LANES; i++) __builtin_prefetch(from + offsets[i] + ahead);
         transpose(rows);
         UNROLLED for (int i = 0; i < LANES; i++) {
             if (i < now)
