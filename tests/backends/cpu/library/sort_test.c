@@ -217,7 +217,7 @@ static void check_top_k(frit_arena *arena, frit_type type, int64_t k, void *arra
 }
 
 TEST(top_k_of_every_real_type) {
-    const int64_t cases[][3] = {{2, 1000, 7}, {1, 333, 1}, {19, 70, 3}, {1, 600, 600}};
+    const int64_t cases[][3] = {{2, 1000, 7}, {1, 333, 1}, {19, 70, 3}, {1, 600, 600}, {3, 900, 50}};
     for (frit_dtype dtype = 0; dtype < FRIT_C64; dtype++) {
         for (size_t i = 0; i < FRIT_COUNT(cases); i++) {
             frit_type type = {dtype, {cases[i], 2}};
@@ -231,6 +231,10 @@ TEST(top_k_of_long_and_of_ascending_rows) {
     int32_t *ascending = FRIT_ARRAY(arena, int32_t, 80000);
     for (int i = 0; i < 80000; i++)
         ascending[i] = i / 3;
+    check_top_k(arena, type, 50, ascending);
+    for (int i = 0; i < 80000; i++)
+        ascending[i] = i % 40000 < 39970 ? INT32_MIN : INT32_MAX;
+    check_top_k(arena, type, 3, ascending);
     check_top_k(arena, type, 50, ascending);
     check_top_k(arena, type, 1000, random_elements(arena, type, 9999));
     check_top_k(arena, type, 30000, random_elements(arena, type, 9999));
