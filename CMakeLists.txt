@@ -61,6 +61,7 @@ add_subdirectory(src/cli)
 if(FRIT_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  target_link_libraries(partition_test PRIVATE shared_random)
 endif()
 
 add_subdirectory(bench EXCLUDE_FROM_ALL)

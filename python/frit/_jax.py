@@ -8,6 +8,8 @@ what another platform does.
 import dataclasses
 import functools
 import importlib.util
+import os
+import re
 import types
 import warnings
 from collections.abc import Callable
@@ -38,6 +40,19 @@ def initialize() -> None:
 
 
 def _client_options() -> dict[str, str]:
+    return _lapack_option() | _devices_option()
+
+
+def _devices_option() -> dict[str, str]:
+    """Unless FRIT_DEVICES is set, Frit has as many devices as XLA's CPU was asked for."""
+    count = int(getattr(jax.config, "jax_num_cpu_devices", -1))
+    flags = re.findall(r"--xla_force_host_platform_device_count=(\d+)", os.environ.get("XLA_FLAGS", ""))
+    if count < 1 and flags:
+        count = int(flags[-1])
+    return {"devices": f"cpu:{count}"} if count > 0 and not os.environ.get("FRIT_DEVICES") else {}
+
+
+def _lapack_option() -> dict[str, str]:
     """Names a library that links SciPy's LAPACK, without the cost of importing SciPy."""
     scipy = importlib.util.find_spec("scipy")
     libraries = sorted(Path(scipy.origin).parent.glob("linalg/cython_lapack*.so")) if scipy and scipy.origin else []
@@ -176,7 +191,7 @@ def _lower_callbacks_to_transfers() -> None:
         module = ctx.module_context
         if tuple(module.platforms) == (PLATFORM,):
             ctx = ctx.replace(module_context=_Overlay(module, platforms=("tpu",)))
-            kwargs.pop("partitioned", None)  # On one device, the shard is the whole.
+            kwargs.pop("partitioned", None)  # Outside shard_map, the callback gets whole arrays.
         return original(ctx, *args, **kwargs)
 
     _around(callback, "emit_python_callback")(emit)

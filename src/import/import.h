@@ -1,10 +1,12 @@
 #ifndef FRIT_IMPORT_IMPORT_H
 #define FRIT_IMPORT_IMPORT_H
 
-#include "ir/graph.h"
+#include "ir/sharding.h"
 
 /* Reads StableHLO, as text or as a portable artifact. `source_name` names it in errors. Nothing in the module
  * points into `program`. Raises on anything malformed or unsupported. */
 frit_module frit_import(frit_arena *arena, frit_str program, frit_str source_name);
+/* The same, for a program that runs on several devices. */
+frit_sharded_module frit_import_sharded(frit_arena *arena, frit_str program, frit_str source_name, frit_grid grid);
 
 #endif

@@ -184,8 +184,11 @@ static void print_generic(printer *p, const scope *s, const frit_node *node) {
 
 static void print_custom_call(printer *p, const scope *s, const frit_node *node) {
     frit_print(p->text, "stablehlo.custom_call ");
-    print_symbol(p, node->op == FRIT_OP_CUSTOM_CALL ? node->attrs.custom_call->call_target_name
-                                                    : frit_str_of(frit_ops[node->op].name));
+    /* StableHLO lacks these two, and XLA refuses CHLO's. */
+    const char *name = node->op == FRIT_OP_ERF     ? "frit.erf"
+                       : node->op == FRIT_OP_TOP_K ? "frit.top_k"
+                                                   : frit_ops[node->op].name;
+    print_symbol(p, node->op == FRIT_OP_CUSTOM_CALL ? node->attrs.custom_call->call_target_name : frit_str_of(name));
     print_operand_list(p, s, node);
     frit_print(p->text, " {");
     frit_print_entries(p->text, node);
@@ -285,6 +288,8 @@ static void print_op(printer *p, const scope *s, const frit_node *node) {
         print_signature(p, node);
         break;
     case FRIT_OP_CUSTOM_CALL:
+    case FRIT_OP_ERF:
+    case FRIT_OP_TOP_K:
     case FRIT_OP_WINDOWS:
     case FRIT_OP_SCAN: print_custom_call(p, s, node); break;
     case FRIT_OP_WHILE: print_while(p, s, node); break;
@@ -295,7 +300,6 @@ static void print_op(printer *p, const scope *s, const frit_node *node) {
     case FRIT_OP_DOT: print_pretty(p, s, node); break;
     case FRIT_OP_AFTER_ALL:
     case FRIT_OP_OPTIMIZATION_BARRIER:
-    case FRIT_OP_ERF:
     case FRIT_OP_CASE: print_generic(p, s, node); break;
     default:
         if (frit_has_keywords(node->op))

@@ -51,9 +51,13 @@ static frit_status require_row_major(const pjrt_memory_layout *layout, frit_type
 }
 
 /* A caller names a memory, or a device, or neither. */
-static const pjrt_memory *choose_memory(const pjrt_client *client, const pjrt_device *device,
-                                        const pjrt_memory *memory) {
-    return memory ? memory : (device ? device : client->devices[0])->memories[0];
+static frit_status choose_memory(const pjrt_client *client, const pjrt_device *device, const pjrt_memory **memory) {
+    device = device ? device : client->devices[0];
+    if (*memory)
+        return NULL;
+    FRIT_TRY(frit_pjrt_require_local(device));
+    *memory = device->memories[0];
+    return NULL;
 }
 
 static frit_status label(frit_status made, frit_buffer *const *buffer, const pjrt_memory *memory) {
@@ -100,7 +104,8 @@ static frit_status from_host(pjrt_from_host_args *args) {
     if (strides && args->strides.count != args->shape.count)
         return frit_errorf(FRIT_INVALID_ARGUMENT, "an array of rank %zu needs as many strides, but has %zu",
                            args->shape.count, args->strides.count);
-    const pjrt_memory *memory = choose_memory(args->client, args->device, args->memory);
+    const pjrt_memory *memory = args->memory;
+    FRIT_TRY(choose_memory(args->client, args->device, &memory));
     frit_device *device = memory->device->runtime;
     bool borrows = args->semantics >= PJRT_MAY_BORROW && (uintptr_t)args->data % FRIT_ALIGNMENT == 0 &&
                    frit_type_bytes(type) > 0 && (!strides || frit_strides_are_dense(type, strides));
@@ -126,7 +131,8 @@ static frit_status create_view(pjrt_view_args *args) {
     frit_dims order;
     FRIT_TRY(read_type(args->element_type, args->shape, &type));
     FRIT_TRY(read_order(args->layout, type.shape.count, &order));
-    const pjrt_memory *memory = choose_memory(args->client, args->device, args->memory);
+    const pjrt_memory *memory = args->memory;
+    FRIT_TRY(choose_memory(args->client, args->device, &memory));
     frit_device *device = memory->device->runtime;
     uintptr_t alignment = (uintptr_t)frit_max(frit_dtypes[frit_real_dtype(type.dtype)].bytes, 1);
     bool borrows = frit_ints_is_iota(FRIT_VIEW(order)) && (uintptr_t)args->data % alignment == 0;
@@ -139,7 +145,8 @@ static frit_status create_uninitialized(pjrt_uninitialized_args *args) {
     frit_type type;
     FRIT_TRY(read_type(args->element_type, args->shape, &type));
     FRIT_TRY(require_row_major(args->layout, type));
-    const pjrt_memory *memory = choose_memory(args->client, args->device, args->memory);
+    const pjrt_memory *memory = args->memory;
+    FRIT_TRY(choose_memory(args->client, args->device, &memory));
     return label(frit_buffer_create(memory->device->runtime, type, &args->buffer), &args->buffer, memory);
 }
 
@@ -176,6 +183,7 @@ static frit_status copy_to_memory(pjrt_copy_args *args) {
 }
 
 static frit_status copy_to_device(pjrt_copy_args *args) {
+    FRIT_TRY(frit_pjrt_require_local(args->destination));
     return copy_to(args, ((const pjrt_device *)args->destination)->memories[0]);
 }
 

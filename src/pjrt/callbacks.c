@@ -19,10 +19,10 @@ struct pjrt_stream {
     frit_event *closed;
 };
 
-static const pjrt_channel *find_channel(pjrt_channel *const *lists, size_t count, int64_t id) {
+static const pjrt_channel *find_channel(pjrt_channel *const *lists, size_t device, size_t count, int64_t id) {
     for (size_t i = 0; i < count; i++)
-        if (lists[0][i].id == id)
-            return &lists[0][i];
+        if (lists[device][i].id == id)
+            return &lists[device][i];
     return NULL;
 }
 
@@ -57,7 +57,8 @@ static void free_chunk(void *data, void *context) {
 static frit_status run_send(const void *state, const frit_call *call) {
     const transfer *sent = state;
     const pjrt_run *run = call->host_context;
-    const pjrt_channel *channel = find_channel(run->options->sends, run->options->send_count, sent->channel_id);
+    const pjrt_channel *channel =
+        find_channel(run->options->sends, run->index, run->options->send_count, sent->channel_id);
     if (!channel)
         return no_channel(sent->channel_id);
     pjrt_chunk chunk = {malloc(sent->bytes + 1), sent->bytes, free_chunk, NULL};
@@ -75,7 +76,7 @@ static frit_status run_receive(const void *state, const frit_call *call) {
     const transfer *received = state;
     const pjrt_run *run = call->host_context;
     const pjrt_channel *channel =
-        find_channel(run->options->receives, run->options->receive_count, received->channel_id);
+        find_channel(run->options->receives, run->index, run->options->receive_count, received->channel_id);
     if (!channel)
         return no_channel(received->channel_id);
     pjrt_stream stream = {call->results[0], .bytes = received->bytes};

@@ -9,6 +9,7 @@
 typedef struct pjrt_run {
     frit_ffi_run ffi;
     const pjrt_execute_options *options;
+    size_t index; /* Of the device, in the options' lists. */
     frit_threads *threads;
 } pjrt_run;
 

@@ -8,15 +8,19 @@
 
 const char *const frit_pjrt_memory_kinds[PJRT_MEMORY_KINDS] = {"device", "pinned_host", "unpinned_host"};
 
-static void release_devices(void *devices) {
-    frit_devices_release(devices);
+static int device_count(const pjrt_client *client) {
+    return client->cluster->process_count * client->runtime->count;
 }
 
 static pjrt_device *make_device(pjrt_client *client, int id) {
     frit_arena *arena = &client->arena;
     pjrt_device *device = FRIT_NEW(arena, pjrt_device);
-    *device = (pjrt_device){&client->runtime->at[id], &client->memories[id * PJRT_MEMORY_KINDS],
-                            frit_format(arena, "FritDevice(id=%d)", id), frit_format(arena, "frit:%d", id)};
+    *device = (pjrt_device){id, id / client->runtime->count, .name = frit_format(arena, "FritDevice(id=%d)", id),
+                            .short_name = frit_format(arena, "frit:%d", id)};
+    if (device->process != client->cluster->process)
+        return device;
+    device->runtime = &client->runtime->at[id % client->runtime->count];
+    device->memories = &client->memories[device->runtime->id * PJRT_MEMORY_KINDS];
     for (int kind = 0; kind < PJRT_MEMORY_KINDS; kind++) {
         const char *name = frit_format(arena, "FritMemory(device=%d, kind=%s)", id, frit_pjrt_memory_kinds[kind]);
         device->memories[kind] = FRIT_NEW(arena, pjrt_memory);
@@ -25,16 +29,26 @@ static pjrt_device *make_device(pjrt_client *client, int id) {
     return device;
 }
 
+typedef struct client_request {
+    pjrt_client *client;
+    int process, process_count;
+    frit_str devices; /* Empty if the options decide. */
+} client_request;
+
 static void start_client(void *context) {
-    pjrt_client *client = context;
+    const client_request *request = context;
+    pjrt_client *client = request->client;
     frit_require(frit_options_from_environment(&client->options));
-    frit_require(frit_devices_create(client->arena.heap, &client->options, &client->runtime));
-    frit_arena_defer(&client->arena, release_devices, client->runtime);
+    if (request->devices.size)
+        frit_require(frit_options_set(&client->options, frit_str_of("devices"), request->devices));
+    client->cluster = frit_make_cluster(&client->arena, &client->options, request->process, request->process_count);
+    client->runtime = client->cluster->local;
     client->runtime->owner = client;
-    client->devices = FRIT_ARRAY(&client->arena, pjrt_device *, client->runtime->count);
+    client->all_devices = FRIT_ARRAY(&client->arena, pjrt_device *, device_count(client));
+    client->devices = &client->all_devices[client->cluster->process * client->runtime->count];
     client->memories = FRIT_ARRAY(&client->arena, pjrt_memory *, client->runtime->count * PJRT_MEMORY_KINDS);
-    for (int id = 0; id < client->runtime->count; id++)
-        client->devices[id] = make_device(client, id);
+    for (int id = 0; id < device_count(client); id++)
+        client->all_devices[id] = make_device(client, id);
 }
 
 static void end_client(pjrt_client *client) {
@@ -44,27 +58,31 @@ static void end_client(pjrt_client *client) {
 }
 
 /* JAX passes every plugin the same options, so those of others are ignored. */
-static frit_status apply_option(const pjrt_named_value *option) {
+static void apply_option(client_request *request, const pjrt_named_value *option) {
     if (frit_str_is(option->name, "num_nodes") && option->kind == PJRT_INT && option->integer > 1)
-        return frit_errorf(FRIT_UNIMPLEMENTED, "Frit runs in one process, but this job has %lld",
-                           (long long)option->integer);
+        request->process_count = (int)frit_min(option->integer, INT_MAX);
+    if (frit_str_is(option->name, "node_id") && option->kind == PJRT_INT)
+        request->process = (int)option->integer;
+    if (frit_str_is(option->name, "devices") && option->kind == PJRT_STRING)
+        request->devices = (frit_str){option->string, option->size};
     if (frit_str_is(option->name, "lapack") && option->kind == PJRT_STRING) {
         char path[PATH_MAX];
         (void)snprintf(path, sizeof path, "%.*s", (int)option->size, option->string);
         frit_lapack_prefer(path);
     }
-    return NULL;
 }
 
 static frit_status create_client(pjrt_create_client_args *args) {
+    client_request request = {.process_count = 1};
     for (size_t i = 0; i < args->option_count; i++)
-        FRIT_TRY(apply_option(&args->options[i]));
+        apply_option(&request, &args->options[i]);
+    request.process = request.process_count > 1 ? request.process : 0;
     frit_allocator *heap = frit_system_allocator();
-    pjrt_client *client = heap->allocate(heap, sizeof *client);
+    pjrt_client *client = request.client = heap->allocate(heap, sizeof *client);
     if (!client)
         return frit_out_of_memory();
     *client = (pjrt_client){.arena = frit_arena_begin(heap)};
-    frit_status status = frit_catch(start_client, client);
+    frit_status status = frit_catch(start_client, &request);
     if (status)
         end_client(client);
     else
@@ -92,8 +110,19 @@ static frit_status platform_version(pjrt_string_args *args) {
     return answer(args, "frit " FRIT_VERSION);
 }
 
-static frit_status process_index(pjrt_int_args *args) {
-    args->value = 0;
+static frit_status client_process(pjrt_int_args *args) {
+    args->value = ((const pjrt_client *)args->self)->cluster->process;
+    return NULL;
+}
+
+static frit_status device_process(pjrt_int_args *args) {
+    args->value = ((const pjrt_device *)args->self)->process;
+    return NULL;
+}
+
+static frit_status list_all_devices(pjrt_list_args *args) {
+    const pjrt_client *client = args->self;
+    args->value = (pjrt_list){client->all_devices, (size_t)device_count(client)};
     return NULL;
 }
 
@@ -110,10 +139,23 @@ static frit_status list_memories(pjrt_list_args *args) {
 }
 
 frit_status frit_pjrt_find_device(const pjrt_client *client, int64_t id, pjrt_device **out) {
-    if (id < 0 || id >= client->runtime->count)
+    if (id < 0 || id >= device_count(client))
         return frit_errorf(FRIT_INVALID_ARGUMENT, "there is no device %lld: Frit has %d; FRIT_DEVICES=cpu:N makes N",
-                           (long long)id, client->runtime->count);
-    *out = client->devices[id];
+                           (long long)id, device_count(client));
+    *out = client->all_devices[id];
+    return NULL;
+}
+
+frit_status frit_pjrt_require_local(const pjrt_device *device) {
+    return device->runtime
+               ? NULL
+               : frit_errorf(FRIT_INVALID_ARGUMENT, "device %d belongs to process %d", device->id, device->process);
+}
+
+static frit_status look_up_local_device(pjrt_lookup_args *args) {
+    if (args->id < 0 || args->id >= args->client->runtime->count)
+        return frit_errorf(FRIT_INVALID_ARGUMENT, "this process has no device %d", args->id);
+    args->device = args->client->devices[args->id];
     return NULL;
 }
 
@@ -131,7 +173,13 @@ static frit_status default_assignment(pjrt_assignment_args *args) {
 }
 
 static frit_status device_id(pjrt_int_args *args) {
-    args->value = ((const pjrt_device *)args->self)->runtime->id;
+    args->value = ((const pjrt_device *)args->self)->id;
+    return NULL;
+}
+
+static frit_status device_local_id(pjrt_int_args *args) {
+    const pjrt_device *device = args->self;
+    args->value = device->runtime ? device->runtime->id : -1;
     return NULL;
 }
 
@@ -157,16 +205,18 @@ static frit_status device_description(pjrt_pointer_args *args) {
 }
 
 static frit_status device_is_addressable(pjrt_bool_args *args) {
-    args->value = true;
+    args->value = ((const pjrt_device *)args->self)->runtime != NULL;
     return NULL;
 }
 
 static frit_status device_memories(pjrt_list_args *args) {
-    args->value = (pjrt_list){((const pjrt_device *)args->self)->memories, PJRT_MEMORY_KINDS};
+    const pjrt_device *device = args->self;
+    args->value = (pjrt_list){device->memories, device->runtime ? PJRT_MEMORY_KINDS : 0};
     return NULL;
 }
 
 static frit_status device_default_memory(pjrt_pointer_args *args) {
+    FRIT_TRY(frit_pjrt_require_local(args->self));
     args->value = ((const pjrt_device *)args->self)->memories[0];
     return NULL;
 }
@@ -176,6 +226,8 @@ static pjrt_optional known(size_t value) {
 }
 
 static frit_status device_memory_stats(pjrt_memory_stats_args *args) {
+    FRIT_TRY(frit_pjrt_require_local(args->device));
+    const frit_options *options = &((const pjrt_client *)args->device->runtime->all->owner)->options;
     frit_pool_stats stats = frit_pool_describe(args->device->runtime->pool);
     pjrt_memory_stats_args filled = {args->header,
                                      args->device,
@@ -183,6 +235,7 @@ static frit_status device_memory_stats(pjrt_memory_stats_args *args) {
                                      .peak_bytes_in_use = known(stats.peak_bytes_in_use),
                                      .allocations = {stats.allocations, true},
                                      .largest_allocation = known(stats.largest_allocation),
+                                     .bytes_limit = {options->memory_limit, options->memory_limit > 0},
                                      .largest_free_block = known(stats.largest_free_block),
                                      .pool_bytes = known(stats.mapped_bytes),
                                      .peak_pool_bytes = known(stats.peak_mapped_bytes)};
@@ -192,7 +245,7 @@ static frit_status device_memory_stats(pjrt_memory_stats_args *args) {
 
 static frit_status memory_id(pjrt_int_args *args) {
     const pjrt_memory *memory = args->self;
-    args->value = memory->device->runtime->id * PJRT_MEMORY_KINDS + memory->kind;
+    args->value = memory->device->id * PJRT_MEMORY_KINDS + memory->kind;
     return NULL;
 }
 
@@ -219,12 +272,16 @@ void frit_pjrt_add_client(pjrt_api *api) {
     api->Client_Destroy = PJRT_FUNCTION(destroy_client);
     api->Client_PlatformName = PJRT_FUNCTION(platform_name);
     api->Client_PlatformVersion = PJRT_FUNCTION(platform_version);
-    api->Client_ProcessIndex = api->DeviceDescription_ProcessIndex = PJRT_FUNCTION(process_index);
-    api->Client_Devices = api->Client_AddressableDevices = PJRT_FUNCTION(list_devices);
-    api->Client_LookupDevice = api->Client_LookupAddressableDevice = PJRT_FUNCTION(look_up_device);
+    api->Client_ProcessIndex = PJRT_FUNCTION(client_process);
+    api->Client_Devices = PJRT_FUNCTION(list_all_devices);
+    api->Client_AddressableDevices = PJRT_FUNCTION(list_devices);
+    api->Client_LookupDevice = PJRT_FUNCTION(look_up_device);
+    api->Client_LookupAddressableDevice = PJRT_FUNCTION(look_up_local_device);
     api->Client_AddressableMemories = PJRT_FUNCTION(list_memories);
     api->Client_DefaultDeviceAssignment = PJRT_FUNCTION(default_assignment);
-    api->DeviceDescription_Id = api->Device_LocalHardwareId = PJRT_FUNCTION(device_id);
+    api->DeviceDescription_Id = PJRT_FUNCTION(device_id);
+    api->DeviceDescription_ProcessIndex = PJRT_FUNCTION(device_process);
+    api->Device_LocalHardwareId = PJRT_FUNCTION(device_local_id);
     api->DeviceDescription_Attributes = PJRT_FUNCTION(frit_pjrt_empty_list);
     api->DeviceDescription_Kind = PJRT_FUNCTION(device_kind);
     api->DeviceDescription_DebugString = PJRT_FUNCTION(device_short_name);

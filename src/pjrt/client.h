@@ -2,6 +2,7 @@
 #ifndef FRIT_PJRT_CLIENT_H
 #define FRIT_PJRT_CLIENT_H
 
+#include "api/cluster.h"
 #include "pjrt/abi.h"
 
 /* JAX places an array in one of these. On the CPU they are labels on the same pool. The first is the default. */
@@ -15,7 +16,8 @@ struct pjrt_memory {
 };
 
 struct pjrt_device {
-    frit_device *runtime;
+    int id, process;
+    frit_device *runtime;   /* NULL for one of another process. */
     pjrt_memory **memories; /* By kind. */
     const char *name, *short_name;
 };
@@ -23,11 +25,14 @@ struct pjrt_device {
 struct pjrt_client {
     frit_arena arena;
     frit_options options;
+    frit_cluster *cluster;
     frit_devices *runtime; /* Its owner is this client. */
-    pjrt_device **devices;
+    pjrt_device **all_devices;
+    pjrt_device **devices; /* Those of this process, and their memories. */
     pjrt_memory **memories;
 };
 
 frit_status frit_pjrt_find_device(const pjrt_client *client, int64_t id, pjrt_device **out);
+frit_status frit_pjrt_require_local(const pjrt_device *device);
 
 #endif

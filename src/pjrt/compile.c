@@ -20,6 +20,35 @@ static void destroy_compiled(void *compiled) {
     frit_executable_destroy(compiled);
 }
 
+static void make_device_lists(pjrt_executable *executable, int count) {
+    executable->device_count = (size_t)count;
+    executable->devices = FRIT_ARRAY(&executable->arena, pjrt_device *, count);
+    executable->logical_ids = frit_arena_array(&executable->arena, (size_t)count, sizeof *executable->logical_ids);
+}
+
+static void compile_for_one(pjrt_executable *executable, const frit_compile_request *request, pjrt_device *device) {
+    frit_require(frit_compile(executable->arena.heap, request, &executable->compiled));
+    frit_arena_defer(&executable->arena, destroy_compiled, executable->compiled);
+    make_device_lists(executable, 1);
+    executable->devices[0] = device;
+}
+
+static void compile_for_group(const compilation *c, const frit_compile_request *whole,
+                              const pjrt_compile_options *wanted) {
+    pjrt_executable *executable = c->executable;
+    frit_ints ids = frit_pjrt_assigned_devices(&executable->arena, wanted);
+    frit_group_request request = {*whole, {(int)wanted->replicas, (int)wanted->partitions}, ids};
+    const frit_group *group = executable->group = frit_compile_group(&executable->arena, c->client->cluster, &request);
+    executable->compiled = group->executable;
+    make_device_lists(executable, group->all.party.count);
+    for (int i = 0; i < group->all.party.count; i++) {
+        int device = group->all.ranks[i];
+        executable->devices[i] = c->client->all_devices[ids.at[device]];
+        executable->logical_ids[i][0] = device / group->grid.partitions;
+        executable->logical_ids[i][1] = device % group->grid.partitions;
+    }
+}
+
 static void compile_into(void *context) {
     const compilation *c = context;
     pjrt_executable *executable = c->executable;
@@ -27,19 +56,17 @@ static void compile_into(void *context) {
     pjrt_saved saved = frit_pjrt_save(arena, c->program, c->options, c->later_options);
     pjrt_compile_options wanted;
     frit_require(frit_pjrt_read_compile_options(saved.options, &c->client->options, &wanted));
-    if (wanted.replicas > 1 || wanted.partitions > 1)
-        frit_fail(FRIT_UNIMPLEMENTED,
-                  "Frit runs a program on one device, but this one has %lld replicas of %lld partitions; put its "
-                  "arrays on one device, or run it with JAX_PLATFORMS=cpu",
-                  (long long)wanted.replicas, (long long)wanted.partitions);
-    frit_require(frit_pjrt_find_device(c->client, wanted.device_id, &executable->device));
 
     frit_compile_request request = {.program = saved.program,
                                     .source_name = frit_str_of("<program>"),
                                     .options = wanted.options,
                                     .resolver.find = find_custom_call};
-    frit_require(frit_compile(arena->heap, &request, &executable->compiled));
-    frit_arena_defer(arena, destroy_compiled, executable->compiled);
+    pjrt_device *first;
+    frit_require(frit_pjrt_find_device(c->client, wanted.device_id, &first));
+    if (wanted.replicas > 1 || wanted.partitions > 1 || !first->runtime)
+        compile_for_group(c, &request, &wanted);
+    else
+        compile_for_one(executable, &request, first);
     executable->info = frit_executable_describe(executable->compiled);
     executable->saved = saved.whole;
     executable->compile_options = saved.options;

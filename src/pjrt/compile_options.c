@@ -120,3 +120,26 @@ frit_status frit_pjrt_read_compile_options(frit_str message, const frit_options 
     out->options.threads = (int)frit_min(out->options.threads, defaults->threads);
     return NULL;
 }
+
+frit_ints frit_pjrt_assigned_devices(frit_arena *arena, const pjrt_compile_options *options) {
+    int64_t replicas = options->replicas, partitions = options->partitions;
+    if (replicas < 1 || partitions < 1 || replicas > FRIT_MAX_DEVICES / partitions)
+        frit_fail(FRIT_INVALID_ARGUMENT,
+                  "a program may have from 1 to %d devices, but this has %lld replicas of %lld partitions",
+                  FRIT_MAX_DEVICES, (long long)replicas, (long long)partitions);
+    int64_t *ids = FRIT_ARRAY(arena, int64_t, replicas * partitions), partition = 0;
+    for (int64_t d = 0; d < replicas * partitions; d++)
+        ids[d] = options->device_id + d;
+    frit_str rest = options->assignment;
+    for (field next; take_field(&rest, &next);) {
+        if (next.number != ASSIGNMENT_PARTITION)
+            continue;
+        frit_str list = first_field(next.bytes, PARTITION_DEVICE_IDS).bytes;
+        for (int64_t replica = 0; replica < replicas && partition < partitions; replica++)
+            ids[replica * partitions + partition] = (int64_t)take_varint(&list);
+        partition++;
+    }
+    if (options->assignment.size && partition != partitions)
+        fail_malformed();
+    return (frit_ints){ids, (int)(replicas * partitions)};
+}

@@ -3,6 +3,7 @@
 #define FRIT_PJRT_COMPILE_OPTIONS_H
 
 #include "base/options.h"
+#include "ir/sharding.h"
 
 typedef struct pjrt_compile_options {
     frit_options options;
@@ -13,5 +14,7 @@ typedef struct pjrt_compile_options {
 
 /* The program's own options override the defaults. Of a field that comes twice, the last counts. */
 frit_status frit_pjrt_read_compile_options(frit_str message, const frit_options *defaults, pjrt_compile_options *out);
+/* The ids of the devices, replica by replica. With no assignment, they count up from the first. */
+frit_ints frit_pjrt_assigned_devices(frit_arena *arena, const pjrt_compile_options *options);
 
 #endif

@@ -1,7 +1,7 @@
 #ifndef FRIT_PJRT_EXECUTABLE_H
 #define FRIT_PJRT_EXECUTABLE_H
 
-#include "api/executable.h"
+#include "api/group.h"
 #include "pjrt/client.h"
 
 /* What PJRT asks about the parameters, or about the results. Each list has an entry for each of them. */
@@ -12,6 +12,8 @@ typedef struct pjrt_values {
     const char **memory_kind_names;
     size_t *memory_kind_sizes;
     const pjrt_layout **layouts;
+    const char **shardings; /* NULL unless the program has several partitions. */
+    size_t *sharding_sizes;
 } pjrt_values;
 
 enum { PJRT_COSTS = 3 };
@@ -22,7 +24,10 @@ struct pjrt_executable {
     atomic_bool deleted;
     frit_executable *compiled;
     const frit_executable_info *info;
-    pjrt_device *device;
+    const frit_group *group; /* NULL if the program is for one device of this process. */
+    pjrt_device **devices;   /* Those of this process, */
+    int (*logical_ids)[2];   /* and the replica and the partition that each is. */
+    size_t device_count;
     frit_str saved;                       /* As Executable_Serialize gives it. */
     frit_str compile_options, assignment; /* Within that. */
     const char *fingerprint;

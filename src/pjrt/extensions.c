@@ -57,17 +57,27 @@ static frit_status parameter_layouts(pjrt_counted_args *args) {
     return list_layouts(args, &((const pjrt_executable *)args->self)->parameters);
 }
 
-/* A program on one device has none. */
-static frit_status no_shardings(pjrt_strings_args *args) {
-    *args = (pjrt_strings_args){args->header, .self = args->self};
+static frit_status list_shardings(pjrt_strings_args *args, const pjrt_values *values) {
+    args->count = values->shardings ? values->count : 0;
+    args->strings = values->shardings;
+    args->sizes = values->sharding_sizes;
     return NULL;
+}
+
+static frit_status parameter_shardings(pjrt_strings_args *args) {
+    return list_shardings(args, &((const pjrt_executable *)args->self)->parameters);
+}
+
+static frit_status result_shardings(pjrt_strings_args *args) {
+    return list_shardings(args, &((const pjrt_executable *)args->self)->results);
 }
 
 static const struct {
     pjrt_extension base;
     pjrt_function of_parameters, of_results;
-} shardings = {
-    {sizeof shardings, PJRT_SHARDINGS_EXTENSION, NULL}, PJRT_FUNCTION(no_shardings), PJRT_FUNCTION(no_shardings)};
+} shardings = {{sizeof shardings, PJRT_SHARDINGS_EXTENSION, NULL},
+               PJRT_FUNCTION(parameter_shardings),
+               PJRT_FUNCTION(result_shardings)};
 
 static const struct {
     pjrt_extension base;

@@ -2,6 +2,7 @@
 #include "ir/print.h"
 #include "pjrt/executable.h"
 #include "pjrt/plugin.h"
+#include "pjrt/shardings.h"
 
 static int find_memory_kind(frit_str name) {
     for (int kind = 0; kind < PJRT_MEMORY_KINDS; kind++)
@@ -17,7 +18,7 @@ static pjrt_values describe_values(frit_arena *arena, const frit_node *const *no
                           FRIT_ARRAY(arena, int, count),
                           FRIT_ARRAY(arena, const char *, count),
                           FRIT_ARRAY(arena, size_t, count),
-                          FRIT_ARRAY(arena, const pjrt_layout *, count)};
+                          .layouts = FRIT_ARRAY(arena, const pjrt_layout *, count)};
     for (int i = 0; i < count; i++) {
         values.bytes += frit_type_bytes(nodes[i]->type);
         values.memory_kinds[i] = kinds ? find_memory_kind(kinds[i]) : 0;
@@ -26,6 +27,16 @@ static pjrt_values describe_values(frit_arena *arena, const frit_node *const *no
         values.layouts[i] = frit_pjrt_row_major(nodes[i]->type.shape.count);
     }
     return values;
+}
+
+static void describe_shardings(frit_arena *arena, pjrt_values *values, const frit_sharding *shardings, int partitions) {
+    values->shardings = FRIT_ARRAY(arena, const char *, values->count);
+    values->sharding_sizes = FRIT_ARRAY(arena, size_t, values->count);
+    for (size_t i = 0; i < values->count; i++) {
+        frit_str message = frit_pjrt_write_sharding(arena, &shardings[i], partitions);
+        values->shardings[i] = message.data;
+        values->sharding_sizes[i] = message.size;
+    }
 }
 
 static pjrt_named_value cost(const char *name, double value) {
@@ -38,6 +49,11 @@ void frit_pjrt_prepare_reports(pjrt_executable *executable) {
     executable->parameters = describe_values(&executable->arena, main->nodes, main->parameter_count, NULL);
     executable->results =
         describe_values(&executable->arena, main->results, main->result_count, info->module.result_memory_kinds);
+    const frit_group *group = executable->group;
+    if (group && group->grid.partitions > 1) {
+        describe_shardings(&executable->arena, &executable->parameters, group->parameters, group->grid.partitions);
+        describe_shardings(&executable->arena, &executable->results, group->results, group->grid.partitions);
+    }
     executable->costs[0] = cost("flops", info->flops);
     executable->costs[1] = cost("transcendentals", info->transcendentals);
     executable->costs[2] = cost("bytes accessed", info->bytes_accessed);
@@ -53,8 +69,17 @@ static frit_status fingerprint(pjrt_string_args *args) {
     return NULL;
 }
 
-static frit_status just_one(pjrt_size_args *args) {
-    args->value = 1;
+static frit_grid grid_of(const pjrt_executable *executable) {
+    return executable->group ? executable->group->grid : (frit_grid){1, 1};
+}
+
+static frit_status replica_count(pjrt_size_args *args) {
+    args->value = (size_t)grid_of(args->self).replicas;
+    return NULL;
+}
+
+static frit_status partition_count(pjrt_size_args *args) {
+    args->value = (size_t)grid_of(args->self).partitions;
     return NULL;
 }
 
@@ -72,13 +97,14 @@ static frit_status result_memory_kinds(pjrt_strings_args *args) {
 }
 
 static frit_status devices(pjrt_list_args *args) {
-    args->value = (pjrt_list){&((const pjrt_executable *)args->self)->device, 1};
+    const pjrt_executable *executable = args->self;
+    args->value = (pjrt_list){executable->devices, executable->device_count};
     return NULL;
 }
 
 static frit_status logical_ids(pjrt_list_args *args) {
-    static const int replica_and_partition[2] = {0, 0};
-    args->value = (pjrt_list){replica_and_partition, 1};
+    const pjrt_executable *executable = args->self;
+    args->value = (pjrt_list){executable->logical_ids, executable->device_count};
     return NULL;
 }
 
@@ -152,7 +178,8 @@ static frit_status optimized_program(pjrt_pointer_args *args) {
 void frit_pjrt_add_reports(pjrt_api *api) {
     api->Executable_Name = PJRT_FUNCTION(get_name);
     api->Executable_Fingerprint = api->LoadedExecutable_Fingerprint = PJRT_FUNCTION(fingerprint);
-    api->Executable_NumReplicas = api->Executable_NumPartitions = PJRT_FUNCTION(just_one);
+    api->Executable_NumReplicas = PJRT_FUNCTION(replica_count);
+    api->Executable_NumPartitions = PJRT_FUNCTION(partition_count);
     api->Executable_NumOutputs = PJRT_FUNCTION(result_count);
     api->Executable_OutputMemoryKinds = PJRT_FUNCTION(result_memory_kinds);
     api->LoadedExecutable_AddressableDevices = PJRT_FUNCTION(devices);

@@ -1,5 +1,6 @@
 /* The encodings of attributes and locations, in the builtin, VHLO and Shardy dialects. */
 #include "import/bytecode/tables.h"
+#include "import/shardy.h"
 
 enum {
     BUILTIN_LIST = 0,
@@ -37,7 +38,18 @@ enum {
     VHLO_TYPE = 17,
 };
 
-enum { SDY_MESH_AXIS = 1, SDY_MESH = 2 };
+enum {
+    SDY_MANUAL_AXES = 0,
+    SDY_MESH_AXIS = 1,
+    SDY_MESH = 2,
+    SDY_PART_OF_AXIS = 3,
+    SDY_AXIS = 4,
+    SDY_DIMENSION = 5,
+    SDY_SHARDING = 6,
+    SDY_SHARDINGS = 7,
+    SDY_UNREDUCED_SHARDING = 15,
+    SDY_UNREDUCED_SHARDINGS = 16,
+};
 
 /* Locations deeper than this, which are a long traceback's outer frames, are dropped. */
 enum { MAX_LOCATION_DEPTH = FRIT_MLIR_MAX_DEPTH / 2 };
@@ -179,12 +191,63 @@ static frit_mlir_attr *decode_vhlo(frit_bytecode_tables *tables, frit_cursor *cu
     }
 }
 
-/* A mesh becomes the list of its axes' sizes. On one device, shardings say nothing. */
+static frit_mlir_attr *decode_mesh(frit_bytecode_tables *tables, frit_cursor *cursor) {
+    frit_mlir_entries axes = {0};
+    for (int count = frit_cursor_count(cursor); count > 0; count--) {
+        frit_mlir_entries axis = frit_decode_attr(tables, cursor)->entries;
+        if (axis.count != 1)
+            frit_cursor_fail(cursor, "a mesh holds something other than axes");
+        FRIT_PUSH(tables->arena, axes, axis.at[0]);
+    }
+    frit_mlir_attr *list = frit_mlir_collection(tables->arena, FRIT_MLIR_LIST, axes);
+    return frit_mlir_mesh(tables->arena, list, decode_signed_list(tables->arena, cursor));
+}
+
+static frit_mlir_attr *decode_axis(frit_bytecode_tables *tables, frit_cursor *cursor) {
+    frit_mlir_entries items = {0};
+    frit_mlir_add(tables->arena, &items, "", frit_mlir_string(tables->arena, frit_decode_string(tables, cursor)));
+    bool is_part;
+    uint64_t index = frit_cursor_flagged(cursor, &is_part);
+    frit_mlir_entries sizes = is_part ? frit_attr_at(tables, cursor, index)->entries : (frit_mlir_entries){0};
+    for (int i = 0; i < sizes.count; i++)
+        FRIT_PUSH(tables->arena, items, sizes.at[i]);
+    return frit_mlir_collection(tables->arena, FRIT_MLIR_LIST, items);
+}
+
+static frit_mlir_attr *decode_sharding(frit_bytecode_tables *tables, frit_cursor *cursor, bool has_unreduced) {
+    frit_mlir_attr *mesh = frit_decode_attr(tables, cursor), *lists[3];
+    for (int i = 0; i < 3; i++)
+        lists[i] = i < 2 || has_unreduced ? decode_collection(tables, cursor, FRIT_MLIR_LIST)
+                                          : frit_mlir_collection(tables->arena, FRIT_MLIR_LIST, (frit_mlir_entries){0});
+    return frit_mlir_sharding(tables->arena, mesh, lists[0], lists[1], lists[2]);
+}
+
 static frit_mlir_attr *decode_sdy(frit_bytecode_tables *tables, frit_cursor *cursor) {
-    switch (frit_cursor_varint(cursor)) {
-    case SDY_MESH: return decode_collection(tables, cursor, FRIT_MLIR_LIST);
-    case SDY_MESH_AXIS: frit_decode_string(tables, cursor); return decode_signed(tables->arena, cursor);
-    default: return frit_mlir_opaque(tables->arena);
+    frit_arena *arena = tables->arena;
+    frit_mlir_entries items = {0};
+    uint64_t code = frit_cursor_varint(cursor);
+    switch (code) {
+    case SDY_MANUAL_AXES:
+    case SDY_SHARDINGS:
+    case SDY_UNREDUCED_SHARDINGS: return decode_collection(tables, cursor, FRIT_MLIR_LIST);
+    case SDY_MESH: return decode_mesh(tables, cursor);
+    case SDY_AXIS: return decode_axis(tables, cursor);
+    case SDY_SHARDING:
+    case SDY_UNREDUCED_SHARDING: return decode_sharding(tables, cursor, code == SDY_UNREDUCED_SHARDING);
+    case SDY_DIMENSION: {
+        frit_mlir_attr *axes = decode_collection(tables, cursor, FRIT_MLIR_LIST);
+        return frit_mlir_dimension_sharding(arena, axes, frit_cursor_byte(cursor));
+    }
+    case SDY_MESH_AXIS: {
+        frit_str name = frit_decode_string(tables, cursor);
+        FRIT_PUSH(arena, items, (frit_mlir_entry){name, decode_signed(arena, cursor)});
+        return frit_mlir_collection(arena, FRIT_MLIR_LIST, items);
+    }
+    case SDY_PART_OF_AXIS:
+        while (items.count < 2)
+            frit_mlir_add(arena, &items, "", decode_signed(arena, cursor));
+        return frit_mlir_collection(arena, FRIT_MLIR_LIST, items);
+    default: return frit_mlir_opaque(arena);
     }
 }
 

@@ -87,6 +87,17 @@ static const struct {
     {"unary_einsum_v1", "einsum_config"},
     {"mesh", "mesh sym_name"},
     {"constant", "value"},
+    {"manual_computation", "in_shardings manual_axes out_shardings"},
+    {"reshard", "sharding"},
+    {"sharding_constraint", "sharding"},
+    {"all_gather", "gathering_axes out_sharding"},
+    {"all_reduce", "out_sharding"},
+    {"all_slice", "out_sharding"},
+    {"all_to_all", "out_sharding"},
+    {"collective_permute", "out_sharding"},
+    {"reduce_scatter", "out_sharding"},
+    {"replicated_to_unreduced", "axes out_sharding"},
+    {"sharded_to_unreduced", "axes out_sharding"},
 };
 
 const char *frit_property_names(frit_dialect dialect, frit_str op) {

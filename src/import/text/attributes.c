@@ -103,24 +103,6 @@ static frit_mlir_attr *parse_fields(frit_parser *p, bool is_convolution) {
     return frit_mlir_collection(p->arena, FRIT_MLIR_FIELDS, fields);
 }
 
-frit_mlir_attr *frit_parse_mesh(frit_parser *p) {
-    frit_mlir_entries sizes = {0};
-    frit_expect(p, "<");
-    frit_expect(p, "[");
-    while (frit_next_item(p, sizes.count, "]")) {
-        frit_scan_string(p);
-        frit_expect(p, "=");
-        frit_mlir_add(p->arena, &sizes, "", frit_parse_number(p, false));
-    }
-    if (frit_accept(p, ",")) {
-        frit_expect(p, "device_ids");
-        frit_expect(p, "=");
-        frit_parse_bare_value(p);
-    }
-    frit_expect(p, ">");
-    return frit_mlir_collection(p->arena, FRIT_MLIR_LIST, sizes);
-}
-
 /* '<' enumeration word '>' */
 static frit_mlir_attr *parse_enum(frit_parser *p) {
     frit_expect(p, "<");
@@ -140,8 +122,9 @@ static frit_mlir_attr *parse_dialect_attr(frit_parser *p) {
             return parse_fields(p, frit_str_is(name, "#stablehlo.conv"));
     if (frit_str_is(name, "#stablehlo") || frit_str_is(name, "#chlo"))
         return parse_enum(p);
-    if (frit_str_is(name, "#sdy.mesh"))
-        return frit_parse_mesh(p);
+    frit_mlir_attr *of_shardy = frit_parse_shardy_attr(p, name);
+    if (of_shardy)
+        return of_shardy;
     if (frit_peek(p) == '<' || memchr(name.data, '.', name.size))
         return skip_opaque(p);
     const frit_symbol *alias = frit_symbol_named(p, name);

@@ -104,10 +104,15 @@ frit_str frit_parse_symbol(frit_parser *p);
 void frit_parse_entries(frit_parser *p, frit_mlir_entries *entries);
 /* `[b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f]` */
 void frit_parse_convolution_dimensions(frit_parser *p, frit_mlir_entries *entries);
-/* `<["x"=2, "y"=4]>`, as the list of the sizes. */
-frit_mlir_attr *frit_parse_mesh(frit_parser *p);
 /* Returns NULL if no `loc(...)` comes next. */
 frit_mlir_location *frit_parse_location(frit_parser *p);
+
+/* ---- shardy.c ---- */
+
+frit_mlir_attr *frit_parse_mesh(frit_parser *p);
+/* Follows the attribute's name. Returns NULL if it is none of those that Frit reads. */
+frit_mlir_attr *frit_parse_shardy_attr(frit_parser *p, frit_str name);
+void frit_parse_shardy_op(frit_parser *p, frit_mlir_op *op);
 
 /* ---- text.c ---- */
 

@@ -311,27 +311,6 @@ static void parse_mesh(frit_parser *p, frit_mlir_op *op) {
     frit_parse_entries(p, &op->attrs);
 }
 
-/* Shardy's ops have operands and perhaps a region, among shardings that one device can pass over. */
-static void parse_sharded(frit_parser *p, frit_mlir_op *op) {
-    for (bool has_operands = false; !frit_accept(p, ":");) {
-        char c = frit_peek(p);
-        if (c == '%')
-            frit_parse_operand(p, op);
-        else if (c == '(' && has_operands)
-            frit_parse_region(p, op, frit_parse_arguments(p));
-        else if (c == '(')
-            frit_parse_operands(p, op);
-        else if (c == '<' || c == '[' || c == '{')
-            frit_skip_brackets(p);
-        else if (frit_at_word(p))
-            frit_scan_word(p);
-        else if (!frit_accept(p, "="))
-            frit_parse_count(p);
-        has_operands |= c == '(';
-    }
-    frit_parse_signature(p, op);
-}
-
 static const struct {
     const char *name;
     void (*parse)(frit_parser *p, frit_mlir_op *op);
@@ -364,5 +343,5 @@ void frit_parse_pretty_op(frit_parser *p, frit_mlir_op *op) {
     if (!memchr(name.data, '.', name.size))
         frit_syntax_error(p, op->source, "expected an op, such as func.func or stablehlo.add, but got '%.40s'",
                           name.data);
-    (frit_str_starts_with(name, "sdy.") ? parse_sharded : parse_common)(p, op);
+    (frit_str_starts_with(name, "sdy.") ? frit_parse_shardy_op : parse_common)(p, op);
 }

@@ -157,8 +157,9 @@ void frit_apply_translation(frit_site *site, const frit_translation *translation
 }
 
 static const frit_translation *translation_of(const frit_site *site) {
-    const frit_translation *tables[] = {frit_control_translations, frit_sugar_translations, frit_dynamic_translations,
-                                        frit_device_translations,  frit_call_translations,  frit_chlo_translations};
+    const frit_translation *tables[] = {
+        frit_control_translations,  frit_sugar_translations, frit_dynamic_translations, frit_device_translations,
+        frit_sharding_translations, frit_call_translations,  frit_chlo_translations};
     frit_mlir_name *name = site->op->name;
     for (size_t i = 0; !name->translation && i < FRIT_COUNT(tables); i++)
         name->translation = frit_find_translation(tables[i], name->text);
@@ -203,6 +204,8 @@ frit_node_list frit_translate_block(const frit_site *site, frit_scope *scope, co
         if (translation->operand_count != FRIT_GATHERS_ITSELF)
             gather_operands(&inner);
         frit_apply_translation(&inner, translation);
+        if (translator->sharded)
+            frit_constrain_results(&inner);
         bind(&inner, "a result", scope, inner.op->results, inner.op->result_count, inner.results);
     }
     frit_site end = enter_op(site, scope, block->ops.at[last]);

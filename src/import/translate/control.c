@@ -32,7 +32,8 @@ const frit_function *frit_translate_callee(const frit_site *site, frit_str name)
     frit_translator *translator = site->translator;
     frit_callee *callee = enter_callee(site, name);
     int deepest = translator->deepest;
-    if (!callee->function) {
+    if (!callee->function || memcmp(&callee->grid, &translator->grid, sizeof callee->grid) != 0) {
+        callee->grid = translator->grid;
         translator->deepest = translator->depth;
         frit_builder outside = frit_builder_begin(translator->arena);
         outside.location = frit_resolve_location(translator, callee->op->location);

@@ -148,12 +148,19 @@ static void keep_for_handler(frit_site *site, frit_str target) {
     frit_yield_sketch(site, sketch);
 }
 
+const frit_node *frit_build_own_call(const frit_site *site, const char *target, frit_mlir_entries config,
+                                     bool has_side_effect, frit_node sketch) {
+    frit_mlir_attr *dictionary = frit_mlir_collection(site->scratch, FRIT_MLIR_DICTIONARY, config);
+    frit_custom_call_attrs attrs = {frit_str_of(target), has_side_effect, API_TYPED_FFI,
+                                    .backend_config = frit_carry(site, dictionary, "backend_config")};
+    sketch.op = FRIT_OP_CUSTOM_CALL;
+    sketch.attrs.custom_call = &attrs;
+    return frit_build(site->b, sketch);
+}
+
 const frit_node *frit_build_effect(const frit_site *site, const char *target, frit_mlir_entries config,
                                    const frit_type *result_types, int result_count) {
-    frit_mlir_attr *dictionary = frit_mlir_collection(site->scratch, FRIT_MLIR_DICTIONARY, config);
-    frit_custom_call_attrs attrs = {frit_str_of(target), .has_side_effect = true, .api_version = API_TYPED_FFI,
-                                    .backend_config = frit_carry(site, dictionary, "backend_config")};
-    return frit_build(site->b, call_sketch(site, &attrs, result_types, result_count));
+    return frit_build_own_call(site, target, config, true, call_sketch(site, NULL, result_types, result_count));
 }
 
 void frit_yield_effect(frit_site *site, const char *target, frit_mlir_entries config) {
@@ -213,10 +220,34 @@ static void translate_top_k(frit_site *site) {
     frit_yield_sketch(site, (frit_node){FRIT_OP_TOP_K, .attrs.top_k = &attrs});
 }
 
+void frit_refuse_gspmd(const frit_site *site) {
+    if (site->translator->sharded && site->translator->grid.partitions > 1)
+        frit_unsupported(site, "Frit reads Shardy's shardings, and this program has GSPMD's; in JAX, leave "
+                               "jax_use_shardy_partitioner on");
+}
+
+static void translate_gspmd(frit_site *site) {
+    frit_refuse_gspmd(site);
+    frit_yield_operands(site);
+}
+
+/* The function on whole arrays, which JAX gives beside the user's rule, is partitioned like any other. */
+static void translate_custom_partitioning(frit_site *site) {
+    const frit_function *function = called_computation(site, 0);
+    frit_yield_sketch(site, (frit_node){.op = FRIT_OP_CALL, .regions = &function, .region_count = 1});
+}
+
+static void refuse_reserved(frit_site *site) {
+    frit_refuse(site, "this target is Frit's own, and cannot be called");
+}
+
 static const frit_translation known_targets[] = {
-    {"Sharding", frit_yield_operands, 1, 0},
-    {"SPMDFullToShardShape", frit_yield_operands, 1, 0},
-    {"SPMDShardToFullShape", frit_yield_operands, 1, 0},
+    {"Sharding", translate_gspmd, 1, 0},
+    {"SPMDFullToShardShape", translate_gspmd, 1, 0},
+    {"SPMDShardToFullShape", translate_gspmd, 1, 0},
+    {"CustomSPMDPartitioning", translate_custom_partitioning, -1, 0},
+    {FRIT_CONSTRAINT_TARGET, refuse_reserved, -1, 0},
+    {FRIT_MANUAL_TARGET, refuse_reserved, -1, 0},
     {"LayoutConstraint", frit_yield_operands, 1, 0},
     {"annotate_device_placement", frit_yield_operands, 1, 0},
     {"MoveToHost", frit_yield_operands, 1, 0},
@@ -229,6 +260,8 @@ static const frit_translation known_targets[] = {
     {"mhlo.topk", translate_top_k, 1, 0},
     {"mhlo.erf", frit_translate_plain, 1, FRIT_OP_ERF},
     {"mhlo.tan", frit_translate_plain, 1, FRIT_OP_TAN},
+    {"frit.erf", frit_translate_plain, 1, FRIT_OP_ERF},
+    {"frit.top_k", frit_translate_plain, 1, FRIT_OP_TOP_K},
     {"frit.windows", frit_translate_plain, 1, FRIT_OP_WINDOWS},
     {"frit.scan", frit_translate_plain, 2, FRIT_OP_SCAN},
     {0},

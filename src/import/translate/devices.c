@@ -1,117 +1,377 @@
-/* The ops that speak of devices and of the host, with the meaning that they have on one device. */
+/* The ops that speak of devices and of the host. */
 #include "import/translate/translator.h"
+#include "ir/collectives.h"
+
+#include <inttypes.h>
+
+/* What the numbers in an op's groups stand for. */
+typedef enum naming { REPLICAS, PARTITIONS, REPLICAS_WITH_THEIR_PARTITIONS, DEVICES } naming;
 
 static _Noreturn void refuse_several(const frit_site *site) {
-    frit_unsupported(site, "this needs several devices, and Frit runs a program on one");
+    frit_unsupported(site, "this needs several devices, but the program is compiled for one");
 }
 
-static void require_one_device_mesh(const frit_site *site) {
+void frit_require_one_device_mesh(const frit_site *site) {
     if (site->translator->has_large_mesh)
         refuse_several(site);
 }
 
-/* Returns whether the attribute names the device at all. Groups are padded with -1. */
-static bool require_device_zero(const frit_site *site, const char *name) {
-    const frit_mlir_attr *attr = frit_attr(site, name);
-    if (attr && attr->kind != FRIT_MLIR_ELEMENTS) {
-        require_one_device_mesh(site);
-        return true;
-    }
-    frit_ints devices = frit_as_ints(site, attr, name);
-    for (int i = 0; i < devices.count; i++)
-        if (devices.at[i] > 0)
-            refuse_several(site);
-    return devices.count > 0;
+static int device_count(const frit_site *site) {
+    return frit_grid_size(site->translator->grid);
 }
 
-/* Each result is its operand, in the type of the region if there is one. */
-static void translate_collective(frit_site *site) {
-    require_device_zero(site, "replica_groups");
-    for (int i = 0; i < site->op->result_count && i < site->operands.count; i++)
-        frit_yield(site, frit_build_convert(site->b, site->operands.at[i], frit_result_dtype(site, i)));
+static int64_t channel_of(const frit_site *site) {
+    return frit_int_attr_or(site, "channel_id", frit_int_attr_or(site, "handle", 0));
+}
+
+static naming naming_of(const frit_site *site, bool may_flatten) {
+    if (channel_of(site) <= 0)
+        return REPLICAS;
+    if (!may_flatten)
+        return PARTITIONS;
+    return frit_int_attr_or(site, "use_global_device_ids", false) ? DEVICES : REPLICAS_WITH_THEIR_PARTITIONS;
+}
+
+/* Rows as they are written, padded with -1. With none, one row names all, unless the rows are pairs. */
+static frit_groups read_rows(const frit_site *site, const char *name, int limit, bool are_pairs) {
+    const frit_mlir_attr *attr = frit_attr(site, name);
+    if (attr && attr->kind != FRIT_MLIR_ELEMENTS) {
+        if (device_count(site) > 1)
+            frit_unsupported(site, "%s should list the devices, and not name a mesh's axes", name);
+        frit_require_one_device_mesh(site);
+        attr = NULL;
+    }
+    frit_ints ids = frit_as_ints(site, attr, name);
+    if (!attr || !ids.count) {
+        int64_t *all = FRIT_ARRAY(site->scratch, int64_t, limit);
+        for (int i = 0; i < limit; i++)
+            all[i] = i;
+        return (frit_groups){{all, are_pairs ? 0 : limit}, .width = are_pairs ? 2 : limit};
+    }
+    frit_ints shape = attr->type->array.shape;
+    if (shape.count != 2 || (are_pairs && shape.at[1] != 2))
+        frit_refuse(site, "%s has the shape %s", name, frit_ints_name(site->scratch, shape));
+    bool *seen = FRIT_ARRAY(site->scratch, bool, 2 * limit);
+    for (int i = 0; i < ids.count; i++) {
+        bool follows = i % shape.at[1] > 0;
+        if (ids.at[i] == -1 && follows && !are_pairs)
+            continue;
+        if (ids.at[i] > 0 && device_count(site) == 1)
+            refuse_several(site);
+        bool *mark = ids.at[i] >= 0 && ids.at[i] < limit ? &seen[2 * ids.at[i] + (are_pairs && follows)] : NULL;
+        if (!mark || *mark || (follows && ids.at[i - 1] < 0))
+            frit_refuse(site, "%s names %" PRId64 " twice, or after padding, or it is not from 0 to %d", name,
+                        ids.at[i], limit - 1);
+        *mark = true;
+    }
+    return (frit_groups){ids, .width = (int)shape.at[1]};
+}
+
+static frit_groups read_devices(const frit_site *site, const char *name, naming names, bool are_pairs) {
+    frit_grid grid = site->translator->grid;
+    int limit = names == DEVICES ? frit_grid_size(grid) : names == PARTITIONS ? grid.partitions : grid.replicas;
+    frit_groups rows = read_rows(site, name, limit, are_pairs);
+    int copies = frit_grid_size(grid) / limit, count = rows.devices.count;
+    frit_charge(site, (int64_t)count * copies / FRIT_MAX_RANK);
+    int64_t *devices = FRIT_ARRAY(site->scratch, int64_t, (int64_t)count * copies);
+    bool widens = names == REPLICAS_WITH_THEIR_PARTITIONS;
+    for (int64_t row = 0, next = 0; row < count; row += rows.width) {
+        for (int copy = 0; copy < copies; copy++) {
+            for (int i = 0; i < rows.width; i++) {
+                int64_t id = rows.devices.at[row + i];
+                if (id >= 0)
+                    devices[next++] = names == PARTITIONS ? (int64_t)copy * limit + id : id * copies + copy;
+            }
+            while ((!widens || copy == copies - 1) && next < row * copies + (int64_t)(copy + 1) * rows.width)
+                devices[next++] = -1;
+        }
+    }
+    return (frit_groups){{devices, count * copies}, .width = rows.width * (widens ? copies : 1)};
+}
+
+/* Groups that hold every device. */
+static frit_groups read_groups(const frit_site *site, bool may_flatten, bool may_differ) {
+    frit_groups groups = read_devices(site, "replica_groups", naming_of(site, may_flatten), false);
+    int named = 0;
+    for (int i = 0; i < groups.devices.count; i++)
+        named += groups.devices.at[i] >= 0;
+    if (named != device_count(site) || (named != groups.devices.count && !may_differ))
+        frit_refuse(site, "replica_groups should name all %d devices%s", device_count(site),
+                    may_differ ? "" : ", in groups of one size");
+    return groups;
+}
+
+static const frit_node *tensor_operand(const frit_site *site, int index) {
+    if (index >= site->operands.count || site->operands.at[index]->type.dtype == FRIT_TOKEN)
+        frit_refuse(site, "expected a tensor as operand %d", index);
+    return site->operands.at[index];
+}
+
+/* NULL if the op has no region, and adds. */
+static const frit_function *read_combiner(const frit_site *site) {
+    if (!site->op->regions.count)
+        return NULL;
+    const frit_function *f = frit_closed_region(site, 0);
+    if (f->parameter_count != 2 || f->result_count != 1 || f->has_effects || f->results[0]->type.shape.count ||
+        !frit_type_equal(f->nodes[0]->type, f->results[0]->type) ||
+        !frit_type_equal(f->nodes[1]->type, f->results[0]->type))
+        frit_refuse(site, "its region should take two scalars of one type, and return a third");
+    return f;
+}
+
+static const frit_node *promoted_operand(const frit_site *site, int index, const frit_function *combiner) {
+    const frit_node *x = tensor_operand(site, index);
+    return combiner ? frit_build_convert(site->b, x, combiner->results[0]->type.dtype) : x;
+}
+
+static int divisible_dimension(const frit_site *site, const char *name, const frit_node *x, int count) {
+    int dimension = frit_dimension_attr(site, name, x);
+    if (x->type.shape.at[dimension] % count)
+        frit_refuse(site, "dimension %d of %s cannot be cut into %d equal parts", dimension,
+                    frit_type_name(site->scratch, x->type), count);
+    return dimension;
+}
+
+static void translate_all_gather(frit_site *site) {
+    frit_groups groups = read_groups(site, true, false);
+    for (int i = 0; i < site->operands.count; i++) {
+        const frit_node *x = tensor_operand(site, i);
+        frit_yield(site, frit_build_all_gather(site->b, groups, x, frit_dimension_attr(site, "all_gather_dim", x)));
+    }
+}
+
+static void translate_all_reduce(frit_site *site) {
+    frit_groups groups = read_groups(site, true, true);
+    const frit_function *combiner = read_combiner(site);
+    for (int i = 0; i < site->operands.count; i++)
+        frit_yield(site, frit_build_all_reduce(site->b, groups, promoted_operand(site, i, combiner), combiner));
+}
+
+static void translate_reduce_scatter(frit_site *site) {
+    frit_groups groups = read_groups(site, true, false);
+    const frit_function *combiner = read_combiner(site);
+    const frit_node *x = promoted_operand(site, 0, combiner);
+    int dimension = divisible_dimension(site, "scatter_dimension", x, groups.width);
+    frit_yield(site, frit_build_reduce_scatter(site->b, groups, x, combiner, dimension));
+}
+
+static void translate_all_to_all(frit_site *site) {
+    frit_groups groups = read_groups(site, false, false);
+    if (frit_int_attr(site, "split_count") != groups.width)
+        frit_refuse(site, "split_count should be %d, the size of a group", groups.width);
+    for (int i = 0; i < site->operands.count; i++) {
+        const frit_node *x = tensor_operand(site, i);
+        int split = divisible_dimension(site, "split_dimension", x, groups.width);
+        int concat = frit_dimension_attr(site, "concat_dimension", x);
+        frit_yield(site, frit_build_all_to_all(site->b, groups, x, split, concat));
+    }
+}
+
+static const frit_node *permute(const frit_site *site, frit_groups pairs, const frit_node *x) {
+    if (pairs.devices.count == 0)
+        return frit_build_number(site->b, x->type, 0);
+    return device_count(site) == 1 ? x : frit_build_collective(site->b, FRIT_PERMUTE, pairs, x);
+}
+
+static frit_groups read_pairs(const frit_site *site) {
+    return read_devices(site, "source_target_pairs", naming_of(site, false), true);
 }
 
 static void translate_permute(frit_site *site) {
-    const frit_node *x = site->operands.at[0];
-    if (x->type.dtype == FRIT_TOKEN)
-        frit_refuse(site, "expected a tensor, but got a token");
-    frit_yield(site, require_device_zero(site, "source_target_pairs") ? x : frit_build_number(site->b, x->type, 0));
+    frit_yield(site, permute(site, read_pairs(site), tensor_operand(site, 0)));
+}
+
+/* Groups that need not hold every device. */
+typedef struct rooted {
+    frit_groups named, whole; /* The second has a group of one for each device that is left out. */
+    const frit_node *place;   /* Of this device in its group, or -1. */
+    int count;                /* Of the operands, without the one that gives their roots. */
+} rooted;
+
+static rooted read_rooted(const frit_site *site, bool may_flatten) {
+    rooted r = {read_devices(site, "replica_groups", naming_of(site, may_flatten), false),
+                .count = site->operands.count};
+    int devices = device_count(site);
+    int64_t *places = FRIT_ARRAY(site->scratch, int64_t, devices);
+    FRIT_VECTOR(int64_t) whole = {0};
+    for (int d = 0; d < devices; d++)
+        places[d] = -1;
+    for (int i = 0; i < r.named.devices.count; i++) {
+        FRIT_PUSH(site->scratch, whole, r.named.devices.at[i]);
+        if (r.named.devices.at[i] >= 0)
+            places[r.named.devices.at[i]] = i % r.named.width;
+    }
+    for (int d = 0; d < devices; d++)
+        for (int i = 0; places[d] < 0 && i < r.named.width; i++)
+            FRIT_PUSH(site->scratch, whole, i ? -1 : d);
+    r.whole = (frit_groups){{whole.at, whole.count}, .width = r.named.width};
+    r.place = frit_build_by_device(site->b, (frit_ints){places, devices});
+    r.count -= frit_int_attr_or(site, "has_dynamic_root", false) && r.count;
+    return r;
+}
+
+static const frit_node *root_of(const frit_site *site, const rooted *r, int operand) {
+    if (r->count == site->operands.count)
+        return frit_build_bits(site->b, r->place->type, 0);
+    const frit_node *roots = site->operands.at[r->count];
+    if (!frit_type_equal(roots->type, (frit_type){FRIT_I32, FRIT_INTS(r->count)}))
+        frit_refuse(site, "the roots should be a tensor<%dxi32>", r->count);
+    return frit_build_reshape(site->b, frit_build_slice_along(site->b, roots, 0, operand, operand + 1), FRIT_NO_INTS);
+}
+
+static const frit_node *zero_unless(frit_builder *b, const frit_node *condition, const frit_node *x) {
+    return frit_build_select(b, condition, x, frit_build_number(b, x->type, 0));
+}
+
+static void translate_broadcast(frit_site *site) {
+    frit_builder *b = site->b;
+    rooted r = read_rooted(site, false);
+    FRIT_VECTOR(int64_t) pairs = {0};
+    for (int i = 0; i < r.named.devices.count; i++) {
+        if (r.named.devices.at[i] < 0)
+            continue;
+        FRIT_PUSH(site->scratch, pairs, r.named.devices.at[i - i % r.named.width]);
+        FRIT_PUSH(site->scratch, pairs, r.named.devices.at[i]);
+    }
+    for (int i = 0; i < r.count; i++) {
+        const frit_node *x = tensor_operand(site, i);
+        if (r.count == site->operands.count) {
+            frit_yield(site, permute(site, (frit_groups){{pairs.at, pairs.count}, .width = 2}, x));
+            continue;
+        }
+        const frit_node *all = frit_build_collective(b, FRIT_ALL_GATHER, r.whole, x);
+        const frit_node *chosen = frit_build_window(b, all, 0, root_of(site, &r, i), 1);
+        const frit_node *is_named = frit_build_compare(b, FRIT_GE, r.place, frit_build_bits(b, r.place->type, 0));
+        frit_yield(site, zero_unless(b, is_named, frit_build_reshape(b, chosen, x->type.shape)));
+    }
+}
+
+static void translate_reduce_to_root(frit_site *site) {
+    rooted r = read_rooted(site, true);
+    const frit_function *combiner = read_combiner(site);
+    for (int i = 0; i < r.count; i++) {
+        const frit_node *all = frit_build_all_reduce(site->b, r.whole, promoted_operand(site, i, combiner), combiner);
+        frit_yield(site,
+                   zero_unless(site->b, frit_build_compare(site->b, FRIT_EQ, r.place, root_of(site, &r, i)), all));
+    }
 }
 
 static void translate_id(frit_site *site) {
-    frit_yield(site, frit_build_bits(site->b, frit_scalar_type(FRIT_U32), 0));
+    int count = device_count(site), partitions = site->translator->grid.partitions;
+    int64_t *ids = FRIT_ARRAY(site->scratch, int64_t, count);
+    for (int d = 0; d < count; d++)
+        ids[d] = site->variant == REPLICAS ? d / partitions : d % partitions;
+    frit_yield(site, frit_build_convert(site->b, frit_build_by_device(site->b, (frit_ints){ids, count}), FRIT_U32));
 }
 
-static void translate_manual(frit_site *site) {
-    require_one_device_mesh(site);
-    frit_inline_region(site);
+static void add_int(const frit_site *site, frit_mlir_entries *config, const char *name, int64_t value) {
+    frit_mlir_add(site->scratch, config, name, frit_mlir_number(site->scratch, FRIT_I64, (uint64_t)value));
 }
 
-static void translate_mesh_collective(frit_site *site) {
-    require_one_device_mesh(site);
-    frit_yield_operands(site);
-}
-
-static void translate_nothing(frit_site *site) {
-    (void)site;
-}
-
-/* The op of StableHLO's own tests that runs a grid of functions. */
-static void translate_grid(frit_site *site) {
-    const frit_mlir_attr *programs = frit_needed_attr(site, "programs");
-    while (programs->kind == FRIT_MLIR_LIST) {
-        if (programs->entries.count != 1)
-            refuse_several(site);
-        programs = programs->entries.at[0].value;
+/* The one function of a grid's rows. */
+static frit_str read_grid(const frit_site *site, frit_grid *grid) {
+    frit_mlir_entries rows = frit_needed_attr(site, "programs")->entries;
+    *grid = (frit_grid){rows.count, rows.count ? rows.at[0].value->entries.count : 0};
+    if (!grid->partitions || (int64_t)grid->replicas * grid->partitions > FRIT_MAX_DEVICES)
+        frit_refuse(site, "programs should be rows of functions, from 1 to %d in all", FRIT_MAX_DEVICES);
+    frit_str name = frit_as_string(site, rows.at[0].value->entries.at[0].value, "programs");
+    for (int r = 0; r < rows.count; r++) {
+        frit_mlir_entries row = rows.at[r].value->entries;
+        for (int p = 0; p < grid->partitions; p++)
+            if (row.count != grid->partitions ||
+                !frit_str_equal(frit_as_string(site, row.at[p].value, "programs"), name))
+                frit_unsupported(site, "programs should be equal rows, in which every device runs the same function");
     }
-    frit_call_function(site, frit_as_string(site, programs, "programs"));
+    return name;
+}
+
+/* The op of StableHLO's own tests that runs a function on a grid of devices. */
+static void translate_grid(frit_site *site) {
+    frit_translator *translator = site->translator;
+    frit_grid grid, outer = translator->grid;
+    frit_str name = read_grid(site, &grid);
+    if (frit_grid_size(outer) > 1)
+        frit_unsupported(site, "a grid cannot run within a program for several devices");
+    if (frit_grid_size(grid) == 1) {
+        frit_call_function(site, name);
+        return;
+    }
+    translator->grid = grid;
+    const frit_function *body = frit_translate_callee(site, name);
+    translator->grid = outer;
+    int64_t count = (int64_t)body->result_count * frit_grid_size(grid);
+    frit_charge(site, count);
+    frit_type *types = FRIT_ARRAY(site->scratch, frit_type, count);
+    for (int i = 0; i < count; i++)
+        types[i] = body->results[i % body->result_count]->type;
+    frit_mlir_entries config = {0};
+    add_int(site, &config, "devices", frit_grid_size(grid));
+    frit_node sketch = {.operands = site->operands.at,
+                        .operand_count = site->operands.count,
+                        .regions = &body,
+                        .region_count = 1,
+                        .result_types = types,
+                        .result_count = (int)count};
+    frit_yield_results(site, frit_build_own_call(site, FRIT_GRID_TARGET, config, true, sketch), (int)count);
 }
 
 enum { SEND, RECV, INFEED, OUTFEED };
 
+/* Between devices, a send and the receive that follows it on its channel are one permutation. */
+static void translate_device_transfer(frit_site *site) {
+    if (!site->operands.count)
+        frit_refuse(site, "the token is missing");
+    const frit_node *token = site->operands.at[site->operands.count - 1];
+    frit_scope *scope = site->scope;
+    if (site->variant == SEND) {
+        FRIT_PUSH(site->scratch, scope->sent, (frit_sent){channel_of(site), site->operands});
+        frit_yield(site, token);
+        return;
+    }
+    int latest = scope->sent.count - 1;
+    while (latest >= 0 && scope->sent.at[latest].channel != channel_of(site))
+        latest--;
+    if (latest < 0)
+        frit_unsupported(site, "a receive from a device must follow its channel's send, in the same block");
+    frit_node_list sent = scope->sent.at[latest].operands;
+    for (int i = 0; i < sent.count - 1; i++)
+        frit_yield(site, permute(site, read_pairs(site), sent.at[i]));
+    frit_yield(site, token);
+}
+
 static void translate_transfer(frit_site *site) {
     static const char *const targets[] = {"frit.send", "frit.recv", "frit.infeed", "frit.outfeed"};
     bool is_feed = site->variant == INFEED || site->variant == OUTFEED;
-    int64_t channel = frit_int_attr_or(site, "channel_id", frit_int_attr_or(site, "handle", 0));
     bool is_host = is_feed || frit_int_attr_or(site, "is_host_transfer", false);
-    require_device_zero(site, "source_target_pairs");
+    if (!is_host && device_count(site) > 1) {
+        translate_device_transfer(site);
+        return;
+    }
+    if (!is_host)
+        read_pairs(site);
     frit_mlir_entries config = {0};
-    frit_mlir_add(site->scratch, &config, "channel_id", frit_mlir_number(site->scratch, FRIT_I64, (uint64_t)channel));
+    add_int(site, &config, "channel_id", channel_of(site));
     frit_mlir_add(site->scratch, &config, "is_host_transfer", frit_mlir_number(site->scratch, FRIT_BOOL, is_host));
+    if (site->translator->sharded)
+        add_int(site, &config, "partition", frit_sole_device(site));
     frit_yield_effect(site, targets[site->variant], config);
 }
 
 const frit_translation frit_device_translations[] = {
-    {"stablehlo.all_gather", translate_collective, -1, 0},
-    {"stablehlo.all_reduce", translate_collective, -1, 0},
-    {"stablehlo.all_to_all", translate_collective, -1, 0},
-    {"stablehlo.collective_broadcast", translate_collective, -1, 0},
-    {"stablehlo.collective_reduce", translate_collective, -1, 0},
-    {"stablehlo.cross-replica-sum", translate_collective, 1, 0},
-    {"stablehlo.reduce_scatter", translate_collective, 1, 0},
+    {"stablehlo.all_gather", translate_all_gather, -1, 0},
+    {"stablehlo.all_reduce", translate_all_reduce, -1, 0},
+    {"stablehlo.all_to_all", translate_all_to_all, -1, 0},
+    {"stablehlo.collective_broadcast", translate_broadcast, -1, 0},
+    {"stablehlo.collective_reduce", translate_reduce_to_root, -1, 0},
+    {"stablehlo.cross-replica-sum", translate_all_reduce, 1, 0},
+    {"stablehlo.reduce_scatter", translate_reduce_scatter, 1, 0},
     {"stablehlo.collective_permute", translate_permute, 1, 0},
-    {"stablehlo.partition_id", translate_id, 0, 0},
-    {"stablehlo.replica_id", translate_id, 0, 0},
+    {"stablehlo.partition_id", translate_id, 0, PARTITIONS},
+    {"stablehlo.replica_id", translate_id, 0, REPLICAS},
     {"stablehlo.send", translate_transfer, -1, SEND},
     {"stablehlo.recv", translate_transfer, 1, RECV},
     {"stablehlo.infeed", translate_transfer, 1, INFEED},
     {"stablehlo.outfeed", translate_transfer, -1, OUTFEED},
-    {"sdy.constant", frit_translate_plain, 0, FRIT_OP_CONSTANT},
-    {"sdy.sharding_constraint", frit_yield_operands, 1, 0},
-    {"sdy.reshard", frit_yield_operands, 1, 0},
-    {"sdy.propagation_barrier", frit_yield_operands, 1, 0},
-    {"sdy.data_flow_edge", frit_yield_operands, 1, 0},
-    {"sdy.sharding_group", translate_nothing, 1, 0},
-    {"sdy.named_computation", frit_inline_region, -1, 0},
-    {"sdy.manual_computation", translate_manual, -1, 0},
-    {"sdy.all_gather", translate_mesh_collective, 1, 0},
-    {"sdy.all_reduce", translate_mesh_collective, 1, 0},
-    {"sdy.all_slice", translate_mesh_collective, 1, 0},
-    {"sdy.all_to_all", translate_mesh_collective, 1, 0},
-    {"sdy.collective_permute", translate_mesh_collective, 1, 0},
-    {"sdy.reduce_scatter", translate_mesh_collective, 1, 0},
-    {"sdy.replicated_to_unreduced", translate_mesh_collective, 1, 0},
-    {"sdy.sharded_to_unreduced", translate_mesh_collective, 1, 0},
     {"interpreter.run_parallel", translate_grid, -1, 0},
     {0},
 };

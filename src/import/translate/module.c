@@ -13,12 +13,6 @@ static void add_function(frit_site *site) {
     frit_table_add(site->scratch, &site->translator->functions, hash, callee);
 }
 
-static void note_mesh(frit_site *site) {
-    frit_ints sizes = frit_ints_attr(site, "mesh");
-    for (int i = 0; i < sizes.count; i++)
-        site->translator->has_large_mesh |= sizes.at[i] != 1;
-}
-
 /* Returns the name of the entry: `main`, or else the only function. */
 static frit_str index_symbols(const frit_site *module, const frit_mlir_block *body) {
     frit_str last = {0};
@@ -26,7 +20,7 @@ static frit_str index_symbols(const frit_site *module, const frit_mlir_block *bo
         frit_site site = *module;
         site.op = body->ops.at[i];
         if (frit_str_is(site.op->name->text, "sdy.mesh")) {
-            note_mesh(&site);
+            frit_note_mesh(&site);
         } else if (frit_str_is(site.op->name->text, "func.func")) {
             add_function(&site);
             last = frit_string_attr(&site, "sym_name");
@@ -42,14 +36,15 @@ static frit_str index_symbols(const frit_site *module, const frit_mlir_block *bo
     return frit_str_of("main");
 }
 
-static void require_one_device(const frit_site *module) {
+static void check_grid(const frit_site *module) {
+    frit_grid grid = module->translator->grid;
     int64_t replicas = frit_int_attr_or(module, "mhlo.num_replicas", 1);
     int64_t partitions = frit_int_attr_or(module, "mhlo.num_partitions", 1);
-    if (replicas > 1 || partitions > 1)
+    if ((replicas > 1 && replicas != grid.replicas) || (partitions > 1 && partitions != grid.partitions))
         frit_fail(FRIT_UNIMPLEMENTED,
                   "the program needs several devices (%" PRId64 " replicas of %" PRId64
-                  " partitions), and Frit runs a program on one",
-                  replicas, partitions);
+                  " partitions), but is compiled for %d of %d",
+                  replicas, partitions, grid.replicas, grid.partitions);
 }
 
 /* The dictionary of each leaf of the parameters or results, or NULL. The leaves of a tuple share one. */
@@ -115,9 +110,34 @@ static const frit_str *read_memory_kinds(const frit_site *entry, const frit_mlir
     return kinds;
 }
 
-frit_module frit_translate(frit_arena *arena, frit_arena *scratch, const frit_mlir_block *top,
-                           const frit_mlir_op **current) {
-    frit_translator translator = {.arena = arena, .scratch = scratch, .current = current};
+static const frit_sharding *const *read_shardings(const frit_site *entry, const char *name, const frit_mlir_type *types,
+                                                  const frit_node *const *values) {
+    const frit_mlir_attr **attrs = leaf_attrs(entry, name, types);
+    const frit_sharding **shardings = FRIT_ARRAY(entry->b->arena, const frit_sharding *, types->leaf_count);
+    for (int i = 0; i < types->leaf_count; i++) {
+        const frit_mlir_attr *attr = frit_mlir_member(attrs[i], "sdy.sharding");
+        if (attr) {
+            frit_sharding sharding = frit_read_sharding(entry, attr, values[i]->type);
+            shardings[i] = FRIT_COPY(entry->b->arena, frit_sharding, &sharding, 1);
+        } else if (frit_mlir_member(attrs[i], "mhlo.sharding")) {
+            frit_refuse_gspmd(entry);
+        }
+    }
+    return shardings;
+}
+
+/* Each replica has arrays of its own. */
+static void begin_sharded(frit_arena *arena, frit_grid grid, frit_sharded_module *sharded) {
+    frit_splitter *s = frit_new_splitter(arena, frit_grid_size(grid));
+    *sharded = (frit_sharded_module){.splitter = s, .manual = frit_split_major(s, frit_split_every(s), grid.replicas)};
+}
+
+frit_module frit_translate(frit_arena *arena, frit_arena *scratch, const frit_mlir_block *top, frit_grid grid,
+                           frit_sharded_module *sharded, const frit_mlir_op **current) {
+    frit_translator translator = {
+        .arena = arena, .scratch = scratch, .current = current, .grid = grid, .sharded = sharded};
+    if (sharded)
+        begin_sharded(arena, grid, sharded);
     frit_builder outside = frit_builder_begin(arena);
     frit_mlir_name module_name = {.text = frit_str_of("builtin.module")};
     frit_mlir_op *implied = FRIT_COPY(scratch, frit_mlir_op, &(frit_mlir_op){.name = &module_name}, 1);
@@ -126,7 +146,7 @@ frit_module frit_translate(frit_arena *arena, frit_arena *scratch, const frit_ml
         site.op = top->ops.at[0];
         top = frit_region_of(&site, 0);
     }
-    require_one_device(&site);
+    check_grid(&site);
     frit_str entry_name = index_symbols(&site, top);
     frit_module module = {.main = frit_translate_callee(&site, entry_name)};
     module.name = frit_str_copy(arena, frit_attr(&site, "sym_name") ? frit_string_attr(&site, "sym_name") : entry_name);
@@ -139,5 +159,9 @@ frit_module frit_translate(frit_arena *arena, frit_arena *scratch, const frit_ml
     read_donors(&entry, signature->members[0], &module);
     read_alias_table(&site, signature, &module);
     module.result_memory_kinds = read_memory_kinds(&entry, signature->members[1]);
+    if (sharded) {
+        sharded->parameters = read_shardings(&entry, "arg_attrs", signature->members[0], module.main->nodes);
+        sharded->results = read_shardings(&entry, "res_attrs", signature->members[1], module.main->results);
+    }
     return module;
 }

@@ -2,10 +2,12 @@
 #define FRIT_IMPORT_TRANSLATE_TRANSLATE_H
 
 #include "import/mlir.h"
+#include "ir/sharding.h"
 
 /* Turns a reader's top-level block into a module in `arena`. `*current` follows the op that is being translated, so
- * that it is the one at fault after a raise. */
-frit_module frit_translate(frit_arena *arena, frit_arena *scratch, const frit_mlir_block *top,
-                           const frit_mlir_op **current);
+ * that it is the one at fault after a raise. `sharded` is NULL for one device, and otherwise gets all but the module.
+ */
+frit_module frit_translate(frit_arena *arena, frit_arena *scratch, const frit_mlir_block *top, frit_grid grid,
+                           frit_sharded_module *sharded, const frit_mlir_op **current);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "import/mlir.h"
 #include "ir/compose.h"
+#include "ir/sharding.h"
 
 typedef FRIT_VECTOR(const frit_node *) frit_node_list;
 
@@ -12,6 +13,9 @@ typedef struct frit_translator {
     frit_arena *arena, *scratch;
     frit_table functions, file_names, folded;
     const frit_mlir_op **current;
+    frit_grid grid;
+    frit_sharded_module *sharded; /* NULL if the program is for one device. */
+    frit_mlir_entries meshes;
     bool has_large_mesh;
     int64_t work;       /* The ops and values met so far, which tuples and inlining multiply. */
     int depth, deepest; /* Of regions and calls: here, and the most within the function being translated. */
@@ -23,6 +27,12 @@ typedef struct frit_captures {
     frit_table positions;
 } frit_captures;
 
+/* A send to another device. */
+typedef struct frit_sent {
+    int64_t channel;
+    frit_node_list operands;
+} frit_sent;
+
 /* A function or a region that is being built. */
 typedef struct frit_scope {
     frit_builder builder;
@@ -30,6 +40,7 @@ typedef struct frit_scope {
     frit_captures *captures; /* NULL if it can capture only constants. */
     frit_node_list captured; /* Its parameters for the first so many of those. */
     frit_node_list results;
+    FRIT_VECTOR(frit_sent) sent;
 } frit_scope;
 
 typedef struct frit_site {
@@ -54,7 +65,7 @@ typedef struct frit_translation {
 
 /* Each table ends with an entry that has no name. */
 extern const frit_translation frit_control_translations[], frit_sugar_translations[], frit_dynamic_translations[],
-    frit_device_translations[], frit_call_translations[], frit_chlo_translations[];
+    frit_device_translations[], frit_sharding_translations[], frit_call_translations[], frit_chlo_translations[];
 
 const frit_translation *frit_find_translation(const frit_translation *table, frit_str name);
 void frit_apply_translation(frit_site *site, const frit_translation *translation);
@@ -132,7 +143,8 @@ typedef struct frit_callee {
     frit_str name;
     const frit_mlir_op *op;
     const frit_function *function;
-    int height; /* How deep its regions and calls nest. */
+    frit_grid grid; /* What that was translated for. */
+    int height;     /* How deep its regions and calls nest. */
     bool is_active;
 } frit_callee;
 
@@ -149,8 +161,23 @@ const void *frit_try_folding(frit_translator *translator, const frit_node *node)
 /* The integers of an operand that gives sizes. Raises if they are known only at run time. */
 frit_ints frit_folded_ints(const frit_site *site, int operand);
 
+/* ---- devices.c and shardings.c ---- */
+
+void frit_require_one_device_mesh(const frit_site *site);
+void frit_note_mesh(frit_site *site);
+frit_sharding frit_read_sharding(const frit_site *site, const frit_mlir_attr *attr, frit_type type);
+/* Has the site's results follow the shardings that its op carries, if any. */
+void frit_constrain_results(frit_site *site);
+/* The partition that the op's sharding confines it to, or else 0. */
+int64_t frit_sole_device(const frit_site *site);
+
 /* ---- custom_calls.c ---- */
 
+/* For the older form of shardings, which one device can pass over. */
+void frit_refuse_gspmd(const frit_site *site);
+/* A custom call of Frit's own, with the sketch's operands, regions and result types. */
+const frit_node *frit_build_own_call(const frit_site *site, const char *target, frit_mlir_entries config,
+                                     bool has_side_effect, frit_node sketch);
 /* A custom call with an effect, on the site's operands. Returns the node, which has the trait MANY. */
 const frit_node *frit_build_effect(const frit_site *site, const char *target, frit_mlir_entries config,
                                    const frit_type *result_types, int result_count);

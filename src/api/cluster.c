@@ -1,0 +1,35 @@
+#include "api/cluster.h"
+
+#include "runtime/collectives/peers.h"
+
+static void end_cluster(void *context) {
+    frit_cluster *cluster = context;
+    frit_crew_destroy(cluster->crew);
+    frit_devices_release(cluster->local);
+}
+
+static void join_job(frit_arena *arena, const frit_options *options, int process, int process_count) {
+    int rank, size;
+    frit_require(frit_network_join(options->timeout, &rank, &size));
+    int64_t *ids = FRIT_ARRAY(arena, int64_t, size);
+    for (int p = 0; p < size; p++)
+        ids[p] = p;
+    frit_status mismatch = NULL;
+    if (rank != process || size != process_count)
+        mismatch =
+            frit_errorf(FRIT_INVALID_ARGUMENT, "it was told that it is process %d of %d, but in MPI it is %d of %d",
+                        process, process_count, rank, size);
+    frit_require(frit_peers_agree(&(frit_peers){ids, size, rank, 1}, mismatch, (uint64_t)options->devices,
+                                  "their numbers of devices; give them all the same FRIT_DEVICES"));
+}
+
+frit_cluster *frit_make_cluster(frit_arena *arena, const frit_options *options, int process, int process_count) {
+    if (process_count > 1)
+        join_job(arena, options, process, process_count);
+    frit_cluster *cluster = FRIT_NEW(arena, frit_cluster);
+    *cluster = (frit_cluster){.process = process, .process_count = process_count};
+    frit_arena_defer(arena, end_cluster, cluster);
+    frit_require(frit_devices_create(arena->heap, options, &cluster->local));
+    frit_require(frit_crew_create(arena->heap, &cluster->crew));
+    return cluster;
+}

@@ -1,0 +1,94 @@
+/* `interpreter.run_parallel`, with which StableHLO's tests run a function on a grid. It gets devices of its own. */
+#include "api/group.h"
+
+typedef struct grid_run {
+    const frit_group *group;
+    const frit_call *call;
+    frit_arena arena;
+} grid_run;
+
+typedef struct buffer_list {
+    frit_buffer **at;
+    int count;
+} buffer_list;
+
+static void destroy_buffers(void *context) {
+    const buffer_list *list = context;
+    for (int i = 0; i < list->count; i++)
+        if (list->at[i])
+            frit_buffer_destroy(list->at[i]);
+}
+
+static frit_buffer **new_buffers(frit_arena *arena, int count) {
+    buffer_list *list = FRIT_NEW(arena, buffer_list);
+    *list = (buffer_list){FRIT_ARRAY(arena, frit_buffer *, count), count};
+    frit_arena_defer(arena, destroy_buffers, list);
+    return list->at;
+}
+
+static void launch_grid(void *context) {
+    grid_run *run = context;
+    const frit_function *main = frit_executable_describe(run->group->executable)->module.main;
+    int count = run->group->all.party.count;
+    frit_launch_request *requests = FRIT_ARRAY(&run->arena, frit_launch_request, count);
+    frit_buffer ***results = FRIT_ARRAY(&run->arena, frit_buffer **, count);
+    void *const *operand = run->call->operands, *const *result = run->call->results;
+    for (int d = 0; d < count; d++) {
+        frit_buffer **arguments = new_buffers(&run->arena, main->parameter_count);
+        requests[d] =
+            (frit_launch_request){frit_group_device(run->group, d), arguments, .argument_count = main->parameter_count};
+        for (int i = 0; i < main->parameter_count; i++)
+            frit_require(frit_buffer_borrow(requests[d].device, main->nodes[i]->type, *operand++, (frit_loan){0},
+                                            &arguments[i]));
+        results[d] = new_buffers(&run->arena, main->result_count);
+    }
+    frit_require(frit_launch_group(run->group, requests, results));
+    for (int d = 0; d < count; d++)
+        for (int i = 0; i < main->result_count; i++, result++)
+            if (frit_type_bytes(main->results[i]->type))
+                memcpy(*result, results[d][i]->data, (size_t)frit_type_bytes(main->results[i]->type));
+}
+
+/* The caller's thread becomes one of the grid's devices, and so gives up any seat that it has. */
+static frit_status run_grid(const void *state, const frit_call *call) {
+    grid_run run = {state, call, frit_arena_begin(((const frit_group *)state)->cluster->local->heap)};
+    bool was_seated = call->threads && !frit_threads_enter(call->threads);
+    if (call->threads)
+        frit_threads_leave(call->threads);
+    frit_status status = frit_catch(launch_grid, &run);
+    frit_arena_end(&run.arena);
+    if (was_seated)
+        (void)frit_threads_enter(call->threads);
+    return status;
+}
+
+static bool suits_region(const frit_node *node, int64_t count) {
+    const frit_function *body = node->regions[0];
+    if (node->operand_count != count * body->parameter_count || node->result_count != count * body->result_count)
+        return false;
+    for (int i = 0; i < node->operand_count; i++)
+        if (!frit_type_equal(node->operands[i]->type, body->nodes[i % body->parameter_count]->type))
+            return false;
+    for (int i = 0; i < node->result_count; i++)
+        if (!frit_type_equal(node->result_types[i], body->results[i % body->result_count]->type))
+            return false;
+    return true;
+}
+
+bool frit_find_grid_call(void *options, frit_arena *arena, const frit_node *node, frit_routine *out) {
+    if (!frit_str_is(node->attrs.custom_call->call_target_name, FRIT_GRID_TARGET))
+        return false;
+    int64_t count = frit_config_int(node, "devices", 0);
+    if (count < 1 || count > FRIT_MAX_DEVICES || node->region_count != 1 || !suits_region(node, count))
+        frit_fail_at(node, FRIT_INVALID_ARGUMENT, "a grid takes its function's operands once for each device");
+    int64_t *ids = FRIT_ARRAY(arena, int64_t, count);
+    for (int d = 0; d < count; d++)
+        ids[d] = d;
+    frit_module module = {node->regions[0]->name, .main = node->regions[0]};
+    frit_group_request request = {
+        {.module = &module, .options = *(const frit_options *)options}, {(int)count, 1}, {ids, (int)count}};
+    request.whole.options.devices = (int)count;
+    frit_cluster *cluster = frit_make_cluster(arena, &request.whole.options, 0, 1);
+    *out = (frit_routine){.run = run_grid, .state = frit_compile_group(arena, cluster, &request)};
+    return true;
+}

@@ -1,0 +1,121 @@
+#include "api/group.h"
+
+#include "base/log.h"
+#include "import/import.h"
+#include "passes/partition/partition.h"
+#include "runtime/collectives/collectives.h"
+
+#include <inttypes.h>
+
+/* The door's routines get the door's host context. */
+static frit_status run_for_door(const void *state, const frit_call *call) {
+    const frit_routine *routine = state;
+    frit_call own = *call;
+    own.host_context = ((const frit_attendee *)call->host_context)->door_context;
+    return routine->run(routine->state, &own);
+}
+
+static bool find_routine(void *context, frit_arena *arena, const frit_node *node, frit_routine *out) {
+    const frit_group *group = context;
+    if (frit_find_collective(arena, &group->placement, node, out))
+        return true;
+    if (!group->door.find || !group->door.find(group->door.context, arena, node, out))
+        return false;
+    out->state = FRIT_COPY(arena, frit_routine, out, 1);
+    out->run = run_for_door;
+    return true;
+}
+
+typedef struct census {
+    uint64_t signature;
+    int64_t count, bytes;
+} census;
+
+static void count_collectives(const frit_function *function, census *c) {
+    for (int i = 0; i < function->node_count; i++) {
+        const frit_node *node = function->nodes[i];
+        for (int r = 0; r < node->region_count; r++)
+            count_collectives(node->regions[r], c);
+        if (frit_collective_kind_of(node) >= FRIT_DEVICE_ID)
+            continue;
+        const frit_attribute *groups = frit_attribute_find(node->attrs.custom_call->backend_config, "groups");
+        c->signature = frit_hash_word(c->signature, frit_collective_kind_of(node));
+        c->signature = groups ? frit_hash_bytes(c->signature, groups->bytes.data, groups->bytes.size) : c->signature;
+        c->count++;
+        for (int k = 0; k < node->operand_count && k < node->result_count; k++) {
+            c->bytes += frit_max(frit_type_bytes(node->operands[k]->type), frit_type_bytes(node->result_types[k]));
+            c->signature =
+                frit_hash_word(frit_hash_word(c->signature, (uint64_t)c->bytes), node->result_types[k].dtype);
+        }
+    }
+}
+
+static void check_devices(frit_arena *arena, const frit_cluster *cluster, const frit_group_request *request) {
+    frit_ints ids = request->device_ids;
+    int64_t available = (int64_t)cluster->process_count * cluster->local->count;
+    if (ids.count < 1 || ids.count > FRIT_MAX_DEVICES ||
+        ids.count != (int64_t)request->grid.replicas * request->grid.partitions)
+        frit_fail(FRIT_INVALID_ARGUMENT, "the program has %d replicas of %d partitions, but is given %d devices",
+                  request->grid.replicas, request->grid.partitions, ids.count);
+    bool *taken = FRIT_ARRAY(arena, bool, available);
+    for (int d = 0; d < ids.count; d++) {
+        if (ids.at[d] < 0 || ids.at[d] >= available || taken[ids.at[d]])
+            frit_fail(FRIT_INVALID_ARGUMENT,
+                      "device %" PRId64 " is named twice, or is not among Frit's %" PRId64
+                      "; FRIT_DEVICES=cpu:N makes N",
+                      ids.at[d], available);
+        taken[ids.at[d]] = true;
+    }
+}
+
+static frit_module own_module(frit_arena *arena, frit_group *group, const frit_compile_request *whole) {
+    if (whole->module) {
+        frit_module module = *whole->module;
+        module.main = frit_order_collectives(arena, module.main);
+        return module;
+    }
+    frit_sharded_module sharded = frit_import_sharded(arena, whole->program, whole->source_name, group->grid);
+    frit_partitioned partitioned = frit_partition(arena, &sharded, whole->options.log);
+    group->splitter = sharded.splitter;
+    group->parameters = partitioned.parameters;
+    group->results = partitioned.results;
+    return partitioned.module;
+}
+
+static void destroy_executable(void *executable) {
+    frit_executable_destroy(executable);
+}
+
+const frit_group *frit_compile_group(frit_arena *arena, frit_cluster *cluster, const frit_group_request *request) {
+    check_devices(arena, cluster, request);
+    frit_ints ids = request->device_ids;
+    frit_group *group = FRIT_NEW(arena, frit_group);
+    *group = (frit_group){cluster, .grid = request->grid, .door = request->whole.resolver,
+                          .placement = frit_place_devices(arena, ids, cluster->process, cluster->local->count)};
+    int64_t *members = FRIT_ARRAY(arena, int64_t, ids.count);
+    for (int d = 0; d < ids.count; d++)
+        members[d] = d;
+    group->all = frit_make_circle(arena, &group->placement, (frit_ints){members, ids.count});
+
+    frit_module *module = FRIT_NEW(arena, frit_module);
+    *module = own_module(arena, group, &request->whole);
+    census c = {.signature = frit_hash_bytes(0, ids.at, sizeof *ids.at * (size_t)ids.count)};
+    count_collectives(module->main, &c);
+    group->signature = c.signature;
+    frit_compile_request own = request->whole;
+    own.module = module;
+    own.resolver = (frit_call_resolver){find_routine, group};
+    if (own.options.memory_limit_source)
+        own.options.memory_limit = frit_ceil_div(own.options.memory_limit, frit_max(group->all.party.count, 1));
+    frit_log(own.options.log, FRIT_LOG_INFO,
+             "%.*s runs on %d devices, with %" PRId64 " collectives of %" PRId64 " bytes", FRIT_STR_ARG(module->name),
+             ids.count, c.count, c.bytes);
+    frit_require(frit_compile(arena->heap, &own, &group->executable));
+    frit_arena_defer(arena, destroy_executable, group->executable);
+    return group;
+}
+
+frit_device *frit_group_device(const frit_group *group, int local) {
+    frit_devices *devices = group->cluster->local;
+    return &devices->at[group->placement.ids.at[group->all.ranks[local]] % devices->count];
+}

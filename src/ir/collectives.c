@@ -1,0 +1,273 @@
+#include "ir/collectives.h"
+
+#include "ir/scalar.h"
+
+enum { API_TYPED_FFI = 4 };
+
+/* Spelt as in XLA's text, where users look for them. */
+static const char *const targets[FRIT_NO_COLLECTIVE] = {
+    "frit.all-reduce", "frit.reduce-scatter",     "frit.all-gather",
+    "frit.all-to-all", "frit.collective-permute", "frit.device-id",
+};
+
+frit_collective_kind frit_collective_kind_of(const frit_node *node) {
+    for (int kind = 0; node->op == FRIT_OP_CUSTOM_CALL && kind < FRIT_NO_COLLECTIVE; kind++)
+        if (frit_str_is(node->attrs.custom_call->call_target_name, targets[kind]))
+            return (frit_collective_kind)kind;
+    return FRIT_NO_COLLECTIVE;
+}
+
+int64_t frit_config_int(const frit_node *call, const char *name, int64_t otherwise) {
+    const frit_attribute *entry = frit_attribute_find(call->attrs.custom_call->backend_config, name);
+    bool is_int = entry && entry->kind == FRIT_ATTRIBUTE_SCALAR && frit_dtype_is(entry->type.dtype, FRIT_KIND_BITS);
+    return is_int ? frit_load_integer(entry->type.dtype, entry->bytes.data) : otherwise;
+}
+
+static frit_dims result_shape(frit_collective_kind kind, int width, frit_ints operand) {
+    frit_dims shape = frit_dims_filled(kind == FRIT_ALL_GATHER, width);
+    int dropped = kind == FRIT_REDUCE_SCATTER;
+    frit_dims_append(&shape, dropped ? (frit_ints){operand.at + 1, operand.count - 1} : operand);
+    return shape;
+}
+
+/* The type that the runtime adds this one in. */
+static frit_dtype summed_as(frit_dtype dtype) {
+    if (frit_dtypes[dtype].bytes >= 4)
+        return dtype;
+    return frit_dtype_is(dtype, FRIT_KIND_FLOAT) ? FRIT_F32 : FRIT_I32;
+}
+
+static bool has_right_types(const frit_node *node, frit_collective_kind kind, int width) {
+    int count = node->operand_count;
+    if (count < 1 || count != node->result_count || (count > 1 && kind != FRIT_ALL_REDUCE) ||
+        node->attrs.custom_call->layouts.count || (node->attrs.custom_call->aliases.count && kind != FRIT_ALL_REDUCE))
+        return false;
+    frit_dtype dtype = node->operands[0]->type.dtype;
+    if (dtype == FRIT_TOKEN || (kind <= FRIT_REDUCE_SCATTER && summed_as(dtype) != dtype))
+        return false;
+    for (int i = 0; i < count; i++) {
+        frit_type x = node->operands[i]->type;
+        if ((kind == FRIT_REDUCE_SCATTER || kind == FRIT_ALL_TO_ALL) && (!x.shape.count || x.shape.at[0] != width))
+            return false;
+        frit_dims shape = result_shape(kind, width, x.shape);
+        if (x.dtype != dtype || !frit_type_equal(node->result_types[i], (frit_type){dtype, FRIT_VIEW(shape)}))
+            return false;
+    }
+    return true;
+}
+
+static bool has_right_devices(frit_arena *arena, frit_collective_kind kind, frit_groups groups, int device_count) {
+    bool *seen = FRIT_ARRAY(arena, bool, device_count);
+    bool may_pad = kind == FRIT_ALL_REDUCE || kind == FRIT_ALL_GATHER;
+    int named = 0;
+    for (int i = 0; i < groups.devices.count; i++) {
+        int64_t device = groups.devices.at[i];
+        bool follows = i % groups.width > 0;
+        if (device == -1 && may_pad && follows)
+            continue;
+        if (device < 0 || device >= device_count || (follows && groups.devices.at[i - 1] < 0))
+            return false;
+        if (kind == FRIT_PERMUTE && !follows)
+            continue;
+        if (seen[device])
+            return false;
+        seen[device] = true;
+        named++;
+    }
+    return kind == FRIT_PERMUTE ? groups.width == 2 : named == device_count;
+}
+
+frit_groups frit_groups_of(frit_arena *arena, const frit_node *collective, int device_count) {
+    frit_collective_kind kind = frit_collective_kind_of(collective);
+    const frit_attribute *rows = frit_attribute_find(collective->attrs.custom_call->backend_config, "groups");
+    frit_groups groups = {.channel = frit_config_int(collective, "channel", 0)};
+    bool is_right = kind == FRIT_DEVICE_ID && !collective->operand_count && collective->result_count == 1 &&
+                    frit_type_equal(collective->result_types[0], frit_scalar_type(FRIT_I32));
+    if (kind != FRIT_DEVICE_ID && rows && rows->type.dtype == FRIT_I64 && rows->type.shape.count == 2 &&
+        rows->type.shape.at[1] > 0 && rows->type.shape.at[1] <= device_count + 1) {
+        groups.devices = (frit_ints){(const void *)rows->bytes.data, (int)frit_type_elements(rows->type)};
+        groups.width = (int)rows->type.shape.at[1];
+        is_right =
+            has_right_types(collective, kind, groups.width) && has_right_devices(arena, kind, groups, device_count);
+    }
+    if (!is_right)
+        frit_fail_at(collective, FRIT_INVALID_ARGUMENT,
+                     "the groups of %s should name each of the %d devices once, and suit its types", targets[kind],
+                     device_count);
+    return groups;
+}
+
+static const frit_attribute *make_config(frit_arena *arena, frit_groups groups) {
+    frit_ints shape = frit_ints_copy(arena, FRIT_INTS(groups.devices.count / groups.width, groups.width));
+    frit_ints devices = frit_ints_copy(arena, groups.devices);
+    frit_attribute *all = FRIT_ARRAY(arena, frit_attribute, 3);
+    all[0] = (frit_attribute){FRIT_ATTRIBUTE_DICTIONARY, .entries = all + 1, .entry_count = 2};
+    all[1] = (frit_attribute){FRIT_ATTRIBUTE_SCALAR, frit_str_of("channel"), frit_scalar_type(FRIT_I64),
+                              .bytes = {frit_arena_copy(arena, &groups.channel, sizeof(int64_t)), sizeof(int64_t)}};
+    all[2] = (frit_attribute){FRIT_ATTRIBUTE_ARRAY, frit_str_of("groups"), .type = {FRIT_I64, shape},
+                              .bytes = {(const char *)devices.at, sizeof(int64_t) * (size_t)devices.count}};
+    return all;
+}
+
+static const frit_node *build_call(frit_builder *b, frit_collective_kind kind, const frit_attribute *config,
+                                   const frit_node *x, frit_type type) {
+    frit_custom_call_attrs attrs = {frit_str_of(targets[kind]), .api_version = API_TYPED_FFI, .backend_config = config};
+    frit_node sketch = {FRIT_OP_CUSTOM_CALL,   .operands = &x,    .operand_count = x != NULL,
+                        .result_types = &type, .result_count = 1, .attrs.custom_call = &attrs};
+    return frit_build_result(b, frit_build(b, sketch), 0);
+}
+
+const frit_node *frit_build_device_id(frit_builder *b) {
+    static const frit_attribute nothing = {.kind = FRIT_ATTRIBUTE_DICTIONARY};
+    return build_call(b, FRIT_DEVICE_ID, &nothing, NULL, frit_scalar_type(FRIT_I32));
+}
+
+const frit_node *frit_build_window(frit_builder *b, const frit_node *x, int dimension, const frit_node *start,
+                                   int64_t size) {
+    const frit_node *operands[FRIT_MAX_RANK + 1] = {x};
+    frit_dims sizes = frit_dims_of(x->type.shape);
+    sizes.at[dimension] = size;
+    for (int d = 0; d < sizes.count; d++)
+        operands[d + 1] = d == dimension ? start : frit_build_bits(b, start->type, 0);
+    return frit_build(b, (frit_node){FRIT_OP_DYNAMIC_SLICE, .operands = operands, .operand_count = sizes.count + 1,
+                                     .attrs.dynamic_slice = &(frit_dynamic_slice_attrs){FRIT_VIEW(sizes)}});
+}
+
+const frit_node *frit_build_by_device(frit_builder *b, frit_ints table) {
+    if (frit_ints_all(table, table.at[0]))
+        return frit_build_bits(b, frit_scalar_type(FRIT_I32), (uint64_t)table.at[0]);
+    if (frit_ints_is_iota(table))
+        return frit_build_device_id(b);
+    int32_t *entries = FRIT_ARRAY(b->arena, int32_t, table.count);
+    for (int d = 0; d < table.count; d++)
+        entries[d] = (int32_t)table.at[d];
+    const frit_node *all = frit_build_constant(b, (frit_type){FRIT_I32, FRIT_INTS(table.count)}, entries);
+    return frit_build_reshape(b, frit_build_window(b, all, 0, frit_build_device_id(b), 1), FRIT_NO_INTS);
+}
+
+const frit_node *frit_build_collective(frit_builder *b, frit_collective_kind kind, frit_groups groups,
+                                       const frit_node *x) {
+    frit_dims shape = result_shape(kind, groups.width, x->type.shape);
+    frit_type type = {x->type.dtype, FRIT_VIEW(shape)};
+    if (frit_type_elements(type) == 0)
+        return frit_build_constant(b, type, "");
+    if (groups.width == 1)
+        return frit_build_reshape(b, x, type.shape);
+    return build_call(b, kind, make_config(b->arena, groups), x, type);
+}
+
+/* Moves the first dimension to just before the dimension that was `dimension` + 1. */
+static frit_dims sinking(int rank, int dimension) {
+    frit_dims order = frit_dims_range(0, rank);
+    for (int d = 0; d <= dimension; d++)
+        order.at[d] = d < dimension ? d + 1 : 0;
+    return order;
+}
+
+static const frit_node *join_blocks(frit_builder *b, const frit_node *blocks, int dimension) {
+    frit_ints all = blocks->type.shape;
+    frit_dims order = sinking(all.count, dimension), shape = frit_dims_of((frit_ints){all.at + 1, all.count - 1});
+    shape.at[dimension] *= all.at[0];
+    return frit_build_reshape(b, frit_build_transpose(b, blocks, FRIT_VIEW(order)), FRIT_VIEW(shape));
+}
+
+static const frit_node *cut_into_blocks(frit_builder *b, const frit_node *x, int dimension, int count) {
+    frit_dims shape = {0};
+    for (int d = 0; d < x->type.shape.count; d++) {
+        if (d == dimension)
+            frit_dims_push(&shape, count);
+        frit_dims_push(&shape, x->type.shape.at[d] / (d == dimension ? count : 1));
+    }
+    frit_dims sunk = sinking(shape.count, dimension), order = frit_dims_inverse(FRIT_VIEW(sunk));
+    return frit_build_transpose(b, frit_build_reshape(b, x, FRIT_VIEW(shape)), FRIT_VIEW(order));
+}
+
+const frit_node *frit_build_all_gather(frit_builder *b, frit_groups groups, const frit_node *x, int dimension) {
+    return join_blocks(b, frit_build_collective(b, FRIT_ALL_GATHER, groups, x), dimension);
+}
+
+const frit_node *frit_build_all_to_all(frit_builder *b, frit_groups groups, const frit_node *x, int split, int concat) {
+    const frit_node *blocks = cut_into_blocks(b, x, split, groups.width);
+    return join_blocks(b, frit_build_collective(b, FRIT_ALL_TO_ALL, groups, blocks), concat);
+}
+
+static const frit_function *skipping(const frit_builder *outer, const frit_function *combiner) {
+    frit_builder b = frit_builder_nested(outer);
+    int count = combiner->result_count;
+    const frit_node *flags[2], **values = FRIT_ARRAY(b.arena, const frit_node *, 2 * count);
+    const frit_node **results = FRIT_ARRAY(b.arena, const frit_node *, count + 1);
+    for (int side = 0; side < 2; side++) {
+        for (int i = 0; i < count; i++)
+            values[side * count + i] = frit_build_parameter(&b, combiner->results[i]->type);
+        flags[side] = frit_build_parameter(&b, frit_scalar_type(FRIT_BOOL));
+    }
+    frit_build_inline(&b, combiner, values, results);
+    for (int i = 0; i < count; i++)
+        results[i] =
+            frit_build_select(&b, flags[0], frit_build_select(&b, flags[1], results[i], values[i]), values[count + i]);
+    results[count] = frit_build_binary(&b, FRIT_OP_OR, flags[0], flags[1]);
+    return frit_builder_end(&b, (frit_str){0}, results, count + 1);
+}
+
+const frit_node *frit_build_flagged_reduce(frit_builder *b, const frit_function *combiner,
+                                           const frit_node *const *operands, const frit_node *flags,
+                                           const frit_node *initial_flag, frit_ints dimensions) {
+    int count = combiner->result_count;
+    const frit_node **all = FRIT_ARRAY(b->arena, const frit_node *, 2 * count + 2);
+    for (int i = 0; i < 2 * count; i++)
+        all[i + i / count] = frit_build_convert(b, operands[i], combiner->results[i % count]->type.dtype);
+    all[count] = flags;
+    all[2 * count + 1] = initial_flag;
+    const frit_function *body = skipping(b, combiner);
+    return frit_build(b, (frit_node){FRIT_OP_REDUCE, .operands = all, .operand_count = 2 * count + 2, .regions = &body,
+                                     .region_count = 1, .attrs.axes = &(frit_axes_attrs){dimensions}});
+}
+
+static const frit_node *own_group_size(frit_builder *b, frit_groups groups) {
+    int64_t *sizes = FRIT_ARRAY(b->arena, int64_t, groups.devices.count);
+    int device_count = 0;
+    for (const int64_t *row = groups.devices.at; row < groups.devices.at + groups.devices.count; row += groups.width) {
+        int size = frit_ints_find((frit_ints){row, groups.width}, -1);
+        size = size < 0 ? groups.width : size;
+        for (int i = 0; i < size; i++, device_count++)
+            sizes[row[i]] = size;
+    }
+    return frit_build_by_device(b, (frit_ints){sizes, device_count});
+}
+
+/* Combines the members' blocks, in order. */
+static const frit_node *fold_blocks(frit_builder *b, frit_groups groups, const frit_node *blocks,
+                                    const frit_function *combiner) {
+    frit_type scalar = frit_scalar_type(blocks->type.dtype);
+    frit_op monoid = frit_monoid_of(combiner);
+    if (monoid != FRIT_OP_COUNT && frit_ints_find(groups.devices, -1) < 0)
+        return frit_build_reduce_with(b, combiner, blocks, frit_build_identity(b, scalar, monoid), FRIT_INTS(0));
+    const frit_node *member = frit_build_iota(b, (frit_type){FRIT_I32, blocks->type.shape}, 0);
+    const frit_node *exists = frit_build_compare(b, FRIT_LT, member, own_group_size(b, groups));
+    const frit_node *reduced =
+        frit_build_flagged_reduce(b, combiner, FRIT_NODES(blocks, frit_build_number(b, scalar, 1)), exists,
+                                  frit_build_bits(b, frit_scalar_type(FRIT_BOOL), 0), FRIT_INTS(0));
+    return frit_build_result(b, reduced, 0);
+}
+
+static const frit_node *combine(frit_builder *b, frit_collective_kind kind, frit_groups groups, const frit_node *x,
+                                const frit_function *combiner) {
+    frit_dtype dtype = x->type.dtype;
+    combiner = combiner ? combiner : frit_build_combiner(b, FRIT_OP_ADD, dtype);
+    if (frit_monoid_of(combiner) == FRIT_OP_ADD && dtype != FRIT_BOOL) {
+        const frit_node *wide = frit_build_convert(b, x, summed_as(dtype));
+        return frit_build_convert(b, frit_build_collective(b, kind, groups, wide), dtype);
+    }
+    frit_collective_kind move = kind == FRIT_ALL_REDUCE ? FRIT_ALL_GATHER : FRIT_ALL_TO_ALL;
+    return fold_blocks(b, groups, frit_build_collective(b, move, groups, x), combiner);
+}
+
+const frit_node *frit_build_all_reduce(frit_builder *b, frit_groups groups, const frit_node *x,
+                                       const frit_function *combiner) {
+    return combine(b, FRIT_ALL_REDUCE, groups, x, combiner);
+}
+
+const frit_node *frit_build_reduce_scatter(frit_builder *b, frit_groups groups, const frit_node *x,
+                                           const frit_function *combiner, int dimension) {
+    return combine(b, FRIT_REDUCE_SCATTER, groups, cut_into_blocks(b, x, dimension, groups.width), combiner);
+}

@@ -1,0 +1,56 @@
+/* A program for several devices, as it is before it is partitioned: whole arrays, and notes on how they are shared. */
+#ifndef FRIT_IR_SHARDING_H
+#define FRIT_IR_SHARDING_H
+
+#include "ir/graph.h"
+#include "ir/splits.h"
+
+/* Custom calls whose `index` names an entry of the module's lists. The first returns its operand. */
+#define FRIT_CONSTRAINT_TARGET "frit.sharding"
+#define FRIT_MANUAL_TARGET "frit.manual"
+/* A custom call that runs its region on so many `devices`. Each has its run of the operands and of the results. */
+#define FRIT_GRID_TARGET "frit.run_parallel"
+
+/* Device d is partition d % partitions of replica d / partitions. */
+typedef struct frit_grid {
+    int replicas, partitions;
+} frit_grid;
+
+enum { FRIT_MAX_DEVICES = 1 << 16 };
+
+static inline int frit_grid_size(frit_grid grid) {
+    return grid.replicas * grid.partitions;
+}
+
+/* All its splits cross each other. A dimension of n elements in k parts has ceil(n / k) on each device, and those past
+ * the end may hold anything. */
+typedef struct frit_sharding {
+    int rank;
+    const frit_split **dims;
+    const frit_split *partial; /* The array is the sum of these parts, which are in the order of their devices. */
+    uint64_t open;             /* A bit for each dimension that the partitioner may cut further, */
+    const frit_split *barred;  /* but not along this. */
+} frit_sharding;
+
+/* An operand or a result of a manual region, as it is seen from each side. */
+typedef struct frit_boundary {
+    frit_sharding outer, inner;
+} frit_boundary;
+
+/* A region in which each part of `axes` has arrays of its own, and says itself what it exchanges. */
+typedef struct frit_manual_region {
+    const frit_split *axes;
+    const frit_boundary *boundaries; /* Of the operands, and then of the results. */
+} frit_manual_region;
+
+typedef struct frit_sharded_module {
+    frit_module module;
+    frit_splitter *splitter;
+    const frit_split *manual; /* As in a manual region, for the main function. */
+    FRIT_VECTOR(const frit_split *) mesh_axes;
+    FRIT_VECTOR(frit_sharding) constraints;
+    FRIT_VECTOR(frit_manual_region) manual_regions;
+    const frit_sharding *const *parameters, *const *results; /* Each is NULL if nothing is said of it. */
+} frit_sharded_module;
+
+#endif

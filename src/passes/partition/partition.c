@@ -1,0 +1,50 @@
+#include "passes/partition/partitioner.h"
+#include "passes/rewrite.h"
+
+/* Simplifying first would hide from propagation how the user wrote the program. */
+static const frit_rule no_rules[1];
+static const frit_pass inline_pass = {"inline", no_rules, 0};
+
+/* The caller must be able to name what was chosen for it: whole axes of a mesh, that divide the dimension. */
+static void keep_to_whole_axes(const frit_partitioner *p, frit_ints shape, const frit_sharding *given,
+                               frit_sharding *chosen) {
+    for (int d = 0; d < chosen->rank; d++) {
+        const frit_split *split = given ? given->dims[d] : NULL;
+        for (int i = 0; i < p->sharded->mesh_axes.count; i++) {
+            const frit_split *axis = p->sharded->mesh_axes.at[i];
+            if (!frit_splits_cross(p->splitter, split, axis))
+                continue;
+            const frit_split *longer = frit_split_join(p->splitter, split, axis);
+            if (frit_split_starts_with(chosen->dims[d], longer) && shape.at[d] % longer->count == 0) {
+                split = longer;
+                i = -1;
+            }
+        }
+        chosen->dims[d] = split;
+    }
+}
+
+frit_partitioned frit_partition(frit_arena *arena, const frit_sharded_module *sharded, frit_log_level log) {
+    frit_partitioner p = {frit_arena_child(arena), sharded, sharded->splitter, .log = log};
+    const frit_function *main = frit_rewrite(&(frit_rewriter){.arena = arena}, &inline_pass, sharded->module.main);
+    frit_sharding *parameters = FRIT_ARRAY(arena, frit_sharding, main->parameter_count);
+    frit_sharding *results = FRIT_ARRAY(arena, frit_sharding, main->result_count);
+    frit_frame *frame = frit_survey(&p, main, results);
+    frit_propagate(&p);
+
+    for (int i = 0; i < main->parameter_count; i++) {
+        frit_sharding *chosen = frame->notes[i].results->sharding;
+        keep_to_whole_axes(&p, main->nodes[i]->type.shape, sharded->parameters[i], chosen);
+        parameters[i] = frit_sharding_copy(arena, chosen);
+    }
+    const frit_sharding **wanted = FRIT_ARRAY(p.arena, const frit_sharding *, main->result_count);
+    for (int i = 0; i < main->result_count; i++) {
+        keep_to_whole_axes(&p, main->results[i]->type.shape, sharded->results[i], &results[i]);
+        results[i] = frit_sharding_copy(arena, &results[i]);
+        wanted[i] = &results[i];
+    }
+    frit_module module = sharded->module;
+    module.main = frit_order_collectives(arena, frit_emit_function(frame, arena, wanted));
+    frit_arena_end(p.arena);
+    return (frit_partitioned){module, parameters, results};
+}

@@ -1,0 +1,23 @@
+/* Turns a program on whole arrays into the one program that each device runs on its share of them. */
+#ifndef FRIT_PASSES_PARTITION_PARTITION_H
+#define FRIT_PASSES_PARTITION_PARTITION_H
+
+#include "base/options.h"
+#include "ir/sharding.h"
+
+typedef struct frit_partitioned {
+    frit_module module;
+    const frit_sharding *parameters, *results; /* As they were given, or else as they were chosen. */
+} frit_partitioned;
+
+/* Logs, at the level info, each op whose operand it had to gather. */
+frit_partitioned frit_partition(frit_arena *arena, const frit_sharded_module *sharded, frit_log_level log);
+
+/* Gives each collective an effect, so that all devices meet them in one order, and combines small all-reduces. That is
+ * the last step of partitioning, and the only one for a function that is already each device's own. */
+const frit_function *frit_order_collectives(frit_arena *arena, const frit_function *function);
+
+/* The shape of each device's share. */
+frit_dims frit_shard_shape(frit_ints whole, const frit_sharding *sharding);
+
+#endif

@@ -1,0 +1,279 @@
+/* Within a process, a collective goes straight from the operands to the results. Between processes, each adds up its
+ * own devices' terms first, and a gathered block crosses once for all of them. */
+#include "runtime/collectives/collectives.h"
+
+#include "runtime/copy.h"
+
+typedef struct collective {
+    frit_collective_kind kind;
+    const frit_node *node;
+    const frit_placement *placement;
+    const frit_circle *const *circles;
+    const int64_t *sources; /* Of a permutation, for each device; -1 for none. */
+    int width;
+    int64_t bytes; /* Of a block; of an all-reduce, of all its operands. */
+    /* The workspace holds addresses, then messages, and then arrays. */
+    size_t messages_at, arrays_at;
+} collective;
+
+/* One circle's collective, as it runs. */
+typedef struct job {
+    const collective *c;
+    const frit_circle *circle;
+    const frit_meeting *meeting;
+    frit_threads *threads;
+    void **terms, **targets;
+    frit_message *messages;
+    int message_count;
+    char *arrays;
+} job;
+
+static const frit_call *call_of(const job *j, int local) {
+    return j->meeting->attendees[j->circle->party.places[local]].call;
+}
+
+/* NULL for a device of another process. */
+static const frit_call *call_on(const job *j, int64_t device) {
+    int place = j->c->placement->places[device];
+    return place < 0 ? NULL : j->meeting->attendees[place].call;
+}
+
+static void *block(const job *j, void *array, int64_t index) {
+    return (char *)array + index * j->c->bytes;
+}
+
+static void copy_block(const job *j, void *to, const void *from) {
+    frit_copy_bytes(j->threads, to, from, j->c->bytes);
+}
+
+static int64_t id_of(const job *j, int64_t device) {
+    return j->c->placement->ids.at[device];
+}
+
+static void post(job *j, int64_t own_id, int64_t other_id, bool is_outgoing, void *data) {
+    j->messages[j->message_count++] =
+        frit_message_between(j->circle->peers.per_process, own_id, other_id, is_outgoing, data, j->c->bytes);
+}
+
+static frit_status exchange(const job *j) {
+    return j->message_count ? frit_network_exchange(j->messages, j->message_count) : NULL;
+}
+
+static int64_t own_leader(const job *j) {
+    return j->circle->peers.ids[j->circle->peers.self];
+}
+
+static int64_t leader_of(const job *j, int64_t device) {
+    const frit_peers *peers = &j->circle->peers;
+    const int64_t *id = peers->ids;
+    while (*id / peers->per_process != id_of(j, device) / peers->per_process)
+        id++;
+    return *id;
+}
+
+static void add(const job *j, int64_t bytes, int term_count, int target_count) {
+    frit_add_arrays(j->threads, (frit_sum){j->c->node->operands[0]->type.dtype, bytes, j->terms, j->targets, term_count,
+                                           target_count});
+}
+
+static void aim_at_results(const job *j, int index) {
+    for (int i = 0; i < j->circle->party.count; i++)
+        j->targets[i] = call_of(j, i)->results[index];
+}
+
+/* Between processes, several operands are packed into one array. */
+static frit_status all_reduce(job *j) {
+    const frit_node *node = j->c->node;
+    int locals = j->circle->party.count;
+    bool is_local = j->circle->peers.count == 1, is_packed = node->operand_count > 1;
+    char *total = is_packed ? j->arrays : call_of(j, 0)->results[0], *next = total;
+    for (int k = 0; k < node->operand_count; k++) {
+        int64_t bytes = frit_type_bytes(node->operands[k]->type);
+        for (int i = 0; i < locals; i++)
+            j->terms[i] = call_of(j, i)->operands[k];
+        aim_at_results(j, k);
+        j->targets[0] = is_local ? j->targets[0] : next;
+        add(j, bytes, locals, is_local ? locals : 1);
+        next += is_local ? 0 : bytes;
+    }
+    if (is_local)
+        return NULL;
+    char *workspace = j->arrays + (is_packed ? frit_round_up(j->c->bytes, FRIT_ALIGNMENT) : 0);
+    FRIT_TRY(
+        frit_peers_sum(&j->circle->peers, j->threads, node->operands[0]->type.dtype, total, j->c->bytes, workspace));
+    for (int k = 0; k < node->operand_count; total += frit_type_bytes(node->operands[k++]->type)) {
+        j->terms[0] = total;
+        aim_at_results(j, k);
+        add(j, frit_type_bytes(node->operands[k]->type), 1, locals);
+    }
+    return NULL;
+}
+
+/* The arrays are a block from each peer for each local member, and then this process's term of each other block. */
+static frit_status reduce_scatter(job *j) {
+    const frit_circle *circle = j->circle;
+    const frit_peers *peers = &circle->peers;
+    int locals = circle->party.count;
+    int64_t next = (int64_t)locals * peers->count;
+    for (int rank = 0; rank < circle->members.count; rank++) {
+        int64_t member = circle->members.at[rank];
+        const frit_call *own = call_on(j, member);
+        for (int i = 0; i < locals; i++)
+            j->terms[i] = block(j, call_of(j, i)->operands[0], rank);
+        j->targets[0] = own ? own->results[0] : locals > 1 ? block(j, j->arrays, next++) : j->terms[0];
+        add(j, j->c->bytes, locals, 1);
+        if (!own)
+            post(j, own_leader(j), id_of(j, member), true, j->targets[0]);
+    }
+    for (int i = 0; i < locals; i++)
+        for (int p = 0; p < peers->count; p++)
+            if (p != peers->self)
+                post(j, id_of(j, circle->members.at[circle->ranks[i]]), peers->ids[p], false,
+                     block(j, j->arrays, (int64_t)i * peers->count + p));
+    FRIT_TRY(exchange(j));
+    for (int i = 0; i < locals && peers->count > 1; i++) {
+        j->targets[0] = call_of(j, i)->results[0];
+        for (int p = 0; p < peers->count; p++)
+            j->terms[p] = p == peers->self ? j->targets[0] : block(j, j->arrays, (int64_t)i * peers->count + p);
+        add(j, j->c->bytes, peers->count, 1);
+    }
+    return NULL;
+}
+
+static frit_status all_gather(job *j) {
+    const frit_circle *circle = j->circle;
+    void *first = call_of(j, 0)->results[0];
+    for (int rank = 0; rank < circle->members.count; rank++) {
+        const frit_call *own = call_on(j, circle->members.at[rank]);
+        if (!own)
+            post(j, own_leader(j), leader_of(j, circle->members.at[rank]), false, block(j, first, rank));
+        for (int p = 0; own && p < circle->peers.count; p++)
+            if (p != circle->peers.self)
+                post(j, own_leader(j), circle->peers.ids[p], true, own->operands[0]);
+    }
+    FRIT_TRY(exchange(j));
+    for (int rank = 0; rank < j->c->width; rank++) {
+        const frit_call *own = rank < circle->members.count ? call_on(j, circle->members.at[rank]) : NULL;
+        if (rank >= circle->members.count)
+            memset(block(j, first, rank), 0, (size_t)j->c->bytes);
+        for (int i = own ? 0 : 1; i < circle->party.count; i++)
+            copy_block(j, block(j, call_of(j, i)->results[0], rank), own ? own->operands[0] : block(j, first, rank));
+    }
+    return NULL;
+}
+
+static frit_status all_to_all(job *j) {
+    frit_ints members = j->circle->members;
+    for (int i = 0; i < j->circle->party.count; i++) {
+        int own_rank = j->circle->ranks[i];
+        for (int rank = 0; rank < members.count; rank++) {
+            const frit_call *other = call_on(j, members.at[rank]);
+            void *to = block(j, call_of(j, i)->results[0], rank);
+            if (other) {
+                copy_block(j, to, block(j, other->operands[0], own_rank));
+                continue;
+            }
+            int64_t own_id = id_of(j, members.at[own_rank]), other_id = id_of(j, members.at[rank]);
+            post(j, own_id, other_id, false, to);
+            post(j, own_id, other_id, true, block(j, call_of(j, i)->operands[0], rank));
+        }
+    }
+    return exchange(j);
+}
+
+static frit_status permute(job *j) {
+    for (int rank = 0; rank < j->circle->members.count; rank++) {
+        int64_t target = j->circle->members.at[rank], source = j->c->sources[target];
+        const frit_call *to = call_on(j, target), *from = source < 0 ? NULL : call_on(j, source);
+        if (to && source < 0)
+            memset(to->results[0], 0, (size_t)j->c->bytes);
+        else if (to && from)
+            copy_block(j, to->results[0], from->operands[0]);
+        else if (to)
+            post(j, id_of(j, target), id_of(j, source), false, to->results[0]);
+        else if (from)
+            post(j, id_of(j, source), id_of(j, target), true, from->operands[0]);
+    }
+    return exchange(j);
+}
+
+static frit_status work(const frit_meeting *meeting, const void *context, const frit_call *call) {
+    static frit_status (*const kinds[])(job * j) = {all_reduce, reduce_scatter, all_gather, all_to_all, permute};
+    const collective *c = context;
+    const frit_attendee *self = call->host_context;
+    const frit_circle *circle = c->circles[self - meeting->attendees];
+    char *workspace = call->workspace;
+    job j = {c,
+             circle,
+             meeting,
+             call->threads,
+             (void **)workspace,
+             (void **)workspace + circle->members.count,
+             (void *)(workspace + c->messages_at),
+             .arrays = workspace + c->arrays_at};
+    return kinds[c->kind](&j);
+}
+
+static frit_status run_collective(const void *state, const frit_call *call) {
+    const collective *c = state;
+    frit_attendee *self = call->host_context;
+    return frit_meet(self, &c->circles[self - self->meeting->attendees]->party, call, work, c);
+}
+
+static frit_status run_device_id(const void *state, const frit_call *call) {
+    (void)state;
+    *(int32_t *)call->results[0] = ((const frit_attendee *)call->host_context)->device;
+    return NULL;
+}
+
+static int64_t array_bytes(const collective *c, const frit_circle *circle) {
+    int64_t locals = circle->party.count, peers = circle->peers.count;
+    if (peers > 1 && c->kind == FRIT_REDUCE_SCATTER)
+        return (locals * peers + (locals > 1 ? circle->members.count - locals : 0)) * c->bytes;
+    if (peers == 1 || c->kind != FRIT_ALL_REDUCE)
+        return 0;
+    int64_t packed = c->node->operand_count > 1 ? frit_round_up(c->bytes, FRIT_ALIGNMENT) : 0;
+    return packed + (int64_t)frit_peers_sum_workspace((int)peers, c->bytes);
+}
+
+static size_t lay_out_workspace(collective *c) {
+    int64_t members = 0, messages = 0, arrays = 0;
+    for (int place = 0; place < c->placement->per_process && c->circles[place]; place++) {
+        const frit_circle *circle = c->circles[place];
+        members = frit_max(members, circle->members.count);
+        messages =
+            frit_max(messages, circle->peers.count > 1 ? INT64_C(2) * circle->party.count * circle->members.count : 0);
+        arrays = frit_max(arrays, array_bytes(c, circle));
+    }
+    c->messages_at = 2 * (size_t)members * sizeof(void *);
+    c->arrays_at =
+        (size_t)frit_round_up((int64_t)(c->messages_at + (size_t)messages * sizeof(frit_message)), FRIT_ALIGNMENT);
+    return c->arrays_at + (size_t)arrays;
+}
+
+bool frit_find_collective(frit_arena *arena, const frit_placement *placement, const frit_node *node,
+                          frit_routine *out) {
+    frit_collective_kind kind = frit_collective_kind_of(node);
+    if (kind == FRIT_NO_COLLECTIVE)
+        return false;
+    int count = placement->ids.count;
+    frit_groups groups = frit_groups_of(arena, node, count);
+    if (kind == FRIT_DEVICE_ID) {
+        *out = (frit_routine){.run = run_device_id};
+        return true;
+    }
+    int64_t *sources = FRIT_ARRAY(arena, int64_t, kind == FRIT_PERMUTE ? count : 0);
+    for (int d = 0; kind == FRIT_PERMUTE && d < count; d++)
+        sources[d] = -1;
+    for (int i = 0; kind == FRIT_PERMUTE && i < groups.devices.count; i += 2)
+        sources[groups.devices.at[i + 1]] = groups.devices.at[i];
+    collective *c = FRIT_NEW(arena, collective);
+    *c = (collective){kind,      node,
+                      placement, frit_make_circles(arena, placement, groups, kind == FRIT_PERMUTE),
+                      sources,   .width = groups.width};
+    for (int i = 0; i < node->operand_count; i++)
+        c->bytes += frit_type_bytes(node->operands[i]->type);
+    c->bytes /= kind == FRIT_REDUCE_SCATTER || kind == FRIT_ALL_TO_ALL ? groups.width : 1;
+    *out = (frit_routine){.run = run_collective, .state = c, .workspace_bytes = lay_out_workspace(c)};
+    return true;
+}

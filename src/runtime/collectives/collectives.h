@@ -1,0 +1,10 @@
+/* The routines of the collectives. A call's host context is the device's frit_attendee. */
+#ifndef FRIT_RUNTIME_COLLECTIVES_COLLECTIVES_H
+#define FRIT_RUNTIME_COLLECTIVES_COLLECTIVES_H
+
+#include "runtime/collectives/circles.h"
+
+/* Returns false if the node is no collective. The placement must outlive the routine. */
+bool frit_find_collective(frit_arena *arena, const frit_placement *placement, const frit_node *node, frit_routine *out);
+
+#endif

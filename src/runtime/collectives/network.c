@@ -1,0 +1,244 @@
+#include "runtime/collectives/network.h"
+
+#include "runtime/collectives/mpi.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { NOTICE_TAG, FIRST_TAG };
+
+/* MPI counts in ints. */
+#define PIECE_BYTES (INT64_C(1) << 30)
+
+/* MPI moves data only while it is called, so a wait yields at first, and naps only once it is clearly a long one. */
+static const double NAP_AFTER_SECONDS = 0.01;
+static const struct timespec NAP = {.tv_nsec = 100000};
+/* For the last messages of a process that is leaving, or that has failed. */
+static const double GRACE_SECONDS = 2;
+
+/* Short enough to be sent without waiting for the receiver. A code of FRIT_OK says goodbye. */
+typedef struct notice {
+    int32_t process, code;
+    char text[504];
+} notice;
+
+typedef struct peer {
+    double left_at; /* When it said goodbye; 0 until then. */
+    void *request;  /* Of this process's notice to it. */
+} peer;
+
+static struct {
+    pthread_mutex_t mutex; /* Held for each call of MPI. */
+    frit_mpi mpi;
+    void *comm;
+    pid_t owner; /* The process that joined, or 0. */
+    bool started_mpi, has_left;
+    int self, count, timeout, goodbyes;
+    peer *peers;
+    notice own;
+    frit_status failure;
+} net = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+static double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static frit_status check(int code) {
+    char text[FRIT_MPI_TEXT_BYTES + 1] = "";
+    if (code)
+        net.mpi.error_string(code, text, &(int){0});
+    return code ? frit_errorf(FRIT_UNAVAILABLE, "MPI failed: %s", text) : NULL;
+}
+
+static void send_notices(frit_status cause) {
+    net.own = (notice){net.self, .code = cause ? (int32_t)frit_status_code(cause) : FRIT_OK};
+    (void)snprintf(net.own.text, sizeof net.own.text, "%s", cause ? frit_status_message(cause) : "");
+    for (int p = 0; p < net.count; p++)
+        if (p == net.self ||
+            net.mpi.isend(&net.own, sizeof net.own, net.mpi.byte, p, NOTICE_TAG, net.comm, &net.peers[p].request))
+            net.peers[p].request = NULL;
+    double end = seconds_now() + GRACE_SECONDS;
+    for (int p = 0; p < net.count; p++)
+        for (int done = !net.peers[p].request; !done && seconds_now() < end;)
+            done |= net.mpi.test(&net.peers[p].request, &done, NULL) != 0;
+}
+
+/* Consumes the cause. MPI is never called again, so it never touches the memory of an abandoned message. */
+static void fail(frit_status cause) {
+    if (!cause || net.failure) {
+        frit_status_free(cause);
+        return;
+    }
+    net.failure = cause;
+    if (!net.has_left)
+        send_notices(cause);
+}
+
+static void read_notices(void) {
+    for (int found = 1; found && !net.failure;) {
+        notice read;
+        fail(check(net.mpi.iprobe(FRIT_MPI_ANY_SOURCE, NOTICE_TAG, net.comm, &found, NULL)));
+        if (found && !net.failure)
+            fail(
+                check(net.mpi.recv(&read, sizeof read, net.mpi.byte, FRIT_MPI_ANY_SOURCE, NOTICE_TAG, net.comm, NULL)));
+        if (!found || net.failure)
+            return;
+        if (read.code != FRIT_OK || read.process < 0 || read.process >= net.count) {
+            net.failure =
+                frit_errorf((frit_code)read.code, "process %d: %.*s", read.process, (int)sizeof read.text, read.text);
+        } else {
+            net.peers[read.process].left_at = seconds_now();
+            net.goodbyes++;
+        }
+    }
+}
+
+/* Lets go of the mutex meanwhile. */
+static void pause_since(double start) {
+    pthread_mutex_unlock(&net.mutex);
+    if (seconds_now() - start < NAP_AFTER_SECONDS)
+        sched_yield();
+    else
+        nanosleep(&NAP, NULL);
+    pthread_mutex_lock(&net.mutex);
+}
+
+static frit_status give_up_on(int process, double start) {
+    double now = seconds_now(), left_at = net.peers[process].left_at;
+    if (left_at > 0 && now - (left_at > start ? left_at : start) > GRACE_SECONDS)
+        return frit_errorf(FRIT_UNAVAILABLE, "process %d has ended, but process %d still needs it", process, net.self);
+    if (now - start > net.timeout)
+        return frit_errorf(
+            FRIT_UNAVAILABLE,
+            "process %d waited %d s for process %d, which has stalled, died, or waits for another; if it "
+            "is only slow, raise FRIT_TIMEOUT",
+            net.self, net.timeout, process);
+    return NULL;
+}
+
+/* The notices are read last, because a process that fails frees what others may still be reading. */
+static void await(frit_message *messages, int count) {
+    double start = seconds_now();
+    for (int next = 0; !net.failure;) {
+        for (int done = 1; next < count && done && !net.failure; next += done)
+            if (messages[next].request)
+                fail(check(net.mpi.test(&messages[next].request, &done, NULL)));
+        read_notices();
+        if (next >= count || net.failure)
+            return;
+        fail(give_up_on(messages[next].process, start));
+        pause_since(start);
+    }
+}
+
+/* Returns whether the message goes on past this piece. */
+static bool post(frit_message *m, int64_t offset) {
+    int bytes = (int)frit_min(m->bytes - offset, PIECE_BYTES), tag = FIRST_TAG + m->tag;
+    m->request = NULL;
+    if (m->bytes <= offset || net.failure)
+        return false;
+    char *data = (char *)m->data + offset;
+    fail(check(m->is_outgoing ? net.mpi.isend(data, bytes, net.mpi.byte, m->process, tag, net.comm, &m->request)
+                              : net.mpi.irecv(data, bytes, net.mpi.byte, m->process, tag, net.comm, &m->request)));
+    return offset + bytes < m->bytes;
+}
+
+static bool is_joined(void) {
+    return net.owner == getpid() && !net.has_left;
+}
+
+static frit_status absent(void) {
+    return frit_errorf(FRIT_FAILED_PRECONDITION,
+                       "this process has left its MPI job, or was forked from one of the job's");
+}
+
+frit_status frit_network_exchange(frit_message *messages, int count) {
+    if (!is_joined())
+        return absent();
+    pthread_mutex_lock(&net.mutex);
+    bool has_more = true;
+    for (int64_t offset = 0; has_more; offset += PIECE_BYTES) {
+        has_more = false;
+        for (int i = 0; i < count; i++)
+            has_more |= post(&messages[i], offset);
+        await(messages, count);
+    }
+    frit_status status = frit_status_copy(net.failure);
+    pthread_mutex_unlock(&net.mutex);
+    return status;
+}
+
+void frit_network_break(frit_status cause) {
+    if (!is_joined())
+        return;
+    pthread_mutex_lock(&net.mutex);
+    fail(frit_status_copy(cause));
+    pthread_mutex_unlock(&net.mutex);
+}
+
+/* A process that exits without ending MPI has the launcher stop the whole job, which is what a failure calls for. */
+void frit_network_leave(void) {
+    if (!is_joined())
+        return;
+    pthread_mutex_lock(&net.mutex);
+    int is_ended = 0;
+    net.mpi.finalized(&is_ended);
+    if (!net.failure && !is_ended)
+        send_notices(NULL);
+    net.has_left = true;
+    for (double start = seconds_now();
+         net.started_mpi && !net.failure && !is_ended && seconds_now() - start < net.timeout;) {
+        read_notices();
+        is_ended = net.goodbyes == net.count - 1;
+        if (is_ended)
+            net.mpi.finalize();
+        else
+            pause_since(0);
+    }
+    if (!net.failure)
+        net.failure = absent();
+    pthread_mutex_unlock(&net.mutex);
+}
+
+static frit_status start_mpi(void) {
+    /* Without a launcher, MPI would start a job of one, or abort. */
+    if (!getenv("OMPI_COMM_WORLD_SIZE") && !getenv("PMIX_RANK"))
+        return frit_errorf(FRIT_FAILED_PRECONDITION,
+                           "Frit's processes talk through MPI; start them with Open MPI's mpirun");
+    FRIT_TRY(frit_load_mpi(&net.mpi));
+    int is_started, level;
+    FRIT_TRY(check(net.mpi.initialized(&is_started)));
+    FRIT_TRY(check(is_started ? net.mpi.query_thread(&level)
+                              : net.mpi.init_thread(NULL, NULL, FRIT_MPI_THREAD_SERIALIZED, &level)));
+    net.started_mpi |= !is_started;
+    if (level < FRIT_MPI_THREAD_SERIALIZED)
+        return frit_errorf(FRIT_FAILED_PRECONDITION,
+                           "MPI was started for one thread, and Frit needs MPI_THREAD_SERIALIZED");
+    FRIT_TRY(check(net.mpi.comm_dup(net.mpi.world, &net.comm)));
+    FRIT_TRY(check(net.mpi.comm_set_errhandler(net.comm, net.mpi.errors_return)));
+    FRIT_TRY(check(net.mpi.comm_rank(net.comm, &net.self)));
+    FRIT_TRY(check(net.mpi.comm_size(net.comm, &net.count)));
+    net.peers = calloc((size_t)net.count, sizeof *net.peers);
+    if (!net.peers || atexit(frit_network_leave) != 0)
+        return frit_out_of_memory();
+    net.owner = getpid();
+    return NULL;
+}
+
+frit_status frit_network_join(int timeout, int *process, int *process_count) {
+    if (net.owner && !is_joined())
+        return absent();
+    pthread_mutex_lock(&net.mutex);
+    frit_status status = net.owner ? frit_status_copy(net.failure) : start_mpi();
+    net.timeout = timeout;
+    *process = net.self;
+    *process_count = net.count;
+    pthread_mutex_unlock(&net.mutex);
+    return status;
+}

@@ -1,0 +1,30 @@
+/* Messages between the processes of an MPI job. MPI can start only once, so this belongs to the process, and outlives
+ * every client. Any thread may use it.
+ *
+ * No wait is endless. When one times out, or a process fails in the middle of a run, that process tells the others why.
+ * The network is then broken for good, because messages are left in flight, and every use of it returns that cause. */
+#ifndef FRIT_RUNTIME_COLLECTIVES_NETWORK_H
+#define FRIT_RUNTIME_COLLECTIVES_NETWORK_H
+
+#include "base/status.h"
+
+typedef struct frit_message {
+    bool is_outgoing;
+    int process, tag; /* Those of one tag between two processes arrive in order. */
+    void *data;
+    int64_t bytes;
+    void *request; /* The network's own. */
+} frit_message;
+
+/* Starts MPI if need be. The timeout is in seconds. */
+frit_status frit_network_join(int timeout, int *process, int *process_count);
+/* Sends and receives them all. */
+frit_status frit_network_exchange(frit_message *messages, int count);
+/* Borrows the cause. */
+void frit_network_break(frit_status cause);
+
+/* Tells the others that this process will send no more, and ends MPI once they have all said the same. It is called at
+ * exit; the Python package calls it sooner, before JAX waits for the other processes. */
+__attribute__((visibility("default"))) void frit_network_leave(void);
+
+#endif
