@@ -10,7 +10,7 @@ module @every_op {
     %11 = stablehlo.select %10, %arg0, %9 : (tensor<4x6xi1>, tensor<4x6xf32>, tensor<4x6xf32>) -> tensor<4x6xf32>
     %12 = stablehlo.broadcast_in_dim %4, dims = [] : (tensor<f32>) -> tensor<4x6xf32>
     %13 = stablehlo.clamp %12, %11, %arg0 : tensor<4x6xf32>
-    %14 = "chlo.erf"(%13) : (tensor<4x6xf32>) -> tensor<4x6xf32>
+    %14 = stablehlo.custom_call @frit.erf(%13) {} : (tensor<4x6xf32>) -> tensor<4x6xf32>
     %15 = stablehlo.reduce_precision %14, format = e5m10 : tensor<4x6xf32>
     %16 = stablehlo.reverse %15, dims = [1] : (tensor<4x6xf32>) -> tensor<4x6xf32>
     %17 = stablehlo.transpose %16, dims = [1, 0] : (tensor<4x6xf32>) -> tensor<6x4xf32>
@@ -50,7 +50,7 @@ module @every_op {
     }) {is_stable = true, dimension = 1} : (tensor<4x6xf32>) -> tensor<4x6xf32>
     %38 = stablehlo.custom_call @frit.scan(%36, %4) {dimension = 1, reverse = true, called_computations = [@sum]} : (tensor<4x6xf32>, tensor<f32>) -> tensor<4x6xf32>
     %39 = stablehlo.custom_call @frit.windows(%38) {dimensions = array<i64: 1>, sizes = array<i64: 2>, strides = array<i64: 2>, dilations = array<i64: 1>} : (tensor<4x6xf32>) -> tensor<4x3x2xf32>
-    %40:2 = "chlo.top_k"(%arg0) {k = 2} : (tensor<4x6xf32>) -> (tensor<4x2xf32>, tensor<4x2xi32>)
+    %40:2 = stablehlo.custom_call @frit.top_k(%arg0) {k = 2} : (tensor<4x6xf32>) -> (tensor<4x2xf32>, tensor<4x2xi32>)
     %43 = stablehlo.fft %40#0, type = RFFT, length = [2] : (tensor<4x2xf32>) -> tensor<4x2xcomplex<f32>>
     %44 = stablehlo.bitcast_convert %40#1 : (tensor<4x2xi32>) -> tensor<4xf64>
     %45 = stablehlo.convert %44 : (tensor<4xf64>) -> tensor<4xbf16>

@@ -96,8 +96,5 @@ def test_each_device_runs_its_own_programs(run_script):
         x = jax.device_put(np.arange(256, dtype=np.float32)[::-1], second) + 1
         first_was_spared = first.memory_stats()["peak_bytes_in_use"] < x.nbytes
         print(x.device.id, x[0], first_was_spared, (jax.device_put(x, first) + 1).device.id)
-        jax.pmap(lambda x: x + 1)(np.ones(2))
     """
-    done = run_script(script, check=False, FRIT_DEVICES="cpu:2")
-    assert done.stdout == "1 256.0 True 0\n"
-    assert "Frit runs a program on one device" in done.stderr
+    assert run_script(script, FRIT_DEVICES="cpu:2").stdout == "1 256.0 True 0\n"

@@ -153,6 +153,12 @@ static int free_height(const frit_frame *frame, const frit_node *node) {
     return height;
 }
 
+/* Whether a result is best held as the operand was, even along a dimension that the op cannot be cut in. */
+static bool keeps_dimensions(const frit_node *node) {
+    return frit_has_trait(node, FRIT_TRAIT_UPDATES) || node->op == FRIT_OP_REVERSE || node->op == FRIT_OP_PAD ||
+           node->op == FRIT_OP_CONCATENATE || node->op == FRIT_OP_SORT || node->op == FRIT_OP_SCAN;
+}
+
 static void survey_op(const frit_frame *frame, const frit_node *node, frit_value *results) {
     frit_partitioner *p = frame->p;
     frit_dimension_rule rule = frame->notes[node->id].rule = frit_partition_rule(p, node);
@@ -171,6 +177,8 @@ static void survey_op(const frit_frame *frame, const frit_node *node, frit_value
     }
     bool passes =
         frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE) || node->op == FRIT_OP_RESHAPE || node->op == FRIT_OP_TRANSPOSE;
+    for (int i = 0; keeps_dimensions(node) && i < frit_result_count(node); i++)
+        tie(p, operand_value(frame, node, i), results[i].sharding, FRIT_OTHERS);
     if (rule.factor_count)
         FRIT_PUSH(p->arena, p->equations, (frit_equation){rule, terms, count, passes ? FRIT_PASSING : FRIT_OTHERS});
 }
