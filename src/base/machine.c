@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 /* The number at this position in the file's first line; 0 if there is no such file or number. */
@@ -73,24 +74,49 @@ int64_t frit_cgroup_memory(const char *membership, const char *root) {
     return least_of_cgroups(membership, root, memory_of);
 }
 
-int frit_usable_processors(void) {
+int frit_count_processors(const char **source) {
     cpu_set_t mask[8]; /* Room for the 8192 processors that Linux can have. */
-    bool known = sched_getaffinity(0, sizeof mask, mask) == 0;
-    int64_t count = known ? CPU_COUNT_S(sizeof mask, mask) : sysconf(_SC_NPROCESSORS_ONLN);
-    return (int)frit_max(frit_min(count, frit_cgroup_processors("/proc/self/cgroup", "/sys/fs/cgroup")), 1);
+    int64_t online = sysconf(_SC_NPROCESSORS_ONLN),
+            quota = frit_cgroup_processors("/proc/self/cgroup", "/sys/fs/cgroup");
+    int64_t count = sched_getaffinity(0, sizeof mask, mask) == 0 ? CPU_COUNT_S(sizeof mask, mask) : online;
+    *source = quota < count ? "the cgroup's quota" : count < online ? "the affinity mask" : "the machine's processors";
+    return (int)frit_max(frit_min(count, quota), 1);
 }
 
-/* From a file of lines such as "MemTotal: 123 kB"; 0 if there is no such line. */
-static int64_t read_field(const char *path, const char *field) {
+int frit_usable_processors(void) {
+    return frit_count_processors(&(const char *){NULL});
+}
+
+/* From a file of lines such as "MemTotal: 123 kB": what follows the colon, or else "". */
+static const char *find_field(const char *path, const char *field, char line[FRIT_FIELD_BYTES]) {
     FILE *file = fopen(path, "re");
     if (!file)
-        return 0;
-    int64_t bytes = 0;
-    for (char line[256]; !bytes && fgets(line, sizeof line, file);)
-        if (strncmp(line, field, strlen(field)) == 0)
-            bytes = 1024 * strtoll(line + strlen(field), NULL, 10);
+        return "";
+    const char *colon = NULL;
+    while (!colon && fgets(line, FRIT_FIELD_BYTES, file))
+        colon = strncmp(line, field, strlen(field)) == 0 ? strchr(line, ':') : NULL;
     (void)fclose(file);
-    return bytes;
+    if (!colon)
+        return "";
+    line[strcspn(line, "\n")] = '\0';
+    return colon + 1 + strspn(colon + 1, " \t");
+}
+
+static int64_t read_field(const char *path, const char *field) {
+    return 1024 * strtoll(find_field(path, field, (char[FRIT_FIELD_BYTES]){0}), NULL, 10);
+}
+
+const char *frit_processor_name(char room[FRIT_FIELD_BYTES]) {
+    const char *name = find_field("/proc/cpuinfo", "model name", room);
+    struct utsname system;
+    if (*name || uname(&system) != 0)
+        return name;
+    (void)snprintf(room, FRIT_FIELD_BYTES, "%s", system.machine);
+    return room;
+}
+
+int64_t frit_resident_bytes(void) {
+    return read_number("/proc/self", "statm", 1) * sysconf(_SC_PAGESIZE);
 }
 
 static int64_t process_limit(int resource) {

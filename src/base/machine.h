@@ -6,6 +6,15 @@
 
 /* The processors in the affinity mask, or fewer if a cgroup's quota pays for fewer. */
 int frit_usable_processors(void);
+/* The same, with what set it, as in "the affinity mask". */
+int frit_count_processors(const char **source);
+
+enum { FRIT_FIELD_BYTES = 256 };
+
+/* Its model, or else its architecture. */
+const char *frit_processor_name(char room[FRIT_FIELD_BYTES]);
+/* Of the whole process. */
+int64_t frit_resident_bytes(void);
 
 typedef struct frit_memory_allowance {
     int64_t total;      /* The least of the machine's memory, the cgroups' limits and the process's own. */

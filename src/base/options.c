@@ -4,6 +4,9 @@
 #include "base/machine.h"
 #include "base/spelling.h"
 
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
@@ -85,12 +88,62 @@ static frit_status set_isa(frit_options *options, frit_str value) {
     return NULL;
 }
 
-static frit_status set_strict(frit_options *options, frit_str value) {
+static frit_status read_switch(int option, frit_str value, bool *is_on) {
     static const char *const no_and_yes[] = {"0", "1", "false", "true", "off", "on", "no", "yes"};
     int choice;
-    FRIT_TRY(read_choice(OPTION_STRICT, value, no_and_yes, FRIT_COUNT(no_and_yes), &choice));
-    options->strict = choice % 2;
+    FRIT_TRY(read_choice(option, value, no_and_yes, FRIT_COUNT(no_and_yes), &choice));
+    *is_on = choice % 2;
     return NULL;
+}
+
+static frit_status set_strict(frit_options *options, frit_str value) {
+    return read_switch(OPTION_STRICT, value, &options->strict);
+}
+
+static frit_status set_perf_map(frit_options *options, frit_str value) {
+    return read_switch(OPTION_PERF_MAP, value, &options->perf_map);
+}
+
+/* Options are copied freely and outlive their sources, so each distinct path is kept for good. */
+static frit_status keep_path(const char *path, const char **out) {
+    typedef struct kept_path {
+        struct kept_path *next;
+        char text[];
+    } kept_path;
+    static kept_path *_Atomic paths;
+    kept_path *kept = paths;
+    while (kept && strcmp(kept->text, path) != 0)
+        kept = kept->next;
+    if (!kept) {
+        if (!(kept = malloc(sizeof *kept + strlen(path) + 1)))
+            return frit_out_of_memory();
+        memcpy(kept->text, path, strlen(path) + 1);
+        for (kept->next = paths; !atomic_compare_exchange_weak(&paths, &kept->next, kept);)
+            continue;
+    }
+    *out = kept->text;
+    return NULL;
+}
+
+/* The process may change its folder later. A `~` is left as it is by Python, by .env files and in `--dump=~/x`. */
+static frit_status read_path(int option, frit_str value, const char **out) {
+    char here[PATH_MAX], path[PATH_MAX];
+    if (!value.size || memchr(value.data, '\0', value.size))
+        return bad_value(option, value, NULL);
+    const char *home = frit_str_starts_with(value, "~/") ? getenv("HOME") : NULL;
+    const char *start = home || value.data[0] == '/' ? home : getcwd(here, sizeof here);
+    frit_str rest = home ? after(value, "~/") : value;
+    if (snprintf(path, sizeof path, "%s%s%.*s", start ? start : "", start ? "/" : "", FRIT_STR_ARG(rest)) >= PATH_MAX)
+        return frit_errorf(FRIT_INVALID_ARGUMENT, "the path is too long");
+    return keep_path(path, out);
+}
+
+static frit_status set_dump(frit_options *options, frit_str value) {
+    return read_path(OPTION_DUMP, value, &options->dump);
+}
+
+static frit_status set_profile(frit_options *options, frit_str value) {
+    return read_path(OPTION_PROFILE, value, &options->profile);
 }
 
 static frit_status set_log(frit_options *options, frit_str value) {
@@ -222,7 +275,8 @@ frit_status frit_options_from_environment(frit_options *out) {
                           .devices = 1,
                           .memory_limit = frit_max(memory.free - memory.free / SPARED_SHARE, 1),
                           .memory_limit_source = memory.source,
-                          .timeout = DEFAULT_TIMEOUT};
+                          .timeout = DEFAULT_TIMEOUT,
+                          .perf_map = getenv("PERF_BUILDID_DIR") != NULL /* perf sets it for its children. */};
     for (int option = 0; option < OPTION_COUNT; option++) {
         const char *value = getenv(frit_option_table[option].variable);
         if (value && *value)

@@ -17,6 +17,8 @@ typedef struct frit_options {
     /* If the user stated no limit, what did. That limit is for all the devices together. Otherwise NULL. */
     const char *memory_limit_source;
     int timeout;
+    const char *dump, *profile; /* Absolute paths that last as long as the process; or NULL. */
+    bool perf_map;
 } frit_options;
 
 typedef struct frit_option_info {
@@ -33,5 +35,10 @@ frit_status frit_options_from_environment(frit_options *out);
 /* These two change nothing if they fail. The second ignores XLA's own keys. */
 frit_status frit_options_set(frit_options *options, frit_str name, frit_str value);
 frit_status frit_options_set_for_program(frit_options *options, frit_str key, frit_str value);
+
+/* What set the memory limit, as in "the cgroup's memory limit". */
+static inline const char *frit_limit_source(const frit_options *options) {
+    return options->memory_limit_source ? options->memory_limit_source : "FRIT_MEMORY_LIMIT or its flag";
+}
 
 #endif

@@ -23,6 +23,7 @@ static inline uint64_t frit_hash_word(uint64_t hash, uint64_t word) {
     return hash ^ (hash >> 29);
 }
 
+/* This is also the checksum of saved executables, so its values must never change. */
 uint64_t frit_hash_bytes(uint64_t hash, const void *bytes, size_t size);
 
 #endif

@@ -6,3 +6,8 @@ set_target_properties(frit_cli PROPERTIES OUTPUT_NAME frit RUNTIME_OUTPUT_DIRECT
 if(SKBUILD)
   install(TARGETS frit_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
 endif()
+
+# The compiler does not report the files that FRIT_EMBED takes in.
+file(GLOB page_files CONFIGURE_DEPENDS ../report/page/*)
+set_source_files_properties(../report/data.c TARGET_DIRECTORY frit_core PROPERTIES OBJECT_DEPENDS "${page_files}")
+set_source_files_properties(doctor_programs.c PROPERTIES OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/doctor_jax.py)

@@ -2,7 +2,9 @@
 #include "api/executable.h"
 #include "cli/command.h"
 #include "cli/expectations.h"
+#include "report/json.h"
 
+#include <limits.h>
 #include <stdio.h>
 
 #define PART_SEPARATOR "// -----"
@@ -16,6 +18,10 @@ typedef struct file_check {
 
 static void destroy_executable(void *executable) {
     frit_executable_destroy(executable);
+}
+
+static void destroy_threads(void *threads) {
+    frit_threads_destroy(threads);
 }
 
 static void run_program(const file_check *check, frit_arena *arena, frit_str program) {
@@ -74,25 +80,32 @@ static void check_file(void *context) {
 
 static int run_check(const frit_invocation *invocation) {
     frit_threads *threads;
-    frit_status error = frit_threads_create(frit_system_allocator(), invocation->options.threads, &threads);
-    if (error) {
-        frit_report(error);
-        return FRIT_EXIT_FAILURE;
-    }
+    frit_require(frit_threads_create(frit_system_allocator(), invocation->options.threads, &threads));
+    frit_arena_defer(invocation->arena, destroy_threads, threads);
+    bool as_json = invocation->flags[FRIT_FLAG_JSON];
+    frit_text failures = {.arena = invocation->arena};
     int failed = 0;
     for (int i = 0; i < invocation->operand_count; i++) {
         file_check check = {&invocation->options, threads, invocation->operands[i],
                             frit_arena_begin(frit_system_allocator())};
-        error = frit_catch(check_file, &check);
+        frit_status error = frit_catch(check_file, &check);
         frit_arena_end(&check.arena);
-        if (error) {
-            failed++;
+        if (!error)
+            continue;
+        failed++;
+        frit_json_open(&failures, NULL, '{');
+        frit_json_string(&failures, "file", frit_name_of_path(check.path));
+        frit_json_string(&failures, "error", frit_status_message(error));
+        frit_json_close(&failures, '}');
+        if (!as_json)
             printf("FAIL %s\n", frit_name_of_path(check.path));
-            frit_report(error);
-        }
+        frit_print_error(error);
     }
-    frit_threads_destroy(threads);
-    printf("%d passed, %d failed\n", invocation->operand_count - failed, failed);
+    int passed = invocation->operand_count - failed;
+    if (as_json)
+        printf("{\"passed\":%d,\"failed\":%d,\"failures\":[%s]}\n", passed, failed, frit_text_str(&failures).data);
+    else
+        printf("%d passed, %d failed\n", passed, failed);
     return failed ? FRIT_EXIT_FAILURE : FRIT_EXIT_SUCCESS;
 }
 
@@ -105,10 +118,11 @@ const frit_command frit_check_command = {
         "`.\n"
         "Each part's @main, or else its only function, takes no arguments, and compares what it computes with\n"
         "check.expect_eq, check.expect_almost_eq or check.expect_close. Nothing is folded: constants reach the\n"
-        "kernels as data. The last line counts the files that passed and that failed.\n\n"
-        "examples:\n"
-        "  frit check add.mlir\n"
-        "  frit check --isa portable --threads 1 testdata/*.mlir\n",
+        "kernels as data. The last line counts the files that passed and that failed.\n",
+    .examples = "  frit check add.mlir\n"
+                "  frit check --isa portable --threads 1 testdata/*.mlir\n",
+    .flags = {[FRIT_FLAG_JSON] = "Prints the counts and the failures as JSON."},
     .least_operands = 1,
+    .most_operands = INT_MAX,
     .run = run_check,
 };

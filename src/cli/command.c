@@ -1,34 +1,78 @@
 #include "cli/command.h"
 
-#include <errno.h>
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-void frit_report(frit_status error) {
+static atomic_bool interrupted;
+
+bool frit_is_terminal(int descriptor) {
+    const char *kind = getenv("TERM");
+    return isatty(descriptor) && !(kind && strcmp(kind, "dumb") == 0);
+}
+
+bool frit_wants_colour(int descriptor) {
+    const char *refusal = getenv("NO_COLOR");
+    return frit_is_terminal(descriptor) && !(refusal && *refusal);
+}
+
+void frit_print_error(frit_status error) {
     (void)fflush(stdout);
-    (void)fprintf(stderr, "frit: %s\n", frit_status_message(error));
+    (void)fprintf(stderr, "%s %s\n",
+                  frit_wants_colour(STDERR_FILENO) ? "\033[1;31mfrit:\033[0m" : "frit:", frit_status_message(error));
     frit_status_free(error);
 }
 
-const char *frit_name_of_path(const char *path) {
-    return strcmp(path, "-") == 0 ? "<stdin>" : path;
+static bool is_dash(const char *path) {
+    return path && strcmp(path, "-") == 0;
 }
 
-static void close_file(void *file) {
-    (void)fclose(file);
+const char *frit_name_of_path(const char *path) {
+    return is_dash(path) ? "<stdin>" : path;
 }
 
 frit_str frit_read_file(frit_arena *arena, const char *path) {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
-    if (!file)
-        frit_fail(FRIT_NOT_FOUND, "cannot open %s: %s", path, strerror(errno));
-    if (file != stdin)
-        frit_arena_defer(arena, close_file, file);
-    frit_text text = {.arena = arena};
-    char chunk[BUFSIZ];
-    while (!feof(file)) {
-        frit_text_append(&text, (frit_str){chunk, fread(chunk, 1, sizeof chunk, file)});
-        if (ferror(file))
-            frit_fail(FRIT_UNAVAILABLE, "cannot read %s: %s", frit_name_of_path(path), strerror(errno));
-    }
-    return frit_text_str(&text);
+    return is_dash(path) ? frit_read_to_end(arena, STDIN_FILENO, frit_name_of_path(path)) : frit_read_path(arena, path);
+}
+
+bool frit_outputs_to_stdout(const frit_invocation *invocation) {
+    return is_dash(invocation->flags[FRIT_FLAG_OUTPUT]);
+}
+
+frit_new_file *frit_begin_output(const frit_invocation *invocation, bool is_text) {
+    const char *path = invocation->flags[FRIT_FLAG_OUTPUT];
+    if (is_dash(path) && !is_text && isatty(STDOUT_FILENO))
+        frit_fail(FRIT_INVALID_ARGUMENT, "the output is binary, and standard output is a terminal; give -o a file");
+    if (is_dash(path))
+        return frit_begin_stream(invocation->arena, STDOUT_FILENO, "to standard output");
+    struct stat output, input;
+    for (int i = 0; i < invocation->operand_count && stat(path, &output) == 0 && S_ISREG(output.st_mode); i++)
+        if (stat(invocation->operands[i], &input) == 0 && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            frit_fail(FRIT_INVALID_ARGUMENT, "%s is an input, and would be lost; give -o another file", path);
+    return frit_begin_file(invocation->arena, path);
+}
+
+void frit_print_text(const frit_text *text) {
+    (void)fwrite(frit_text_str(text).data, 1, text->size, stdout);
+}
+
+static void note_interrupt(int signal_number) {
+    (void)signal_number;
+    interrupted = true;
+}
+
+/* A shell has its background jobs ignore Ctrl-C, and so they go on doing. */
+const atomic_bool *frit_catch_interrupts(void) {
+    struct sigaction action;
+    if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler == SIG_DFL && !interrupted)
+        sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = SA_RESETHAND | SA_RESTART},
+                  NULL);
+    return &interrupted;
+}
+
+bool frit_was_interrupted(void) {
+    return interrupted;
 }

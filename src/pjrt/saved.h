@@ -1,4 +1,4 @@
-/* A saved executable. It holds the portable program and its compile options, and so suits any processor. */
+/* Saved executables, with their options in the form that PJRT has them. */
 #ifndef FRIT_PJRT_SAVED_H
 #define FRIT_PJRT_SAVED_H
 
@@ -6,7 +6,7 @@
 
 typedef struct pjrt_saved {
     frit_str whole;
-    frit_str program, options; /* Within the whole. */
+    frit_str program, options; /* They last as long as the whole. */
     uint64_t checksum;
 } pjrt_saved;
 

@@ -4,6 +4,7 @@
  * one that wakes late finds empty shares, or those of the next job. */
 #include "runtime/threads.h"
 
+#include "base/clock.h"
 #include "runtime/float_mode.h"
 #include "runtime/lock.h"
 
@@ -13,7 +14,6 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <time.h>
 
 enum {
     CACHE_LINES = 128,           /* Processors fetch lines in pairs. */
@@ -45,6 +45,7 @@ typedef struct job {
     void *context;
     int64_t first; /* Shares count from this task. */
     frit_float_mode mode;
+    const frit_job_watcher *watcher;
 } job;
 
 struct pool {
@@ -63,12 +64,7 @@ struct pool {
 };
 
 static _Thread_local pool *seated_in;
-
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
+static _Thread_local const frit_job_watcher *current_watcher;
 
 static void relax(void) {
 #ifdef __x86_64__
@@ -97,7 +93,7 @@ static inline bool spin_until(condition ready, pool *p, int self) {
                 return true;
             relax();
         }
-        int64_t now = nanoseconds();
+        int64_t now = frit_nanoseconds();
         start = start ? start : now;
         if (now - start > SLEEP_AFTER_NS)
             return false;
@@ -163,10 +159,12 @@ static void run_claim(const job *current, uint64_t claimed, int self) {
 
 /* Works off this thread's own share, and then helps with the others. */
 static void take_part(pool *p, int self) {
-    int64_t done = 0;
+    int64_t done = 0, begun = 0;
     int from = self;
     do {
         for (uint64_t claimed; has_seat(p, self) && (claimed = claim(&p->slots[from], from == self));) {
+            if (p->job.watcher && !done)
+                begun = frit_nanoseconds();
             run_claim(&p->job, claimed, self);
             done += share_end(claimed) - share_begin(claimed);
         }
@@ -175,6 +173,8 @@ static void take_part(pool *p, int self) {
             return;
         from = (from + 1) % atomic_load_explicit(&p->shares, memory_order_relaxed);
     } while (from != self);
+    if (begun && self != 0)
+        p->job.watcher->worked(p->job.watcher, begun);
     if (atomic_fetch_sub(&p->unfinished, done) == done && self != 0)
         wake(&p->slots[0]);
 }
@@ -243,10 +243,16 @@ void frit_parallel_for(frit_threads *threads, int64_t count, frit_task task, voi
         return;
     }
     for (int64_t first = 0; first < count; first += INT32_MAX) {
-        job next = {task, context, first, frit_get_float_mode()};
+        job next = {task, context, first, frit_get_float_mode(), current_watcher};
         run_job(threads->pool, next, frit_min(count - first, INT32_MAX), threads->count);
     }
     atomic_store_explicit(&threads->pool->busy, false, memory_order_release);
+}
+
+const frit_job_watcher *frit_watch_jobs(const frit_job_watcher *watcher) {
+    const frit_job_watcher *before = current_watcher;
+    current_watcher = watcher;
+    return before;
 }
 
 bool frit_threads_enter(frit_threads *threads) {

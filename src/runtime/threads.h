@@ -28,4 +28,12 @@ void frit_threads_leave(frit_threads *threads);
  * single task, or a job that finds the pool busy, runs on the caller alone, as worker 0. */
 void frit_parallel_for(frit_threads *threads, int64_t count, frit_task task, void *context);
 
+/* `worked` is called on each worker that took part in a job, as its part ends, with the nanosecond when that began. */
+typedef struct frit_job_watcher {
+    void (*worked)(const struct frit_job_watcher *self, int64_t begun);
+} frit_job_watcher;
+
+/* For the jobs that this thread starts from now on. Takes NULL too, and returns the watcher that it replaces. */
+const frit_job_watcher *frit_watch_jobs(const frit_job_watcher *watcher);
+
 #endif

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static frit_options options;
 
@@ -76,6 +77,20 @@ TEST(a_memory_limit_is_a_size_or_a_share) {
     const char *const wrong[] = {"", "0", "-1G", "G", "1.2.3M", "5X", "5MM", "5iB", "101%", "99999999999T"};
     for (size_t i = 0; i < FRIT_COUNT(wrong); i++)
         CHECK_ERROR(set("memory_limit", wrong[i]), "expected a size such as 512M");
+}
+
+TEST(a_path_is_made_absolute_and_outlives_its_text) {
+    char text[] = "dumps", here[PATH_MAX];
+    frit_require(set("dump", text));
+    text[0] = 'x';
+    CHECK(getcwd(here, sizeof here) && strcmp(options.dump, frit_format(arena, "%s/dumps", here)) == 0);
+    const char *first = options.dump;
+    frit_require(set_key("frit_dump", "dumps"));
+    CHECK(options.dump == first);
+    setenv("HOME", "/home/user", 1);
+    frit_require(set("profile", "~/trace.json"));
+    CHECK(strcmp(options.profile, "/home/user/trace.json") == 0);
+    CHECK_ERROR(set("dump", ""), "expected a folder");
 }
 
 TEST(a_misspelt_name_gets_a_suggestion_in_its_own_form) {

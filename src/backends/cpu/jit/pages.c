@@ -1,7 +1,10 @@
 /* Code is written to fresh pages, which become executable only once they are no longer writable. */
+#include "backends/cpu/jit/pages.h"
+
 #include "backends/cpu/jit/jit.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 
 typedef struct mapping {
@@ -9,9 +12,18 @@ typedef struct mapping {
     size_t size;
 } mapping;
 
+static atomic_bool keeps_addresses;
+
+void frit_never_reuse_code_addresses(void) {
+    keeps_addresses = true;
+}
+
 static void unmap(void *resource) {
     const mapping *pages = resource;
-    munmap(pages->start, pages->size);
+    if (keeps_addresses)
+        madvise(pages->start, pages->size, MADV_DONTNEED);
+    else
+        munmap(pages->start, pages->size);
 }
 
 static size_t padded_size(const frit_machine_code *piece) {

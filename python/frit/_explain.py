@@ -1,0 +1,155 @@
+import ctypes
+import dataclasses
+import html
+import json
+import linecache
+import os
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from frit import _library
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Explanation:
+    """What Frit made of a function. It prints as a summary, and a notebook shows it as a page.
+
+    Attributes:
+        summary: A screenful of text.
+        data: What `frit explain --json` gives.
+        html: One page that needs no other file and no network.
+    """
+
+    summary: str
+    data: dict[str, Any]
+    html: str
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the page."""
+        Path(path).expanduser().write_text(self.html, encoding="utf-8")
+
+    def __repr__(self) -> str:
+        return self.summary.rstrip()
+
+    def _repr_html_(self) -> str:
+        return (
+            '<iframe title="Frit" sandbox="allow-scripts allow-downloads" style="width:100%;height:720px;border:0" '
+            f'srcdoc="{html.escape(self.html)}"></iframe>'
+        )
+
+
+class _Bytes(ctypes.Structure):
+    _fields_ = (("data", ctypes.c_void_p), ("size", ctypes.c_size_t))
+
+
+_Read = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
+_Receive = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p)
+
+
+class _Call(ctypes.Structure):
+    """As in src/pjrt/explain.h."""
+
+    _fields_ = (
+        ("program", ctypes.c_char_p),
+        ("program_size", ctypes.c_size_t),
+        ("options", ctypes.POINTER(ctypes.c_char_p)),
+        ("arguments", ctypes.POINTER(_Bytes)),
+        ("argument_count", ctypes.c_int64),
+        ("runs", ctypes.c_bool),
+        ("cancel", ctypes.c_bool),
+        ("read", _Read),
+        ("read_context", ctypes.c_void_p),
+        ("receive", _Receive),
+    )
+
+
+def explain(function: Callable[..., Any], /, *args: Any, run: bool = True, **kwargs: Any) -> Explanation:
+    """Compiles a function for these arguments, times its kernels, and says what came of it.
+
+    Args:
+        function: Anything that `jax.jit` takes or returns. Its static arguments, donation and compiler options count.
+        args: Its arguments, which are left intact even if it donates them. A `jax.ShapeDtypeStruct` stands for random
+            elements.
+        run: False leaves out the times.
+        kwargs: Its keyword arguments.
+    """
+    import jax
+
+    jitted: Any = function if hasattr(function, "lower") else jax.jit(function)
+    lowered = jitted.trace(*args, **kwargs).lower(lowering_platforms=(_platform(),))
+    arrays = list(_flat_arguments(jitted, lowered, args, kwargs)) if run else []
+    options = [str(part).encode() for pair in lowered._lowering._compiler_options_kvs for part in pair]
+    texts = _call_library(lowered.as_text(debug_info=True).encode(), options, arrays, run)
+    if "error" in texts:
+        raise RuntimeError(texts["error"])
+    return Explanation(texts["summary"], json.loads(texts["json"]), texts["page"])
+
+
+def _platform() -> str:
+    """If JAX runs on something else, Frit takes the program that the CPU would get."""
+    import jax
+
+    return "frit" if jax.default_backend() == "frit" else "cpu"
+
+
+def _flat_arguments(jitted: Any, lowered: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Any]:
+    """The program's arguments: NumPy arrays, or None for random ones. JAX drops those that are static or unused."""
+    import jax
+    import numpy as np
+
+    settings = getattr(jitted, "_jit_info", None)
+    numbers = {number % len(args) for number in settings.static_argnums if number < len(args)} if settings else set()
+    names = settings.static_argnames if settings else ()
+    dynamic = [x for i, x in enumerate(args) if i not in numbers], {k: x for k, x in kwargs.items() if k not in names}
+    kept = lowered._lowering.compile_args["kept_var_idx"]
+    for i, (x, aval) in enumerate(zip(jax.tree.leaves(dynamic), jax.tree.leaves(lowered.in_avals), strict=True)):
+        if i not in kept:
+            continue
+        if isinstance(x, jax.ShapeDtypeStruct):
+            yield None
+        elif jax.dtypes.issubdtype(aval.dtype, jax.dtypes.prng_key):
+            yield np.require(jax.random.key_data(x), requirements="CA")
+        else:
+            yield np.require(x, aval.dtype, requirements="CA")
+
+
+def _call_library(program: bytes, options: list[bytes], arrays: list[Any], run: bool) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    sources: list[ctypes.Array[ctypes.c_char]] = []
+
+    def read(_: int, file: bytes) -> int | None:
+        text = "".join(linecache.getlines(os.fsdecode(file)))
+        sources[:] = [ctypes.create_string_buffer(text.encode(errors="replace"))]
+        return ctypes.addressof(sources[0]) if text else None
+
+    def receive(what: bytes, text: bytes) -> None:
+        texts[what.decode()] = text.decode(errors="replace")
+
+    call = _Call(
+        program=program,
+        program_size=len(program),
+        options=(ctypes.c_char_p * (len(options) + 1))(*options),
+        arguments=(_Bytes * len(arrays))(*(_Bytes() if x is None else _Bytes(x.ctypes.data, x.nbytes) for x in arrays)),
+        argument_count=len(arrays),
+        runs=run,
+        read=_Read(read),
+        receive=_Receive(receive),
+    )
+    done = threading.Event()
+
+    def work(_arrays_in_use: list[Any]) -> None:
+        try:
+            _library.load().frit_explain_for_python(ctypes.byref(call))
+        finally:
+            done.set()
+
+    # Python sees Ctrl-C only on its main thread, and not while that is in C.
+    threading.Thread(target=work, args=(arrays,)).start()
+    try:
+        done.wait()
+    finally:
+        call.cancel = True
+        done.wait()
+    return texts

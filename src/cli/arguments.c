@@ -1,0 +1,130 @@
+/* A program's arguments, from files of arrays. Nothing is converted: a file of another type is a mistake to report. */
+#include "api/explain.h"
+#include "cli/npy.h"
+#include "cli/session.h"
+#include "cli/zip.h"
+#include "report/words.h"
+
+typedef FRIT_VECTOR(frit_npy) array_list;
+
+/* One file may hold several in turn, as `cat` or repeated calls of numpy.save leave them. */
+static void add_arrays(frit_arena *arena, array_list *arrays, frit_str bytes, const char *origin, const char *key) {
+    if (!frit_is_npy(bytes))
+        frit_fail(FRIT_INVALID_ARGUMENT, "%s is %s; save arrays with numpy.save or numpy.savez", origin,
+                  !bytes.size                               ? "empty"
+                  : frit_str_starts_with(bytes, "\x1F\x8B") ? "compressed with gzip"
+                                                            : "not in the .npy or .npz format");
+    while (bytes.size) {
+        if (!frit_is_npy(bytes))
+            frit_fail(FRIT_DATA_LOSS, "%s has %s more than its header says; save or copy it again", origin,
+                      frit_say_many(arena, (int64_t)bytes.size, "byte"));
+        frit_npy array = frit_read_npy(arena, &bytes, origin);
+        array.key = key;
+        FRIT_PUSH(arena, *arrays, array);
+    }
+}
+
+/* Puts the arrays in the order of the names, if they have just those. */
+static bool order_by_names(frit_arena *arena, frit_npy *arrays, int count, const char *const *names) {
+    frit_npy *ordered = FRIT_ARRAY(arena, frit_npy, count);
+    bool *is_taken = FRIT_ARRAY(arena, bool, count);
+    for (int i = 0; i < count; i++) {
+        int found = -1;
+        for (int k = 0; found < 0 && k < count; k++)
+            if (!is_taken[(i + k) % count] && strcmp(arrays[(i + k) % count].key, names[i]) == 0)
+                found = (i + k) % count;
+        if (found < 0)
+            return false;
+        is_taken[found] = true;
+        ordered[i] = arrays[found];
+    }
+    memcpy(arrays, ordered, sizeof *arrays * (size_t)count);
+    return true;
+}
+
+/* An archive's order is that of saving, unless its names say better: as the parameters' own do, or arr_0, arr_1 and so
+ * on, which a zip program puts in the alphabet's order. */
+static void order_archive(frit_arena *arena, frit_npy *arrays, int count, const frit_node *const *parameters,
+                          int left) {
+    const char **own = FRIT_ARRAY(arena, const char *, count), **numbered = FRIT_ARRAY(arena, const char *, count);
+    for (int i = 0; i < count; i++) {
+        const frit_location *location = i < left ? parameters[i]->location : NULL;
+        own[i] = frit_str_copy(arena, location ? location->name : (frit_str){0}).data;
+        numbered[i] = frit_format(arena, "arr_%d", i);
+    }
+    if (count && !order_by_names(arena, arrays, count, own))
+        order_by_names(arena, arrays, count, numbered);
+}
+
+static void read_arrays(frit_arena *arena, array_list *arrays, const char *path, const frit_node *const *parameters,
+                        int parameter_count) {
+    frit_str bytes = frit_read_file(arena, path);
+    const char *name = frit_name_of_path(path);
+    if (!frit_is_zip(bytes)) {
+        add_arrays(arena, arrays, bytes, name, NULL);
+        return;
+    }
+    int first = arrays->count;
+    frit_zip_members members = frit_read_zip(arena, bytes, name);
+    for (int i = 0; i < members.count; i++) {
+        const char *slash = strrchr(members.at[i].name, '/'), *base = slash ? slash + 1 : members.at[i].name;
+        const char *suffix = strrchr(base, '.');
+        int size = suffix && strcmp(suffix, ".npy") == 0 ? (int)(suffix - base) : (int)strlen(base);
+        const char *key = frit_format(arena, "%.*s", size, base);
+        add_arrays(arena, arrays, members.at[i].body, frit_format(arena, "'%s' in %s", key, name), key);
+    }
+    if (arrays->count > first)
+        order_archive(arena, arrays->at + first, arrays->count - first, parameters + frit_min(first, parameter_count),
+                      parameter_count - first);
+}
+
+static const char *describe_parameter(frit_arena *arena, const frit_function *main, const frit_node *parameter) {
+    return frit_format(arena, "%s should be %s", frit_argument_name(arena, main, parameter->id),
+                       frit_say_type(arena, parameter->type));
+}
+
+static void check_array(frit_arena *arena, const frit_function *main, const frit_node *parameter,
+                        const frit_npy *array) {
+    bool has_shape = frit_ints_equal(array->shape, parameter->type.shape);
+    if (has_shape && frit_npy_has_dtype(array, parameter->type.dtype))
+        return;
+    frit_fail(FRIT_INVALID_ARGUMENT, "%s, but %s is %s%s", describe_parameter(arena, main, parameter), array->origin,
+              frit_npy_type_name(arena, array), has_shape ? "; convert it with astype before saving it" : "");
+}
+
+void frit_load_arguments(frit_session *session, char *const *paths, int path_count, bool allows_random) {
+    frit_arena *arena = frit_arena_child(session->arena);
+    const frit_function *main = session->main;
+    const frit_node **wanted = FRIT_ARRAY(arena, const frit_node *, main->parameter_count);
+    int count = 0;
+    for (int i = 0; i < main->parameter_count; i++)
+        if (main->nodes[i]->type.dtype != FRIT_TOKEN)
+            wanted[count++] = main->nodes[i];
+    array_list arrays = {0};
+    for (int i = 0; i < path_count; i++)
+        read_arrays(arena, &arrays, paths[i], wanted, count);
+
+    const char *counts =
+        frit_format(arena, "the program takes %s, but got %d", frit_say_many(arena, count, "argument"), arrays.count);
+    if (arrays.count > count)
+        frit_fail(FRIT_INVALID_ARGUMENT,
+                  "%s, and %s is the first too many; JAX drops unused arguments, unless jax.jit has "
+                  "keep_unused=True",
+                  counts, arrays.at[count].origin);
+    if (arrays.count < count && !allows_random)
+        frit_fail(FRIT_INVALID_ARGUMENT, "%s: %s; give more .npy or .npz files, or --random", counts,
+                  describe_parameter(arena, main, wanted[arrays.count]));
+    for (int i = 0; i < arrays.count; i++)
+        check_array(arena, main, wanted[i], &arrays.at[i]);
+
+    for (int i = 0; i < main->parameter_count; i++)
+        frit_require(frit_buffer_create(session->devices->at, main->nodes[i]->type, &session->arguments[i]));
+    for (int i = 0; i < count; i++) {
+        void *elements = session->arguments[wanted[i]->id]->data;
+        if (i < arrays.count)
+            frit_copy_npy(elements, &arrays.at[i], wanted[i]->type);
+        else
+            frit_fill_randomly(wanted[i]->type, elements, (uint64_t)wanted[i]->id);
+    }
+    frit_arena_end(arena);
+}

@@ -1,0 +1,96 @@
+#include "base/embed.h"
+#include "cli/doctor.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define FINDING "finding\t"
+
+FRIT_EMBED(frit_doctor_script, "cli/doctor_jax.py");
+
+/* `folders` is a list such as PATH. NULL if none of them has the program. */
+static const char *find_program(frit_arena *arena, const char *folders, const char *name) {
+    for (size_t size; folders && *folders; folders += size + (folders[size] == ':')) {
+        size = strcspn(folders, ":");
+        const char *path = frit_format(arena, "%.*s/%s", (int)size, folders, name);
+        struct stat status;
+        if (size && access(path, X_OK) == 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+            return path;
+    }
+    return NULL;
+}
+
+void frit_examine_graphviz(frit_examination *e) {
+    const char *dot = find_program(e->arena, getenv("PATH"), "dot");
+    if (dot)
+        frit_add_finding(e, "Graphviz", FRIT_HEALTH_OK, dot, NULL);
+    else
+        frit_add_finding(e, "Graphviz", FRIT_HEALTH_ABSENT, "`dot` is not on the PATH; only a dump's plan.dot needs it",
+                         "install it, as with `apt install graphviz`");
+}
+
+/* pip puts this program beside the Python that it installs for. */
+static const char *find_python(frit_arena *arena) {
+    char own[PATH_MAX] = "";
+    char *slash = readlink("/proc/self/exe", own, sizeof own - 1) > 0 ? strrchr(own, '/') : NULL;
+    if (slash)
+        *slash = '\0';
+    const char *beside = find_program(arena, own, "python3");
+    return beside ? beside : find_program(arena, getenv("PATH"), "python3");
+}
+
+/* Returns all that it wrote, to either stream. */
+static frit_str run_script(frit_arena *arena, const char *python, bool *succeeded) {
+    int ends[2], status = -1;
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        frit_fail(FRIT_UNAVAILABLE, "cannot make a pipe to %s", python);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+    setenv("PYTHONSAFEPATH", "1", 1); /* The current folder's files are not to be imported. */
+    unsetenv("FRIT_DUMP");
+    unsetenv("FRIT_PROFILE");
+    pid_t child;
+    bool started = posix_spawn(&child, python, &actions, NULL,
+                               (char *[]){(char *)python, "-c", (char *)frit_doctor_script, NULL}, environ) == 0;
+    posix_spawn_file_actions_destroy(&actions);
+    (void)close(ends[1]);
+    frit_str output = frit_read_to_end(arena, ends[0], python);
+    (void)close(ends[0]);
+    *succeeded = started && waitpid(child, &status, 0) == child && status == 0;
+    return output;
+}
+
+void frit_examine_jax(frit_examination *e) {
+    const char *python = find_python(e->arena), *last_line = "it did not run";
+    if (!python) {
+        frit_add_finding(e, "JAX", FRIT_HEALTH_ABSENT, "python3 is not on the PATH; the command works without",
+                         "activate the environment that has JAX");
+        return;
+    }
+    bool succeeded;
+    char *output = (char *)run_script(e->arena, python, &succeeded).data;
+    for (char *line; (line = strsep(&output, "\n"));) {
+        if (!frit_str_starts_with(frit_str_of(line), FINDING)) {
+            last_line = *line ? line : last_line;
+            continue;
+        }
+        line += strlen(FINDING);
+        const char *name = strsep(&line, "\t"), *state = strsep(&line, "\t"), *detail = strsep(&line, "\t");
+        frit_health health = 0;
+        while (detail && health < FRIT_HEALTH_FAILED && strcmp(state, frit_health_names[health]) != 0)
+            health++;
+        if (line)
+            frit_add_finding(e, name, health, detail, *line ? line : NULL);
+    }
+    if (!succeeded)
+        frit_add_finding(e, "Python", FRIT_HEALTH_FAILED, frit_format(e->arena, "%s stopped: %s", python, last_line),
+                         "see what `python3 -c 'import jax; jax.devices()'` says");
+}

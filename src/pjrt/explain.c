@@ -1,0 +1,67 @@
+#include "pjrt/explain.h"
+
+#include "api/explain.h"
+#include "pjrt/callbacks.h"
+
+typedef struct explanation {
+    frit_explain_call *call;
+    frit_arena arena;
+    frit_executable *executable;
+    frit_threads *threads;
+} explanation;
+
+static bool find_custom_call(void *context, frit_arena *arena, const frit_node *node, frit_routine *out) {
+    return frit_pjrt_find_transfer(arena, node, out) || frit_ffi_find(context, arena, node, out);
+}
+
+static const void *const *check_arguments(explanation *e) {
+    const frit_function *main = frit_executable_describe(e->executable)->module.main;
+    if (!e->call->runs || main->has_effects)
+        return NULL;
+    if (e->call->argument_count != main->parameter_count)
+        frit_fail(FRIT_INVALID_ARGUMENT, "the program takes %d arguments, but JAX gave %d; pass run=False",
+                  main->parameter_count, (int)e->call->argument_count);
+    const void **arguments = FRIT_ARRAY(&e->arena, const void *, main->parameter_count);
+    for (int i = 0; i < main->parameter_count; i++) {
+        frit_str given = e->call->arguments[i];
+        if (given.data && given.size != (size_t)frit_type_bytes(main->nodes[i]->type))
+            frit_fail(FRIT_INVALID_ARGUMENT, "argument %d should be a %s, but has %zu bytes; pass run=False", i,
+                      frit_type_name(&e->arena, main->nodes[i]->type), given.size);
+        arguments[i] = given.data;
+    }
+    return arguments;
+}
+
+static void explain(void *context) {
+    explanation *e = context;
+    frit_explain_call *call = e->call;
+    frit_compile_request compile = {
+        .program = call->program, .source_name = frit_str_of("<program>"), .resolver.find = find_custom_call};
+    frit_require(frit_options_from_environment(&compile.options));
+    for (const char *const *option = call->options; *option; option += 2)
+        frit_require(frit_options_set_for_program(&compile.options, frit_str_of(option[0]), frit_str_of(option[1])));
+    frit_require(frit_compile(e->arena.heap, &compile, &e->executable));
+    frit_require(
+        frit_threads_create(e->arena.heap, frit_executable_describe(e->executable)->options.threads, &e->threads));
+    frit_explain_request request = {call->runs, check_arguments(e), e->threads, &call->cancel, call->reader};
+    frit_report report = frit_explain(&e->arena, e->executable, &request);
+
+    frit_text summary = {.arena = &e->arena}, json = summary, page = summary;
+    frit_print_summary(&summary, &report, false);
+    frit_print_report_json(&json, &report, false);
+    frit_print_page(&page, &report);
+    call->receive("summary", summary.data);
+    call->receive("json", json.data);
+    call->receive("page", page.data);
+}
+
+void frit_explain_for_python(frit_explain_call *call) {
+    explanation e = {.call = call, .arena = frit_arena_begin(frit_system_allocator())};
+    frit_status error = frit_catch(explain, &e);
+    if (error)
+        call->receive("error", frit_status_message(error));
+    frit_status_free(error);
+    frit_arena_end(&e.arena);
+    frit_threads_destroy(e.threads);
+    frit_executable_destroy(e.executable);
+}

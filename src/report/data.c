@@ -1,0 +1,280 @@
+/* A report as JSON, which docs/cli.md describes, and the page that shows it. Steps, lines and kernels refer to each
+ * other by their places in the lists. */
+#include "base/embed.h"
+#include "base/machine.h"
+#include "ir/print_attrs.h"
+#include "ir/print_values.h"
+#include "report/json.h"
+#include "report/report.h"
+#include "report/words.h"
+
+enum { LONGEST_ATTRIBUTES = 600 };
+
+FRIT_EMBED(frit_page_html, "report/page/page.html");
+FRIT_EMBED(frit_page_css, "report/page/page.css");
+FRIT_EMBED(frit_page_common, "report/page/common.js");
+FRIT_EMBED(frit_page_layout, "report/page/layout.js");
+FRIT_EMBED(frit_page_graph, "report/page/graph.js");
+FRIT_EMBED(frit_page_time, "report/page/time.js");
+FRIT_EMBED(frit_page_memory, "report/page/memory.js");
+FRIT_EMBED(frit_page_details, "report/page/details.js");
+FRIT_EMBED(frit_page_main, "report/page/main.js");
+
+static void print_index(frit_text *text, const char *key, int index) {
+    if (index < 0)
+        frit_json_raw(text, key, "null");
+    else
+        frit_json_int(text, key, index);
+}
+
+static void print_line_of(frit_text *text, const char *key, frit_report *report, const frit_location *location) {
+    const frit_source_line *line = frit_source_line_at(&report->sources, location);
+    print_index(text, key, line ? line->index : -1);
+}
+
+static void print_machine(frit_text *text, const frit_report *report) {
+    frit_json_open(text, "machine", '{');
+    frit_json_string(text, "processor", frit_processor_name((char[FRIT_FIELD_BYTES]){0}));
+    frit_json_string(text, "isa", frit_isa_name(report->options.isa));
+    frit_json_int(text, "threads", report->options.threads);
+    if (report->timings.runs) {
+        frit_json_number(text, "flops_per_second", report->timings.limits.flops_per_second);
+        frit_json_number(text, "bytes_per_second", report->timings.limits.bytes_per_second);
+    }
+    frit_json_close(text, '}');
+}
+
+static void print_array(frit_text *text, frit_report *report, int b) {
+    static const char *const kinds[] = {[FRIT_BUFFER_SCRATCH] = "scratch",
+                                        [FRIT_BUFFER_PARAMETER] = "argument",
+                                        [FRIT_BUFFER_RESULT] = "result",
+                                        [FRIT_BUFFER_CONSTANT] = "constant"};
+    const frit_plan_buffer *buffer = &report->plan->buffers[b];
+    frit_span span = report->outline.spans[b];
+    if (!buffer->bytes || buffer->kind >= FRIT_COUNT(kinds) || !kinds[buffer->kind])
+        return;
+    const frit_node *value = frit_buffer_value(report, b);
+    frit_json_open(text, NULL, '{');
+    frit_json_string(text, "kind", kinds[buffer->kind]);
+    frit_json_string(text, "name", frit_buffer_name(text->arena, report, b));
+    frit_json_string(text, "type", value ? frit_say_type(text->arena, value->type) : NULL);
+    frit_json_int(text, "bytes", buffer->bytes);
+    frit_json_int(text, "first", span.first);
+    frit_json_int(text, "last", span.last);
+    print_index(text, "writer", span.writer);
+    print_line_of(text, "line", report, value && buffer->kind != FRIT_BUFFER_PARAMETER ? value->location : NULL);
+    frit_json_close(text, '}');
+}
+
+static void print_memory(frit_text *text, frit_report *report) {
+    const frit_memory_use *memory = &report->memory;
+    frit_json_open(text, "memory", '{');
+    frit_json_int(text, "peak_bytes", memory->peak);
+    frit_json_int(text, "argument_bytes", memory->arguments);
+    frit_json_int(text, "result_bytes", memory->results);
+    frit_json_int(text, "scratch_bytes", memory->scratch);
+    frit_json_int(text, "constant_bytes", memory->constants);
+    frit_json_int(text, "total_allocated_bytes", memory->total);
+    frit_json_int(text, "limit_bytes", report->options.memory_limit);
+    frit_json_string(text, "limit_source", frit_limit_source(&report->options));
+    print_index(text, "fullest_step", memory->fullest);
+    frit_json_open(text, "arrays", '[');
+    for (int b = 0; b < report->plan->buffer_count; b++)
+        print_array(text, report, b);
+    frit_json_close(text, ']');
+    frit_json_close(text, '}');
+}
+
+static void print_stored(frit_text *text, const frit_step *step) {
+    frit_json_open(text, "stored", '[');
+    for (int s = 0; s < step->stage_count; s++) {
+        const frit_stage *stage = &step->stages[s];
+        for (int i = 0; i < stage->nest->result_count; i++) {
+            frit_json_open(text, NULL, '{');
+            frit_json_string(text, "type", frit_say_type(text->arena, stage->nest->results[i]->type));
+            frit_json_string(text, "reason", stage->reasons ? stage->reasons[i] : NULL);
+            frit_json_raw(text, "in_tile", stage->slots[stage->nest->parameter_count + i] < 0 ? "true" : "false");
+            frit_json_close(text, '}');
+        }
+    }
+    frit_json_close(text, ']');
+}
+
+static void print_attributes(frit_text *text, const frit_node *node, bool in_full) {
+    if (node->op == FRIT_OP_CONSTANT || node->op == FRIT_OP_PARAMETER || node->op == FRIT_OP_RESULT)
+        return;
+    if (frit_has_keywords(node->op)) {
+        frit_print_keywords(text, node);
+    } else if (in_full) {
+        frit_print(text, " {");
+        frit_print_entries(text, node);
+        frit_print(text, "}");
+    }
+}
+
+/* Each op is a list: its value's number, its name, its operands, its types, and its line. */
+static void print_op(frit_text *text, frit_report *report, const frit_node *node, bool stands_alone) {
+    frit_text operands = {.arena = text->arena}, types = {.arena = text->arena};
+    for (int k = 0; k < node->operand_count; k++) {
+        frit_print(&operands, k ? ", " : "");
+        if (stands_alone)
+            frit_print(&operands, frit_say_type(text->arena, node->operands[k]->type));
+        else
+            frit_text_printf(&operands, "%%%d", node->operands[k]->id);
+    }
+    if (node->op == FRIT_OP_CONSTANT && frit_type_elements(node->type) == 1)
+        frit_print_elements(&operands, node->type, node->attrs.constant->value.data);
+    else if (node->region_count && frit_monoid_of(node->regions[0]) != FRIT_OP_COUNT)
+        frit_text_printf(&operands, " by %s", frit_short_op_name(text->arena, node->regions[0]->results[0]));
+    print_attributes(&operands, node, stands_alone);
+    for (int i = 0; i < frit_result_count(node); i++)
+        frit_text_printf(&types, "%s%s", i ? ", " : "", frit_say_type(text->arena, frit_result_type(node, i)));
+    frit_json_open(text, NULL, '[');
+    frit_json_int(text, NULL, node->id);
+    frit_json_string(text, NULL, frit_short_op_name(text->arena, node));
+    frit_json_str(text, NULL, (frit_str){operands.data, (size_t)frit_min((int64_t)operands.size, LONGEST_ATTRIBUTES)});
+    frit_json_str(text, NULL, frit_text_str(&types));
+    print_line_of(text, NULL, report, node->op == FRIT_OP_PARAMETER ? NULL : node->location);
+    frit_json_close(text, ']');
+}
+
+/* A list of ops for each nest. */
+static void print_nests(frit_text *text, frit_report *report, const frit_step *step, bool with_blocks) {
+    for (int s = 0; s < step->stage_count + (step->kind == FRIT_STEP_LIBRARY); s++) {
+        frit_json_open(text, NULL, '[');
+        if (s == step->stage_count)
+            print_op(text, report, step->node, true);
+        for (int i = 0; s < step->stage_count && i < step->stages[s].nest->node_count; i++)
+            print_op(text, report, step->stages[s].nest->nodes[i], false);
+        frit_json_close(text, ']');
+    }
+    for (int b = 0; with_blocks && b < step->block_count; b++)
+        for (int i = 0; i < step->blocks[b].count; i++)
+            print_nests(text, report, step->blocks[b].steps[i], true);
+}
+
+static void print_step(frit_text *text, frit_report *report, const frit_entry *entry, bool with_listings) {
+    const frit_step *step = entry->step;
+    frit_json_open(text, NULL, '{');
+    frit_json_int(text, "id", step->id);
+    frit_json_string(text, "kind", entry->kind);
+    frit_json_string(text, "title", entry->title);
+    frit_json_string(text, "type", entry->shape);
+    frit_json_str(text, "scope", entry->location ? entry->location->name : (frit_str){0});
+    print_line_of(text, "line", report, entry->location);
+    print_index(text, "within", entry->within);
+    frit_json_ints(text, "inputs", entry->inputs.at, entry->inputs.count);
+    frit_json_ints(text, "arguments", entry->arguments.at, entry->arguments.count);
+    frit_json_ints(text, "results", entry->results.at, entry->results.count);
+    frit_json_int(text, "ops", entry->ops.count);
+    frit_json_number(text, "flops", entry->flops);
+    frit_json_number(text, "bytes", entry->bytes);
+    frit_json_int(text, "live_scratch_bytes", entry->live_bytes);
+    if (report->timings.runs) {
+        frit_json_number(text, "seconds", report->timings.seconds[step->id]);
+        frit_json_int(text, "calls", report->timings.calls[step->id]);
+    }
+    print_stored(text, step);
+    if (with_listings) {
+        frit_json_open(text, "nests", '[');
+        print_nests(text, report, step, step->kind == FRIT_STEP_SMALL_LOOP);
+        frit_json_close(text, ']');
+        frit_json_open(text, "code", '[');
+        const frit_cpu_kernel *kernel;
+        for (int s = 0; (kernel = frit_kernel_of(report, step, s)); s++)
+            frit_json_int(text, NULL, kernel->number);
+        frit_json_close(text, ']');
+    }
+    frit_json_close(text, '}');
+}
+
+static void print_lines(frit_text *text, const frit_report *report) {
+    frit_json_open(text, "lines", '[');
+    for (int i = 0; i < report->sources.lines.count; i++) {
+        const frit_source_line *line = report->sources.lines.at[i];
+        frit_json_open(text, NULL, '{');
+        frit_json_str(text, "file", line->location->file);
+        frit_json_int(text, "line", line->location->line);
+        frit_json_str(text, "text", line->text);
+        frit_json_ints(text, "steps", line->entries.at, line->entries.count);
+        frit_json_number(text, "flops", line->flops);
+        frit_json_number(text, "bytes", line->bytes);
+        if (report->timings.runs)
+            frit_json_number(text, "seconds", line->seconds);
+        frit_json_close(text, '}');
+    }
+    frit_json_close(text, ']');
+}
+
+static void print_code(frit_text *text, const frit_report *report) {
+    const frit_cpu_kernel **kernels;
+    int count = frit_list_kernels(text->arena, report, &kernels);
+    frit_json_string(text, "objdump", frit_objdump_options(report->options.isa));
+    frit_json_open(text, "code", '[');
+    for (int k = 0; k < count; k++) {
+        frit_text listing = {.arena = frit_arena_child(text->arena)};
+        frit_print_cpu_kernel(&listing, report->plan, kernels[k]);
+        frit_str code = frit_machine_code_of(kernels[k]);
+        char *hex = FRIT_ARRAY(listing.arena, char, 2 * code.size + 1);
+        for (size_t i = 0; i < 2 * code.size; i++)
+            hex[i] = "0123456789abcdef"[((unsigned char)code.data[i / 2] >> (i % 2 ? 0 : 4)) & 15];
+        frit_json_open(text, NULL, '{');
+        frit_json_str(text, "ir", frit_text_str(&listing));
+        frit_json_string(text, "hex", hex);
+        frit_json_close(text, '}');
+        frit_arena_end(listing.arena);
+    }
+    frit_json_close(text, ']');
+}
+
+void frit_print_report_json(frit_text *text, frit_report *report, bool with_listings) {
+    frit_json_open(text, NULL, '{');
+    frit_json_string(text, "version", FRIT_VERSION);
+    frit_json_str(text, "name", report->name);
+    frit_json_int(text, "ops", report->ops);
+    frit_json_int(text, "kernels", report->native + report->interpreted + report->library);
+    frit_json_int(text, "native", report->native);
+    frit_json_int(text, "interpreted", report->interpreted);
+    frit_json_int(text, "library", report->library);
+    frit_json_number(text, "compile_seconds", report->compile_seconds);
+    frit_json_int(text, "runs", report->timings.runs);
+    if (report->timings.runs)
+        frit_json_number(text, "run_seconds", report->timings.run_seconds);
+    else
+        frit_json_string(text, "why_untimed", report->why_untimed);
+    print_machine(text, report);
+    frit_json_open(text, "arguments", '[');
+    for (int i = 0; i < report->main->parameter_count; i++)
+        frit_json_string(text, NULL, frit_argument_name(text->arena, report->main, i));
+    frit_json_close(text, ']');
+    print_memory(text, report);
+    frit_json_open(text, "steps", '[');
+    for (int e = 0; e < report->outline.count; e++)
+        print_step(text, report, &report->outline.entries[e], with_listings);
+    frit_json_close(text, ']');
+    print_lines(text, report);
+    if (with_listings)
+        print_code(text, report);
+    frit_json_close(text, '}');
+}
+
+/* Copies the template up to a mark, and returns what follows the mark. */
+static const char *copy_until(frit_text *text, const char *rest, const char *mark) {
+    const char *found = strstr(rest, mark);
+    assert(found);
+    frit_text_append(text, (frit_str){rest, (size_t)(found - rest)});
+    return found + strlen(mark);
+}
+
+void frit_print_page(frit_text *text, frit_report *report) {
+    const char *const scripts[] = {frit_page_common, frit_page_layout,  frit_page_graph, frit_page_time,
+                                   frit_page_memory, frit_page_details, frit_page_main};
+    const char *rest = copy_until(text, frit_page_html, "/* STYLE */");
+    frit_print(text, frit_page_css);
+    rest = copy_until(text, rest, "/* REPORT */");
+    frit_print_report_json(text, report, true);
+    rest = copy_until(text, rest, "/* SCRIPTS */");
+    for (size_t i = 0; i < FRIT_COUNT(scripts); i++)
+        frit_print(text, scripts[i]);
+    frit_print(text, rest);
+}

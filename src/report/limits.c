@@ -1,0 +1,89 @@
+#include "report/limits.h"
+
+#include "base/clock.h"
+#include "base/machine.h"
+
+#include <math.h>
+#include <stdatomic.h>
+
+enum {
+    CHAINS = 12, /* More independent ones than any core can keep busy. */
+    TRIPS = 1 << 17,
+    TASKS_PER_THREAD = 8,
+    FLOP_ROUNDS = 12,
+    STREAM_BYTES = 256 << 20,
+    PIECE_BYTES = 1 << 20,
+    STREAM_ROUNDS = 4,
+};
+
+/* A task for each limit, in vectors of one width. */
+#define DEFINE_TASKS(lanes, attributes, type, multiply_add)                                                            \
+    attributes static void chains_of_##lanes(void *sink, int64_t task, int worker) {                                   \
+        type sums[CHAINS], factor = {(float)(worker < 0)};                                                             \
+        for (int c = 0; c < CHAINS; c++)                                                                               \
+            sums[c] = (type){(float)(task + c)};                                                                       \
+        for (int trip = 0; trip < TRIPS; trip++) {                                                                     \
+            _Pragma("GCC unroll 12") for (int c = 0; c < CHAINS; c++) sums[c] = multiply_add(sums[c], factor, factor); \
+        }                                                                                                              \
+        _Pragma("GCC unroll 12") for (int c = 1; c < CHAINS; c++) sums[0] += sums[c];                                  \
+        atomic_store((_Atomic float *)sink, sums[0][0]);                                                               \
+    }                                                                                                                  \
+    attributes static void stream_of_##lanes(void *array, int64_t piece, int worker) {                                 \
+        (void)worker;                                                                                                  \
+        for (size_t i = 0; i < PIECE_BYTES / sizeof(type); i++)                                                        \
+            ((type *)array)[(size_t)piece * (PIECE_BYTES / sizeof(type)) + i] += 1;                                    \
+    }
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#define MULTIPLY_THEN_ADD(a, b, c) ((a) * (b) + (c))
+DEFINE_TASKS(4, , __m128, MULTIPLY_THEN_ADD)
+DEFINE_TASKS(8, __attribute__((target("avx2,fma"))), __m256, _mm256_fmadd_ps)
+DEFINE_TASKS(16, __attribute__((target("avx512f"))), __m512, _mm512_fmadd_ps)
+#else
+#include <arm_neon.h>
+DEFINE_TASKS(4, , float32x4_t, vfmaq_f32)
+#endif
+
+typedef struct tasks {
+    int lanes;
+    frit_task chains, stream;
+} tasks;
+
+/* The interpreter is held against what the processor could do. */
+static tasks tasks_for(frit_isa isa) {
+    switch (isa == FRIT_ISA_PORTABLE ? frit_best_isa() : isa) {
+#ifdef __x86_64__
+    case FRIT_ISA_AVX512: return (tasks){16, chains_of_16, stream_of_16};
+    case FRIT_ISA_AVX2: return (tasks){8, chains_of_8, stream_of_8};
+#endif
+    default: return (tasks){4, chains_of_4, stream_of_4};
+    }
+}
+
+static double tasks_per_second(frit_threads *threads, int64_t count, frit_task task, void *context, int rounds) {
+    double best = 0;
+    for (int round = 0; round < rounds; round++) {
+        int64_t start = frit_nanoseconds();
+        frit_parallel_for(threads, count, task, context);
+        best = fmax(best, (double)count / frit_seconds_since(start));
+    }
+    return best;
+}
+
+double frit_measure_flops(frit_threads *threads, frit_isa isa, int rounds) {
+    tasks chosen = tasks_for(isa);
+    _Atomic float sink;
+    return 2.0 * chosen.lanes * CHAINS * TRIPS *
+           tasks_per_second(threads, TASKS_PER_THREAD * frit_threads_count(threads), chosen.chains, (void *)&sink,
+                            rounds);
+}
+
+frit_machine_limits frit_measure_limits(frit_arena *arena, frit_threads *threads, const frit_options *options) {
+    frit_arena *scratch = frit_arena_child(arena);
+    int64_t pieces = frit_max(frit_min(STREAM_BYTES, frit_usable_memory().free / 4) / PIECE_BYTES, 1);
+    void *array = memset(frit_arena_bytes(scratch, (size_t)pieces * PIECE_BYTES), 0, (size_t)pieces * PIECE_BYTES);
+    double streamed = tasks_per_second(threads, pieces, tasks_for(options->isa).stream, array, STREAM_ROUNDS);
+    frit_arena_end(scratch);
+    return (frit_machine_limits){frit_measure_flops(threads, options->isa, FLOP_ROUNDS), 2.0 * PIECE_BYTES * streamed};
+}

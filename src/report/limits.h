@@ -1,0 +1,19 @@
+/* The most that the machine can do, as measured now. */
+#ifndef FRIT_REPORT_LIMITS_H
+#define FRIT_REPORT_LIMITS_H
+
+#include "base/options.h"
+#include "runtime/threads.h"
+
+typedef struct frit_machine_limits {
+    double flops_per_second; /* Of f32 multiply-adds on registers alone, each counted as two. */
+    double
+        bytes_per_second; /* Read and written together, by an update in place of an array too large for the caches. */
+} frit_machine_limits;
+
+/* On all the threads, and the best of some rounds of a few milliseconds each. */
+double frit_measure_flops(frit_threads *threads, frit_isa isa, int rounds);
+/* Takes a few tenths of a second. */
+frit_machine_limits frit_measure_limits(frit_arena *arena, frit_threads *threads, const frit_options *options);
+
+#endif

@@ -1,0 +1,83 @@
+// Where the time goes: by kernel, and by line of the source.
+const RATES = { flops: "GFLOP/s", bytes: "GB/s" };
+
+function costColumns() {
+  const number = (name, key, cell) => ({ name, kind: "number", key, cell });
+  if (!isTimed)
+    return [
+      number("Arithmetic", item => item.flops, item => item.flops > 0 && sayFlops(item.flops)),
+      number("Traffic", item => item.bytes, item => item.bytes > 0 && sayBytes(item.bytes)),
+    ];
+  const rate = what => number(RATES[what], item => rateOf(item, what), item =>
+    rateOf(item, what) > 0 && [sayNumber(rateOf(item, what) / 1e9), meter(rateOf(item, what) / limitOf(what))]);
+  return [
+    number("Time", item => item.seconds, item => saySeconds(item.seconds)),
+    number("Share", item => item.seconds, item => [sayPercent(shareOf(item)), meter(shareOf(item), "hot")]),
+    rate("flops"),
+    rate("bytes"),
+  ];
+}
+
+const FIRST_SORT = isTimed ? "Time" : "Arithmetic";
+const sayLimit = what => `${sayNumber(limitOf(what) / 1e9)} ${RATES[what]}`;
+
+// Each kernel's speed against its arithmetic for each byte, under the roof that the machine's two limits make.
+function drawRoofline(shown, width) {
+  const height = 230, left = 46, bottom = height - 22, top = 12, peak = limitOf("flops"), bandwidth = limitOf("bytes");
+  const scale = (low, high, from, to) => value =>
+    from + (to - from) * Math.max(0, Math.min(Math.log(value / low) / Math.log(high / low), 1));
+  const x = scale(0.03, 1000, left, width - 20), y = scale(peak / 1000, peak * 4, bottom, top);
+  const powers = (low, high) => Array.from({ length: 18 }, (_, i) => 10 ** (i - 2)).filter(p => p >= low && p <= high);
+  const dots = shown.filter(step => rateOf(step, "flops") > 0 && step.bytes > 0).sort((a, b) => b.seconds - a.seconds);
+  const corner = Math.max(0.03, peak / 1000 / bandwidth);
+  return svg("svg", { width, height, role: "img", "aria-label": "Roofline" },
+    powers(peak / 1000, peak * 4).map(rate => [
+      svg("line", { class: "grid", x1: left, x2: width - 20, y1: y(rate), y2: y(rate) }),
+      svg("text", { class: "faint", x: left - 6, y: y(rate) + 4, "text-anchor": "end" }, rate / 1e9)]),
+    powers(0.03, 100).map(ratio => svg("text", { class: "faint", x: x(ratio), y: height - 5, "text-anchor": "middle" }, ratio)),
+    svg("text", { class: "faint", x: left + 4, y: top }, "GFLOP/s"),
+    svg("text", { class: "faint", x: width - 20, y: height - 5, "text-anchor": "end" }, "FLOP for each byte"),
+    svg("path", { class: "mark", d: `M${x(corner)} ${y(corner * bandwidth)}L${x(peak / bandwidth)} ${y(peak)}H${width - 20}` }),
+    svg("text", { x: width - 20, y: top, "text-anchor": "end" }, `dashed: this machine's ${sayLimit("bytes")} and ${sayLimit("flops")}`),
+    dots.slice(0, 500).map(step => svg("circle", {
+      cx: x(step.flops / step.bytes), cy: y(rateOf(step, "flops")), r: 2 + 9 * Math.sqrt(step.seconds / slowestSeconds),
+      fill: colourOf(step), stroke: step === state.step ? "var(--ink)" : "none", "stroke-width": 2,
+      onclick: () => choose({ step }),
+    }, svg("title", {}, `${nameOf(step)}, ${saySeconds(step.seconds)}`))));
+}
+
+function kernelsView(section) {
+  const list = table([
+    { name: "Step", key: step => step.index, cell: step => [swatch(colourOf(step)), `#${step.id}`] },
+    { name: "Kernel", kind: "wide", key: step => step.title, cell: step => [step.title, " ", html("span", { class: "faint" }, step.type)] },
+    { name: "Line", key: placeOf, cell: step => shorten(placeOf(step), 28) },
+    ...costColumns(),
+  ], FIRST_SORT, step => choose({ step }), step => step === state.step);
+  const chart = html("div", { class: "chart" });
+  show(section, chart,
+    note(isTimed
+      ? `A dot's area is its time. Kernels take ${sayPercent(shareOf({ seconds: sum(kernels.map(step => step.seconds)) }))} of a run, ` +
+        "and copies and loops the rest. A kernel can pass a limit if its arrays are in the cache, or if it saves multiplications."
+      : report.why_untimed),
+    list.element);
+  return change => {
+    const shown = kernels.filter(step => !state.matches || state.matches.has(step));
+    if (isTimed) show(chart, drawRoofline(shown, chart.clientWidth));
+    if (change === "choice") list.mark();
+    else list.setRows(shown);
+  };
+}
+
+function linesView(section) {
+  const list = table([
+    { name: "Line", key: line => line.file + String(line.line).padStart(9), cell: line => shorten(line.place, 28) },
+    { name: "Source", kind: "wide", key: line => line.text, cell: line => html("code", { title: line.text }, line.text) },
+    ...costColumns(),
+  ], FIRST_SORT, line => choose({ line }), line => line === state.line);
+  show(section,
+    note("A fused kernel is shared among its lines by an estimate of each op's work. A gradient counts toward the line that it is the gradient of. ",
+      lines.some(line => line.file.endsWith(".mlir")) && "For lines of Python, save the program with as_text(debug_info=True)."),
+    list.element);
+  const matches = line => `${line.place} ${line.text}`.toLowerCase().includes(state.query);
+  return change => (change === "choice" ? list.mark() : list.setRows(lines.filter(line => line.steps.length && matches(line))));
+}

@@ -1,0 +1,128 @@
+#include "report/report.h"
+
+#include "report/words.h"
+
+enum { LONGEST_NAME = 80 };
+
+static uint64_t hash_of(const void *place) {
+    return frit_hash_word(0, (uintptr_t)place);
+}
+
+static bool is_at(const void *use, const void *place) {
+    return ((const frit_kernel_use *)use)->place == place;
+}
+
+const frit_cpu_kernel *frit_kernel_of(const frit_report *report, const frit_step *step, int stage) {
+    const void *place = step;
+    if (stage < step->stage_count)
+        place = step->stages[stage].nest;
+    else if (stage)
+        return NULL;
+    else if (step->kind == FRIT_STEP_LIBRARY && step->node->region_count)
+        place = step->node->regions[0];
+    const frit_kernel_use *use = frit_table_find(&report->kernels, hash_of(place), is_at, place);
+    return use ? use->kernel : NULL;
+}
+
+frit_str frit_machine_code_of(const frit_cpu_kernel *kernel) {
+    frit_str code = {.size = kernel->instruction_bytes};
+    memcpy(&code.data, &kernel->entry, sizeof code.data);
+    return code;
+}
+
+int frit_list_kernels(frit_arena *arena, const frit_report *report, const frit_cpu_kernel ***out) {
+    int count = 0;
+    for (const frit_kernel_use *use = report->kernel_uses; use; use = use->earlier)
+        count = (int)frit_max(count, use->kernel->number + 1);
+    *out = FRIT_ARRAY(arena, const frit_cpu_kernel *, count);
+    for (const frit_kernel_use *use = report->kernel_uses; use; use = use->earlier)
+        (*out)[use->kernel->number] = use->kernel;
+    return count;
+}
+
+const char *frit_objdump_options(frit_isa isa) {
+    return isa == FRIT_ISA_NEON ? "-D -b binary -m aarch64" : "-D -b binary -m i386:x86-64 -M intel";
+}
+
+const char *frit_argument_name(frit_arena *arena, const frit_function *main, int index) {
+    const frit_location *location = main->nodes[index]->location;
+    if (!location || !location->name.size)
+        return frit_format(arena, "argument %d", index);
+    return frit_format(arena, "argument %d (%s)", index, frit_printable(arena, location->name, LONGEST_NAME));
+}
+
+const frit_node *frit_buffer_value(const frit_report *report, int buffer) {
+    const frit_plan_buffer *held = &report->plan->buffers[buffer];
+    switch (held->kind) {
+    case FRIT_BUFFER_PARAMETER: return report->main->nodes[held->index];
+    case FRIT_BUFFER_RESULT: return report->main->results[held->index];
+    default: return held->value;
+    }
+}
+
+const char *frit_buffer_name(frit_arena *arena, const frit_report *report, int buffer) {
+    const frit_plan_buffer *held = &report->plan->buffers[buffer];
+    frit_span span = report->outline.spans[buffer];
+    const frit_entry *entries = report->outline.entries;
+    switch (held->kind) {
+    case FRIT_BUFFER_PARAMETER: return frit_argument_name(arena, report->main, held->index);
+    case FRIT_BUFFER_RESULT: return frit_format(arena, "result %d", held->index);
+    case FRIT_BUFFER_CONSTANT: return "a constant";
+    default: break;
+    }
+    if (span.writer >= 0)
+        return frit_format(arena, "from #%d %s", entries[span.writer].step->id, entries[span.writer].title);
+    if (span.first <= span.last && entries[span.first].step->workspace == buffer)
+        return frit_format(arena, "workspace of #%d %s", entries[span.first].step->id, entries[span.first].title);
+    return "scratch";
+}
+
+static void add_up_memory(frit_report *report) {
+    frit_memory_use *memory = &report->memory;
+    for (int b = 0; b < report->plan->buffer_count; b++) {
+        const frit_plan_buffer *buffer = &report->plan->buffers[b];
+        switch (buffer->kind) {
+        case FRIT_BUFFER_PARAMETER: memory->arguments += buffer->bytes; break;
+        case FRIT_BUFFER_RESULT: memory->results += buffer->bytes; break;
+        case FRIT_BUFFER_CONSTANT: memory->constants += buffer->bytes; break;
+        case FRIT_BUFFER_SCRATCH: memory->total += buffer->bytes; break;
+        default: break;
+        }
+    }
+    memory->total = frit_max(memory->total, memory->scratch) + memory->peak - memory->scratch;
+    const frit_entry *entries = report->outline.entries;
+    memory->fullest = report->outline.count ? 0 : -1;
+    for (int e = 1; e < report->outline.count; e++)
+        if (entries[e].live_bytes > entries[memory->fullest].live_bytes)
+            memory->fullest = e;
+}
+
+static void share_among_lines(frit_report *report, int e) {
+    const frit_entry *entry = &report->outline.entries[e];
+    double whole = 0, seconds = report->timings.runs ? report->timings.seconds[entry->step->id] : 0;
+    double calls = report->timings.runs ? (double)report->timings.calls[entry->step->id] : 1;
+    for (int i = 0; i < entry->ops.count; i++)
+        if (frit_source_line_at(&report->sources, entry->ops.at[i]->location))
+            whole += frit_op_weight(entry->ops.at[i]);
+    for (int i = 0; i < entry->ops.count; i++) {
+        frit_source_line *line = frit_source_line_at(&report->sources, entry->ops.at[i]->location);
+        if (!line)
+            continue;
+        double share = frit_op_weight(entry->ops.at[i]) / whole;
+        line->seconds += share * seconds;
+        line->flops += share * calls * entry->flops;
+        line->bytes += share * calls * entry->bytes;
+        if (!line->entries.count || line->entries.at[line->entries.count - 1] != e)
+            FRIT_PUSH(report->sources.arena, line->entries, e);
+    }
+}
+
+void frit_complete_report(frit_arena *arena, frit_report *report) {
+    report->outline = frit_make_outline(arena, report->plan);
+    report->sources.arena = arena;
+    for (const frit_kernel_use *use = report->kernel_uses; use; use = use->earlier)
+        frit_table_add(arena, &report->kernels, hash_of(use->place), (void *)use);
+    add_up_memory(report);
+    for (int e = 0; e < report->outline.count; e++)
+        share_among_lines(report, e);
+}

@@ -1,0 +1,66 @@
+/* All that is known of one compiled program, and the forms in which it is shown. */
+#ifndef FRIT_REPORT_REPORT_H
+#define FRIT_REPORT_REPORT_H
+
+#include "backends/cpu/kernels.h"
+#include "base/options.h"
+#include "report/limits.h"
+#include "report/outline.h"
+#include "report/sources.h"
+
+/* Medians over some runs. The lists have an entry for each of the plan's steps. */
+typedef struct frit_timings {
+    int runs;
+    double run_seconds;
+    const double *seconds; /* Of all its calls in a run together. */
+    const int64_t *calls;
+    frit_machine_limits limits;
+} frit_timings;
+
+typedef struct frit_memory_use {
+    int64_t arguments, results, constants, scratch;
+    int64_t peak;
+    int64_t total; /* If no array's memory were used again. */
+    int fullest;   /* The entry at which most of the scratch is in use; or -1. */
+} frit_memory_use;
+
+typedef struct frit_report {
+    frit_str name;
+    const frit_function *main;
+    const frit_plan *plan;
+    const frit_kernel_use *kernel_uses;
+    frit_options options;
+    int ops, native, interpreted, library;
+    double compile_seconds;
+    frit_timings timings;    /* Zero if it was not run, */
+    const char *why_untimed; /* and then a sentence. */
+    frit_memory_use memory;  /* Only the scratch and the peak are given. */
+    frit_sources sources;    /* Only the reader is given. */
+
+    frit_outline outline;
+    frit_table kernels;
+} frit_report;
+
+/* Works out the rest from what is given. */
+void frit_complete_report(frit_arena *arena, frit_report *report);
+/* The generated kernel of a stage, or of a small loop or a sort as stage 0. NULL if there is none. */
+const frit_cpu_kernel *frit_kernel_of(const frit_report *report, const frit_step *step, int stage);
+frit_str frit_machine_code_of(const frit_cpu_kernel *kernel);
+/* Each of the distinct kernels, by its number. Returns how many. */
+int frit_list_kernels(frit_arena *arena, const frit_report *report, const frit_cpu_kernel ***out);
+/* What the program calls a buffer, as in "argument 2 (weights[0])"; and the value that it holds, or NULL. */
+const char *frit_buffer_name(frit_arena *arena, const frit_report *report, int buffer);
+const frit_node *frit_buffer_value(const frit_report *report, int buffer);
+/* "argument 2 (weights[0])" */
+const char *frit_argument_name(frit_arena *arena, const frit_function *main, int index);
+/* The options of objdump that disassemble raw code of this ISA. */
+const char *frit_objdump_options(frit_isa isa);
+
+/* Some lines for a terminal. */
+void frit_print_summary(frit_text *text, frit_report *report, bool in_colour);
+/* With listings, it also has each kernel's ops, its kernel IR and its machine code. */
+void frit_print_report_json(frit_text *text, frit_report *report, bool with_listings);
+void frit_print_page(frit_text *text, frit_report *report);
+void frit_print_dot(frit_text *text, const frit_report *report);
+
+#endif

@@ -1,0 +1,128 @@
+/* A report in a screenful: the totals, and the few kernels, lines and arrays that matter most. */
+#include "report/report.h"
+#include "report/words.h"
+
+#include <math.h>
+
+enum { ROWS = 5, LONGEST_NAME = 80, TITLE_WIDTH = 28, LONGEST_SOURCE = 60 };
+
+/* The items with the highest scores above zero, highest first. */
+typedef struct leaders {
+    int at[ROWS + 1], count;
+    double scores[ROWS + 1];
+} leaders;
+
+static void consider(leaders *best, int item, double score) {
+    if (score <= 0)
+        return;
+    int place = best->count;
+    for (; place > 0 && best->scores[place - 1] < score; place--) {
+        best->at[place] = best->at[place - 1];
+        best->scores[place] = best->scores[place - 1];
+    }
+    best->at[place] = item;
+    best->scores[place] = score;
+    best->count += best->count < ROWS;
+}
+
+static void print_heading(frit_text *text, bool in_colour, const leaders *rows, const char *heading) {
+    if (rows->count)
+        frit_text_printf(text, "\n%s\n", frit_styled(text->arena, in_colour, FRIT_BOLD, heading));
+}
+
+static void print_time(frit_text *text, const frit_timings *timings, double seconds) {
+    frit_text_printf(text, "  %8s %3.0f%%", frit_say_seconds(text->arena, seconds),
+                     fmin(100 * seconds / timings->run_seconds, 100));
+}
+
+static const char *say_rate(frit_arena *arena, double work, double seconds, const char *unit) {
+    return work > 0 ? frit_format(arena, "%s %s", frit_say_number(arena, 1e-9 * work / seconds), unit) : "";
+}
+
+static void print_kernels(frit_text *text, const frit_report *report, bool in_colour) {
+    frit_arena *arena = text->arena;
+    leaders best = {0};
+    for (int e = 0; e < report->outline.count; e++)
+        consider(&best, e, report->timings.seconds[report->outline.entries[e].step->id]);
+    print_heading(text, in_colour, &best, "Slowest kernels");
+    for (int i = 0; i < best.count; i++) {
+        const frit_entry *entry = &report->outline.entries[best.at[i]];
+        double each = best.scores[i] / (double)frit_max(report->timings.calls[entry->step->id], 1);
+        print_time(text, &report->timings, best.scores[i]);
+        frit_text_printf(text, " %13s %10s  #%-4d %-*s %-20s %s\n", say_rate(arena, entry->flops, each, "GFLOP/s"),
+                         say_rate(arena, entry->bytes, each, "GB/s"), entry->step->id, TITLE_WIDTH, entry->title,
+                         entry->shape, frit_say_place(arena, entry->location));
+    }
+}
+
+static void print_lines(frit_text *text, const frit_report *report, bool in_colour) {
+    leaders best = {0};
+    for (int i = 0; i < report->sources.lines.count; i++)
+        consider(&best, i, report->sources.lines.at[i]->seconds);
+    print_heading(text, in_colour, &best, "Slowest lines");
+    for (int i = 0; i < best.count; i++) {
+        const frit_source_line *line = report->sources.lines.at[best.at[i]];
+        print_time(text, &report->timings, line->seconds);
+        frit_text_printf(
+            text, "  %-20s %s\n", frit_say_place(text->arena, line->location),
+            frit_styled(text->arena, in_colour, FRIT_DIM, frit_printable(text->arena, line->text, LONGEST_SOURCE)));
+    }
+}
+
+static void print_arrays(frit_text *text, const frit_report *report, bool in_colour) {
+    frit_arena *arena = text->arena;
+    leaders best = {0};
+    for (int b = 0; b < report->plan->buffer_count; b++) {
+        frit_span span = report->outline.spans[b];
+        if (span.first <= report->memory.fullest && report->memory.fullest <= span.last &&
+            report->plan->buffers[b].kind <= FRIT_BUFFER_CONSTANT)
+            consider(&best, b, (double)report->plan->buffers[b].bytes);
+    }
+    print_heading(text, in_colour, &best, "Largest arrays alive at the peak");
+    for (int i = 0; i < best.count; i++) {
+        const frit_node *value = frit_buffer_value(report, best.at[i]);
+        const char *place = value && value->op != FRIT_OP_PARAMETER ? frit_say_place(arena, value->location) : "";
+        frit_text_printf(text, "  %9s  %-20s %s%s%s\n", frit_say_bytes(arena, best.scores[i]),
+                         value ? frit_say_type(arena, value->type) : "", frit_buffer_name(arena, report, best.at[i]),
+                         *place ? ", " : "", place);
+    }
+}
+
+static void print_memory(frit_text *text, const frit_report *report) {
+    frit_arena *arena = text->arena;
+    const frit_memory_use *memory = &report->memory;
+    frit_text_printf(text, "Memory  %s at the peak: %s of arguments, %s of results, %s of scratch\n",
+                     frit_say_bytes(arena, (double)memory->peak), frit_say_bytes(arena, (double)memory->arguments),
+                     frit_say_bytes(arena, (double)memory->results), frit_say_bytes(arena, (double)memory->scratch));
+    frit_text_printf(text, "        %s allocated in total, counting memory each time that it is used\n",
+                     frit_say_bytes(arena, (double)memory->total));
+    if (report->options.memory_limit)
+        frit_text_printf(text, "        %s is the limit, from %s\n",
+                         frit_say_bytes(arena, (double)report->options.memory_limit),
+                         frit_limit_source(&report->options));
+}
+
+void frit_print_summary(frit_text *text, frit_report *report, bool in_colour) {
+    frit_arena *arena = text->arena;
+    const frit_timings *timings = &report->timings;
+    frit_text_printf(text, "%s: %s in %s (%d native, %d library, %d interpreted), compiled in %s for %s and %s\n\n",
+                     frit_styled(arena, in_colour, FRIT_BOLD, frit_printable(arena, report->name, LONGEST_NAME)),
+                     frit_say_many(arena, report->ops, "op"),
+                     frit_say_many(arena, report->native + report->library + report->interpreted, "kernel"),
+                     report->native, report->library, report->interpreted,
+                     frit_say_seconds(arena, report->compile_seconds), frit_isa_name(report->options.isa),
+                     frit_say_many(arena, report->options.threads, "thread"));
+    if (timings->runs)
+        frit_text_printf(text, "Time    %s, the median of %s, on a machine that reaches %s and %s\n",
+                         frit_say_seconds(arena, timings->run_seconds), frit_say_many(arena, timings->runs, "run"),
+                         say_rate(arena, timings->limits.flops_per_second, 1, "GFLOP/s"),
+                         say_rate(arena, timings->limits.bytes_per_second, 1, "GB/s"));
+    else
+        frit_text_printf(text, "Time    %s\n", report->why_untimed);
+    print_memory(text, report);
+    if (timings->runs) {
+        print_kernels(text, report, in_colour);
+        print_lines(text, report, in_colour);
+    }
+    print_arrays(text, report, in_colour);
+}
