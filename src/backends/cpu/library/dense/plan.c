@@ -167,16 +167,18 @@ static bool arrange(frit_contraction_plan *plan, const frit_contraction *contrac
 
 /* What the boxes come to, for one batch. */
 typedef struct census {
-    double terms; /* Of all boxes together. */
-    double rows;  /* Of a box, on average over those terms. */
-    double run;   /* The usual length of a run. */
+    double terms;     /* Of all boxes together. */
+    double rows;      /* Of a box, on average over those terms. */
+    double run;       /* The usual length of a run, if B is packed, */
+    double short_run; /* and if it is not. */
 } census;
 
 static census take_census(const frit_contraction_plan *plan) {
-    census total = {1, 1, 1};
+    census total = {1, 1, 1, 1};
     for (int i = 0; i < plan->rows.count; i++)
         total.rows *= plan->rows.at[i].window ? 1 : (double)plan->rows.at[i].size;
     int64_t adjacent_stride = frit_minor_axis(plan->sums)->stride[FRIT_A];
+    bool b_continues = true;
     for (int i = plan->sums.count - 1; i >= 0; i--) {
         const frit_axis *axis = &plan->sums.at[i];
         double taps = axis->window ? 0 : (double)axis->size;
@@ -190,6 +192,8 @@ static census take_census(const frit_contraction_plan *plan) {
         total.rows *= fmax(1, products / fmax(1, taps));
         if (i == plan->sums.count - 1 || (axis->stride[FRIT_A] == adjacent_stride && !axis->window))
             total.run *= fmax(1, axis->window ? taps / (double)axis->window->span_count : taps);
+        b_continues &= i == plan->sums.count - 1 || axis->stride[FRIT_B] == axis[1].stride[FRIT_B] * axis[1].size;
+        total.short_run = b_continues ? total.run : total.short_run;
         adjacent_stride = axis->stride[FRIT_A] == adjacent_stride ? adjacent_stride * axis->size : 0;
     }
     return total;
@@ -208,7 +212,8 @@ static void choose_packing(frit_contraction_plan *plan, census boxes) {
     int64_t element = plan->kernels->element_bytes;
     const frit_axis *terms = frit_minor_axis(plan->sums);
     if (plan->form == FRIT_FORM_INNER) {
-        plan->packs_b = terms->stride[FRIT_B] != element;
+        plan->packs_b =
+            terms->stride[FRIT_B] != element || (boxes.short_run < plan->kernels->lanes && boxes.run > boxes.short_run);
         return;
     }
     double readers = boxes.terms / (double)plan->sums.size * ceil(boxes.rows / plan->tile.rows);
@@ -251,7 +256,7 @@ static double packing_cycles(const frit_contraction_plan *plan) {
     const frit_axis *across = frit_minor_axis(inner ? plan->columns : plan->sums);
     double gather = SCALAR_MOVE * fmin(lanes, (double)(inner ? plan->sums : plan->columns).size);
     if (along->stride[FRIT_B] == element || along->stride[FRIT_B] == 0) {
-        bool straddles = plan->columns.count > 1 && along->size % plan->kernels->lanes != 0;
+        bool straddles = (inner ? plan->sums : plan->columns).count > 1 && along->size % plan->kernels->lanes != 0;
         return VECTOR_MOVE + (straddles ? gather * fmin(1, lanes / (double)along->size) : 0);
     }
     if (across->stride[FRIT_B] == element)
@@ -279,7 +284,7 @@ static double estimate_cycles(const frit_contraction_plan *plan, census boxes) {
     double rows = boxes.rows / tiles;
     double loads = width + (plan->form == FRIT_FORM_LANEWISE ? rows * width : rows);
     double step = fmax(LATENCY, fmax(rows * width, loads) / 2);
-    double run = fmin(boxes.run, (double)plan->block_terms);
+    double run = fmin(plan->packs_b ? boxes.run : boxes.short_run, (double)plan->block_terms);
     double run_cycles = RUN_START + step * (inner ? ceil(run / lanes) : run);
     double cycles = boxes.terms / run * tiles * panels * run_cycles;
 
