@@ -41,7 +41,7 @@ typedef struct frit_tile {
     const frit_place *rows;    /* FRIT_TILE_ROWS more follow the tile's own. Their part of A is only prefetched. */
     const frit_place *columns; /* Only for the inner form, and for `scatter`. */
     frit_store store;
-    int64_t b_ahead; /* If not 0, what lies this far from each term of B is prefetched, and A is not. */
+    int64_t b_ahead; /* What lies this far from each term of B is prefetched. */
 } frit_tile;
 
 /* Sums the terms in their order, so that an element's bits do not depend on the tile that it falls in. Nothing need be

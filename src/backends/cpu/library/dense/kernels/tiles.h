@@ -35,46 +35,58 @@ INLINE vector load_columns(const char *row, int v, int width, lane_mask mask) {
     return width == 1 ? load_masked(row, mask) : load(row + v * VECTOR_BYTES);
 }
 
-/* The outer and the lanewise form. */
+INLINE void column_step(const char *const *a_rows, int64_t offset, const char *b_row, tile_sums sums, lane_mask mask,
+                        frit_form form, int rows, int width) {
+    vector factors[FRIT_TILE_VECTORS];
+    UNROLLED for (int v = 0; v < width; v++) factors[v] = load_columns(b_row, v, width, mask);
+    UNROLLED for (int r = 0; r < rows; r++) {
+        const char *at = a_rows[r] + offset;
+        UNROLLED for (int v = 0; v < width; v++) {
+            vector term = form == FRIT_FORM_OUTER ? broadcast(*(const real *)at) : load_columns(at, v, width, mask);
+            sums[r][v] = multiply_add(term, factors[v], sums[r][v]);
+        }
+    }
+}
+
+/* The outer and the lanewise form. Unless loads are the limit, each line's worth of terms asks for the same terms of
+ * the next tile's rows. */
 INLINE void column_tile(const frit_tile *tile, const char *a, const char *b, char *c, int columns, frit_form form,
                         int rows, int width) {
+    enum { LINE_TERMS = FRIT_ALIGNMENT / sizeof(real) };
     const char *a_rows[FRIT_TILE_ROWS];
     tile_sums sums;
     begin_tile(tile, a, a_rows, sums, rows, width);
     UNROLLED for (int r = 0; r < rows; r++) {
         UNROLLED for (int v = 0; v < width; v++) __builtin_prefetch(c + tile->rows[r].in[FRIT_C] + v * VECTOR_BYTES, 1);
     }
-    static const frit_place nowhere[FRIT_TILE_ROWS];
-    const frit_place *ahead = tile->b_ahead ? nowhere : tile->rows + rows;
     int last_lanes = columns - (width - 1) * LANES;
     lane_mask mask = first_lanes(last_lanes);
+    bool prefetches = form == FRIT_FORM_OUTER && width > 1;
     int64_t a_step = tile->terms.a_step;
     int64_t b_step = tile->terms.b_step;
-    int64_t fetch_step = tile->b_ahead ? b_step : a_step;
+    int64_t b_ahead = tile->b_ahead;
     for (const frit_run *run = tile->terms.runs; run < tile->terms.end; run++) {
         int64_t offset = run->a;
         const char *b_row = b + run->b;
-        const char *fetched = tile->b_ahead ? b_row + tile->b_ahead : a + offset;
         int64_t left = run->count;
         do {
-            KEEP_AS_INDEX(offset);
-            /* Each step asks for the same terms of one of the next tile's rows, unless loads are the limit. */
-            if (form == FRIT_FORM_OUTER && width > 1)
-                __builtin_prefetch(fetched + ahead[left & (FRIT_TILE_ROWS - 1)].in[FRIT_A], 0, 2);
-            vector factors[FRIT_TILE_VECTORS];
-            UNROLLED for (int v = 0; v < width; v++) factors[v] = load_columns(b_row, v, width, mask);
-            UNROLLED for (int r = 0; r < rows; r++) {
-                const char *at = a_rows[r] + offset;
-                UNROLLED for (int v = 0; v < width; v++) {
-                    vector term =
-                        form == FRIT_FORM_OUTER ? broadcast(*(const real *)at) : load_columns(at, v, width, mask);
-                    sums[r][v] = multiply_add(term, factors[v], sums[r][v]);
-                }
+            int64_t steps = left;
+            if (prefetches && left >= LINE_TERMS) {
+                steps = LINE_TERMS;
+                const frit_place *ahead = tile->rows + rows;
+                KEEP_AS_INDEX(ahead);
+                UNROLLED for (int r = 0; r < rows; r++) __builtin_prefetch(a + offset + ahead[r].in[FRIT_A], 0, 2);
             }
-            offset += a_step;
-            b_row += b_step;
-            fetched += fetch_step;
-        } while (--left);
+            left -= steps;
+            do {
+                KEEP_AS_INDEX(offset);
+                if (prefetches)
+                    __builtin_prefetch(b_row + b_ahead, 0, 2);
+                column_step(a_rows, offset, b_row, sums, mask, form, rows, width);
+                offset += a_step;
+                b_row += b_step;
+            } while (--steps);
+        } while (left);
     }
     store_sums(tile, sums, c, last_lanes, rows, width);
 }
