@@ -5,11 +5,15 @@
 
 #include <string.h>
 
-/* The lanes, of two vectors end to end, that unzip them or zip them. */
+/* The lanes, of two vectors end to end, that unzip them, reverse the first, or zip them. */
 #define EVERY_OTHER_2(i) (i), (i) + 2
 #define EVERY_OTHER_4(i) EVERY_OTHER_2(i), EVERY_OTHER_2((i) + 4)
 #define EVERY_OTHER_8(i) EVERY_OTHER_4(i), EVERY_OTHER_4((i) + 8)
 #define EVERY_OTHER_16(i) EVERY_OTHER_8(i), EVERY_OTHER_8((i) + 16)
+#define FALLING_2(i) (i) + 1, (i)
+#define FALLING_4(i) FALLING_2((i) + 2), FALLING_2(i)
+#define FALLING_8(i) FALLING_4((i) + 4), FALLING_4(i)
+#define FALLING_16(i) FALLING_8((i) + 8), FALLING_8(i)
 #define ZIPPED_2(i) (i), (i) + LANES
 #define ZIPPED_4(i) ZIPPED_2(i), ZIPPED_2((i) + 1)
 #define ZIPPED_8(i) ZIPPED_4(i), ZIPPED_4((i) + 2)
@@ -20,6 +24,13 @@
 #else
 #define SHUFFLE(x, y, lanes) __builtin_shuffle(x, y, (VARIANT(lane_numbers)){lanes})
 #endif
+
+enum { AHEAD_REALS = 128 };
+
+/* How far to prefetch: along a long line, or to the next tile of short ones. */
+static inline int64_t reals_ahead(int64_t reals, int lanes) {
+    return reals > AHEAD_REALS ? AHEAD_REALS : lanes * reals;
+}
 
 #define VARIANT(name) FRIT_PASTE(name##_, FRIT_PASTE(REAL, LANES))
 

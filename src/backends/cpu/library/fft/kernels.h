@@ -37,8 +37,10 @@ typedef struct frit_fft_kernels {
     /* By a table times a tile, or the conjugate of that. */
     void (*twist)(void *tile, const void *table, const void *lane_factors, int64_t count, bool inverse);
     /* Turns the transform of n / 2 pairs of reals into the first n / 2 + 1 terms of that of the n reals. The inverse
-     * goes back, and doubles. `roots` are the first n / 4 + 1 powers of the n-th root. */
-    void (*untangle)(void *tile, const void *roots, int64_t n, bool inverse);
+     * goes back, and doubles. `roots` are the first n / 4 + 1 powers of the n-th root. `untangle_ends` starts that for
+     * one line of interleaved parts, from both ends, and returns how many terms of each it has `done`. */
+    void (*untangle)(void *tile, const void *roots, int64_t n, bool inverse, int64_t done);
+    int64_t (*untangle_ends)(void *line, const void *roots, int64_t n, bool inverse);
     /* For an odd n: makes n reals complex; or if `inverse`, fills in a spectrum from its first half. In place. */
     void (*widen)(void *tile, int64_t n, bool inverse);
     /* Keeps the real parts of n elements. In place. */

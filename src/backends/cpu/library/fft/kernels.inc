@@ -21,6 +21,7 @@ typedef struct VARIANT(pair) {
 #if LANES > 1
 typedef __typeof__(((VECTOR){0} < 0)[0]) VARIANT(lane_numbers) __attribute__((vector_size(sizeof(VECTOR))));
 #define UNZIP(x, y, odd) SHUFFLE(x, y, FRIT_PASTE(EVERY_OTHER_, LANES)(odd))
+#define REVERSED(x) SHUFFLE(x, x, FRIT_PASTE(FALLING_, LANES)(0))
 #define ZIP(x, y, high) SHUFFLE(x, y, FRIT_PASTE(ZIPPED_, LANES)((high)*LANES / 2))
 
 TARGET FRIT_ALWAYS_INLINE void VARIANT(transpose)(VECTOR *square) {
@@ -60,8 +61,10 @@ TARGET static void VARIANT(load)(void *to, const void *from, const frit_fft_line
             int64_t first = frit_min(next, reals - LANES);
             VECTOR square[LANES];
 #pragma GCC unroll 16
-            for (int lane = 0; lane < LANES; lane++)
+            for (int lane = 0; lane < LANES; lane++) {
                 square[lane] = *(const VECTOR *)(array + lines->starts[lane] + first);
+                __builtin_prefetch(array + lines->starts[lane] + first + reals_ahead(reals, LANES), 0, 2);
+            }
             VARIANT(transpose)(square);
 #pragma GCC unroll 16
             for (int i = 0; i < LANES; i++)
@@ -105,7 +108,10 @@ TARGET static void VARIANT(store)(const void *from, void *to, const frit_fft_lin
             VARIANT(transpose)(square);
 #pragma GCC unroll 16
             for (int lane = LANES - 1; lane >= 0; lane--) /* Backward, so that a line overwrites its repeats. */
+            {
                 *(VECTOR *)(array + lines->starts[lane] + first) = square[lane];
+                __builtin_prefetch(array + lines->starts[lane] + first + reals_ahead(reals, LANES), 0, 2);
+            }
         }
         return;
     }
@@ -246,9 +252,41 @@ TARGET static void VARIANT(twist)(void *tile, const void *table, const void *lan
     }
 }
 
-TARGET static void VARIANT(untangle)(void *tile, const void *roots, int64_t n, bool inverse) {
+TARGET FRIT_ALWAYS_INLINE void VARIANT(untangle_pair)(PAIR *low, PAIR *high, PAIR root, bool inverse) {
+    const REAL scale = inverse ? 1 : (REAL)0.5, sign = inverse ? -1 : 1;
+    PAIR even = {(low->re + high->re) * scale, (low->im - high->im) * scale};
+    PAIR difference = {low->re - high->re, low->im + high->im};
+    PAIR odd = PRODUCT(difference, root.re * (sign * scale), root.im * scale);
+    *high = (PAIR){even.re - odd.im, -odd.re - even.im};
+    *low = MINUS_I_TIMES(even, odd);
+}
+
+TARGET static int64_t VARIANT(untangle_ends)(void *line, const void *roots, int64_t n, bool inverse) {
+    int64_t done = 0;
+#if LANES == 1
+    (void)line, (void)roots, (void)n, (void)inverse;
+#else
+    for (; 2 * (done + LANES) < n / 2; done += LANES) {
+        VECTOR *front = (VECTOR *)((REAL *)line + 2 * (done + 1)),
+               *back = (VECTOR *)((REAL *)line + n - 2 * (done + LANES));
+        const VECTOR *w = (const VECTOR *)((const REAL *)roots + 2 * (done + 1));
+        PAIR low = {UNZIP(front[0], front[1], 0), UNZIP(front[0], front[1], 1)};
+        PAIR high = {UNZIP(back[0], back[1], 0), UNZIP(back[0], back[1], 1)};
+        high = (PAIR){REVERSED(high.re), REVERSED(high.im)};
+        VARIANT(untangle_pair)(&low, &high, (PAIR){UNZIP(w[0], w[1], 0), UNZIP(w[0], w[1], 1)}, inverse);
+        high = (PAIR){REVERSED(high.re), REVERSED(high.im)};
+        front[0] = ZIP(low.re, low.im, 0);
+        front[1] = ZIP(low.re, low.im, 1);
+        back[0] = ZIP(high.re, high.im, 0);
+        back[1] = ZIP(high.re, high.im, 1);
+    }
+#endif
+    return done;
+}
+
+TARGET static void VARIANT(untangle)(void *tile, const void *roots, int64_t n, bool inverse, int64_t done) {
     PAIR *x = tile, first = x[0];
-    const REAL *w = roots, scale = inverse ? 1 : (REAL)0.5, sign = inverse ? -1 : 1;
+    const REAL *w = roots;
     int64_t half = n / 2;
     if (inverse) {
         x[0] = (PAIR){first.re + x[half].re, first.re - x[half].re};
@@ -256,14 +294,9 @@ TARGET static void VARIANT(untangle)(void *tile, const void *roots, int64_t n, b
         x[0] = (PAIR){.re = first.re + first.im};
         x[half] = (PAIR){.re = first.re - first.im};
     }
-    for (int64_t k = 1; k <= half / 2; k++) {
-        PAIR low = x[k], high = x[half - k];
-        PAIR even = {(low.re + high.re) * scale, (low.im - high.im) * scale};
-        PAIR difference = {low.re - high.re, low.im + high.im};
-        PAIR odd = PRODUCT(difference, w[2 * k] * sign * scale, w[2 * k + 1] * scale);
-        x[half - k] = (PAIR){even.re - odd.im, -odd.re - even.im};
-        x[k] = MINUS_I_TIMES(even, odd);
-    }
+    for (int64_t k = done + 1; k <= half / 2; k++)
+        VARIANT(untangle_pair)
+        (&x[k], &x[half - k], (PAIR){w[2 * k] - (VECTOR){0}, w[2 * k + 1] - (VECTOR){0}}, inverse);
 }
 
 TARGET static void VARIANT(widen)(void *tile, int64_t n, bool inverse) {
@@ -281,9 +314,9 @@ TARGET static void VARIANT(narrow)(void *tile, int64_t n) {
         v[i] = v[2 * i];
 }
 
-static const frit_fft_kernels VARIANT(kernels) = {LANES,          sizeof(REAL),      VARIANT(load),  VARIANT(store),
-                                                  VARIANT(pass),  VARIANT(multiply), VARIANT(twist), VARIANT(untangle),
-                                                  VARIANT(widen), VARIANT(narrow)};
+static const frit_fft_kernels VARIANT(kernels) = {
+    LANES,          sizeof(REAL),      VARIANT(load),          VARIANT(store), VARIANT(pass),  VARIANT(multiply),
+    VARIANT(twist), VARIANT(untangle), VARIANT(untangle_ends), VARIANT(widen), VARIANT(narrow)};
 
 #undef REAL
 #undef LANES

@@ -19,14 +19,16 @@ static void exchange_tiles(bench *at) {
     at->spare = tile;
 }
 
+/* `to` may be `from`. */
+static void transform_folded(const frit_fft_plan *plan, const bench *at, const void *from, void *to, bool inverse,
+                             double scale) {
+    frit_run_sweep(plan->columns, (frit_fft_run){from, at->spare, inverse, 1, at->inner_threads, at->inner_workspace});
+    frit_run_sweep(plan->rows, (frit_fft_run){at->spare, to, inverse, scale, at->inner_threads, at->inner_workspace});
+}
+
 static void transform_padded(const frit_fft_plan *plan, bench *at, bool inverse) {
-    if (plan->columns) {
-        frit_fft_run run = {at->tile, at->spare, inverse, 1, at->inner_threads, at->inner_workspace};
-        frit_run_sweep(plan->columns, run);
-        run.from = run.to;
-        frit_run_sweep(plan->rows, run);
-        exchange_tiles(at);
-    }
+    if (plan->columns)
+        transform_folded(plan, at, at->tile, at->tile, inverse, 1);
     for (int i = 0; i < plan->pass_count; i++) {
         plan->kernels->pass(&plan->passes[i], at->tile, at->spare, inverse);
         exchange_tiles(at);
@@ -48,6 +50,13 @@ static void transform(const frit_fft_plan *plan, bench *at, bool inverse) {
     kernels->multiply(at->tile, plan->chirp, plan->length, inverse);
 }
 
+static void untangle(const frit_fft_sweep *sweep, void *tile, bool inverse) {
+    const frit_fft_sweep *inner = sweep->plan.columns;
+    int64_t n = sweep->axis.length;
+    int64_t done = inner ? inner->plan.kernels->untangle_ends(tile, sweep->real_roots, n, inverse) : 0;
+    sweep->plan.kernels->untangle(tile, sweep->real_roots, n, inverse, done);
+}
+
 /* An even number of reals is transformed as half as many complex numbers. */
 static void transform_reals(const frit_fft_sweep *sweep, bench *at, bool inverse) {
     const frit_fft_kernels *kernels = sweep->plan.kernels;
@@ -55,12 +64,12 @@ static void transform_reals(const frit_fft_sweep *sweep, bench *at, bool inverse
     if (n % 2)
         kernels->widen(at->tile, n, inverse);
     else if (inverse)
-        kernels->untangle(at->tile, sweep->real_roots, n, true);
+        untangle(sweep, at->tile, true);
     transform(&sweep->plan, at, inverse);
     if (n % 2 && inverse)
         kernels->narrow(at->tile, n);
     else if (n % 2 == 0 && !inverse)
-        kernels->untangle(at->tile, sweep->real_roots, n, false);
+        untangle(sweep, at->tile, false);
 }
 
 /* The lines of a tile, each of so many reals, in an array with this inner size. */
@@ -80,17 +89,42 @@ static void find_lines(const frit_fft_sweep *sweep, int64_t tile, int64_t reals,
     }
 }
 
+/* A folded line whose elements are neighbours is read and written where it is. */
+static bool needs_no_tile(const frit_fft_sweep *sweep) {
+    return sweep->plan.columns && !sweep->plan.chirp && sweep->axis.inner == 1 &&
+           !(sweep->axis.real && sweep->axis.length % 2);
+}
+
+static void transform_line(const sweep_job *job, const bench *at, int64_t line, int64_t from_reals, int64_t to_reals) {
+    const frit_fft_sweep *sweep = job->sweep;
+    int64_t bytes = sweep->plan.kernels->real_bytes;
+    const void *from = (const char *)job->run.from + line * from_reals * bytes;
+    void *to = (char *)job->run.to + line * to_reals * bytes;
+    if (sweep->axis.real && job->run.inverse) {
+        from = memcpy(at->tile, from, (size_t)(from_reals * bytes));
+        untangle(sweep, at->tile, true);
+    }
+    transform_folded(&sweep->plan, at, from, to, job->run.inverse, job->run.scale);
+    if (sweep->axis.real && !job->run.inverse)
+        untangle(sweep, to, false);
+}
+
 static void transform_tiles(void *context, int64_t begin, int64_t end, void *scratch) {
     const sweep_job *job = context;
     const frit_fft_sweep *sweep = job->sweep;
     const frit_fft_kernels *kernels = sweep->plan.kernels;
     bool inverse = job->run.inverse, real = sweep->axis.real;
     int64_t n = sweep->axis.length, signal_reals = real ? n : 2 * n, spectrum_reals = real ? 2 * (n / 2 + 1) : 2 * n;
+    int64_t from_reals = inverse ? spectrum_reals : signal_reals, to_reals = inverse ? signal_reals : spectrum_reals;
     bench at = {scratch, (char *)scratch + sweep->tile_bytes, (char *)scratch + 2 * sweep->tile_bytes,
                 sweep->batch.slots == 1 ? job->run.threads : NULL};
     for (int64_t tile = begin; tile < end; tile++) {
+        if (needs_no_tile(sweep)) {
+            transform_line(job, &at, tile, from_reals, to_reals);
+            continue;
+        }
         frit_fft_lines lines;
-        find_lines(sweep, tile, inverse ? spectrum_reals : signal_reals, sweep->axis.inner, &lines);
+        find_lines(sweep, tile, from_reals, sweep->axis.inner, &lines);
         kernels->load(at.tile, job->run.from, &lines);
         if (real)
             transform_reals(sweep, &at, inverse);
@@ -101,7 +135,7 @@ static void transform_tiles(void *context, int64_t begin, int64_t end, void *scr
             kernels->twist(at.tile, twists, sweep->lane_twists, n, inverse);
         }
         if (real || sweep->twists)
-            find_lines(sweep, tile, inverse ? signal_reals : spectrum_reals, 1, &lines);
+            find_lines(sweep, tile, to_reals, 1, &lines);
         kernels->store(at.tile, job->run.to, &lines, job->run.scale);
     }
 }
