@@ -1,11 +1,16 @@
 /* The library multiplies f32 and f64. Narrow floats are widened for it, and a complex product is four real ones.
- * Integers, and dots too small to repay packing, become a multiply and a reduce, which fuse with their neighbours. */
+ * Narrow integers go as floats that hold every sum exactly. Other integers, and dots too small to repay packing or
+ * widening, become a multiply and a reduce, which fuse with their neighbours. */
 #include "passes/expand_windows.h"
 #include "passes/passes.h"
+
+#include <math.h>
 
 enum {
     MAX_FUSED_DEPTH = 4,      /* Of the contraction: a register tile gains nothing from so few terms. */
     MAX_FUSED_PRODUCTS = 512, /* In one matrix product of a batch. */
+    MAX_FUSED_SIDE = 2,       /* With so few rows or columns, widening the other operand costs more than the product. */
+    MIN_INTEGER_SIDE = 8,     /* From here on, floats are the faster way for integers. */
 };
 
 static frit_dtype working_type(const frit_node *node) {
@@ -30,6 +35,32 @@ static bool is_small_dot(const frit_node *dot) {
     int64_t depth = size_of(lhs, dot->attrs.dot->lhs_contracting_dimensions);
     int64_t outputs = frit_type_elements(dot->type) / size_of(lhs, dot->attrs.dot->lhs_batching_dimensions);
     return depth <= MAX_FUSED_DEPTH || outputs == 1 || outputs <= MAX_FUSED_PRODUCTS / depth;
+}
+
+/* The rows or the columns of one matrix product, whichever are fewer. */
+static int64_t shorter_side(const frit_node *dot) {
+    const frit_node *lhs = dot->operands[0], *rhs = dot->operands[1];
+    int64_t shared = size_of(lhs, dot->attrs.dot->lhs_contracting_dimensions) *
+                     size_of(lhs, dot->attrs.dot->lhs_batching_dimensions);
+    return frit_min(frit_type_elements(lhs->type), frit_type_elements(rhs->type)) / shared;
+}
+
+/* Bounds the size of an integer, which may have been widened without a change of value. */
+static double largest_magnitude(const frit_node *x) {
+    const frit_dtype_info *info = &frit_dtypes[x->type.dtype];
+    const frit_dtype_info *source = x->op == FRIT_OP_CONVERT ? &frit_dtypes[x->operands[0]->type.dtype] : info;
+    if (!(info->kind & FRIT_KIND_INTEGER))
+        return INFINITY;
+    if (source->bits < info->bits && (source->kind == info->kind || source->kind == FRIT_KIND_UNSIGNED))
+        info = source;
+    return ldexp(1, info->bits - (info->kind == FRIT_KIND_SIGNED));
+}
+
+/* The float type in which a dot of integers is exact, or else the dot's own. */
+static frit_dtype exact_type(const frit_node *dot) {
+    double largest = largest_magnitude(dot->operands[0]) * largest_magnitude(dot->operands[1]) *
+                     (double)size_of(dot->operands[0], dot->attrs.dot->lhs_contracting_dimensions);
+    return largest <= 0x1p24 ? FRIT_F32 : largest <= 0x1p53 ? FRIT_F64 : dot->type.dtype;
 }
 
 /* Broadcasts one side of a dot over the batch, both sides' free dimensions, and the contracted ones. */
@@ -131,10 +162,16 @@ static const frit_node *contract_complex(frit_builder *b, const frit_node *model
 static bool lower_contraction(const frit_match *m) {
     const frit_node *node = m->node, *result;
     frit_dtype dtype = working_type(node);
+    bool is_dot = node->op == FRIT_OP_DOT, is_small = is_dot && (m->on_scalars || is_small_dot(node));
+    bool is_integer = frit_dtype_is(dtype, FRIT_KIND_INTEGER);
+    if (is_dot && is_integer && !is_small && shorter_side(node) >= MIN_INTEGER_SIDE)
+        dtype = exact_type(node);
     const frit_node *lhs = frit_build_convert(m->b, node->operands[0], dtype);
     const frit_node *rhs = frit_build_convert(m->b, node->operands[1], dtype);
     bool is_exact = !frit_dtype_is(dtype, FRIT_KIND_INEXACT);
-    if (node->op == FRIT_OP_DOT && (is_exact || m->on_scalars || is_small_dot(node)))
+    bool needs_copies =
+        frit_dtype_is(dtype, FRIT_KIND_COMPLEX) || (lhs != node->operands[0] && rhs != node->operands[1]);
+    if (is_dot && (is_exact || is_small || (needs_copies && shorter_side(node) <= MAX_FUSED_SIDE)))
         result = multiply_and_reduce(m->b, node->attrs.dot, lhs, rhs, node->type.shape);
     else if (is_exact)
         result = convolve_by_windows(m->b, node, lhs, rhs);
@@ -142,6 +179,9 @@ static bool lower_contraction(const frit_match *m) {
         result = contract_complex(m->b, node, lhs, rhs);
     else
         result = call_library(m->b, node, lhs, rhs);
+    /* A float would saturate where an integer wraps. */
+    if (is_integer && !is_exact)
+        result = frit_build_convert(m->b, result, dtype == FRIT_F32 ? FRIT_I32 : FRIT_I64);
     return frit_replace(m, frit_build_convert(m->b, result, node->type.dtype));
 }
 

@@ -1,0 +1,220 @@
+/* Convolutions are fastest with their features last, and so is what lies between them. This puts transposes around each
+ * convolution that has its spatial dimensions last, and lets that of its result sink through the ops that follow,
+ * until it meets and undoes the next convolution's. So a whole network changes its layout, and only its edges pay. */
+#include "passes/passes.h"
+
+enum {
+    FEWEST_FEATURES = 16, /* With fewer, positions fill the lanes better. */
+    ENOUGH_LAYERS = 4,    /* So many convolutions of one tap repay the transposes, as one of several taps does. */
+};
+
+static bool are_last(frit_ints spatial) {
+    for (int i = 0; i < spatial.count; i++)
+        if (spatial.at[i] != 2 + i)
+            return false;
+    return spatial.count > 0;
+}
+
+/* The permutation from NCHW to NHWC. */
+static frit_dims image_order(int rank) {
+    frit_dims order = frit_dims_range(1, rank);
+    order.at[0] = 0;
+    order.at[rank - 1] = 1;
+    return order;
+}
+
+/* From OIHW to IHWO, which is the transpose of a plain matrix. Few input features make longer runs as HWIO. */
+static frit_dims filter_order(frit_ints shape) {
+    bool few = shape.at[1] < FEWEST_FEATURES;
+    frit_dims order = frit_dims_range(1 + few, shape.count - 1 - few);
+    frit_dims_append(&order, few ? FRIT_INTS(1, 0) : FRIT_INTS(0));
+    return order;
+}
+
+static frit_dims return_order(int rank) {
+    frit_dims order = image_order(rank);
+    return frit_dims_inverse(FRIT_VIEW(order));
+}
+
+static frit_ints picked(frit_builder *b, frit_ints values, frit_ints indices) {
+    frit_dims dims = frit_dims_pick(values, indices);
+    return frit_ints_copy(b->arena, FRIT_VIEW(dims));
+}
+
+static int64_t count_places(frit_type type, frit_ints spatial) {
+    frit_dims sizes = frit_dims_pick(type.shape, spatial);
+    return frit_ints_product(FRIT_VIEW(sizes));
+}
+
+/* Chooses the order of one of a convolution's arrays, and moves its roles there. A filter of one tap is a matrix, which
+ * the library takes either way round. */
+static frit_dims relay(frit_builder *b, frit_type type, bool is_filter, int64_t *first, int64_t *second,
+                       frit_ints *spatial) {
+    int rank = type.shape.count;
+    if (!are_last(*spatial) || (is_filter && count_places(type, *spatial) == 1))
+        return frit_dims_range(0, rank);
+    frit_dims order = is_filter ? filter_order(type.shape) : image_order(rank),
+              places = frit_dims_inverse(FRIT_VIEW(order));
+    *first = places.at[*first];
+    *second = places.at[*second];
+    *spatial = picked(b, FRIT_VIEW(places), *spatial);
+    return order;
+}
+
+/* A filter's gradient sums over the images, and its result is the filter. */
+static bool is_filter_gradient(const frit_convolution_attrs *attrs) {
+    return attrs->input_feature_dimension == 0;
+}
+
+static bool relay_convolution(const frit_match *m) {
+    frit_node node = *m->node;
+    frit_convolution_attrs attrs = *node.attrs.convolution;
+    if (!are_last(attrs.input_spatial_dimensions))
+        return false;
+    bool gradient = is_filter_gradient(&attrs);
+    frit_dims input = relay(m->b, node.operands[0]->type, false, &attrs.input_batch_dimension,
+                            &attrs.input_feature_dimension, &attrs.input_spatial_dimensions);
+    frit_dims kernel = relay(m->b, node.operands[1]->type, !gradient, &attrs.kernel_input_feature_dimension,
+                             &attrs.kernel_output_feature_dimension, &attrs.kernel_spatial_dimensions);
+    frit_dims output = relay(m->b, node.type, gradient, &attrs.output_batch_dimension, &attrs.output_feature_dimension,
+                             &attrs.output_spatial_dimensions);
+    node.attrs.convolution = &attrs;
+
+    node.operands = FRIT_NODES(frit_build_transpose(m->b, node.operands[0], FRIT_VIEW(input)),
+                               frit_build_transpose(m->b, node.operands[1], FRIT_VIEW(kernel)));
+    frit_dims back = frit_dims_inverse(FRIT_VIEW(output));
+    return frit_replace(m, frit_build_transpose(m->b, frit_build(m->b, node), FRIT_VIEW(back)));
+}
+
+static bool is_returned(const frit_node *x) {
+    if (x->op != FRIT_OP_TRANSPOSE || x->type.shape.count < 3)
+        return false;
+    frit_dims order = return_order(x->type.shape.count);
+    return frit_ints_equal(x->attrs.transpose->permutation, FRIT_VIEW(order));
+}
+
+static const frit_window_attrs *relay_window(frit_builder *b, const frit_window_attrs *window, frit_ints order) {
+    int64_t *padding = FRIT_ARRAY(b->arena, int64_t, window->padding.count);
+    for (int i = 0; i < window->padding.count; i++)
+        padding[i] = window->padding.at[2 * order.at[i / 2] + i % 2];
+    frit_window_attrs relaid = {picked(b, window->window_dimensions, order),
+                                picked(b, window->window_strides, order),
+                                picked(b, window->base_dilations, order),
+                                picked(b, window->window_dilations, order),
+                                {padding, window->padding.count}};
+    return FRIT_COPY(b->arena, frit_window_attrs, &relaid, 1);
+}
+
+/* The node's attributes, for operands that have this order. Returns false for an op that a transpose cannot pass. */
+static bool relay_attributes(frit_builder *b, frit_node *node, frit_ints order) {
+    frit_dims places = frit_dims_inverse(order);
+    switch (node->op) {
+    case FRIT_OP_CONCATENATE: {
+        frit_axis_attrs axis = {places.at[node->attrs.axis->dimension]};
+        node->attrs.axis = FRIT_COPY(b->arena, frit_axis_attrs, &axis, 1);
+        return true;
+    }
+    case FRIT_OP_REDUCE:
+    case FRIT_OP_REVERSE: {
+        frit_dims moved = frit_dims_pick(FRIT_VIEW(places), node->attrs.axes->dimensions);
+        frit_dims others = frit_dims_other(order.count, FRIT_VIEW(moved), FRIT_NO_INTS);
+        frit_dims sorted = frit_dims_other(order.count, FRIT_VIEW(others), FRIT_NO_INTS);
+        frit_axes_attrs axes = {frit_ints_copy(b->arena, FRIT_VIEW(sorted))};
+        node->attrs.axes = FRIT_COPY(b->arena, frit_axes_attrs, &axes, 1);
+        return true;
+    }
+    case FRIT_OP_SLICE: {
+        const frit_slice_attrs *old = node->attrs.slice;
+        frit_slice_attrs slice = {picked(b, old->start_indices, order), picked(b, old->limit_indices, order),
+                                  picked(b, old->strides, order)};
+        node->attrs.slice = FRIT_COPY(b->arena, frit_slice_attrs, &slice, 1);
+        return true;
+    }
+    case FRIT_OP_PAD: {
+        const frit_pad_attrs *old = node->attrs.pad;
+        frit_pad_attrs pad = {picked(b, old->edge_padding_low, order), picked(b, old->edge_padding_high, order),
+                              picked(b, old->interior_padding, order)};
+        node->attrs.pad = FRIT_COPY(b->arena, frit_pad_attrs, &pad, 1);
+        return true;
+    }
+    case FRIT_OP_REDUCE_WINDOW:
+    case FRIT_OP_SELECT_AND_SCATTER: node->attrs.window = relay_window(b, node->attrs.window, order); return true;
+    default: return frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE);
+    }
+}
+
+/* The order that the results have, if the operands have this one. */
+static frit_dims order_of_results(const frit_node *node, frit_dims order) {
+    if (node->op != FRIT_OP_REDUCE)
+        return order;
+    frit_dims kept = frit_dims_other(order.count, node->attrs.axes->dimensions, FRIT_NO_INTS), left = {0};
+    for (int d = 0; d < order.count; d++)
+        if (frit_ints_find(FRIT_VIEW(kept), order.at[d]) >= 0)
+            frit_dims_push(&left, frit_ints_find(FRIT_VIEW(kept), order.at[d]));
+    return left;
+}
+
+/* Whether the node takes features and positions together, in an order that might matter. */
+static bool minds_order(const frit_node *node) {
+    if (node->op == FRIT_OP_REDUCE)
+        return frit_ints_find(node->attrs.axes->dimensions, 1) >= 0 &&
+               frit_monoid_of(node->regions[0]) == FRIT_OP_COUNT;
+    bool has_window = node->op == FRIT_OP_REDUCE_WINDOW || node->op == FRIT_OP_SELECT_AND_SCATTER;
+    return has_window && node->attrs.window->window_dimensions.at[1] > 1;
+}
+
+static bool sink_transpose(const frit_match *m) {
+    frit_node node = *m->node;
+    int rank = 0;
+    for (int i = 0; i < node.operand_count; i++)
+        rank = is_returned(node.operands[i]) ? node.operands[i]->type.shape.count : rank;
+    if (rank == 0 || minds_order(&node))
+        return false;
+    frit_dims order = image_order(rank);
+    if (!relay_attributes(m->b, &node, FRIT_VIEW(order)))
+        return false;
+    const frit_node **operands = FRIT_ARRAY(m->b->arena, const frit_node *, node.operand_count);
+    for (int i = 0; i < node.operand_count; i++) {
+        const frit_node *x = node.operands[i];
+        operands[i] = x->type.shape.count == rank ? frit_build_transpose(m->b, x, FRIT_VIEW(order)) : x;
+    }
+    node.operands = operands;
+    frit_build_results(m->b, node, m->results);
+    order = order_of_results(m->node, order);
+    frit_dims back = frit_dims_inverse(FRIT_VIEW(order));
+    for (int i = 0; i < frit_result_count(m->node); i++)
+        m->results[i] = frit_build_transpose(m->b, m->results[i], FRIT_VIEW(back));
+    return true;
+}
+
+static int count_layers(const frit_function *function) {
+    int layers = 0;
+    for (int i = 0; i < function->node_count && layers < ENOUGH_LAYERS; i++) {
+        const frit_node *node = function->nodes[i];
+        for (int r = 0; r < node->region_count; r++)
+            layers += count_layers(node->regions[r]);
+        if (node->op != FRIT_OP_CONVOLUTION)
+            continue;
+        const frit_convolution_attrs *attrs = node->attrs.convolution;
+        int64_t groups = attrs->feature_group_count * attrs->batch_group_count;
+        frit_type filter = is_filter_gradient(attrs) ? node->type : node->operands[1]->type;
+        int64_t taps = count_places(filter, is_filter_gradient(attrs) ? attrs->output_spatial_dimensions
+                                                                      : attrs->kernel_spatial_dimensions);
+        if (are_last(attrs->input_spatial_dimensions) && groups == 1 &&
+            node->operands[1]->type.shape.at[attrs->kernel_output_feature_dimension] >= FEWEST_FEATURES)
+            layers +=
+                taps > 1 && frit_type_elements(filter) / taps >= FEWEST_FEATURES * FEWEST_FEATURES ? ENOUGH_LAYERS : 1;
+    }
+    return layers;
+}
+
+bool frit_wants_features_last(const frit_function *function) {
+    return count_layers(function) >= ENOUGH_LAYERS;
+}
+
+static const frit_rule rules[] = {
+    {FRIT_OP_CONVOLUTION, "relay-convolution", relay_convolution},
+    {FRIT_ANY_OP, "sink-transpose", sink_transpose},
+};
+
+const frit_pass frit_features_last_pass = FRIT_PASS("features-last", rules);
