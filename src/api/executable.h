@@ -11,8 +11,11 @@ typedef struct frit_compile_request {
     frit_str program, source_name; /* StableHLO, as text or bytecode. Borrowed for the call. */
     const frit_module *module;     /* Or else this, which must outlive the executable. */
     frit_options options;
-    frit_call_resolver resolver; /* May be zero. */
-    bool constants_are_data;     /* Nothing is folded: the constants reach the kernels from memory. */
+    frit_call_resolver resolver; /* May be zero. Its context must outlive the executable. */
+    /* These are for testing the compiler. */
+    bool constants_are_data; /* Nothing is folded: the constants reach the kernels from memory. */
+    bool takes_least;        /* A program that cannot fit is not refused, but gets the plan that needs least. */
+    int64_t cache_bytes;     /* If not 0, slices are made for a cache of this size. */
 } frit_compile_request;
 
 typedef struct frit_executable_info {
@@ -21,19 +24,23 @@ typedef struct frit_executable_info {
     const frit_plan *plan;
     const frit_routine *routines; /* For each of the plan's steps. */
     const struct frit_kernel_use *kernel_uses;
-    int64_t peak_bytes; /* Of the arguments, the results and the scratch together. */
-                        /* For each result, the donated parameter whose memory it overwrites, or -1. */
-    const int *result_aliases;
+    const int *result_aliases; /* For each result, the donated parameter whose memory it overwrites, or -1. */
+    int64_t peak_bytes;        /* Of the arguments, the results and the scratch together. */
     size_t scratch_bytes, constant_bytes, code_bytes;
     int ops;                                       /* In the source, with calls inlined. */
     int kernels;                                   /* The steps that compute: the sum of the next three. */
     int native, interpreted, library;              /* Generated machine code, the interpreter, and routines in C. */
-    double flops, transcendentals, bytes_accessed; /* Estimates, with each loop's body counted once. */
+    double flops, transcendentals, bytes_accessed; /* Estimates. A loop whose trips are not known counts once. */
     double compile_seconds;
     frit_options options;
 } frit_executable_info;
 
+/* Refuses a program that cannot fit a stated memory limit. */
 frit_status frit_compile(frit_allocator *heap, const frit_compile_request *request, frit_executable **out);
+/* The same program with a plan that needs no more scratch than this, or else with the one that needs least. It may be
+ * the executable itself, and lives as long. Any thread may call this. */
+frit_status frit_executable_within(const frit_executable *executable, int64_t scratch_limit,
+                                   const frit_executable **out);
 void frit_executable_destroy(frit_executable *executable);
 const frit_executable_info *frit_executable_describe(const frit_executable *executable);
 /* Takes a scratch block of `scratch_bytes`, and a pool of at most `options.threads`. Allocates nothing, and restores

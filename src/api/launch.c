@@ -2,12 +2,19 @@
  * arguments and run. */
 #include "api/launch.h"
 
+#include "api/refusal.h"
+#include "base/machine.h"
 #include "runtime/copy.h"
 
-enum { ADDRESSES_ON_STACK = 512 };
+enum {
+    ADDRESSES_ON_STACK = 512,
+    UNASKED_BYTES = 64 << 20, /* With no stated limit, so much is taken without asking what the machine has free. */
+    SPARED_SHARE = 16,        /* Of that, left to the rest of the process. */
+};
 
 typedef struct launch {
     const frit_launch_request *request;
+    const frit_executable *executable; /* With a plan that fits, once the launch is prepared. */
     const frit_executable_info *info;
     const frit_function *main;
     frit_buffer **results;
@@ -77,12 +84,70 @@ static frit_status make_result(const launch *l, int index) {
     return NULL;
 }
 
+/* The memory that is left for this launch. */
+typedef struct room {
+    int64_t bytes, in_use;
+    frit_shortage shortage;
+} room;
+
+static room find_room(const launch *l, int64_t wanted) {
+    frit_pool_stats pool = frit_pool_describe(l->request->device->pool);
+    int64_t limit = l->request->device->all->memory_limit, in_use = (int64_t)pool.bytes_in_use;
+    if (limit || wanted - (int64_t)pool.kept_bytes <= UNASKED_BYTES)
+        return (room){limit ? limit - in_use : wanted, in_use, {.limit = limit}};
+    frit_memory_allowance machine = frit_usable_memory();
+    int64_t bytes = machine.free - machine.free / SPARED_SHARE + (int64_t)pool.kept_bytes;
+    return (room){bytes, in_use, {.limit = bytes + in_use, .source = machine.source}};
+}
+
+/* Those that cannot take a donor's memory. */
+static int64_t fresh_result_bytes(const launch *l) {
+    int64_t bytes = 0;
+    for (int i = 0; i < l->main->result_count; i++) {
+        const frit_buffer *donor = donor_of(l, i);
+        if (!donor || donor->borrowed || frit_buffer_is_shared(donor) || is_kept(l, l->info->result_aliases[i]))
+            bytes += frit_type_bytes(l->main->results[i]->type);
+    }
+    return bytes;
+}
+
+static frit_status take_plan_within(launch *l, int64_t scratch_limit) {
+    FRIT_TRY(frit_executable_within(l->executable, scratch_limit, &l->executable));
+    l->info = frit_executable_describe(l->executable);
+    return NULL;
+}
+
+static frit_status choose_plan(launch *l) {
+    int64_t results = fresh_result_bytes(l);
+    room left = find_room(l, results + (int64_t)l->info->scratch_bytes);
+    FRIT_TRY(take_plan_within(l, left.bytes - results));
+    int64_t scratch = (int64_t)l->info->scratch_bytes;
+    if (results + scratch <= left.bytes)
+        return NULL;
+    left.shortage.other_bytes = frit_max(left.in_use + results + scratch - l->info->peak_bytes, 0);
+    return frit_refuse(l->request->device->all->heap, l->info, left.shortage);
+}
+
+/* The system, or another thread, may leave less than there seemed to be. Then half as much is tried. */
+static frit_status take_scratch(launch *l) {
+    for (;;) {
+        size_t bytes = l->info->scratch_bytes;
+        frit_status refused = frit_pool_allocate(l->request->device->pool, bytes, FRIT_FOR_SCRATCH, &l->scratch);
+        frit_status status = refused ? take_plan_within(l, (int64_t)bytes / 2) : NULL;
+        if (!refused || (!status && l->info->scratch_bytes >= bytes))
+            return refused;
+        frit_status_free(refused);
+        FRIT_TRY(status);
+    }
+}
+
 static frit_status prepare(launch *l) {
     FRIT_TRY(pin_arguments(l));
-    FRIT_TRY(frit_pool_allocate(l->request->device->pool, l->info->scratch_bytes, FRIT_FOR_SCRATCH, &l->scratch));
+    if (l->request->device->all->memory_limit || l->info->peak_bytes > UNASKED_BYTES)
+        FRIT_TRY(choose_plan(l));
     for (; l->made < l->main->result_count; l->made++)
         FRIT_TRY(make_result(l, l->made));
-    return NULL;
+    return take_scratch(l);
 }
 
 static void settle_offers(const launch *l, bool accepted) {
@@ -101,7 +166,7 @@ static void delete_donors(const launch *l) {
             frit_buffer_delete(l->request->arguments[i]);
 }
 
-static frit_status run(const frit_executable *executable, const launch *l, void **addresses) {
+static frit_status run(const launch *l, void **addresses) {
     void **results = addresses + l->main->parameter_count;
     for (int i = 0; i < l->main->parameter_count; i++)
         addresses[i] = l->request->arguments[i]->data;
@@ -114,7 +179,7 @@ static frit_status run(const frit_executable *executable, const launch *l, void 
     frit_run_request request = {
         addresses, results, frit_block_address(l->scratch), threads, l->request->host_context, l->request->cancel};
     bool entered = frit_threads_enter(threads);
-    frit_status status = frit_execute(executable, &request);
+    frit_status status = frit_execute(l->executable, &request);
     if (entered)
         frit_threads_leave(threads);
     return status;
@@ -124,12 +189,12 @@ static frit_status agree(const frit_launch_request *request, frit_status outcome
     return request->agree ? request->agree(request->host_context, outcome) : outcome;
 }
 
-static frit_status prepare_and_run(const frit_executable *executable, launch *l, void **addresses) {
+static frit_status prepare_and_run(launch *l, void **addresses) {
     frit_status status = agree(l->request, prepare(l));
     settle_offers(l, !status);
     if (!status) {
         delete_donors(l);
-        status = run(executable, l, addresses);
+        status = run(l, addresses);
     }
     frit_pool_free(l->request->device->pool, l->scratch);
     for (int i = 0; i < l->pinned; i++)
@@ -143,7 +208,7 @@ static frit_status prepare_and_run(const frit_executable *executable, launch *l,
 
 frit_status frit_launch(const frit_executable *executable, const frit_launch_request *request, frit_buffer **results) {
     const frit_executable_info *info = frit_executable_describe(executable);
-    launch l = {request, info, info->module.main, .results = results};
+    launch l = {request, executable, info, info->module.main, .results = results};
     if (request->argument_count != l.main->parameter_count)
         return agree(request, frit_errorf(FRIT_INVALID_ARGUMENT, "the program takes %d arguments, but was given %d",
                                           l.main->parameter_count, request->argument_count));
@@ -153,7 +218,7 @@ frit_status frit_launch(const frit_executable *executable, const frit_launch_req
     void **addresses = count <= ADDRESSES_ON_STACK ? on_stack : (void **)heap->allocate(heap, sizeof(void *) * count);
     if (!addresses)
         return agree(request, frit_out_of_memory());
-    frit_status status = prepare_and_run(executable, &l, addresses);
+    frit_status status = prepare_and_run(&l, addresses);
     if (addresses != on_stack)
         heap->release(heap, (void *)addresses);
     return status;

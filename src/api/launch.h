@@ -19,7 +19,8 @@ typedef struct frit_launch_request {
 } frit_launch_request;
 
 /* Fills `results`, which has room for all the program's, and returns when they are computed. A donated argument is
- * deleted, unless another argument or a reader shares it. If the launch is refused, every argument is intact. */
+ * deleted, unless another argument or a reader shares it. If the device has too little memory left, the program is
+ * planned again for that. If the launch is refused, every argument is intact. */
 frit_status frit_launch(const frit_executable *executable, const frit_launch_request *request, frit_buffer **results);
 
 #endif

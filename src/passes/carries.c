@@ -15,7 +15,7 @@ bool frit_is_unset(const frit_node *node) {
            node->result_count == 1;
 }
 
-static const frit_node *build_unset(frit_builder *b, frit_type type) {
+const frit_node *frit_build_unset(frit_builder *b, frit_type type) {
     frit_custom_call_attrs attrs = {.call_target_name = frit_str_of(unset_target), .api_version = 1, .laid_out = true};
     frit_node call = {.op = FRIT_OP_CUSTOM_CALL,
                       FRIT_OPERANDS(frit_build_tag(b)),
@@ -23,6 +23,10 @@ static const frit_node *build_unset(frit_builder *b, frit_type type) {
                       .result_count = 1,
                       .attrs.custom_call = &attrs};
     return frit_build_result(b, frit_build(b, call), 0);
+}
+
+const frit_node *frit_build_fill(frit_builder *b, const frit_node *scalar, frit_ints shape) {
+    return frit_build_broadcast(b, frit_build_apart(b, scalar), shape, FRIT_NO_INTS);
 }
 
 static bool give_carries_own_memory(const frit_match *m) {
@@ -36,8 +40,8 @@ static bool give_carries_own_memory(const frit_match *m) {
             frit_type_bytes(start->type) < MIN_BYTES_PER_TRIP * frit_max(counting.trips, MIN_BYTES_PER_TRIP))
             continue;
         starts[k] = frit_tiling_of(m->b->arena, &counting, k) == FRIT_TILES_ALL
-                        ? build_unset(m->b, start->type)
-                        : frit_build_like(m->b, start, FRIT_NODES(frit_build_apart(m->b, start->operands[0])));
+                        ? frit_build_unset(m->b, start->type)
+                        : frit_build_fill(m->b, start->operands[0], start->type.shape);
         changed = true;
     }
     loop.operands = starts;

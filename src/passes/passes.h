@@ -13,6 +13,7 @@ extern const frit_pass frit_absorb_layouts_pass;
 /* Moves the features last in convolutions and between them. It is only for a function that wants it. */
 extern const frit_pass frit_features_last_pass;
 bool frit_wants_features_last(const frit_function *function);
+
 /* Leaves no reduce_window, select_and_scatter, repack or rng_bit_generator, and lays out the custom calls. */
 extern const frit_pass frit_expand_pass;
 /* Leaves to the library only the types that it has, and only the dots that are worth it. */

@@ -74,6 +74,12 @@ static void rewrite_node(rewriting *r, frit_match match, const frit_node *const 
     const frit_function **regions = FRIT_ARRAY(r->scratch, const frit_function *, node.region_count);
     for (int i = 0; i < node.region_count; i++)
         regions[i] = rewrite_function(r, node.regions[i], match.on_scalars || !is_control);
+    frit_constant_attrs constant;
+    if (node.op == FRIT_OP_CONSTANT && node.attrs.constant->value.size <= FRIT_MAX_FOLDED_BYTES) {
+        constant.value = node.attrs.constant->value;
+        constant.value.data = frit_arena_copy(match.b->arena, constant.value.data, constant.value.size);
+        node.attrs.constant = &constant;
+    }
     node.operands = operands;
     node.regions = regions;
     node.location = match.b->location;
@@ -128,6 +134,19 @@ static const frit_function *rewrite_function(rewriting *r, const frit_function *
     b.location = NULL;
     rewrite_body(r, (frit_match){.b = &b, .on_scalars = on_scalars, .results = results}, function, parameters);
     return frit_builder_end(&b, function->name, results, function->result_count);
+}
+
+bool frit_pass_applies(const frit_pass *pass, const frit_function *function) {
+    for (int i = 0; i < function->node_count; i++) {
+        const frit_node *node = function->nodes[i];
+        for (int k = 0; k < pass->rule_count; k++)
+            if (pass->rules[k].op == node->op || pass->rules[k].op == FRIT_ANY_OP)
+                return true;
+        for (int k = 0; k < node->region_count; k++)
+            if (frit_pass_applies(pass, node->regions[k]))
+                return true;
+    }
+    return false;
 }
 
 const frit_function *frit_rewrite(frit_rewriter *rewriter, const frit_pass *pass, const frit_function *function) {

@@ -28,6 +28,7 @@ typedef struct frit_pass {
     const char *name;
     const frit_rule *rules;
     int rule_count;
+
 } frit_pass;
 
 #define FRIT_PASS(name, rules) \
@@ -40,6 +41,10 @@ typedef struct frit_rewriter {
     int ops_seen;     /* Counts up, without parameters, results and calls. */
 } frit_rewriter;
 
+/* False if no rule is for any of the function's ops. */
+bool frit_pass_applies(const frit_pass *pass, const frit_function *function);
+/* The new function shares only what an importer made: locations, names, large constants and handlers' attributes. So
+ * what an earlier pass built may be freed. */
 const frit_function *frit_rewrite(frit_rewriter *rewriter, const frit_pass *pass, const frit_function *function);
 
 /* Builds the sketch, and writes each of its results. */

@@ -3,9 +3,7 @@
 #include "ir/eval/eval.h"
 #include "ir/scalar.h"
 
-/* The evaluator is slow and a kernel is fast, so only small arrays are folded. This also keeps a broadcast or a pad
- * from ever becoming a large constant. */
-enum { MAX_FOLDED_ELEMENTS = 256, MAX_FOLDED_OPERANDS = 16 };
+enum { MAX_FOLDED_OPERANDS = 16 };
 
 bool frit_constant_index(const frit_node *node, int64_t *value) {
     const void *element = frit_splat_of(node);
@@ -19,11 +17,11 @@ bool frit_constant_index(const frit_node *node, int64_t *value) {
 
 static bool is_foldable(const frit_node *node) {
     if (!frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE | FRIT_TRAIT_VIEW) || node->operand_count > MAX_FOLDED_OPERANDS ||
-        frit_type_elements(node->type) > MAX_FOLDED_ELEMENTS || frit_splat_of(node))
+        frit_type_elements(node->type) > FRIT_MAX_FOLDED_ELEMENTS || frit_splat_of(node))
         return false;
     for (int i = 0; i < node->operand_count; i++) {
         const frit_node *operand = node->operands[i];
-        bool is_small_splat = frit_splat_of(operand) && frit_type_elements(operand->type) <= MAX_FOLDED_ELEMENTS;
+        bool is_small_splat = frit_splat_of(operand) && frit_type_elements(operand->type) <= FRIT_MAX_FOLDED_ELEMENTS;
         if (operand->op != FRIT_OP_CONSTANT && !is_small_splat)
             return false;
     }

@@ -5,6 +5,10 @@
 
 #include "ir/compose.h"
 
+/* The evaluator is slow and a kernel is fast, so only small arrays are folded. This also keeps a broadcast or a pad
+ * from ever becoming a large constant. */
+enum { FRIT_MAX_FOLDED_ELEMENTS = 256, FRIT_MAX_FOLDED_BYTES = 16 * FRIT_MAX_FOLDED_ELEMENTS };
+
 /* All three are of the type frit_simplifier. The first includes the others. */
 const frit_node *frit_simplify(frit_builder *b, const frit_node *node);
 const frit_node *frit_simplify_view(frit_builder *b, const frit_node *node);

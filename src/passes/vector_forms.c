@@ -7,6 +7,8 @@ enum {
     MIN_COLUMN = 64,
     MIN_REUSE = 16, /* Of each element, to repay a transposed copy. */
     MAX_DEPTH = 4,  /* Of the elementwise ops between a reduction and the array to transpose. */
+    MAX_SELECTED_BLOCK = 1 << 13,
+    MIN_SELECTED_RATIO = 256, /* Of a block's length to what is selected from it. */
 };
 
 static bool reduces_last_dimension(const frit_node *reduce) {
@@ -114,7 +116,55 @@ static bool reduce_rows_by_columns(const frit_match *m) {
     return true;
 }
 
+static const frit_node *select_largest(frit_builder *b, const frit_node *model, const frit_node *x) {
+    return frit_build_like(b, model, &x);
+}
+
+/* x[.., places[.., i]] */
+static const frit_node *take_along_last(frit_builder *b, const frit_node *x, const frit_node *places) {
+    int rank = x->type.shape.count;
+    frit_dims rows = frit_dims_range(0, rank - 1), ones = frit_dims_filled(rank, 1);
+    frit_gather_attrs gather = {.collapsed_slice_dims = FRIT_INTS(rank - 1),
+                                .operand_batching_dims = FRIT_VIEW(rows),
+                                .start_indices_batching_dims = FRIT_VIEW(rows),
+                                .start_index_map = FRIT_INTS(rank - 1),
+                                .index_vector_dim = rank,
+                                .slice_sizes = FRIT_VIEW(ones)};
+    return frit_build(b, (frit_node){.op = FRIT_OP_GATHER, FRIT_OPERANDS(x, places), .attrs.gather = &gather});
+}
+
+/* The largest of a very long row are among the largest of its blocks. Those can be cut apart, so that the rows need
+ * never be whole in memory. */
+static bool select_in_blocks(const frit_match *m) {
+    frit_builder *b = m->b;
+    const frit_node *x = m->node->operands[0];
+    int last = x->type.shape.count - 1;
+    int64_t length = x->type.shape.at[last], k = m->node->attrs.top_k->k,
+            blocks = frit_ceil_div(length, MAX_SELECTED_BLOCK);
+    if (blocks < 4 || !last || last + 1 == FRIT_MAX_RANK || x->op == FRIT_OP_PARAMETER || length > INT32_MAX)
+        return false;
+    for (int64_t most = 8 * blocks; length % blocks && blocks < most;)
+        blocks++;
+    if (length % blocks || length / blocks < MIN_SELECTED_RATIO * k)
+        return false;
+    frit_dims blocked = frit_dims_of(x->type.shape), joined = blocked;
+    blocked.at[last] = blocks;
+    frit_dims_push(&blocked, length / blocks);
+    joined.at[last] = blocks * k;
+    const frit_node *first = select_largest(b, m->node, frit_build_reshape(b, x, FRIT_VIEW(blocked)));
+    const frit_node *places = frit_build_result(b, first, 1);
+    const frit_node *starts = frit_build_binary(b, FRIT_OP_MULTIPLY, frit_build_iota(b, places->type, last),
+                                                frit_build_bits(b, places->type, (uint64_t)(length / blocks)));
+    places = frit_build_reshape(b, frit_build_binary(b, FRIT_OP_ADD, starts, places), FRIT_VIEW(joined));
+    const frit_node *second =
+        select_largest(b, m->node, frit_build_reshape(b, frit_build_result(b, first, 0), FRIT_VIEW(joined)));
+    m->results[0] = frit_build_result(b, second, 0);
+    m->results[1] = take_along_last(b, places, frit_build_result(b, second, 1));
+    return true;
+}
+
 static const frit_rule rules[] = {
+    {FRIT_OP_TOP_K, "select-in-blocks", select_in_blocks},
     {FRIT_OP_REDUCE, "search-in-two-steps", search_in_two_steps},
     {FRIT_OP_REDUCE, "reduce-rows-by-columns", reduce_rows_by_columns},
 };

@@ -46,6 +46,7 @@ void frit_touch_buffer(const frit_planner *p, int buffer) {
 frit_step *frit_add_step(frit_planner *p, frit_step_list *block, frit_step step) {
     p->time++;
     step.id = p->steps.count;
+    step.runs = p->runs;
     step.buffers = FRIT_COPY(p->arena, int, step.buffers, step.buffer_count);
     if (step.kind == FRIT_STEP_FUSION || step.kind == FRIT_STEP_LIBRARY || step.kind == FRIT_STEP_SMALL_LOOP) {
         step.workspace = frit_add_buffer(p, (frit_plan_buffer){.kind = FRIT_BUFFER_SCRATCH}, 0);

@@ -2,6 +2,7 @@
 #ifndef FRIT_PLAN_BUFFERS_H
 #define FRIT_PLAN_BUFFERS_H
 
+#include "passes/counting.h"
 #include "plan/plan.h"
 
 /* The buffer of every empty array and every token. */
@@ -21,6 +22,8 @@ typedef struct frit_planner {
     FRIT_VECTOR(frit_buffer_state) buffers;
     FRIT_VECTOR(frit_step *) steps;
     int time, walks;
+    double runs; /* Of the block that is being planned. */
+    bool makes_strips;
 } frit_planner;
 
 typedef FRIT_VECTOR(frit_step *) frit_step_list;
@@ -42,7 +45,8 @@ void frit_add_copy(frit_planner *p, frit_step_list *block, int from, int to);
 /* These two are for a loop that has just been added, and began at the time `start`. If it is small enough, the first
  * wraps it as such and returns true. */
 bool frit_wrap_small_loop(frit_planner *p, frit_step_list *block, const int *carries, int count, int start);
-void frit_find_free_trips(frit_planner *p, frit_step *loop, const int *carries, int start);
+void frit_find_free_trips(frit_planner *p, frit_step *loop, const frit_counting *counting, const int *carries,
+                          int start);
 
 typedef struct frit_delivery {
     int owner; /* The walk that is ending. */

@@ -6,7 +6,7 @@ static double elements_of(const frit_node *node) {
     return (double)frit_type_elements(node->type);
 }
 
-static double library_flops(const frit_node *node) {
+double frit_library_flops(const frit_node *node) {
     if (node->op == FRIT_OP_CUSTOM_CALL)
         return 0;
     const frit_node *x = node->operands[0], *y = node->operands[node->operand_count - 1];
@@ -48,11 +48,11 @@ frit_cost frit_plan_cost(const frit_plan *plan) {
     for (int i = 0; i < plan->step_count; i++) {
         const frit_step *step = plan->steps[i];
         for (int s = 0; s < step->stage_count; s++)
-            add_function(&cost, step->stages[s].nest, 1);
+            add_function(&cost, step->stages[s].nest, step->runs);
         if (step->kind == FRIT_STEP_LIBRARY)
-            cost.flops += library_flops(step->node);
+            cost.flops += step->runs * frit_library_flops(step->node);
         for (int k = 0; k < step->buffer_count && !step->block_count; k++)
-            cost.bytes_accessed += (double)plan->buffers[step->buffers[k]].bytes;
+            cost.bytes_accessed += step->runs * (double)plan->buffers[step->buffers[k]].bytes;
     }
     return cost;
 }

@@ -1,4 +1,5 @@
-/* Estimates of the work in a plan. Each loop's body, and each branch, counts once. */
+/* Estimates of the work in a plan. Each branch counts once, and so does the body of a loop whose trips are not known.
+ */
 #ifndef FRIT_PLAN_COST_H
 #define FRIT_PLAN_COST_H
 
@@ -9,5 +10,6 @@ typedef struct frit_cost {
 } frit_cost;
 
 frit_cost frit_plan_cost(const frit_plan *plan);
+double frit_library_flops(const frit_node *node);
 
 #endif

@@ -293,8 +293,9 @@ static const char *why_stored(const fuser *f, const frit_node *node) {
     for (int i = 0; i < state->demands.count; i++)
         if (state->demands.at[i].nest->size + state->demands.at[i].copies > MAX_NEST_SIZE)
             return "the kernel that reads it is full";
-    /* A view of one operand costs nothing, so the choice is left to what it views. */
-    bool is_free = frit_has_trait(node, FRIT_TRAIT_VIEW) && node->operand_count == 1;
+    /* A view of one array costs nothing, so the choice is left to what it views. */
+    bool is_free =
+        (frit_has_trait(node, FRIT_TRAIT_VIEW) && node->operand_count == 1) || node->op == FRIT_OP_DYNAMIC_SLICE;
     return is_free || is_worth_repeating(f, node) ? NULL : "computing it at each use would cost more than storing it";
 }
 

@@ -49,7 +49,9 @@ static void define(const walk *w, const frit_node *value, int buffer) {
     if (!value)
         return;
     w->buffers[value->id] = buffer;
-    state->buffer.value = state->buffer.value ? state->buffer.value : value;
+    if (!state->buffer.value ||
+        (frit_is_unset(frit_producer_of(state->buffer.value)) && value->op != FRIT_OP_PARAMETER))
+        state->buffer.value = value;
 }
 
 static bool is_expiring(const walk *w, int buffer) {
@@ -73,11 +75,13 @@ static int writable_input(walk *w, const frit_unit *unit, int input) {
 typedef struct fusion {
     const frit_unit *units;
     const bool **same_element; /* For each stage and input. */
+
     int stage_count;
     frit_buffer_list buffers, claimed;
     FRIT_VECTOR(int64_t) tile_bytes;
 } fusion;
 
+/* The stage itself must read it element for element, and earlier ones only in the strip that they are at. */
 static bool can_overwrite(const walk *w, const fusion *f, int stage, int buffer) {
     if (!is_expiring(w, buffer))
         return false;
@@ -86,7 +90,9 @@ static bool can_overwrite(const walk *w, const fusion *f, int stage, int buffer)
             return false;
     for (int s = 0; s < f->stage_count; s++)
         for (int k = 0; k < f->units[s].input_count; k++)
-            if (w->buffers[f->units[s].inputs[k]->id] == buffer && (s > stage || !f->same_element[s][k]))
+            if (w->buffers[f->units[s].inputs[k]->id] == buffer &&
+                (s > stage ||
+                 !(f->same_element[s][k] || (s < stage && f->units[s].aligned_rows[k] % f->units->strips == 0))))
                 return false;
     return true;
 }
@@ -94,17 +100,17 @@ static bool can_overwrite(const walk *w, const fusion *f, int stage, int buffer)
 /* A destination is taken only by the value that is bound for it. Such a value takes no other buffer while its
  * destination is in use, since a later start gives it a better chance of being computed there. */
 static int choose_output(const walk *w, const fusion *f, int stage, const frit_node *output) {
-    const frit_unit *unit = &f->units[stage];
     int destination = w->destinations[output->id];
     bool waits = destination && frit_buffer_at(w->p, destination)->buffer.last >= 0;
-    for (int k = 0; k < unit->input_count; k++) {
-        int buffer = w->buffers[unit->inputs[k]->id];
-        if (buffer <= 0 || frit_buffer_at(w->p, buffer)->buffer.bytes != frit_type_bytes(output->type))
-            continue;
-        bool suits = buffer == destination || (!waits && !frit_buffer_at(w->p, buffer)->is_destination);
-        if (suits && can_overwrite(w, f, stage, buffer))
-            return buffer;
-    }
+    for (int s = stage; s >= 0; s--)
+        for (int k = 0; k < f->units[s].input_count; k++) {
+            int buffer = w->buffers[f->units[s].inputs[k]->id];
+            if (buffer <= 0 || frit_buffer_at(w->p, buffer)->buffer.bytes != frit_type_bytes(output->type))
+                continue;
+            bool suits = buffer == destination || (!waits && !frit_buffer_at(w->p, buffer)->is_destination);
+            if (suits && can_overwrite(w, f, stage, buffer))
+                return buffer;
+        }
     return new_buffer(w, output->type);
 }
 
@@ -193,6 +199,9 @@ static void plan_loop(walk *w, const frit_unit *unit) {
             carries[k] = writable_input(w, unit, k);
     touch_all(p, carries, count);
     int start = p->time;
+    frit_counting counting = frit_count_trips(p->scratch, unit->node);
+    double runs = p->runs;
+    p->runs *= (double)frit_max(counting.trips, 1);
 
     frit_buffer_list buffers = {0};
     FRIT_PUSH(p->scratch, buffers, 0);
@@ -209,6 +218,7 @@ static void plan_loop(walk *w, const frit_unit *unit) {
             *state = (frit_buffer_state){state->buffer, state->merged_into, inner, -1, true, false};
     }
     blocks[1] = plan_block(p, (block_request){body, inner, carries, carries, &buffers}, NULL);
+    p->runs = runs;
     touch_all(p, carries, count);
     for (int k = 0; k < count; k++) {
         before[k].buffer = frit_buffer_at(p, carries[k])->buffer;
@@ -227,7 +237,7 @@ static void plan_loop(walk *w, const frit_unit *unit) {
     for (int i = 1; i < buffers.count; i++)
         frit_hold_buffer_since(p, buffers.at[i], start);
     if (!frit_wrap_small_loop(p, &w->steps, carries, count, start))
-        frit_find_free_trips(p, w->steps.at[w->steps.count - 1], carries, start);
+        frit_find_free_trips(p, w->steps.at[w->steps.count - 1], &counting, carries, start);
 }
 
 static void plan_case(walk *w, const frit_unit *unit) {
@@ -278,7 +288,8 @@ static frit_block plan_block(frit_planner *p, block_request request, int *first_
     const frit_function *function = request.function;
     frit_units units = frit_find_units(p->arena, p->scratch, function);
     frit_order_units(p->scratch, &units);
-    frit_find_strips(p->scratch, &units);
+    if (p->makes_strips)
+        frit_find_strips(p->scratch, &units);
     walk w = begin_walk(p, &request, &units);
     for (int u = 0, stages; u < units.count; u += stages) {
         const frit_unit *unit = &units.at[u];
@@ -308,8 +319,7 @@ static frit_block plan_block(frit_planner *p, block_request request, int *first_
     return (frit_block){w.steps.at, w.steps.count};
 }
 
-/* Pairs results with donated parameters of their size: first as the program asks, and then in order. */
-static const int *choose_aliases(frit_arena *arena, const frit_module *module) {
+const int *frit_choose_aliases(frit_arena *arena, const frit_module *module) {
     const frit_function *main = module->main;
     int *aliases = FRIT_ARRAY(arena, int, main->result_count);
     for (int i = 0; i < main->result_count; i++)
@@ -330,10 +340,11 @@ static const int *choose_aliases(frit_arena *arena, const frit_module *module) {
     return aliases;
 }
 
-frit_plan frit_make_plan(frit_arena *arena, const frit_module *module) {
+frit_plan frit_make_plan(frit_arena *arena, const frit_module *module, bool makes_strips) {
     const frit_function *main = module->main;
-    frit_planner p = {.arena = arena, .scratch = frit_arena_child(arena), .walks = 1};
-    frit_plan plan = {.result_aliases = choose_aliases(arena, module)};
+    frit_planner p = {
+        .arena = arena, .scratch = frit_arena_child(arena), .walks = 1, .runs = 1, .makes_strips = makes_strips};
+    frit_plan plan = {.result_aliases = frit_choose_aliases(arena, module)};
     frit_add_buffer(&p, (frit_plan_buffer){.kind = FRIT_BUFFER_CONSTANT, .data = ""}, 0);
 
     int *parameters = FRIT_ARRAY(p.scratch, int, main->parameter_count),

@@ -71,6 +71,7 @@ typedef struct frit_step {
     frit_step_kind kind;
     int id;                /* Its place in the plan's `steps`. */
     const frit_node *node; /* For a fusion, its last; for a copy, NULL. */
+    double runs;           /* How often, as far as the trips of the loops around it are known. */
     int *buffers;
     int buffer_count;
     int carry_count;
@@ -98,8 +99,11 @@ typedef struct frit_plan {
     int64_t scratch_bytes;
 } frit_plan;
 
-/* Needs a module that the passes have been through. */
-frit_plan frit_make_plan(frit_arena *arena, const frit_module *module);
+/* Pairs results with donated parameters of their size: first as the program asks, and then in order. */
+const int *frit_choose_aliases(frit_arena *arena, const frit_module *module);
+/* Needs a module that the passes have been through. Strips mostly save memory, but all their stages' arrays are in use
+ * at once. */
+frit_plan frit_make_plan(frit_arena *arena, const frit_module *module, bool makes_strips);
 /* The bytes of scratch that are in use at each time, with the workspaces as they are now. */
 frit_ints frit_live_bytes(frit_arena *arena, const frit_plan *plan);
 int64_t frit_peak_live_bytes(frit_arena *arena, const frit_plan *plan);

@@ -88,6 +88,7 @@ void frit_find_strips(frit_arena *scratch, frit_units *units) {
         frit_unit *unit = &units->at[u];
         bool can_strip = unit->nest && !unit->updated_count && (r.rows || touches_much(unit));
         const int64_t *aligned = can_strip ? frit_aligned_rows(scratch, unit->nest) : NULL;
+        unit->aligned_rows = aligned;
         unit->joins_previous = can_strip && r.rows && try_to_extend(&r, marks, unit, aligned);
         if (!unit->joins_previous) {
             end_run(&r, units->at, u);

@@ -1,7 +1,8 @@
 /* A loop whose trips depend on nothing but its counter can give each thread trips of its own. Every thread but the
  * first then needs its own copy of the counter, and of the buffers that live within one trip. */
+#include "plan/trips.h"
+
 #include "passes/carries.h"
-#include "passes/counting.h"
 #include "plan/buffers.h"
 #include "plan/nest.h"
 
@@ -18,23 +19,29 @@ static bool calls_out(const frit_function *function) {
     return false;
 }
 
-void frit_find_free_trips(frit_planner *p, frit_step *step, const int *carries, int start) {
-    const frit_node *loop = step->node;
-    frit_counting counting = frit_count_trips(p->scratch, loop);
-    if (counting.trips < 2 || calls_out(loop->regions[1]))
-        return;
+bool frit_has_free_trips(frit_arena *arena, const frit_counting *counting) {
+    const frit_node *loop = counting->loop;
+    if (counting->trips < 2 || calls_out(loop->regions[1]))
+        return false;
     for (int k = 0; k < loop->operand_count; k++) {
-        if (k == counting.counter || frit_is_invariant(loop, k))
+        if (k == counting->counter || frit_is_invariant(loop, k))
             continue;
-        if (frit_tiling_of(p->scratch, &counting, k) == FRIT_TILES_NOT ||
+        if (frit_tiling_of(arena, counting, k) == FRIT_TILES_NOT ||
             !frit_updates_in_place(loop->regions[1]->results[k]))
-            return;
+            return false;
     }
+    return true;
+}
+
+void frit_find_free_trips(frit_planner *p, frit_step *loop, const frit_counting *counting, const int *carries,
+                          int start) {
+    if (!frit_has_free_trips(p->scratch, counting))
+        return;
     frit_free_trips trips = {
-        .first = counting.first, .count = counting.trips, .counter = carries[counting.counter], .start = start};
-    step->free_trips = FRIT_COPY(p->arena, frit_free_trips, &trips, 1);
-    step->workspace = frit_add_buffer(p, (frit_plan_buffer){.kind = FRIT_BUFFER_SCRATCH}, 0);
-    frit_hold_buffer_since(p, step->workspace, start);
+        .first = counting->first, .count = counting->trips, .counter = carries[counting->counter], .start = start};
+    loop->free_trips = FRIT_COPY(p->arena, frit_free_trips, &trips, 1);
+    loop->workspace = frit_add_buffer(p, (frit_plan_buffer){.kind = FRIT_BUFFER_SCRATCH}, 0);
+    frit_hold_buffer_since(p, loop->workspace, start);
 }
 
 typedef struct census {

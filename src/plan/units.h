@@ -11,8 +11,9 @@ typedef struct frit_unit {
     const frit_node **inputs, **outputs;
     const char **reasons; /* Why each output of a nest is stored. */
     int input_count, output_count;
-    int updated_count; /* So many of the first outputs are made in the memory of the same inputs. */
-    int64_t strips;    /* More than 1 if it runs strip by strip, along with its neighbours. */
+    int updated_count;           /* So many of the first outputs are made in the memory of the same inputs. */
+    int64_t strips;              /* More than 1 if it runs strip by strip, along with its neighbours. */
+    const int64_t *aligned_rows; /* If so, as frit_aligned_rows has them. */
     bool joins_previous;
 } frit_unit;
 

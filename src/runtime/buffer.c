@@ -32,9 +32,13 @@ frit_status frit_buffer_create(frit_device *device, frit_type type, frit_buffer 
 
 frit_status frit_buffer_borrow(frit_device *device, frit_type type, const void *data, frit_loan loan,
                                frit_buffer **out) {
+    *out = NULL;
+    FRIT_TRY(frit_pool_borrow(device->pool, (size_t)frit_type_bytes(type)));
     *out = new_buffer(device, type, (void *)data);
-    if (!*out)
+    if (!*out) {
+        frit_pool_give_back(device->pool, (size_t)frit_type_bytes(type));
         return frit_out_of_memory();
+    }
     (*out)->borrowed = true;
     (*out)->loan = loan;
     return NULL;
@@ -52,6 +56,8 @@ frit_status frit_buffer_copy(frit_buffer *source, frit_device *device, frit_buff
 
 static void free_memory(frit_buffer *buffer) {
     frit_pool_free(buffer->device->pool, buffer->block);
+    if (buffer->borrowed)
+        frit_pool_give_back(buffer->device->pool, (size_t)frit_type_bytes(buffer->type));
     if (buffer->loan.give_back)
         buffer->loan.give_back(buffer->data, buffer->loan.context);
 }

@@ -5,12 +5,13 @@ frit_status frit_devices_create(frit_allocator *heap, const frit_options *option
     frit_devices *devices = heap->allocate(heap, sizeof *devices + sizeof(frit_device) * (size_t)options->devices);
     if (!devices)
         return frit_out_of_memory();
-    *devices = (frit_devices){.heap = heap, .references = 1};
+    *devices = (frit_devices){
+        .heap = heap, .references = 1, .memory_limit = options->memory_limit_source ? 0 : options->memory_limit};
     frit_status status = frit_threads_create(heap, options->threads, &devices->threads);
     for (; !status && devices->count < options->devices; devices->count++) {
         frit_device *device = &devices->at[devices->count];
         *device = (frit_device){.all = devices, .id = devices->count};
-        status = frit_pool_create(heap, &device->pool);
+        status = frit_pool_create(heap, (size_t)devices->memory_limit, &device->pool);
     }
     if (status)
         frit_devices_release(devices);

@@ -18,7 +18,8 @@ typedef struct frit_device {
 typedef struct frit_devices {
     frit_allocator *heap;
     frit_threads *threads;
-    void *owner; /* The door's own. */
+    int64_t memory_limit; /* That the user stated for each; or 0. */
+    void *owner;          /* The door's own. */
     _Atomic int64_t references;
     int count;
     frit_device at[];

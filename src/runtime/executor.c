@@ -83,7 +83,7 @@ static frit_status run_loop(const execution *e, const frit_step *step) {
     bool traded = false;
     for (;; traded = !traded) {
         FRIT_TRY(run_block(e, step->blocks[0]));
-        if (!(*(const uint8_t *)e->addresses[step->buffers[0]] & 1))
+        if (!*(const uint8_t *)e->addresses[step->buffers[0]])
             break;
         FRIT_TRY(run_block(e, step->blocks[1]));
         trade_places(e, step);

@@ -7,6 +7,7 @@
 #include "runtime/lock.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -29,6 +30,7 @@ struct frit_pool_block {
     char *address;
     size_t bytes;
     size_t used; /* What was asked for; 0 if the block is free. */
+    size_t warm; /* Of a free block: only so many of its first bytes may be resident. */
     shelf shelf;
     frit_pool_block *before, *after;   /* NULL at the ends of the region. */
     frit_pool_block *smaller, *larger; /* In the treap. Spare records are listed through `larger`. */
@@ -37,6 +39,7 @@ struct frit_pool_block {
 struct frit_pool {
     frit_lock lock;
     frit_allocator *heap;
+    size_t limit;
     frit_pool_block *free_blocks[SHELF_COUNT];
     frit_pool_block *spare_records;
     frit_pool_stats stats;
@@ -136,6 +139,7 @@ static void unmap_free_regions(frit_pool *pool, shelf from) {
         ASAN_UNPOISON_MEMORY_REGION(block->address, block->bytes);
         munmap(block->address, block->bytes);
         pool->stats.mapped_bytes -= block->bytes;
+        pool->stats.kept_bytes -= block->warm;
         spare_record(pool, block);
     }
 }
@@ -143,6 +147,31 @@ static void unmap_free_regions(frit_pool *pool, shelf from) {
 static void unmap_all_free_regions(frit_pool *pool) {
     for (shelf from = 0; from < SHELF_COUNT; from++)
         unmap_free_regions(pool, from);
+}
+
+static void return_pages(frit_pool *pool, frit_pool_block *tree) {
+    if (!tree)
+        return;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), lead = -(uintptr_t)tree->address % page;
+    if (tree->warm >= lead + page)
+        (void)madvise(tree->address + lead, (tree->bytes - lead) / page * page, MADV_DONTNEED);
+    pool->stats.kept_bytes -= tree->warm;
+    tree->warm = 0;
+    return_pages(pool, tree->smaller);
+    return_pages(pool, tree->larger);
+}
+
+/* For when more has come to be resident. */
+static void keep_within_limit(frit_pool *pool) {
+    if (!pool->limit || pool->stats.bytes_in_use + pool->stats.kept_bytes <= pool->limit + HUGE_PAGE)
+        return;
+    unmap_all_free_regions(pool);
+    for (shelf from = 0; from < SHELF_COUNT; from++)
+        return_pages(pool, pool->free_blocks[from]);
+}
+
+static bool passes_limit(const frit_pool *pool, size_t bytes) {
+    return pool->limit && bytes > pool->limit - pool->stats.bytes_in_use;
 }
 
 static char *map_huge_pages(size_t bytes) {
@@ -184,13 +213,19 @@ static frit_pool_block *map_region(frit_pool *pool, shelf on, size_t least) {
 
 static void free_remainder(frit_pool *pool, frit_pool_block *block, size_t kept) {
     frit_pool_block *rest = take_record(pool);
-    *rest = (frit_pool_block){block->address + kept, block->bytes - kept, 0,
-                              block->shelf,          .before = block,     .after = block->after};
+    *rest = (frit_pool_block){
+        block->address + kept, block->bytes - kept,  0, block->warm > kept ? block->warm - kept : 0, block->shelf,
+        .before = block,       .after = block->after};
     if (rest->after)
         rest->after->before = rest;
     block->after = rest;
     block->bytes = kept;
     add_free(pool, rest);
+}
+
+static void count_use(frit_pool *pool, size_t bytes) {
+    pool->stats.bytes_in_use += bytes;
+    pool->stats.peak_bytes_in_use = larger_of(pool->stats.peak_bytes_in_use, pool->stats.bytes_in_use);
 }
 
 static frit_pool_block *take_block(frit_pool *pool, shelf from, size_t used) {
@@ -210,10 +245,26 @@ static frit_pool_block *take_block(frit_pool *pool, shelf from, size_t used) {
     ASAN_UNPOISON_MEMORY_REGION(block->address, used);
     frit_pool_stats *stats = &pool->stats;
     stats->allocations++;
-    stats->bytes_in_use += used;
-    stats->peak_bytes_in_use = larger_of(stats->peak_bytes_in_use, stats->bytes_in_use);
+    count_use(pool, used);
+    stats->kept_bytes -= block->warm < bytes ? block->warm : bytes;
+    if (block->warm < bytes)
+        keep_within_limit(pool);
     stats->largest_allocation = larger_of(stats->largest_allocation, used);
     return block;
+}
+
+static frit_status refuse(size_t bytes, const char *purpose, size_t in_use, size_t limit) {
+    const double mebibyte = 1 << 20;
+    if (limit)
+        return frit_errorf(FRIT_RESOURCE_EXHAUSTED,
+                           "out of memory: %zu bytes (%.1f MiB) for %s, with %.1f MiB already in use, would pass the "
+                           "limit of %.1f MiB; raise FRIT_MEMORY_LIMIT, use smaller arrays, or drop some that are held",
+                           bytes, (double)bytes / mebibyte, purpose, (double)in_use / mebibyte,
+                           (double)limit / mebibyte);
+    return frit_errorf(FRIT_RESOURCE_EXHAUSTED,
+                       "out of memory: the system refused %zu bytes (%.1f MiB) for %s, with %.1f MiB already in use; "
+                       "use smaller arrays, or drop some that are held",
+                       bytes, (double)bytes / mebibyte, purpose, (double)in_use / mebibyte);
 }
 
 frit_status frit_pool_allocate(frit_pool *pool, size_t bytes, frit_purpose purpose, frit_pool_block **out) {
@@ -222,21 +273,39 @@ frit_status frit_pool_allocate(frit_pool *pool, size_t bytes, frit_purpose purpo
         return NULL;
     shelf for_array = bytes < SMALL_ARRAY ? SMALL_ARRAYS : LARGE_ARRAYS;
     frit_lock_acquire(&pool->lock);
-    *out = take_block(pool, purpose == FRIT_FOR_SCRATCH ? SCRATCH : for_array, bytes);
+    bool is_over = passes_limit(pool, bytes);
+    *out = is_over ? NULL : take_block(pool, purpose == FRIT_FOR_SCRATCH ? SCRATCH : for_array, bytes);
     size_t in_use = pool->stats.bytes_in_use;
     frit_lock_release(&pool->lock);
-    if (*out)
-        return NULL;
-    const double mebibyte = 1 << 20;
-    return frit_errorf(FRIT_RESOURCE_EXHAUSTED,
-                       "out of memory: the system refused %zu bytes (%.1f MiB) for %s, with %.1f MiB already in use; "
-                       "use smaller arrays, or drop some that are held",
-                       bytes, (double)bytes / mebibyte,
-                       purpose == FRIT_FOR_SCRATCH ? "a program's scratch" : "an array", (double)in_use / mebibyte);
+    return *out ? NULL
+                : refuse(bytes, purpose == FRIT_FOR_SCRATCH ? "a program's scratch" : "an array", in_use,
+                         is_over ? pool->limit : 0);
+}
+
+frit_status frit_pool_borrow(frit_pool *pool, size_t bytes) {
+    frit_lock_acquire(&pool->lock);
+    size_t in_use = pool->stats.bytes_in_use;
+    bool is_over = passes_limit(pool, bytes);
+    if (!is_over) {
+        count_use(pool, bytes);
+        keep_within_limit(pool);
+    }
+    frit_lock_release(&pool->lock);
+    return is_over ? refuse(bytes, "an array", in_use, pool->limit) : NULL;
+}
+
+void frit_pool_give_back(frit_pool *pool, size_t bytes) {
+    frit_lock_acquire(&pool->lock);
+    pool->stats.bytes_in_use -= bytes;
+    frit_lock_release(&pool->lock);
 }
 
 static void absorb_next(frit_pool *pool, frit_pool_block *block) {
     frit_pool_block *next = block->after;
+    if (next->warm) {
+        pool->stats.kept_bytes += block->bytes - block->warm;
+        block->warm = block->bytes + next->warm;
+    }
     block->bytes += next->bytes;
     block->after = next->after;
     if (block->after)
@@ -252,6 +321,8 @@ void frit_pool_free(frit_pool *pool, frit_pool_block *block) {
     ASAN_POISON_MEMORY_REGION(block->address, block->bytes);
     pool->stats.bytes_in_use -= block->used;
     block->used = 0;
+    block->warm = block->bytes;
+    pool->stats.kept_bytes += block->warm;
     if (block->after && !block->after->used) {
         remove_free(pool, block->after);
         absorb_next(pool, block);
@@ -280,11 +351,11 @@ frit_pool_stats frit_pool_describe(frit_pool *pool) {
     return stats;
 }
 
-frit_status frit_pool_create(frit_allocator *heap, frit_pool **out) {
+frit_status frit_pool_create(frit_allocator *heap, size_t limit, frit_pool **out) {
     *out = heap->allocate(heap, sizeof **out);
     if (!*out)
         return frit_out_of_memory();
-    **out = (frit_pool){.heap = heap};
+    **out = (frit_pool){.heap = heap, .limit = limit};
     frit_lock_begin(&(*out)->lock, NULL, NULL);
     return NULL;
 }

@@ -57,7 +57,7 @@ static void check_expectations(frit_arena *arena, const char *source, const frit
     const frit_module *optimised = &frit_executable_describe(executable)->module;
     frit_text program_text = {.arena = arena}, steps = {.arena = arena};
     frit_print_module(&program_text, optimised, false);
-    list_steps(&steps, frit_make_plan(arena, optimised).main);
+    list_steps(&steps, frit_executable_describe(executable)->plan->main);
 
     for (const char *line = source; strncmp(line, "//", 2) == 0; line = strchr(line, '\n') + 1) {
         char key[8], wanted[256];

@@ -20,6 +20,8 @@ typedef struct trial {
     const program *p;
     outcome *outcome; /* Shared with the parent, which after a crash reads there what was under way. */
     frit_options options;
+    int64_t cache_bytes;
+    frit_executable_info last; /* Of the latest compile; only its numbers last. */
     FRIT_VECTOR(struct guarded) buffers;
 } trial;
 
@@ -82,21 +84,26 @@ static void *place_parameter(trial *t, const frit_executable_info *info, int ind
 }
 
 static void note_stage(const trial *t, const char *stage) {
-    (void)snprintf(t->outcome->message, sizeof t->outcome->message, "%s for %s, threads: %d", stage,
-                   frit_isa_name(t->options.isa), t->options.threads);
+    (void)snprintf(t->outcome->message, sizeof t->outcome->message,
+                   "%s for %s, threads: %d, limit: %" PRId64 ", cache: %" PRId64, stage, frit_isa_name(t->options.isa),
+                   t->options.threads, t->options.memory_limit, t->cache_bytes);
 }
 
 static void *const *run(trial *t, frit_threads *threads) {
     const frit_function *main = t->p->module.main;
     t->options.threads = frit_threads_count(threads);
     t->buffers.count = 0;
-    frit_compile_request request = {
-        .module = &t->p->module, .options = t->options, .constants_are_data = t->p->constants_are_data};
+    frit_compile_request request = {.module = &t->p->module,
+                                    .options = t->options,
+                                    .constants_are_data = t->p->constants_are_data,
+                                    .takes_least = true,
+                                    .cache_bytes = t->cache_bytes};
     frit_executable *executable;
     note_stage(t, "compiling");
     frit_require(frit_compile(t->arena->heap, &request, &executable));
 
     const frit_executable_info *info = frit_executable_describe(executable);
+    t->last = *info;
     void **parameters = FRIT_ARRAY(t->arena, void *, main->parameter_count);
     void **results = FRIT_ARRAY(t->arena, void *, main->result_count);
     for (int i = 0; i < main->parameter_count; i++)
@@ -149,28 +156,55 @@ static const bounded *expected_results(const trial *t) {
     return results;
 }
 
+static void run_alone_and_together(trial *t, frit_threads *threads, const bounded *expected) {
+    const frit_function *main = t->p->module.main;
+    void *const *alone = run(t, NULL);
+    for (int i = 0; i < main->result_count; i++)
+        compare(t, i, alone[i], expected[i]);
+    void *const *together = run(t, threads);
+    for (int i = 0; i < main->result_count; i++) {
+        compare(t, i, together[i], expected[i]);
+        if (memcmp(alone[i], together[i], (size_t)frit_type_bytes(main->results[i]->type)) != 0)
+            frit_fail(FRIT_DATA_LOSS, "result %d has other bits than with one thread", i);
+    }
+}
+
+/* First with the least memory, then with just that as the limit, and then with one between that and what it would like.
+ */
+static void run_under_limits(trial *t, frit_threads *threads, const bounded *expected) {
+    int64_t wanted = t->last.peak_bytes, least = 0;
+    for (int round = 0; round < 3 && least < wanted; round++) {
+        t->options.memory_limit = round == 0   ? 1
+                                  : round == 1 ? least
+                                               : least + (wanted - least) * (int64_t)(t->p->seed % 7 + 1) / 8;
+        void *const *results = run(t, threads);
+        for (int i = 0; i < t->p->module.main->result_count; i++)
+            compare(t, i, results[i], expected[i]);
+        if (round && t->last.peak_bytes > t->options.memory_limit)
+            frit_fail(FRIT_DATA_LOSS, "it takes %" PRId64 " bytes, though it can do with %" PRId64, t->last.peak_bytes,
+                      least);
+        least = round ? least : t->last.peak_bytes;
+        t->outcome->is_fitted |= least < wanted;
+    }
+}
+
 static void run_trials(void *context) {
     trial *t = context;
-    const frit_function *main = t->p->module.main;
-    frit_verify(t->arena, main);
+    frit_verify(t->arena, t->p->module.main);
     const bounded *expected = expected_results(t);
     frit_threads *threads;
     frit_require(frit_threads_create(t->arena->heap, MANY_THREADS, &threads));
     frit_require(frit_options_from_environment(&t->options));
     t->options.strict = t->p->strict;
-    for (t->options.isa = 0; t->options.isa < FRIT_ISA_COUNT; t->options.isa++) {
-        if (!frit_isa_available(t->options.isa))
-            continue;
-        void *const *alone = run(t, NULL);
-        for (int i = 0; i < main->result_count; i++)
-            compare(t, i, alone[i], expected[i]);
-        void *const *together = run(t, threads);
-        for (int i = 0; i < main->result_count; i++) {
-            compare(t, i, together[i], expected[i]);
-            if (memcmp(alone[i], together[i], (size_t)frit_type_bytes(main->results[i]->type)) != 0)
-                frit_fail(FRIT_DATA_LOSS, "result %d has other bits than with one thread", i);
-        }
-    }
+    t->options.memory_limit = 0;
+    for (t->options.isa = 0; t->options.isa < FRIT_ISA_COUNT; t->options.isa++)
+        if (frit_isa_available(t->options.isa))
+            run_alone_and_together(t, threads, expected);
+    t->options.isa = frit_best_isa();
+    /* A cache so small that these arrays are worth slicing for it. */
+    t->cache_bytes = INT64_C(16) << t->p->seed % 12;
+    run_alone_and_together(t, threads, expected);
+    run_under_limits(t, threads, expected);
 }
 
 static void conclude(outcome *o, verdict v, const char *reason) {

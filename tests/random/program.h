@@ -25,11 +25,13 @@ typedef enum verdict {
 typedef struct outcome {
     verdict verdict;
     int64_t exact, bounded, unchecked; /* The results' elements, by how they were compared. */
+    bool is_fitted;                    /* It was made to do with less memory. */
     char message[1024];
 } outcome;
 
-/* Compiles and runs the program on every instruction set, with one thread and with several, and compares the results
- * with the evaluator's. That happens in a child process, so a crash or a hang is an outcome too. */
+/* Compiles and runs the program on every instruction set, with one thread and with several, and under tight limits, and
+ * compares the results with the evaluator's. That happens in a child process, so a crash or a hang is an outcome too.
+ */
 outcome check_program(const program *p, bool quietly);
 
 /* Returns a smaller program that `fails` still holds for. */

@@ -57,7 +57,7 @@ static void report(frit_arena *arena, program p, outcome failure) {
 
 TEST(random_programs_agree_with_the_evaluator) {
     uint64_t first = setting("FRIT_RANDOM_SEED", 1), count = setting("FRIT_RANDOM_COUNT", QUICK_COUNT);
-    uint64_t most_failures = setting("FRIT_RANDOM_FAILURES", DEFAULT_FAILURES), failures = 0, done = 0;
+    uint64_t most_failures = setting("FRIT_RANDOM_FAILURES", DEFAULT_FAILURES), failures = 0, done = 0, fitted = 0;
     /* Each program weighs the same, whatever its size. */
     double exact = 0, within_bounds = 0, unchecked = 0;
     for (frit_arena *scratch = frit_arena_child(arena); done < count && failures < most_failures; done++) {
@@ -67,6 +67,7 @@ TEST(random_programs_agree_with_the_evaluator) {
             failures++;
             report(scratch, p, o);
         }
+        fitted += o.is_fitted;
         double elements = fmax((double)(o.exact + o.bounded + o.unchecked), 1);
         exact += (double)o.exact / elements;
         within_bounds += (double)o.bounded / elements;
@@ -74,10 +75,11 @@ TEST(random_programs_agree_with_the_evaluator) {
         frit_arena_end(scratch);
     }
     double percent = fmax(exact + within_bounds + unchecked, 1) / 100;
-    printf("%" PRIu64
-           " programs; of their elements, %.1f%% must be exact, %.1f%% are bounded, and %.1f%% have no bound\n",
-           done, exact / percent, within_bounds / percent, unchecked / percent);
+    printf("%" PRIu64 " programs, %" PRIu64 " also with less memory; of their elements, %.1f%% must be exact, %.1f%% "
+                                            "are bounded, and %.1f%% have no bound\n",
+           done, fitted, exact / percent, within_bounds / percent, unchecked / percent);
     CHECK_EQ(failures, 0);
     /* Bounds that give up would pass anything. */
     CHECK(done < QUICK_COUNT || unchecked / percent < 10);
+    CHECK(done < QUICK_COUNT || fitted > done / 10);
 }

@@ -113,9 +113,9 @@ TEST(borrowed_memory_is_copied_but_not_donated_and_goes_back_once) {
     frit_require(frit_buffer_copy(borrowed, &devices[1], &copy));
     frit_arena_defer(arena, destroy_buffer, copy);
     CHECK(memcmp(copy->data, host, sizeof host) == 0);
-    CHECK(in_use(&devices[0]) == 0 && in_use(&devices[1]) == sizeof host && returns == 0);
+    CHECK(in_use(&devices[0]) == sizeof host && in_use(&devices[1]) == sizeof host && returns == 0);
     frit_buffer_delete(borrowed);
-    CHECK_EQ(returns, 1);
+    CHECK(returns == 1 && in_use(&devices[0]) == 0);
     frit_buffer_destroy(borrowed);
     CHECK_EQ(returns, 1);
 }

@@ -13,7 +13,7 @@ static void destroy_pool(void *pool) {
 
 static frit_pool *make_pool(frit_arena *arena) {
     frit_pool *pool;
-    frit_require(frit_pool_create(arena->heap, &pool));
+    frit_require(frit_pool_create(arena->heap, 0, &pool));
     frit_arena_defer(arena, destroy_pool, pool);
     return pool;
 }

@@ -121,7 +121,7 @@ static void emit_while(loop_lowering *s, const frit_step *step) {
     frit_value zero = frit_emit_bits(e, FRIT_T_INDEX, 0);
     frit_emit_loop(e, zero, frit_emit_bits(e, FRIT_T_INDEX, INT64_MAX));
     emit_block(s, step->blocks[0]);
-    frit_emit1(e, FRIT_K_WHILE, read_scalar(s, &array_of(s, step->buffers[0])->array, FRIT_BOOL));
+    frit_emit1(e, FRIT_K_WHILE, read_scalar(s, &array_of(s, step->buffers[0])->array, FRIT_U8));
     emit_block(s, step->blocks[1]);
     for (int i = 1; i < step->buffer_count; i += 2)
         copy_buffer(s, step->buffers[i + 1], step->buffers[i]);

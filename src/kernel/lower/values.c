@@ -118,7 +118,8 @@ static frit_element compute_element(frit_lowering *l, const frit_node *node, fri
 static bool must_be_opaque(const frit_lowering *l, const frit_node *node) {
     bool chooses = node->op == FRIT_OP_PAD || node->op == FRIT_OP_CONCATENATE ||
                    node->op == FRIT_OP_DYNAMIC_UPDATE_SLICE || node->op == FRIT_OP_SELECT;
-    return chooses || node->op == FRIT_OP_REDUCE || (!l->frame && l->is_stored[node->id]);
+    return chooses || node->op == FRIT_OP_REDUCE || node->op == FRIT_OP_REDUCE_PRECISION ||
+           (!l->frame && l->is_stored[node->id]);
 }
 
 static bool same_value(const void *item, const void *key) {

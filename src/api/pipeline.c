@@ -1,0 +1,246 @@
+/* The pipeline. A plan is first made for speed alone. Only if that needs too much is the program fitted, to budgets
+ * that shrink by what each attempt overshot, and at last to none at all. */
+#include "api/pipeline.h"
+
+#include "backends/cpu/backend.h"
+#include "base/log.h"
+#include "base/sizes.h"
+#include "ir/verify.h"
+#include "passes/passes.h"
+#include "plan/cost.h"
+#include "plan/fit/fit.h"
+
+static const frit_pass *const simplifying_passes[] = {
+    &frit_normalize_pass, &frit_absorb_layouts_pass, &frit_features_last_pass,
+    &frit_expand_pass,    &frit_contractions_pass,   &frit_vector_forms_pass,
+};
+/* Between these come fitting, and then what trades memory for speed: the loops pass, and tiling. */
+static const frit_pass *const finishing_passes[] = {&frit_reductions_pass, &frit_carries_pass};
+
+enum {
+    CACHE_BYTES = 1 << 20, /* The second-level cache of one core, on most processors. */
+    FITTINGS = 3,
+    WASTE_SHARE = 50,          /* Of the limit, left for gaps between buffers. */
+    WORKSPACE_BYTES = 2 << 20, /* Left for each thread's, */
+    WORKSPACE_SHARE = 8,       /* but no more than this share of the limit. */
+};
+
+typedef struct pipeline {
+    frit_arena *arena;
+    const frit_compile_request *request;
+    frit_observer *observer;
+    frit_executable_info *info; /* Has the simplified module until a plan is taken. */
+} pipeline;
+
+/* What a plan may do for speed, though it may take more memory. Each allows those after it. */
+typedef enum liberty { TILES, STRIPS, NOTHING } liberty;
+
+/* A module on its way through the stages. */
+typedef struct draft {
+    frit_module module;
+    frit_arena *own; /* What only this draft needs, and the next pass frees. May be NULL. */
+} draft;
+
+typedef struct attempt {
+    frit_arena *arena;
+    frit_module module;
+    frit_plan *plan;
+    frit_cpu_program program;
+    int64_t scratch_bytes; /* Only a lower bound, if there are no routines. */
+    frit_fitting fitting;
+} attempt;
+
+static void rewrite_draft(frit_arena *parent, frit_rewriter *rewriter, const frit_pass *pass, draft *d) {
+    rewriter->arena = frit_arena_child(parent);
+    d->module.main = frit_rewrite(rewriter, pass, d->module.main);
+    if (d->own)
+        frit_arena_end(d->own);
+    d->own = rewriter->arena;
+}
+
+static void run_pass(const pipeline *p, frit_arena *parent, const frit_pass *pass, draft *d) {
+    if (pass == &frit_features_last_pass ? !frit_wants_features_last(d->module.main)
+                                         : !frit_pass_applies(pass, d->module.main))
+        return;
+    frit_text trace = {.arena = parent};
+    frit_rewriter rewriter = {.simplifies = true, .trace = p->request->options.log >= FRIT_LOG_DEBUG ? &trace : NULL};
+    rewrite_draft(parent, &rewriter, pass, d);
+    p->info->ops = p->info->ops ? p->info->ops : rewriter.ops_seen;
+    frit_observe_stage(p->observer, pass->name, &d->module, frit_text_str(&trace));
+}
+
+void frit_simplify_module(frit_arena *arena, const frit_compile_request *request, frit_observer *observer,
+                          frit_executable_info *info) {
+    pipeline p = {arena, request, observer, info};
+    draft d = {info->module, NULL};
+    if (request->constants_are_data)
+        rewrite_draft(arena, &(frit_rewriter){0}, &frit_hide_constants_pass, &d);
+    for (size_t i = 0; i < FRIT_COUNT(simplifying_passes); i++)
+        run_pass(&p, arena, simplifying_passes[i], &d);
+    info->module = d.module;
+}
+
+static int64_t cache_bytes(const pipeline *p) {
+    return p->request->cache_bytes ? p->request->cache_bytes : CACHE_BYTES;
+}
+
+static frit_module finish_module(const pipeline *p, frit_arena *arena, frit_module module, liberty allowed) {
+    draft d = {module, frit_arena_child(arena)};
+    if (allowed == TILES) {
+        run_pass(p, arena, &frit_loops_pass, &d);
+        const frit_function *whole = d.module.main;
+        d.module.main = frit_tile(d.own, whole, cache_bytes(p));
+        if (d.module.main != whole)
+            frit_observe_stage(p->observer, "tile", &d.module, (frit_str){0});
+    }
+    for (size_t i = 0; i < FRIT_COUNT(finishing_passes); i++)
+        run_pass(p, arena, finishing_passes[i], &d);
+    frit_verify(arena, d.module.main);
+    return d.module;
+}
+
+/* A limit of 0 asks for the least. With any other, it stops before making routines for a plan that cannot fit. */
+static attempt try_plan(const pipeline *p, frit_module module, liberty allowed, int64_t limit) {
+    attempt a = {.arena = frit_arena_child(p->arena)};
+    a.module = finish_module(p, a.arena, module, allowed);
+    frit_plan plan = frit_make_plan(a.arena, &a.module, allowed <= STRIPS);
+    a.plan = FRIT_COPY(a.arena, frit_plan, &plan, 1);
+    int64_t tables = (int64_t)frit_executor_scratch_bytes(a.plan);
+    a.scratch_bytes = tables + frit_peak_live_bytes(a.arena, a.plan);
+    if (limit && a.scratch_bytes > limit)
+        return a;
+    const frit_options *options = &p->request->options;
+    a.program =
+        frit_compile_for_cpu(a.arena, a.plan, (frit_cpu_target){options->isa, options->threads, options->strict, 0},
+                             p->request->resolver, limit - limit / WASTE_SHARE - tables);
+    frit_assign_offsets(a.arena, a.plan);
+    frit_check_offsets(a.arena, a.plan);
+    a.scratch_bytes = (int64_t)frit_executor_scratch_bytes(a.plan);
+    return a;
+}
+
+/* Fitting leaves a graph for each of its rounds, so the last is copied away from them. */
+static draft fit_module(const pipeline *p, int64_t budget, frit_fitting *fitting) {
+    draft d = {p->info->module, frit_arena_child(p->arena)};
+    d.module.main = frit_fit(d.own, d.module.main, budget, cache_bytes(p), fitting);
+    rewrite_draft(p->arena, &(frit_rewriter){0}, &(frit_pass){0}, &d);
+    frit_observe_stage(p->observer, "fit", &d.module, (frit_str){0});
+    return d;
+}
+
+/* Fitting does not know what tiles and strips save, so the least of all ways is taken, by its live bytes. */
+static attempt plan_frugally(const pipeline *p) {
+    frit_fitting fittings[2] = {0};
+    frit_module modules[] = {p->info->module, fit_module(p, 0, &fittings[1]).module};
+    int best = 0;
+    liberty best_allowed = TILES;
+    int64_t least = INT64_MAX;
+    for (int fitted = 0; fitted < 2; fitted++)
+        for (liberty allowed = TILES; allowed <= (fitted ? NOTHING : STRIPS); allowed++) {
+            attempt a = try_plan(p, modules[fitted], allowed, 1);
+            if (a.scratch_bytes < least) {
+                least = a.scratch_bytes;
+                best = fitted;
+                best_allowed = allowed;
+            }
+            frit_arena_end(a.arena);
+        }
+    attempt a = try_plan(p, modules[best], best_allowed, 0);
+    a.fitting = fittings[best];
+    return a;
+}
+
+static attempt plan_tightly(const pipeline *p, int64_t limit) {
+    int64_t budget = limit - limit / WASTE_SHARE -
+                     frit_min((int64_t)p->request->options.threads * WORKSPACE_BYTES, limit / WORKSPACE_SHARE);
+    for (int round = 0; round < FITTINGS && budget > 0; round++) {
+        frit_fitting fitting;
+        draft fitted = fit_module(p, budget, &fitting);
+        int64_t overshoot = INT64_MAX;
+        for (liberty allowed = TILES; allowed <= NOTHING; allowed++) {
+            attempt a = try_plan(p, fitted.module, allowed, limit);
+            a.fitting = fitting;
+            if (a.scratch_bytes <= limit)
+                return a;
+            overshoot = frit_min(overshoot, a.scratch_bytes - limit);
+            frit_arena_end(a.arena);
+        }
+        frit_arena_end(fitted.own);
+        if (fitting.peak > budget)
+            break;
+        budget = fitting.peak - overshoot - frit_max(overshoot / 2, limit / WASTE_SHARE << round);
+    }
+    return plan_frugally(p);
+}
+
+static void log_fitting(const pipeline *p, const attempt *a, int64_t wanted_bytes, double plain_flops) {
+    frit_text done = {.arena = p->arena};
+    const frit_fitting *fitting = &a->fitting;
+    if (fitting->sliced_regions)
+        frit_text_printf(&done, "; sliced %d region%s, into %s%lld slices", fitting->sliced_regions,
+                         fitting->sliced_regions > 1 ? "s" : "", fitting->sliced_regions > 1 ? "up to " : "",
+                         (long long)fitting->most_slices);
+    if (fitting->recomputed_values)
+        frit_text_printf(&done, "; recomputes %d array%s", fitting->recomputed_values,
+                         fitting->recomputed_values > 1 ? "s" : "");
+    if (!done.size)
+        frit_text_printf(&done, "; gave up what trades memory for speed");
+    double extra = p->info->flops + p->info->transcendentals - plain_flops;
+    frit_log(p->request->options.log, FRIT_LOG_WARNING,
+             "fitted %.*s, from at least %s of scratch to %s%s; %.1f%% more flops",
+             FRIT_STR_ARG(p->info->module.name.size ? p->info->module.name : frit_str_of("main")),
+             frit_size_name(p->arena, wanted_bytes), frit_size_name(p->arena, a->scratch_bytes), done.data,
+             extra > 0 ? 100 * extra / plain_flops : 0);
+}
+
+int64_t frit_argument_bytes(const frit_function *main) {
+    int64_t bytes = 0;
+    for (int i = 0; i < main->parameter_count; i++)
+        bytes = frit_add_saturating(bytes, frit_type_bytes(main->nodes[i]->type));
+    return bytes;
+}
+
+int64_t frit_result_bytes(const frit_function *main, const int *aliases) {
+    int64_t bytes = 0;
+    for (int i = 0; i < main->result_count; i++)
+        bytes = frit_add_saturating(bytes, aliases[i] < 0 ? frit_type_bytes(main->results[i]->type) : 0);
+    return bytes;
+}
+
+static void describe(frit_executable_info *info, const attempt *a) {
+    frit_cost cost = frit_plan_cost(a->plan);
+    info->module = a->module;
+    info->plan = a->plan;
+    info->routines = a->program.routines;
+    info->kernel_uses = a->program.kernel_uses;
+    info->flops = cost.flops;
+    info->transcendentals = cost.transcendentals;
+    info->bytes_accessed = cost.bytes_accessed;
+    info->result_aliases = a->plan->result_aliases;
+    info->scratch_bytes = (size_t)a->scratch_bytes;
+    info->peak_bytes = frit_argument_bytes(a->module.main) + frit_result_bytes(a->module.main, info->result_aliases) +
+                       a->scratch_bytes;
+    info->code_bytes = a->program.code_bytes;
+    for (int i = 0; i < a->plan->buffer_count; i++)
+        if (a->plan->buffers[i].kind == FRIT_BUFFER_CONSTANT)
+            info->constant_bytes += (size_t)a->plan->buffers[i].bytes;
+    *(info->options.isa == FRIT_ISA_PORTABLE ? &info->interpreted : &info->native) = a->program.generated;
+    info->library = a->program.library;
+    info->kernels = a->program.generated + a->program.library;
+}
+
+void frit_plan_within(frit_arena *arena, const frit_compile_request *request, frit_observer *observer,
+                      int64_t scratch_limit, frit_executable_info *info) {
+    pipeline p = {arena, request, observer, info};
+    attempt fast = try_plan(&p, info->module, TILES, frit_max(scratch_limit, 1));
+    if (fast.scratch_bytes <= scratch_limit) {
+        describe(info, &fast);
+        return;
+    }
+    frit_cost plain = frit_plan_cost(fast.plan);
+    frit_arena_end(fast.arena);
+    attempt fitted = plan_tightly(&p, scratch_limit);
+    describe(info, &fitted);
+    if (fitted.scratch_bytes <= scratch_limit)
+        log_fitting(&p, &fitted, fast.scratch_bytes, plain.flops + plain.transcendentals);
+}

@@ -1,0 +1,23 @@
+/* Slicing and recomputing: to fit a budget of memory, or because it is faster. Both take a function that the passes up
+ * to vector-forms have been through, and keep its results, but for the grouping of sums. */
+#ifndef FRIT_PLAN_FIT_FIT_H
+#define FRIT_PLAN_FIT_FIT_H
+
+#include "ir/graph.h"
+
+/* What was done to fit. */
+typedef struct frit_fitting {
+    int sliced_regions;
+    int64_t most_slices;
+    int recomputed_values;
+
+    int64_t peak; /* An estimate of the scratch that is left. */
+} frit_fitting;
+
+/* Brings the scratch down to the budget, or as near as it can. `cache_bytes` is what one core keeps near. */
+const frit_function *frit_fit(frit_arena *arena, const frit_function *function, int64_t budget, int64_t cache_bytes,
+                              frit_fitting *fitting);
+/* Slices the regions whose arrays then stay in a cache. Returns the same function if there are none. */
+const frit_function *frit_tile(frit_arena *arena, const frit_function *function, int64_t cache_bytes);
+
+#endif

@@ -1,0 +1,224 @@
+#include "plan/fit/price.h"
+
+#include "plan/cost.h"
+
+#include <math.h>
+
+/* In nanoseconds, with every core at work. */
+static const double NEAR_BYTE = 0.01, SHARED_BYTE = 0.04, FAR_BYTE = 0.09; /* In each cache, and in memory. */
+static const double COPIED_BYTE = 0.03; /* Into a slice or out of it, or into the library's panels. */
+static const double FLOP = 0.007, SIMPLE_OP = 0.01, COSTLY_OP = 0.1;
+static const double LONE_STEP = 150, SHARED_STEP = 3000; /* On one thread, and with threads that meet after it. */
+
+enum {
+    SHARED_CACHE_RATIO = 32,
+    ROWS_SHARING_LOADS = 4, /* A kernel reads a broadcast operand again for every so many rows. */
+};
+
+/* An array that the region reads from outside, or reads many times. */
+typedef struct traffic {
+    double bytes;
+    unsigned cuts;      /* A bit for each that it has. It is read again for every slice along the others. */
+    bool is_packed;     /* By the library. */
+    double usual_reads; /* Without slices. */
+} traffic;
+
+typedef struct bill {
+    frit_machine_model model;
+    const frit_region *region;
+    FRIT_VECTOR(traffic) inputs;
+    double held_bytes;   /* The most that members have in memory at once. */
+    double passed_bytes; /* Between the library and other members. Among the others, strips have done their part. */
+    double copied_bytes, summed_bytes, largest_sum;
+    int steps;
+} bill;
+
+double frit_op_nanoseconds(const frit_node *op) {
+    if (frit_has_trait(op, FRIT_TRAIT_LIBRARY))
+        return FLOP * frit_library_flops(op);
+    double total = 0;
+    for (int r = 0; (op->op == FRIT_OP_WHILE || op->op == FRIT_OP_CASE) && r < op->region_count; r++)
+        for (int i = 0; i < op->regions[r]->node_count; i++)
+            total += frit_op_nanoseconds(op->regions[r]->nodes[i]);
+    if (op->op == FRIT_OP_REDUCE || op->op == FRIT_OP_SCAN || frit_has_trait(op, FRIT_TRAIT_ELEMENTWISE))
+        total += (frit_has_trait(op, FRIT_TRAIT_COSTLY) ? COSTLY_OP : SIMPLE_OP) *
+                 (double)frit_type_elements(op->operands[0]->type);
+    return total;
+}
+
+double frit_memory_nanoseconds(int64_t bytes) {
+    return FAR_BYTE * (double)bytes;
+}
+
+static double byte_time(const bill *b, double bytes, bool is_one_thread) {
+    double cache = (double)b->model.cache_bytes;
+    return bytes <= cache && is_one_thread ? NEAR_BYTE : bytes <= SHARED_CACHE_RATIO * cache ? SHARED_BYTE : FAR_BYTE;
+}
+
+/* The size of the stored array that a value is mostly made from, if that is smaller. */
+static int64_t source_bytes(const frit_facts *facts, const frit_node *value) {
+    int64_t bytes = frit_type_bytes(value->type);
+    for (const frit_node *op = frit_producer_of(value); !facts->of[op->id].is_stored; op = frit_producer_of(value)) {
+        if (!op->operand_count)
+            return 0;
+        value = op->operands[0];
+        bytes = frit_min(bytes, frit_type_bytes(value->type));
+    }
+    return bytes;
+}
+
+static void add_input(bill *b, const frit_node *op, int k) {
+    const frit_region *region = b->region;
+    const frit_node *value = op->operands[k], *reader = op;
+    frit_cuts dimensions, factors;
+    frit_cut_dimensions(region, op, k, frit_mark_of(region, op)->factors, &dimensions);
+    bool is_packed = frit_has_trait(op, FRIT_TRAIT_LIBRARY);
+    if (!is_packed && value->op == FRIT_OP_BROADCAST && frit_cut_factors(region, value, dimensions, &factors)) {
+        frit_cut_dimensions(region, value, 0, factors, &dimensions);
+        reader = value;
+        value = value->operands[0];
+    }
+    traffic input = {(double)source_bytes(region->facts, value), 0, is_packed, 1};
+    for (int c = 0; c < region->cut_count; c++)
+        input.cuts |= (unsigned)(dimensions.at[c] >= 0) << c;
+    if (!is_packed)
+        input.usual_reads = (double)frit_type_elements(frit_result_type(reader, 0)) /
+                            (double)frit_max(frit_type_elements(value->type), 1) / ROWS_SHARING_LOADS;
+    FRIT_PUSH(region->facts->arena, b->inputs, input);
+}
+
+static bool meets_library(const frit_region *region, const frit_node *value) {
+    const frit_node_facts *facts = &region->facts->of[value->id];
+    for (int r = 0; r < facts->readers.count; r++) {
+        const frit_node *reader = facts->readers.at[r];
+        if (frit_is_member(region, reader) &&
+            (frit_has_trait(reader, FRIT_TRAIT_LIBRARY) || (frit_is_reshape(reader) && meets_library(region, reader))))
+            return true;
+    }
+    return false;
+}
+
+/* `changes` gets, for each id from the region's first, by how much the bytes that members hold change there. */
+static void add_member(bill *b, const frit_node *op, double *changes) {
+    const frit_region *region = b->region;
+    const frit_node_facts *facts = &region->facts->of[op->id];
+    bool is_library = frit_has_trait(op, FRIT_TRAIT_LIBRARY);
+    for (int k = 0; k < op->operand_count; k++)
+        if ((!frit_is_member(region, op->operands[k]) || op->op == FRIT_OP_BROADCAST) &&
+            op->operands[k]->type.shape.count)
+            add_input(b, op, k);
+    b->steps += facts->is_stored;
+    for (int i = 0; i < frit_result_count(op); i++) {
+        const frit_node *value = facts->values[i];
+        double bytes = (double)frit_type_bytes(frit_result_type(op, i));
+        if (frit_mark_of(region, op)->is_summed) {
+            b->summed_bytes += op->op == FRIT_OP_SCATTER ? 0 : bytes;
+            b->largest_sum = fmax(b->largest_sum, is_library ? bytes : 0);
+        } else if (value && facts->is_stored) {
+            bool is_output = frit_mark_of(region, value)->is_output, is_read = meets_library(region, value);
+            changes[op->id - region->first] += bytes;
+            changes[frit_min(region->facts->of[value->id].reach, region->last) + 1 - region->first] -= bytes;
+            b->passed_bytes += is_library || is_read ? (is_output ? 1 : 2) * bytes : 0;
+            b->copied_bytes += is_output && (is_library || is_read) ? bytes : 0;
+        }
+    }
+}
+
+static bill draw_up(const frit_region *region, frit_machine_model model) {
+    bill b = {.model = model, .region = region};
+    double *changes = FRIT_ARRAY(region->facts->arena, double, region->last - region->first + 2), held = 0;
+    for (int id = region->first; id <= region->last; id++) {
+        const frit_node *op = region->facts->function->nodes[id];
+        if (frit_mark_of(region, op)->is_member)
+            add_member(&b, op, changes);
+        held += changes[id - region->first];
+        b.held_bytes = fmax(b.held_bytes, held);
+    }
+    return b;
+}
+
+static frit_price price_of(const bill *b, const int64_t *slice_rows) {
+    const frit_region *region = b->region;
+    double shares[FRIT_MAX_CUTS], share = 1, slices = 1, time = 0, copied_input = 0;
+    for (int c = 0; c < region->cut_count; c++) {
+        shares[c] = (double)slice_rows[c] / (double)region->rows[c];
+        share *= shares[c];
+        slices *= (double)frit_ceil_div(region->rows[c], slice_rows[c]);
+    }
+    bool is_one_thread = b->model.is_one_thread || !region->has_sums;
+    for (const traffic *input = b->inputs.at; input < b->inputs.at + b->inputs.count; input++) {
+        double part = input->bytes;
+        for (int c = 0; c < region->cut_count; c++)
+            part *= input->cuts >> c & 1 ? shares[c] : 1;
+        double usual = fmax(input->usual_reads, 1) * input->bytes, again = fmax(slices * part - usual, 0);
+        double near = byte_time(b, part, true), far = byte_time(b, input->bytes, true);
+        bool stays = !(input->cuts & ~(1U << region->outermost));
+        time += again * ((stays ? near : far) + (input->is_packed ? COPIED_BYTE : 0));
+        time += (usual - (stays ? input->bytes : fmin(slices * part, usual))) * (near - far);
+        time += input->is_packed && input->cuts ? COPIED_BYTE * slices * part : 0;
+        copied_input = fmax(copied_input, input->is_packed && input->cuts ? 2 * part : 0);
+    }
+    double held = share * b->held_bytes + copied_input;
+    time += b->passed_bytes * (byte_time(b, held, is_one_thread) - byte_time(b, b->held_bytes, b->model.is_one_thread));
+    time += COPIED_BYTE * b->copied_bytes + slices * b->steps * (is_one_thread ? LONE_STEP : SHARED_STEP);
+    time += slices * 3 * b->summed_bytes * byte_time(b, b->summed_bytes, b->model.is_one_thread);
+    return (frit_price){time, (int64_t)fmin(held + b->largest_sum, 0x1p62), (int64_t)slices};
+}
+
+/* About two thirds as many rows, and a divisor of all if one is near or the cut must be even. 0 if there are no fewer.
+ */
+static int64_t fewer_rows(int64_t all, int64_t rows, bool must_divide) {
+    int64_t most = frit_min(2 * rows / 3, all / 2);
+    for (int64_t slices = most ? frit_ceil_div(all, most) : all + 1, tries = 0; slices <= all; slices++) {
+        if (all % slices == 0)
+            return all / slices;
+        if (++tries > 4096 || (!must_divide && 2 * (all / slices) < most))
+            return must_divide ? 1 : most;
+    }
+    return 0;
+}
+
+/* The cut that the most bytes of input have goes outermost, so that their slices stay in the cache. */
+static void order_cuts(frit_region *region, const bill *b) {
+    double bytes[FRIT_MAX_CUTS] = {0};
+    int heaviest = 0;
+    for (int c = 0; c < region->cut_count; c++) {
+        for (int i = 0; i < b->inputs.count; i++)
+            bytes[c] += b->inputs.at[i].cuts >> c & 1 ? b->inputs.at[i].bytes : 0;
+        heaviest = bytes[c] > bytes[heaviest] ? c : heaviest;
+    }
+    region->outermost = heaviest;
+}
+
+frit_price frit_choose_slices(frit_region *region, frit_machine_model model, int64_t room) {
+    bill b = draw_up(region, model);
+    order_cuts(region, &b);
+    int64_t rows[FRIT_MAX_CUTS];
+    memcpy(rows, region->rows, sizeof rows);
+    frit_price best = {INFINITY, INT64_MAX, 0};
+    for (;;) {
+        /* Each round shrinks the cut that it is cheapest to shrink. */
+        frit_price next = {INFINITY, 0, 0};
+        int64_t next_rows[FRIT_MAX_CUTS];
+        for (int c = 0; c < region->cut_count; c++) {
+            int64_t tried[FRIT_MAX_CUTS];
+            memcpy(tried, rows, sizeof rows);
+            tried[c] = fewer_rows(region->rows[c], rows[c], region->cut_count > 1);
+            frit_price price = tried[c] ? price_of(&b, tried) : next;
+            if (price.nanoseconds < next.nanoseconds) {
+                next = price;
+                memcpy(next_rows, tried, sizeof rows);
+            }
+        }
+        if (!next.slices)
+            return best;
+        memcpy(rows, next_rows, sizeof rows);
+        /* When nothing fits, slices get no smaller once they are small beside what they cannot shrink. */
+        bool is_better = best.bytes > room ? next.bytes <= room || next.bytes < best.bytes - best.bytes / 8
+                                           : next.bytes <= room && next.nanoseconds < best.nanoseconds;
+        if (is_better) {
+            best = next;
+            memcpy(region->slice_rows, rows, sizeof rows);
+        }
+    }
+}

@@ -1,0 +1,27 @@
+/* What slicing a region would cost or save, by a rough model of a processor. The model knows no count of threads, so
+ * neither do the plans that it chooses. */
+#ifndef FRIT_PLAN_FIT_PRICE_H
+#define FRIT_PLAN_FIT_PRICE_H
+
+#include "plan/fit/region.h"
+
+typedef struct frit_machine_model {
+    int64_t cache_bytes; /* What one core keeps near. The cache that cores share is taken to be 32 times as large. */
+    bool is_one_thread;  /* The function is a trip that one thread runs alone. */
+} frit_machine_model;
+
+typedef struct frit_price {
+    double nanoseconds; /* Beyond the time without slices, and so perhaps negative. */
+    int64_t bytes;      /* That one slice needs while it runs. */
+    int64_t slices;
+} frit_price;
+
+/* Sets the rows of the region's slices: the quickest that need no more than `room`, or else the smallest. */
+frit_price frit_choose_slices(frit_region *region, frit_machine_model model, int64_t room);
+
+/* Of the arithmetic alone, with each loop's body counted once. */
+double frit_op_nanoseconds(const frit_node *op);
+/* Of reading or writing so much of an array that is in no cache. */
+double frit_memory_nanoseconds(int64_t bytes);
+
+#endif

@@ -1,0 +1,103 @@
+/* Builds a function anew in the order of its units, with each remade value before the unit that wants it. A remade
+ * value reads its sources through barriers, so that it does not merge with the first making. So does a unit that reads
+ * a value after a long pause, or what it computes from that might be merged with an earlier unit's, and stored all that
+ * time. */
+#include "plan/fit/recompute.h"
+
+#include "passes/rewrite.h"
+#include "passes/simplify.h"
+#include "plan/nest.h"
+
+enum { LONG_PAUSE = 12 }; /* In units. */
+
+typedef struct node_copy {
+    const frit_node *stored; /* Of a stored value: its latest making. */
+    int remade_at;           /* The time of that, counted from 1; or 0 for the first. */
+    int used_at;             /* The last time that it was made or read. */
+    const frit_node *built;  /* What it is within the making numbered `round`. */
+    int round;
+} node_copy;
+
+typedef struct rebuild {
+    frit_builder b;
+    frit_arena *scratch;
+    node_copy *copies;
+    int64_t slight_bytes;
+    int round;
+    const frit_remaking *remaking; /* NULL for a first making. */
+} rebuild;
+
+static const frit_node *copy_of(rebuild *r, const frit_node *node);
+
+static const frit_node *build_again(rebuild *r, const frit_node *node) {
+    const frit_node **operands = FRIT_ARRAY(r->scratch, const frit_node *, node->operand_count);
+    for (int k = 0; k < node->operand_count; k++)
+        operands[k] = copy_of(r, node->operands[k]);
+    r->b.location = node->location;
+    return frit_build_like(&r->b, node, operands);
+}
+
+static const frit_node *copy_of(rebuild *r, const frit_node *node) {
+    node_copy *copy = &r->copies[node->id];
+    if (copy->round == r->round)
+        return copy->built;
+    bool is_old = r->remaking && copy->remade_at != r->remaking->time + 1;
+    const frit_node *built = !copy->stored ? build_again(r, node)
+                             : is_old      ? frit_build_apart(&r->b, copy->stored)
+                                           : copy->stored;
+    copy->round = r->round;
+    return copy->built = built;
+}
+
+static void remake(rebuild *r, const frit_remaking *remaking) {
+    r->round++;
+    r->remaking = remaking;
+    const frit_node *value = build_again(r, remaking->value);
+    r->copies[remaking->value->id] = (node_copy){remaking->may_fuse ? value : frit_build_apart(&r->b, value),
+                                                 remaking->time + 1, .used_at = remaking->time};
+    r->remaking = NULL;
+}
+
+static void make_unit(rebuild *r, const frit_unit *unit, int time) {
+    r->round++;
+    for (int k = 0; k < unit->input_count; k++) {
+        node_copy *input = &r->copies[unit->inputs[k]->id];
+        if (unit->inputs[k]->operand_count && time - input->used_at > LONG_PAUSE &&
+            frit_type_bytes(input->stored->type) > r->slight_bytes)
+            input->stored = frit_build_apart(&r->b, input->stored);
+        input->used_at = time;
+    }
+    if (!unit->nest)
+        copy_of(r, unit->node);
+    for (int i = 0; i < unit->output_count; i++)
+        if (unit->outputs[i]) {
+            node_copy *output = &r->copies[unit->outputs[i]->id];
+            output->stored = copy_of(r, unit->outputs[i]);
+            output->used_at = time;
+        }
+}
+
+const frit_function *frit_recompute(frit_arena *arena, const frit_timeline *timeline,
+                                    const frit_recomputation *chosen) {
+    const frit_function *function = timeline->units.function;
+    frit_arena *scratch = frit_arena_child(arena);
+    rebuild r = {frit_builder_begin(arena), scratch, FRIT_ARRAY(scratch, node_copy, function->node_count),
+                 .slight_bytes = timeline->peak / FRIT_NEGLIGIBLE_SHARE};
+    r.b.simplify = frit_simplify;
+    for (int i = 0; i < function->parameter_count; i++) {
+        r.b.location = function->nodes[i]->location;
+        r.copies[i].stored = frit_build_parameter(&r.b, function->nodes[i]->type);
+    }
+    for (int u = 0, next = 0; u < timeline->units.count; u++) {
+        while (next < chosen->remakings.count && chosen->remakings.at[next].time == u)
+            remake(&r, &chosen->remakings.at[next++]);
+        make_unit(&r, &timeline->units.at[u], u);
+    }
+    r.round++;
+    const frit_node **results = FRIT_ARRAY(scratch, const frit_node *, function->result_count);
+    for (int i = 0; i < function->result_count; i++)
+        results[i] = copy_of(&r, function->results[i]);
+    function = frit_builder_end(&r.b, function->name, results, function->result_count);
+    frit_arena_end(scratch);
+    return function;
+}

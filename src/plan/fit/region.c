@@ -1,0 +1,279 @@
+/* A region grows in sweeps over the ids, up and down in turn. A sweep up takes in readers, and knows of each op that it
+ * has passed whether that depends on the region. A sweep down does the same for producers. */
+#include "plan/fit/region.h"
+
+enum {
+    NEAR_RATIO = 4,  /* An array is about as large as the seed if it is within this of it. */
+    AMPLE_ROWS = 64, /* Only such an array is worth having fewer rows for. */
+    MAX_SWEEPS = 8,
+    PHASE_RATIO = 16, /* See ends_phase. */
+};
+
+typedef struct grower {
+    frit_region *region;
+    const frit_facts *facts;
+    frit_growth growth;
+} grower;
+
+const frit_mark *frit_mark_of(const frit_region *region, const frit_node *node) {
+    static const frit_mark outside;
+    return node->id >= region->base && node->id < region->end ? &region->marks[node->id - region->base] : &outside;
+}
+
+bool frit_cut_dimensions(const frit_region *region, const frit_node *op, int place, frit_cuts factors, frit_cuts *out) {
+    for (int c = 0; c < FRIT_MAX_CUTS; c++) {
+        bool is_cut = c < region->cut_count && factors.at[c] >= 0;
+        out->at[c] = is_cut ? frit_led_dimension(region->facts, op, place, factors.at[c]) : FRIT_LACKS_FACTOR;
+        if (out->at[c] == FRIT_BURIES_FACTOR)
+            return false;
+    }
+    return true;
+}
+
+/* Finds the factors that lead the dimensions at one place, if no other place buries them. */
+static bool find_factors(const frit_region *region, const frit_node *op, int place, frit_cuts dimensions,
+                         frit_cuts *out) {
+    for (int c = 0; c < FRIT_MAX_CUTS; c++) {
+        out->at[c] = dimensions.at[c] < 0 ? -1 : frit_leading_factor(region->facts, op, place, dimensions.at[c]);
+        if (dimensions.at[c] >= 0 && out->at[c] < 0)
+            return false;
+    }
+    for (int other = -frit_result_count(op); other < op->operand_count; other++)
+        if (!frit_cut_dimensions(region, op, other, *out, &dimensions))
+            return false;
+    return true;
+}
+
+bool frit_cut_factors(const frit_region *region, const frit_node *value, frit_cuts dimensions, frit_cuts *out) {
+    const frit_node *op = frit_producer_of(value);
+    if (!find_factors(region, op, frit_place_of(value), dimensions, out))
+        return false;
+    for (int c = 0; c < region->cut_count; c++)
+        if (out->at[c] >= 0 && frit_rule_of(region->facts, op)->factors[out->at[c]].size % region->rows[c])
+            return false;
+    return true;
+}
+
+static frit_mark *mark_of(const grower *g, const frit_node *op) {
+    return &g->region->marks[op->id - g->region->base];
+}
+
+/* Of a member's operand or result, which buries nothing. */
+static frit_cuts dimensions_at(const grower *g, const frit_node *op, int place, frit_cuts factors) {
+    frit_cuts dimensions;
+    frit_cut_dimensions(g->region, op, place, factors, &dimensions);
+    return dimensions;
+}
+
+static frit_cuts dimensions_of(const grower *g, const frit_node *value) {
+    const frit_node *op = frit_producer_of(value);
+    return dimensions_at(g, op, frit_place_of(value), mark_of(g, op)->factors);
+}
+
+static bool same_cuts(frit_cuts a, frit_cuts b) {
+    return memcmp(&a, &b, sizeof a) == 0;
+}
+
+static bool is_large(const grower *g, const frit_node *value) {
+    return NEAR_RATIO * frit_type_elements(value->type) >= frit_type_elements(g->growth.seed->type);
+}
+
+static bool can_sum(const frit_node *op) {
+    return !op->region_count || frit_monoid_of(op->regions[0]) != FRIT_OP_COUNT;
+}
+
+/* Whether every value that passes between the op and a member is cut alike on both sides. */
+static bool agrees_with_members(const grower *g, const frit_node *op, frit_cuts factors) {
+    for (int k = 0; k < op->operand_count; k++) {
+        const frit_mark *from = frit_mark_of(g->region, frit_producer_of(op->operands[k]));
+        if (from->is_member &&
+            (from->is_summed || !same_cuts(dimensions_of(g, op->operands[k]), dimensions_at(g, op, k, factors))))
+            return false;
+    }
+    for (int i = 0; i < frit_result_count(op); i++) {
+        const frit_node *value = g->facts->of[op->id].values[i];
+        for (int r = 0; value && r < g->facts->of[value->id].readers.count; r++) {
+            const frit_node *reader = g->facts->of[value->id].readers.at[r];
+            for (int k = 0; frit_is_member(g->region, reader) && k < reader->operand_count; k++)
+                if (reader->operands[k] == value && !same_cuts(dimensions_at(g, reader, k, mark_of(g, reader)->factors),
+                                                               dimensions_at(g, op, ~i, factors)))
+                    return false;
+        }
+    }
+    return true;
+}
+
+/* The op joins across `edge`, which it has at this place. */
+static bool try_to_add(const grower *g, const frit_node *op, const frit_node *edge, int place, frit_cuts dimensions) {
+    frit_region *region = g->region;
+    frit_cuts factors;
+    for (int c = 0; c < region->cut_count; c++)
+        if (dimensions.at[c] < 0)
+            return false;
+    if (!find_factors(region, op, place, dimensions, &factors) || !agrees_with_members(g, op, factors))
+        return false;
+    int64_t rows[FRIT_MAX_CUTS], summed = 0;
+    for (int c = 0; c < region->cut_count; c++) {
+        const frit_factor *factor = &frit_rule_of(g->facts, op)->factors[factors.at[c]];
+        summed += factor->kind == FRIT_FACTOR_REDUCED;
+        rows[c] = frit_gcd(region->rows[c], factor->size);
+        if (rows[c] < 2 || (rows[c] < frit_min(region->rows[c], AMPLE_ROWS) && !is_large(g, edge)))
+            return false;
+    }
+    /* A slice of an update in place would copy what the whole leaves alone. */
+    if (summed ? summed < region->cut_count || !g->growth.may_sum || !can_sum(op)
+               : op->op == FRIT_OP_DYNAMIC_UPDATE_SLICE && frit_updates_in_place(op))
+        return false;
+    memcpy(region->rows, rows, sizeof(int64_t) * (size_t)region->cut_count);
+    *mark_of(g, op) = (frit_mark){.is_member = true, .is_summed = summed, .factors = factors};
+    region->has_sums |= summed > 0;
+    region->first = (int)frit_min(region->first, op->id);
+    region->last = (int)frit_max(region->last, op->id);
+    return true;
+}
+
+/* Beyond a sizeable array that must wait for the loop, or that the loop waits for, lies another phase of the program.
+ * To take ops from there would make their results early, or keep their operands late. */
+static bool ends_phase(const grower *g, const frit_node *op) {
+    return g->facts->of[op->id].is_stored && g->facts->of[op->id].is_anchored && frit_result_count(op) &&
+           PHASE_RATIO * frit_type_elements(frit_result_type(op, 0)) >= frit_type_elements(g->growth.seed->type);
+}
+
+/* Ops with effects keep their order, so each depends on the one before. */
+static bool sweep_up(const grower *g, bool may_add) {
+    bool grew = false, effects_are_after = false;
+    for (int id = g->region->first; id < g->region->end; id++) {
+        const frit_node *op = g->facts->function->nodes[id];
+        if (op->op == FRIT_OP_RESULT || mark_of(g, op)->is_member)
+            continue;
+        int edge = -1;
+        bool is_blocked = effects_are_after && frit_has_effects(op);
+        for (int k = 0; k < op->operand_count; k++) {
+            const frit_mark *from = frit_mark_of(g->region, frit_producer_of(op->operands[k]));
+            edge = from->is_member ? k : edge;
+            is_blocked |= from->is_after;
+        }
+        const frit_node *value = edge < 0 ? NULL : op->operands[edge];
+        if (may_add && value && !is_blocked &&
+            (!g->growth.stays_near || is_large(g, value) ||
+             !frit_has_trait(op, FRIT_TRAIT_LIBRARY | FRIT_TRAIT_UPDATES)) &&
+            try_to_add(g, op, value, edge, dimensions_of(g, value))) {
+            grew = true;
+            continue;
+        }
+        mark_of(g, op)->is_after = value || is_blocked;
+        effects_are_after |= mark_of(g, op)->is_after && frit_has_effects(op);
+        if (id > g->region->last && mark_of(g, op)->is_after && ends_phase(g, op))
+            break;
+    }
+    return grew;
+}
+
+/* What is neither stored nor made from a stored array is left out: each slice computes it, and so does anyone else. */
+static bool is_worth_adding(const grower *g, const frit_node *op, const frit_node *value) {
+    if (!g->facts->of[op->id].is_anchored || (g->growth.stays_near && !is_large(g, value)))
+        return false;
+    return op->op != FRIT_OP_BROADCAST || frit_is_reshape(op) || g->facts->of[op->id].is_stored ||
+           !frit_mark_of(g->region, frit_producer_of(op->operands[0]))->is_member;
+}
+
+/* Returns a member that reads one of the op's results, and notes whether anything before the region does. */
+static const frit_node *find_reader(const grower *g, const frit_node *op, const frit_node **value, bool *is_blocked) {
+    const frit_node *member = NULL;
+    for (int i = 0; i < frit_result_count(op); i++) {
+        const frit_node *result = g->facts->of[op->id].values[i];
+        for (int r = 0; result && r < g->facts->of[result->id].readers.count; r++) {
+            const frit_node *reader = g->facts->of[result->id].readers.at[r];
+            *is_blocked |= frit_mark_of(g->region, reader)->is_before;
+            if (frit_is_member(g->region, reader)) {
+                member = reader;
+                *value = result;
+            }
+        }
+    }
+    return member;
+}
+
+static bool sweep_down(const grower *g) {
+    bool grew = false, effects_are_before = false;
+    for (int id = g->region->last; id >= g->region->base; id--) {
+        const frit_node *op = g->facts->function->nodes[id], *value = NULL;
+        if (op->op == FRIT_OP_RESULT || mark_of(g, op)->is_member)
+            continue;
+        bool is_blocked = effects_are_before && frit_has_effects(op);
+        const frit_node *reader = find_reader(g, op, &value, &is_blocked);
+        if (reader && !is_blocked && is_worth_adding(g, op, value)) {
+            int k = 0;
+            while (reader->operands[k] != value)
+                k++;
+            if (try_to_add(g, op, value, frit_place_of(value),
+                           dimensions_at(g, reader, k, mark_of(g, reader)->factors))) {
+                grew = true;
+                continue;
+            }
+        }
+        mark_of(g, op)->is_before = reader || is_blocked;
+        effects_are_before |= mark_of(g, op)->is_before && frit_has_effects(op);
+        if (id < g->region->first && mark_of(g, op)->is_before && !reader && ends_phase(g, op))
+            break;
+    }
+    return grew;
+}
+
+/* By a member, or else by something outside. A repeated member is both. */
+static bool is_read(const grower *g, const frit_node *value, bool outside) {
+    const frit_node_facts *facts = &g->facts->of[value->id];
+    for (int r = 0; r < facts->readers.count; r++) {
+        const frit_mark *reader = frit_mark_of(g->region, facts->readers.at[r]);
+        if (outside ? !reader->is_member || reader->is_repeated : reader->is_member)
+            return true;
+    }
+    return outside && facts->is_result;
+}
+
+/* The loop stores only what was stored anyway, or is smaller than what it is made from. A member that serves only the
+ * outside leaves, since it might stretch the region's ids far. */
+static void find_outputs(const grower *g) {
+    frit_region *region = g->region;
+    for (int id = region->last; id >= region->first; id--) {
+        const frit_node *op = g->facts->function->nodes[id];
+        frit_mark *mark = mark_of(g, op);
+        bool serves_loop = false;
+        for (int i = 0; mark->is_member && i < frit_result_count(op); i++) {
+            const frit_node *value = g->facts->of[id].values[i];
+            if (!value)
+                continue;
+            bool shrinks =
+                op->operand_count && frit_type_elements(value->type) < frit_type_elements(op->operands[0]->type);
+            if (is_read(g, value, true))
+                *(g->facts->of[id].is_stored || mark->is_summed || shrinks ? &mark_of(g, value)->is_output
+                                                                           : &mark->is_repeated) = true;
+            serves_loop |= mark_of(g, value)->is_output || is_read(g, value, false);
+        }
+        if (mark->is_member && !serves_loop)
+            *mark = (frit_mark){.is_after = true};
+        region->last -= id == region->last && !mark->is_member;
+    }
+}
+
+bool frit_grow_region(frit_arena *arena, const frit_facts *facts, frit_growth growth, frit_region *out) {
+    const frit_node *op = frit_producer_of(growth.seed);
+    *out = (frit_region){facts,
+                         op->id,
+                         op->id,
+                         growth.base,
+                         growth.end,
+                         FRIT_ARRAY(arena, frit_mark, growth.end - growth.base),
+                         .cut_count = growth.dimensions.count};
+    grower g = {out, facts, growth};
+    frit_cuts dimensions;
+    for (int c = 0; c < FRIT_MAX_CUTS; c++)
+        dimensions.at[c] = c < out->cut_count ? (int)growth.dimensions.at[c] : FRIT_LACKS_FACTOR;
+    if (!try_to_add(&g, op, growth.seed, frit_place_of(growth.seed), dimensions))
+        return false;
+    sweep_up(&g, true);
+    for (int sweeps = 0; sweep_down(&g) && sweep_up(&g, ++sweeps < MAX_SWEEPS);)
+        continue;
+    find_outputs(&g);
+    return out->last >= out->first;
+}

@@ -1,0 +1,62 @@
+/* A region is a set of ops that some dimensions pass through, so that it can run as a loop over slices. Each *cut* is
+ * such a dimension: it has a number of rows, and is one factor of every member. No path leaves the region and comes
+ * back. */
+#ifndef FRIT_PLAN_FIT_REGION_H
+#define FRIT_PLAN_FIT_REGION_H
+
+#include "plan/fit/facts.h"
+
+enum { FRIT_MAX_CUTS = 3 };
+
+/* For each cut, a dimension of a value or a factor of an op. */
+typedef struct frit_cuts {
+    int at[FRIT_MAX_CUTS];
+} frit_cuts;
+
+typedef struct frit_mark {
+    bool is_member;
+    bool is_summed;   /* A member whose factors are reduced, so that its result is known only after the loop. */
+    bool is_repeated; /* A member that is not stored, and is computed outside too, by those that want it there. */
+    bool is_output;   /* Of a value. */
+    bool is_before, is_after; /* Not a member, and some member depends on it; or it on some member. */
+    frit_cuts factors;
+} frit_mark;
+
+typedef struct frit_region {
+    const frit_facts *facts;
+    int first, last; /* Its members' ids lie between these. */
+    int base, end;   /* The ids that have marks. */
+    frit_mark *marks;
+    int cut_count;
+    int64_t rows[FRIT_MAX_CUTS];
+    int64_t slice_rows[FRIT_MAX_CUTS]; /* Only one cut alone may have a ragged last slice. */
+    int outermost;                     /* The cut that changes least often from one slice to the next. */
+    bool has_sums;
+} frit_region;
+
+typedef struct frit_growth {
+    const frit_node *seed; /* A value. */
+    frit_ints dimensions;  /* Of the seed, one for each cut. */
+    int base, end;         /* Members must have ids from `base`, and under `end`. */
+    bool may_sum;
+    bool stays_near; /* It takes in library ops and producers only across arrays that are about as large as the seed. */
+} frit_growth;
+
+/* Returns false if the seed cannot be cut so. */
+bool frit_grow_region(frit_arena *arena, const frit_facts *facts, frit_growth growth, frit_region *out);
+
+/* Takes any node. */
+const frit_mark *frit_mark_of(const frit_region *region, const frit_node *node);
+/* The dimensions that these factors of an op lead at one of its places. Returns false if one is buried. */
+bool frit_cut_dimensions(const frit_region *region, const frit_node *op, int place, frit_cuts factors, frit_cuts *out);
+/* The factors of its producer that lead these dimensions of a value, if they are parallel and fit the rows. */
+bool frit_cut_factors(const frit_region *region, const frit_node *value, frit_cuts dimensions, frit_cuts *out);
+
+static inline bool frit_is_member(const frit_region *region, const frit_node *node) {
+    return frit_mark_of(region, frit_producer_of(node))->is_member;
+}
+
+/* Rebuilds the function with each region as a loop. They ascend, and their ranges of ids do not overlap. */
+const frit_function *frit_slice_regions(frit_arena *arena, const frit_region *regions, int count);
+
+#endif

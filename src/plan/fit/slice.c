@@ -1,0 +1,373 @@
+/* Builds a region as a loop. Its carries are a counter, the outputs, and whatever it reads from outside. A ragged last
+ * slice follows the loop, as a copy of the body. */
+#include "ir/cut.h"
+#include "passes/carries.h"
+#include "passes/simplify.h"
+#include "plan/fit/region.h"
+
+typedef struct known_part {
+    frit_cuts dimensions;
+    const frit_node *part;
+    struct known_part *next;
+} known_part;
+
+typedef struct rebuild {
+    frit_builder b;
+    frit_arena *scratch;
+    const frit_facts *facts;
+    const frit_node **copies;
+    /* These two are cleared for each slicer, as listed in its `touched`. */
+    known_part **parts;
+    const frit_node **wholes;
+} rebuild;
+
+/* The building of one slice, in a loop's body or else beside the loop. */
+typedef struct slicer {
+    rebuild *r;
+    const frit_region *region;
+    frit_builder *b;
+    const frit_node *first_rows[FRIT_MAX_CUTS];
+    int64_t rows[FRIT_MAX_CUTS];
+    frit_node_list starts, ends; /* Of the carries. */
+    FRIT_VECTOR(int) touched;
+} slicer;
+
+static const frit_node *part_of(slicer *s, const frit_node *value, frit_cuts dimensions);
+
+/* Whether an add is contracted depends on which values are stored, and that differs in and out of the loop. So where
+ * the bits matter, its operands are rounded first. */
+static void round_terms(const rebuild *r, frit_builder *b, const frit_node *op, const frit_node **operands) {
+    bool adds = op->op == FRIT_OP_ADD || op->op == FRIT_OP_SUBTRACT ||
+                (op->op == FRIT_OP_REDUCE && !frit_is_long_reduction(op));
+    for (int k = 0; adds && r->facts->of[op->id].is_compared && k < op->operand_count; k++) {
+        const frit_dtype_info *info = &frit_dtypes[operands[k]->type.dtype];
+        frit_precision_attrs whole = {info->exponent_bits, info->mantissa_bits};
+        if (info->kind == FRIT_KIND_FLOAT && info->bits >= 32 && !frit_splat_of(operands[k]))
+            operands[k] = frit_build(
+                b, (frit_node){.op = FRIT_OP_REDUCE_PRECISION, FRIT_OPERANDS(operands[k]), .attrs.precision = &whole});
+    }
+}
+
+static const frit_node *add_carry(slicer *s, const frit_node *start) {
+    const frit_node *parameter = frit_build_parameter(s->b, start->type);
+    FRIT_PUSH(s->r->scratch, s->starts, start);
+    FRIT_PUSH(s->r->scratch, s->ends, parameter);
+    return parameter;
+}
+
+static const frit_node *whole_of(slicer *s, const frit_node *value) {
+    const frit_node *outside = s->r->copies[value->id];
+    if (s->b == &s->r->b)
+        return outside;
+    if (!s->r->wholes[value->id]) {
+        bool is_scalar = outside->op == FRIT_OP_CONSTANT && frit_splat_of(outside);
+        s->r->wholes[value->id] = is_scalar ? frit_build_like(s->b, outside, NULL) : add_carry(s, outside);
+        FRIT_PUSH(s->r->scratch, s->touched, value->id);
+    }
+    return s->r->wholes[value->id];
+}
+
+/* A view that cannot be cut is still no reason to store it: a slice of it fuses to index arithmetic. */
+static const frit_node *view_of(slicer *s, const frit_node *value) {
+    bool is_view = frit_has_trait(value, FRIT_TRAIT_VIEW) && (value->operand_count == 1 || value->op == FRIT_OP_PAD);
+    if (s->r->facts->of[value->id].is_stored || !(is_view || value->op == FRIT_OP_IOTA))
+        return whole_of(s, value);
+    const frit_node *operands[2];
+    for (int k = 0; k < value->operand_count; k++)
+        operands[k] = view_of(s, value->operands[k]);
+    return frit_build_like(s->b, value, operands);
+}
+
+/* Where the slice starts along something of this size. */
+static const frit_node *offset_along(const slicer *s, int cut, int64_t size, frit_dtype dtype) {
+    const frit_node *row = frit_build_convert(s->b, s->first_rows[cut], dtype);
+    return frit_build_binary(s->b, FRIT_OP_MULTIPLY, row,
+                             frit_build_bits(s->b, row->type, (uint64_t)(size / s->region->rows[cut])));
+}
+
+static frit_dtype index_type(int64_t size) {
+    return size > INT32_MAX ? FRIT_I64 : FRIT_I32;
+}
+
+/* Takes the slice out of an array, or puts `update` in its place. */
+static const frit_node *access_slice(const slicer *s, const frit_node *array, const frit_node *update,
+                                     frit_cuts dimensions) {
+    frit_ints shape = array->type.shape;
+    int leading = update ? 2 : 1;
+    const frit_node **operands = FRIT_ARRAY(s->r->scratch, const frit_node *, 2 + shape.count);
+    int64_t *sizes = FRIT_COPY(s->r->scratch, int64_t, shape.at, shape.count);
+    frit_dtype dtype = index_type(frit_type_elements(array->type));
+    operands[0] = array;
+    operands[1] = update;
+    for (int d = 0; d < shape.count; d++)
+        operands[leading + d] = frit_build_bits(s->b, frit_scalar_type(dtype), 0);
+    for (int c = 0; c < s->region->cut_count; c++) {
+        int d = dimensions.at[c];
+        if (d < 0)
+            continue;
+        operands[leading + d] = offset_along(s, c, shape.at[d], dtype);
+        sizes[d] = shape.at[d] / s->region->rows[c] * s->rows[c];
+    }
+    return frit_build(s->b, (frit_node){.op = update ? FRIT_OP_DYNAMIC_UPDATE_SLICE : FRIT_OP_DYNAMIC_SLICE,
+                                        .operands = operands,
+                                        .operand_count = leading + shape.count,
+                                        .attrs.dynamic_slice = &(frit_dynamic_slice_attrs){{sizes, shape.count}}});
+}
+
+static const frit_node **cut_operands(slicer *s, const frit_node *op, frit_cuts factors, int first) {
+    const frit_node **operands = FRIT_ARRAY(s->r->scratch, const frit_node *, op->operand_count);
+    for (int k = first; k < op->operand_count; k++) {
+        frit_cuts dimensions;
+        frit_cut_dimensions(s->region, op, k, factors, &dimensions);
+        operands[k] = part_of(s, op->operands[k], dimensions);
+    }
+    round_terms(s->r, s->b, op, operands);
+    return operands;
+}
+
+static const frit_node *cut_op(const slicer *s, const frit_node *op, frit_cuts factors,
+                               const frit_node *const *operands) {
+    const frit_dimension_rule *rule = frit_rule_of(s->r->facts, op);
+    int64_t *sizes = FRIT_ARRAY(s->r->scratch, int64_t, rule->factor_count);
+    const frit_node **offsets = FRIT_ARRAY(s->r->scratch, const frit_node *, rule->factor_count);
+    for (int f = 0; f < rule->factor_count; f++)
+        sizes[f] = rule->factors[f].size;
+    for (int c = 0; c < s->region->cut_count; c++) {
+        int f = factors.at[c];
+        if (f < 0)
+            continue;
+        offsets[f] = rule->factors[f].needs_offset ? offset_along(s, c, sizes[f], index_type(sizes[f])) : NULL;
+        sizes[f] = sizes[f] / s->region->rows[c] * s->rows[c];
+    }
+    s->b->location = op->location;
+    return frit_build_cut(s->b, op, (frit_cut){rule, sizes, offsets}, operands);
+}
+
+static const frit_node *pick_result(frit_builder *b, const frit_node *built, const frit_node *value) {
+    return value->op == FRIT_OP_RESULT ? frit_build_result(b, built, ~frit_place_of(value)) : built;
+}
+
+static const frit_node *remember(slicer *s, const frit_node *value, frit_cuts dimensions, const frit_node *part) {
+    known_part known = {dimensions, part, s->r->parts[value->id]};
+    s->r->parts[value->id] = FRIT_COPY(s->r->scratch, known_part, &known, 1);
+    FRIT_PUSH(s->r->scratch, s->touched, value->id);
+    return part;
+}
+
+/* Members are built in order, and so are known by now. Other values that are not stored are computed for each slice. */
+static const frit_node *part_of(slicer *s, const frit_node *value, frit_cuts dimensions) {
+    for (const known_part *known = s->r->parts[value->id]; known; known = known->next)
+        if (memcmp(&known->dimensions, &dimensions, sizeof dimensions) == 0)
+            return known->part;
+    bool is_cut = false;
+    for (int c = 0; c < s->region->cut_count; c++)
+        is_cut |= dimensions.at[c] >= 0;
+    if (!is_cut)
+        return view_of(s, value);
+    const frit_node *op = frit_producer_of(value);
+    frit_cuts factors;
+    if (s->r->facts->of[op->id].is_stored || op->op == FRIT_OP_OPTIMIZATION_BARRIER ||
+        !frit_cut_factors(s->region, value, dimensions, &factors))
+        return remember(s, value, dimensions, access_slice(s, view_of(s, value), NULL, dimensions));
+    return remember(s, value, dimensions,
+                    pick_result(s->b, cut_op(s, op, factors, cut_operands(s, op, factors, 0)), value));
+}
+
+static frit_op monoid_of(const frit_node *op) {
+    return op->region_count ? frit_monoid_of(op->regions[0]) : FRIT_OP_ADD;
+}
+
+/* Narrow floats are summed in f32. */
+static frit_dtype sum_type(const frit_node *value) {
+    frit_dtype dtype = value->type.dtype;
+    bool is_narrow = frit_dtype_is(dtype, FRIT_KIND_FLOAT) && frit_dtypes[dtype].bits < 32;
+    frit_op monoid = monoid_of(frit_producer_of(value));
+    bool rounds =
+        frit_producer_of(value)->op == FRIT_OP_REDUCE && (monoid == FRIT_OP_ADD || monoid == FRIT_OP_MULTIPLY);
+    return is_narrow && rounds ? FRIT_F32 : dtype;
+}
+
+static const frit_node *start_output(rebuild *r, const frit_region *region, const frit_node *value) {
+    const frit_node *op = frit_producer_of(value);
+    r->b.location = op->location;
+    if (!frit_mark_of(region, op)->is_summed)
+        return frit_build_unset(&r->b, value->type);
+    if (op->op == FRIT_OP_SCATTER)
+        return r->copies[op->operands[0]->id];
+    const frit_node *initial = op->region_count
+                                   ? frit_build_convert(&r->b, r->copies[op->operands[1]->id], sum_type(value))
+                                   : frit_build_number(&r->b, frit_scalar_type(value->type.dtype), 0);
+    return frit_build_fill(&r->b, initial, value->type.shape);
+}
+
+static const frit_node *add_to_sum(slicer *s, const frit_node *op, frit_cuts factors, const frit_node *sum) {
+    const frit_node **operands = cut_operands(s, op, factors, op->op == FRIT_OP_SCATTER), *part;
+    s->b->location = op->location;
+    if (op->op == FRIT_OP_SCATTER) {
+        operands[0] = sum;
+        return frit_build_result(s->b, cut_op(s, op, factors, operands), 0);
+    }
+    if (op->op == FRIT_OP_REDUCE) {
+        frit_dtype dtype = sum->type.dtype;
+        part = frit_build_reduce_with(
+            s->b, frit_build_combiner(s->b, monoid_of(op), dtype), frit_build_convert(s->b, operands[0], dtype),
+            frit_build_identity(s->b, frit_scalar_type(dtype), monoid_of(op)), op->attrs.axes->dimensions);
+    } else {
+        part = cut_op(s, op, factors, operands);
+    }
+    return frit_build_binary(s->b, monoid_of(op), sum, part);
+}
+
+/* `outputs` has the region's, in the order of their ops, before this slice and then after it. */
+static void build_slice(slicer *s, const frit_node **outputs) {
+    const frit_region *region = s->region;
+    for (int id = region->first; id <= region->last; id++) {
+        const frit_node *op = s->r->facts->function->nodes[id], *const *values = s->r->facts->of[id].values;
+        const frit_mark *mark = frit_mark_of(region, op);
+        if (mark->is_summed) {
+            *outputs = add_to_sum(s, op, mark->factors, *outputs);
+            outputs++;
+        }
+        if (!mark->is_member || mark->is_summed)
+            continue;
+        const frit_node *built = cut_op(s, op, mark->factors, cut_operands(s, op, mark->factors, 0));
+        for (int i = 0; i < frit_result_count(op); i++) {
+            frit_cuts dimensions;
+            if (!values[i] || !frit_cut_dimensions(region, op, ~i, mark->factors, &dimensions))
+                continue;
+            const frit_node *part = remember(s, values[i], dimensions, pick_result(s->b, built, values[i]));
+            if (frit_mark_of(region, values[i])->is_output) {
+                *outputs = access_slice(s, *outputs, part, dimensions);
+                outputs++;
+            }
+        }
+    }
+    for (int i = 0; i < s->touched.count; i++) {
+        s->r->parts[s->touched.at[i]] = NULL;
+        s->r->wholes[s->touched.at[i]] = NULL;
+    }
+}
+
+static const frit_node *with_number(frit_builder *b, frit_op op, const frit_node *x, int64_t number) {
+    return frit_build_binary(b, op, x, frit_build_bits(b, x->type, (uint64_t)number));
+}
+
+static const frit_function *build_condition(const frit_builder *outer, frit_node_list starts, int64_t trips) {
+    frit_builder b = frit_builder_nested(outer);
+    const frit_node *counter = frit_build_parameter(&b, starts.at[0]->type);
+    for (int k = 1; k < starts.count; k++)
+        frit_build_parameter(&b, starts.at[k]->type);
+    const frit_node *goes_on =
+        frit_build_compare(&b, FRIT_LT, counter, frit_build_bits(&b, counter->type, (uint64_t)trips));
+    return frit_builder_end(&b, (frit_str){0}, &goes_on, 1);
+}
+
+/* The counter has a digit for each cut. */
+static void build_loop(rebuild *r, const frit_region *region, const frit_node **outputs, int count) {
+    frit_builder body = frit_builder_nested(&r->b);
+    slicer s = {.r = r, .region = region, .b = &body};
+    int64_t trips = 1, points = 1;
+    for (int c = 0; c < region->cut_count; c++)
+        points *= region->rows[c];
+    const frit_node *counter = add_carry(&s, frit_build_bits(&r->b, frit_scalar_type(index_type(points)), 0));
+    for (int place = region->cut_count - 1; place >= 0; place--) {
+        int c = place == 0 ? region->outermost : place - (place <= region->outermost);
+        int64_t slices = region->rows[c] / region->slice_rows[c];
+        const frit_node *digit = with_number(&body, FRIT_OP_DIVIDE, counter, trips);
+        digit = place ? with_number(&body, FRIT_OP_REMAINDER, digit, slices) : digit;
+        s.rows[c] = region->slice_rows[c];
+        s.first_rows[c] = with_number(&body, FRIT_OP_MULTIPLY, digit, s.rows[c]);
+        trips *= slices;
+    }
+    for (int i = 0; i < count; i++)
+        outputs[i] = add_carry(&s, outputs[i]);
+    build_slice(&s, outputs);
+    s.ends.at[0] = with_number(&body, FRIT_OP_ADD, counter, 1);
+    for (int i = 0; i < count; i++)
+        s.ends.at[1 + i] = outputs[i];
+    const frit_function *regions[] = {build_condition(&r->b, s.starts, trips),
+                                      frit_builder_end(&body, (frit_str){0}, s.ends.at, s.ends.count)};
+    const frit_node *loop = frit_build(&r->b, (frit_node){.op = FRIT_OP_WHILE,
+                                                          .operands = s.starts.at,
+                                                          .operand_count = s.starts.count,
+                                                          .regions = regions,
+                                                          .region_count = 2});
+    for (int i = 0; i < count; i++)
+        outputs[i] = frit_build_result(&r->b, loop, 1 + i);
+}
+
+static void build_region(rebuild *r, const frit_region *region) {
+    frit_node_list values = {0}, outputs = {0};
+    for (int id = region->first; id <= region->last; id++) {
+        const frit_node *op = r->facts->function->nodes[id];
+        for (int i = 0; frit_mark_of(region, op)->is_member && i < frit_result_count(op); i++) {
+            const frit_node *value = r->facts->of[id].values[i];
+            if (!value || !frit_mark_of(region, value)->is_output)
+                continue;
+            FRIT_PUSH(r->scratch, values, value);
+            FRIT_PUSH(r->scratch, outputs, start_output(r, region, value));
+        }
+    }
+    assert(outputs.at);
+    build_loop(r, region, outputs.at, outputs.count);
+    int64_t left = region->rows[0] % region->slice_rows[0];
+    if (left) {
+        const frit_node *first = frit_build_bits(&r->b, frit_scalar_type(FRIT_I64), (uint64_t)(region->rows[0] - left));
+        build_slice(&(slicer){r, region, &r->b, {first}, .rows = {left}}, outputs.at);
+    }
+    for (int i = 0; i < values.count; i++) {
+        r->copies[values.at[i]->id] = frit_build_convert(&r->b, outputs.at[i], values.at[i]->type.dtype);
+        frit_facts_of_producer(r->facts, values.at[i])->is_stored = true; /* As later regions must find it. */
+    }
+}
+
+static void copy_op(rebuild *r, const frit_node *op) {
+    if (op->op == FRIT_OP_RESULT)
+        return;
+    const frit_node **operands = FRIT_ARRAY(r->scratch, const frit_node *, op->operand_count);
+    for (int k = 0; k < op->operand_count; k++)
+        operands[k] = r->copies[op->operands[k]->id];
+    r->b.location = op->location;
+    round_terms(r, &r->b, op, operands);
+    const frit_node *built =
+        op->op == FRIT_OP_PARAMETER ? frit_build_parameter(&r->b, op->type) : frit_build_like(&r->b, op, operands);
+    for (int i = 0; i < frit_result_count(op); i++) {
+        const frit_node *value = r->facts->of[op->id].values[i];
+        if (value)
+            r->copies[value->id] = pick_result(&r->b, built, value);
+    }
+}
+
+const frit_function *frit_slice_regions(frit_arena *arena, const frit_region *regions, int count) {
+    const frit_function *function = regions->facts->function;
+    frit_arena *scratch = frit_arena_child(arena);
+    rebuild r = {frit_builder_begin(arena),
+                 scratch,
+                 regions->facts,
+                 FRIT_ARRAY(scratch, const frit_node *, function->node_count),
+                 FRIT_ARRAY(scratch, known_part *, function->node_count),
+                 FRIT_ARRAY(scratch, const frit_node *, function->node_count)};
+    r.b.simplify = frit_simplify;
+    int next = 0;
+    for (const frit_region *region = regions; region < regions + count; next = region++->last + 1) {
+        for (int id = next; id <= region->last; id++) {
+            const frit_mark *mark = frit_mark_of(region, function->nodes[id]);
+            if (!mark->is_member && !mark->is_after)
+                copy_op(&r, function->nodes[id]);
+        }
+        build_region(&r, region);
+        for (int id = region->first; id <= region->last; id++) {
+            const frit_mark *mark = frit_mark_of(region, function->nodes[id]);
+            if (mark->is_repeated || mark->is_after)
+                copy_op(&r, function->nodes[id]);
+        }
+    }
+    for (int id = next; id < function->node_count; id++)
+        copy_op(&r, function->nodes[id]);
+    const frit_node **results = FRIT_ARRAY(scratch, const frit_node *, function->result_count);
+    for (int i = 0; i < function->result_count; i++)
+        results[i] = r.copies[function->results[i]->id];
+    function = frit_builder_end(&r.b, function->name, results, function->result_count);
+    frit_arena_end(scratch);
+    return function;
+}

@@ -1,0 +1,129 @@
+/* Slices for speed. An array that passes between the library and its neighbours, such as attention's scores, is made
+ * and used slice by slice, each within one core's cache. Where arrays are far beyond every cache, all that a dimension
+ * passes through is sliced first, to the size of the shared one. */
+#include "plan/fit/fit.h"
+#include "plan/fit/search.h"
+#include "plan/trips.h"
+
+enum {
+    NEAR_CACHES = 4,   /* The least array that is worth slicing for one core, in caches of one core. */
+    WIDE_CACHES = 128, /* The same, for the shared cache. */
+    NEAR_IDS = 256,    /* How far a near region may stretch to either side of its seed. */
+    MAX_DEPTH = 3,     /* Of slices within slices. */
+};
+
+/* The model is rough, so slicing must promise to save this share of a region's time. */
+static const double WORTHWHILE = 0.08;
+
+typedef struct tiler {
+    frit_arena *arena;
+    frit_machine_model model;
+    int depth;
+} tiler;
+
+typedef struct candidate {
+    frit_region region;
+    double gain;
+} candidate;
+
+static const frit_function *tile_function(tiler t, const frit_function *function);
+
+static bool touches_library(const frit_function *function, int64_t bytes) {
+    for (int i = 0; i < function->node_count; i++) {
+        const frit_node *op = function->nodes[i];
+        for (int k = -1; frit_has_trait(op, FRIT_TRAIT_LIBRARY) && k < op->operand_count; k++)
+            if (frit_type_bytes((k < 0 ? op : op->operands[k])->type) >= bytes)
+                return true;
+    }
+    return false;
+}
+
+static double region_nanoseconds(const frit_region *region) {
+    double total = 0;
+    for (int id = region->first; id <= region->last; id++)
+        if (frit_mark_of(region, region->facts->function->nodes[id])->is_member)
+            total += frit_op_nanoseconds(region->facts->function->nodes[id]);
+    return total;
+}
+
+/* Its gain is 0 if no cut is worth making. */
+static candidate best_region(const tiler *t, const frit_facts *facts, frit_growth growth) {
+    candidate best = {.gain = 0};
+    frit_dims dimensions;
+    for (int number = 0; frit_candidate_cuts(growth.seed, number, &dimensions); number++) {
+        frit_region region;
+        growth.dimensions = FRIT_VIEW(dimensions);
+        if (!frit_grow_region(facts->arena, facts, growth, &region) || frit_mark_of(&region, growth.seed)->is_output)
+            continue;
+        double gain = -frit_choose_slices(&region, t->model, INT64_MAX).nanoseconds;
+        if (gain > best.gain && gain > WORTHWHILE * region_nanoseconds(&region))
+            best = (candidate){region, gain};
+    }
+    return best;
+}
+
+static bool is_seed(const frit_facts *facts, const frit_node *node, int64_t bytes) {
+    return node->operand_count && frit_facts_of_producer(facts, node)->is_stored &&
+           frit_type_bytes(node->type) >= bytes;
+}
+
+static const frit_function *slice_wide(const tiler *t, const frit_facts *facts) {
+    const frit_function *function = facts->function;
+    frit_growth growth = {.base = function->parameter_count, .end = function->node_count, .may_sum = true};
+    for (int64_t id = 0, bytes = WIDE_CACHES * t->model.cache_bytes; id < function->node_count; id++)
+        if (is_seed(facts, function->nodes[id], bytes) && facts->of[id].reach < function->node_count) {
+            growth.seed = function->nodes[id];
+            bytes = frit_type_bytes(growth.seed->type) + 1;
+        }
+    candidate best = growth.seed ? best_region(t, facts, growth) : (candidate){.gain = 0};
+    /* A region with no sums is left to the near search, which will not take in more than it needs. */
+    return best.gain > 0 && best.region.has_sums ? frit_slice_regions(t->arena, &best.region, 1) : NULL;
+}
+
+static const frit_function *slice_near(const tiler *t, const frit_facts *facts) {
+    const frit_function *function = facts->function;
+    FRIT_VECTOR(frit_region) regions = {0};
+    for (int id = function->parameter_count, base = id; id < function->node_count; id++) {
+        const frit_node *seed = function->nodes[id];
+        int producer = frit_producer_of(seed)->id;
+        if (producer < base || !is_seed(facts, seed, NEAR_CACHES * t->model.cache_bytes) ||
+            facts->of[id].reach - id > NEAR_IDS)
+            continue;
+        frit_growth growth = {seed, .base = (int)frit_max(base, producer - NEAR_IDS),
+                              (int)frit_min(id + NEAR_IDS, function->node_count), t->model.is_one_thread, true};
+        candidate best = best_region(t, facts, growth);
+        if (best.gain > 0) {
+            FRIT_PUSH(facts->arena, regions, best.region);
+            base = best.region.last + 1;
+        }
+    }
+    return regions.count ? frit_slice_regions(t->arena, regions.at, regions.count) : NULL;
+}
+
+static const frit_function *tile_region(void *context, const frit_node *op, int region) {
+    tiler t = *(const tiler *)context;
+    if (op->op == FRIT_OP_WHILE && !t.model.is_one_thread) {
+        frit_arena *scratch = frit_arena_child(t.arena);
+        frit_counting counting = frit_count_trips(scratch, op);
+        t.model.is_one_thread = frit_has_free_trips(scratch, &counting);
+        frit_arena_end(scratch);
+    }
+    return tile_function(t, op->regions[region]);
+}
+
+static const frit_function *tile_function(tiler t, const frit_function *function) {
+    if (t.depth < MAX_DEPTH && touches_library(function, NEAR_CACHES * t.model.cache_bytes)) {
+        frit_arena *scratch = frit_arena_child(t.arena);
+        frit_facts facts = frit_gather_facts(scratch, function);
+        const frit_function *sliced = t.depth ? NULL : slice_wide(&t, &facts);
+        sliced = sliced ? sliced : slice_near(&t, &facts);
+        frit_arena_end(scratch);
+        t.depth += sliced != NULL;
+        function = sliced ? sliced : function;
+    }
+    return frit_change_regions(t.arena, function, tile_region, &t);
+}
+
+const frit_function *frit_tile(frit_arena *arena, const frit_function *function, int64_t cache_bytes) {
+    return tile_function((tiler){arena, {cache_bytes, false}, 0}, function);
+}

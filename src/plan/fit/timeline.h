@@ -1,0 +1,24 @@
+/* The memory that a function needs as its units run, much as the planner will find it, but value by value. */
+#ifndef FRIT_PLAN_FIT_TIMELINE_H
+#define FRIT_PLAN_FIT_TIMELINE_H
+
+#include "plan/units.h"
+
+typedef struct frit_lifetime {
+    int made, last_read; /* The numbers of units. The first is -1 for a value that no unit makes. */
+    int64_t bytes;       /* 0 if its memory is the caller's. */
+} frit_lifetime;
+
+typedef struct frit_timeline {
+    frit_units units;
+    frit_lifetime *values; /* For each node. */
+    int64_t *live;         /* For each unit: all the bytes in use while it runs, */
+    int64_t *inner;        /* and those of them that belong to its regions. */
+    int64_t peak;
+    int peak_time;
+} frit_timeline;
+
+/* Results take no scratch, unless the function is a loop's body and they cannot overwrite its carries. */
+frit_timeline frit_trace_memory(frit_arena *arena, const frit_function *function, bool is_loop_body);
+
+#endif
