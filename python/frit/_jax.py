@@ -5,6 +5,8 @@ in this module. Each feature imports its own, so if one is gone, that feature wa
 what another platform does.
 """
 
+import atexit
+import ctypes
 import dataclasses
 import functools
 import importlib.util
@@ -18,7 +20,7 @@ from typing import Any
 
 import jax
 
-from frit import _library
+from frit import _library, _mpi
 
 PLATFORM = "frit"
 _PRIORITY = 100  # XLA's CPU has 0, and accelerators have 300 and more.
@@ -32,11 +34,37 @@ def initialize() -> None:
 
     xla_bridge.register_plugin(PLATFORM, priority=_PRIORITY, library_path=str(_library.PATH), options=_client_options)
     for name, enable in _features:
-        try:
-            enable()
-        except (ImportError, AttributeError, KeyError, TypeError) as error:
-            message = f"Frit cannot support {name} with this version of JAX ({error!r}); a newer Frit may."
-            warnings.warn(message, RuntimeWarning, stacklevel=1)
+        _attempt(name, enable)
+
+
+def _attempt(name: str, enable: Callable[[], None]) -> None:
+    try:
+        enable()
+    except (ImportError, AttributeError, KeyError, TypeError) as error:
+        message = f"Frit cannot support {name} with this version of JAX ({error!r}); a newer Frit may."
+        warnings.warn(message, RuntimeWarning, stacklevel=1)
+
+
+def detect_open_mpi_5() -> None:
+    """This comes before `initialize`, because JAX looks for its cluster before it looks for plugins."""
+
+    def register() -> None:
+        from jax._src.clusters import ClusterEnv
+
+        def address(timeout_secs: int | None, override_coordinator_port: str | None) -> str:
+            return _mpi.coordinator_address(override_coordinator_port)
+
+        answers: dict[str, Callable[..., Any]] = {
+            "is_env_present": _mpi.is_under_open_mpi_5,
+            "get_coordinator_address": address,
+            "get_process_count": _mpi.process_count,
+            "get_process_id": _mpi.process_id,
+            "get_local_process_id": _mpi.local_process_id,
+        }
+        # JAX notes each subclass.
+        type("OpenMpi5", (ClusterEnv,), {"name": "ompi5"} | {name: staticmethod(f) for name, f in answers.items()})
+
+    _attempt("finding the processes under Open MPI 5", register)
 
 
 def _client_options() -> dict[str, str]:
@@ -120,6 +148,24 @@ def _mark_as_stable() -> None:
     from jax._src import xla_bridge
 
     xla_bridge._backend_factories[PLATFORM].experimental = False
+
+
+@_feature("a prompt end after another process fails")
+def _leave_job_before_jax() -> None:
+    """At exit JAX waits minutes for all the processes, and so do its client and service as they are destroyed."""
+    from jax._src import distributed
+
+    state = distributed.global_state
+    waiters = [name for name in ("preemption_sync_manager", "client", "service") if getattr(state, name) is not None]
+
+    def leave() -> None:
+        if not _mpi.leave_job():
+            for name in waiters:
+                ctypes.pythonapi.Py_IncRef(ctypes.py_object(getattr(state, name)))
+                setattr(state, name, None)
+
+    if waiters:
+        atexit.register(leave)
 
 
 @_feature("buffer donation")

@@ -2,6 +2,8 @@
 
 #include "runtime/collectives/peers.h"
 
+#include <stdio.h>
+
 static void end_cluster(void *context) {
     frit_cluster *cluster = context;
     frit_crew_destroy(cluster->crew);
@@ -32,4 +34,26 @@ frit_cluster *frit_make_cluster(frit_arena *arena, const frit_options *options, 
     frit_require(frit_devices_create(arena->heap, options, &cluster->local));
     frit_require(frit_crew_create(arena->heap, &cluster->crew));
     return cluster;
+}
+
+static frit_status share(frit_message message) {
+    frit_options options;
+    int rank, size;
+    FRIT_TRY(frit_options_from_environment(&options));
+    FRIT_TRY(frit_network_join(options.timeout, &rank, &size));
+    if (rank > 0)
+        return frit_network_exchange(&message, 1);
+    message.is_outgoing = true;
+    for (message.process = 1; message.process < size; message.process++)
+        FRIT_TRY(frit_network_exchange(&message, 1));
+    return NULL;
+}
+
+bool frit_share_with_job(char *text, size_t bytes) {
+    frit_status error = share((frit_message){.data = text, .bytes = (int64_t)bytes});
+    if (!error)
+        return true;
+    (void)snprintf(text, bytes, "%s", frit_status_message(error));
+    frit_status_free(error);
+    return false;
 }

@@ -17,4 +17,8 @@ typedef struct frit_cluster {
 /* It ends with the arena. With more than one process, all of them must call this. */
 frit_cluster *frit_make_cluster(frit_arena *arena, const frit_options *options, int process, int process_count);
 
+/* For the Python package. Joins the job, and gives every process the bytes of process 0; or else returns false, with a
+ * message in their place. */
+__attribute__((visibility("default"))) bool frit_share_with_job(char *text, size_t bytes);
+
 #endif

@@ -13,7 +13,7 @@ uint64_t frit_load_bits(frit_dtype dtype, const void *element) {
     uint64_t bits = 0;
     assert(frit_dtypes[dtype].bytes <= (int)sizeof bits);
     memcpy(&bits, element, (size_t)frit_dtypes[dtype].bytes);
-    return bits & low_bits(frit_dtypes[dtype].bits);
+    return dtype == FRIT_BOOL ? bits != 0 : bits & low_bits(frit_dtypes[dtype].bits);
 }
 
 void frit_store_bits(frit_dtype dtype, void *element, uint64_t bits) {

@@ -273,6 +273,7 @@ void frit_pjrt_add_client(pjrt_api *api) {
     api->Client_PlatformName = PJRT_FUNCTION(platform_name);
     api->Client_PlatformVersion = PJRT_FUNCTION(platform_version);
     api->Client_ProcessIndex = PJRT_FUNCTION(client_process);
+    api->Client_UpdateGlobalProcessInfo = PJRT_FUNCTION(frit_pjrt_succeed);
     api->Client_Devices = PJRT_FUNCTION(list_all_devices);
     api->Client_AddressableDevices = PJRT_FUNCTION(list_devices);
     api->Client_LookupDevice = PJRT_FUNCTION(look_up_device);

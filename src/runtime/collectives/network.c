@@ -183,9 +183,9 @@ void frit_network_break(frit_status cause) {
 }
 
 /* A process that exits without ending MPI has the launcher stop the whole job, which is what a failure calls for. */
-void frit_network_leave(void) {
+bool frit_network_leave(void) {
     if (!is_joined())
-        return;
+        return true;
     pthread_mutex_lock(&net.mutex);
     int is_ended = 0;
     net.mpi.finalized(&is_ended);
@@ -201,9 +201,15 @@ void frit_network_leave(void) {
         else
             pause_since(0);
     }
+    bool is_sound = !net.failure && (is_ended || !net.started_mpi);
     if (!net.failure)
         net.failure = absent();
     pthread_mutex_unlock(&net.mutex);
+    return is_sound;
+}
+
+static void leave_at_exit(void) {
+    (void)frit_network_leave();
 }
 
 static frit_status start_mpi(void) {
@@ -225,7 +231,7 @@ static frit_status start_mpi(void) {
     FRIT_TRY(check(net.mpi.comm_rank(net.comm, &net.self)));
     FRIT_TRY(check(net.mpi.comm_size(net.comm, &net.count)));
     net.peers = calloc((size_t)net.count, sizeof *net.peers);
-    if (!net.peers || atexit(frit_network_leave) != 0)
+    if (!net.peers || atexit(leave_at_exit) != 0)
         return frit_out_of_memory();
     net.owner = getpid();
     return NULL;

@@ -24,7 +24,8 @@ frit_status frit_network_exchange(frit_message *messages, int count);
 void frit_network_break(frit_status cause);
 
 /* Tells the others that this process will send no more, and ends MPI once they have all said the same. It is called at
- * exit; the Python package calls it sooner, before JAX waits for the other processes. */
-__attribute__((visibility("default"))) void frit_network_leave(void);
+ * exit; the Python package calls it sooner, before JAX waits for the other processes. Returns false if the job has
+ * failed. */
+__attribute__((visibility("default"))) bool frit_network_leave(void);
 
 #endif

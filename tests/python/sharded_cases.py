@@ -1,0 +1,146 @@
+"""Programs for all the devices of a job. `sharding_test.py` runs them in one process, and `mpi_test.py` in several."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.sharding import Mesh, NamedSharding
+from jax.sharding import PartitionSpec as P
+
+ALL = ("x", "y")
+
+
+def mesh():
+    return Mesh(np.array(jax.devices()).reshape(2 - jax.device_count() % 2, -1), ALL)
+
+
+def put(array, *spec):
+    return jax.make_array_from_callback(array.shape, NamedSharding(mesh(), P(*spec)), lambda index: array[index])
+
+
+def check(actual, expected, tolerance=0.0):
+    assert actual.shape == expected.shape
+    for shard in actual.addressable_shards:
+        np.testing.assert_allclose(np.asarray(shard.data, np.float64), expected[shard.index], tolerance, tolerance)
+
+
+def on_each(function, array):
+    """Each device's function of its row."""
+    mapped = jax.shard_map(lambda x: function(x[0])[None], mesh=mesh(), in_specs=P(ALL), out_specs=P(ALL))
+    return jax.jit(mapped)(put(array, ALL))
+
+
+def rows(*shape, dtype=np.float32):
+    return np.random.default_rng(0).integers(0, 16, (jax.device_count(), *shape)).astype(dtype)
+
+
+def collectives_move_and_add():
+    n = jax.device_count()
+    for size, dtype in [(5, np.float32), (3, np.int8), (7, jnp.bfloat16), (20001, np.int32)]:
+        x = rows(n, size, dtype=dtype)
+        exact = x.astype(np.float64)
+        check(on_each(lambda a: lax.psum(a, ALL), x), np.broadcast_to(exact.sum(0), x.shape))
+        check(on_each(lambda a: lax.pmax(a, ALL), x), np.broadcast_to(exact.max(0), x.shape))
+        check(on_each(lambda a: lax.psum_scatter(a, ALL), x), exact.sum(0))
+        check(on_each(lambda a: lax.all_gather(a, ALL), x), np.broadcast_to(exact, (n, *x.shape)))
+        check(on_each(lambda a: lax.all_to_all(a, ALL, 0, 0), x), exact.swapaxes(0, 1))
+        shifted = on_each(lambda a: lax.ppermute(a, ALL, [(i, i + 1) for i in range(n - 1)]), x)
+        check(shifted, np.concatenate([0 * exact[:1], exact[:-1]]))
+
+
+def groups_are_kept_apart():
+    x = rows(9000)
+    grid = x.reshape(*mesh().devices.shape, -1)
+    both = on_each(lambda a: lax.psum(a, "x") - 2 * lax.psum(a, "y") + lax.axis_index("y"), x)
+    expected = grid.sum(0, keepdims=True) - 2 * grid.sum(1, keepdims=True) + np.arange(grid.shape[1])[:, None]
+    check(both, expected.reshape(x.shape))
+
+
+def every_sharding_reaches_every_other():
+    specs = [(), ("x",), (None, "y"), ("y", "x"), ("x", "y"), (ALL,), (None, ALL[::-1])]
+    x = np.arange(12.0 * 24, dtype=np.float32).reshape(12, 24)
+
+    @jax.jit
+    def reshard(a):
+        uneven = a[:7, :5]
+        for first, second in itertools.pairwise(specs):
+            uneven = lax.with_sharding_constraint(uneven + 1, NamedSharding(mesh(), P(*first)))
+            uneven = lax.with_sharding_constraint(uneven, NamedSharding(mesh(), P(*second)))
+        return uneven.sum(0), [lax.with_sharding_constraint(a, NamedSharding(mesh(), P(*spec))) for spec in specs]
+
+    for spec in specs:
+        total, copies = reshard(put(x, *spec))
+        check(total, (x[:7, :5] + len(specs) - 1).sum(0))
+        for copy in copies:
+            check(copy, x)
+
+
+def mlp_step(weights, x):
+    def loss(weights):
+        h = x
+        for w in weights:
+            h = jnp.tanh(h @ w)
+        return (h**2).mean()
+
+    value, gradients = jax.value_and_grad(loss)(weights)
+    return [w - 0.5 * g for w, g in zip(weights, gradients, strict=True)], value
+
+
+# The shardings of the batch, and of each layer's weights.
+STRATEGIES = {
+    "data-parallel": ((ALL,), [()] * 4),
+    "fully sharded": ((ALL,), [(ALL,)] * 4),
+    "tensor-parallel": (("x",), [(None, "y"), ("y",)] * 2),
+}
+
+
+def mlp_arguments(strategy, width=96, batch=48):
+    generator = np.random.default_rng(0)
+    weights = [generator.normal(0, width**-0.5, (width, width)).astype(np.float32) for _ in range(4)]
+    x = generator.normal(size=(batch, width)).astype(np.float32)
+    batch_spec, specs = STRATEGIES[strategy]
+    return (weights, x), ([put(w, *spec) for w, spec in zip(weights, specs, strict=True)], put(x, *batch_spec))
+
+
+def training_gives_the_result_of_one_device():
+    for strategy in STRATEGIES:
+        (alone, x), (shared, sharded_x) = mlp_arguments(strategy)
+        shardings = [w.sharding for w in shared]
+        for _ in range(3):
+            alone, expected = jax.jit(mlp_step)(alone, x)
+            shared, loss = jax.jit(mlp_step, donate_argnums=0)(shared, sharded_x)
+        check(loss, np.asarray(expected), 1e-5)
+        for actual, whole, sharding in zip(shared, alone, shardings, strict=True):
+            check(actual, np.asarray(whole), 1e-5)
+            assert actual.sharding.is_equivalent_to(sharding, 2)
+
+
+def all_devices_get_the_same_bits():
+    for size in (100, 50001):
+        x = np.random.default_rng(0).normal(size=(jax.device_count(), size)).astype(np.float32)
+
+        def spread(a):
+            totals = lax.all_gather(lax.psum(a, ALL), ALL)
+            return (totals != totals[0]).sum()
+
+        check(on_each(spread, x), np.zeros(len(x)))
+
+
+def fail_on_the_last_device(a):
+    def callback(index):
+        if index == jax.device_count() - 1:
+            raise ValueError("the last device's own error")
+        return np.float32(1)
+
+    return lax.psum(a + jax.pure_callback(callback, jax.ShapeDtypeStruct((), np.float32), lax.axis_index(ALL)), ALL)
+
+
+CASES = [
+    collectives_move_and_add,
+    groups_are_kept_apart,
+    every_sharding_reaches_every_other,
+    training_gives_the_result_of_one_device,
+    all_devices_get_the_same_bits,
+]

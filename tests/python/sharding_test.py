@@ -1,0 +1,88 @@
+"""Programs on several devices of one process."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+PRELUDE = f"""
+import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})
+import pytest
+from sharded_cases import *
+"""
+
+
+@pytest.fixture
+def run_on(run_script):
+    def run(devices, script, **settings):
+        prelude = PRELUDE.replace("\n", "\n        ")
+        return run_script(prelude + script, FRIT_DEVICES=f"cpu:{devices}", **settings)
+
+    return run
+
+
+def test_sharded_programs_with_more_devices_than_threads(run_on):
+    run_on(6, "for case in CASES: case()", FRIT_THREADS="1")
+
+
+def test_each_device_holds_and_computes_only_its_share(run_on):
+    script = """
+        for strategy in STRATEGIES:
+            whole, shared = (jax.jit(mlp_step).lower(*a).compile() for a in mlp_arguments(strategy, 256, 256))
+            flops = shared.cost_analysis()["flops"] / whole.cost_analysis()["flops"]
+            held = shared.memory_analysis().argument_size_in_bytes / whole.memory_analysis().argument_size_in_bytes
+            counts = [shared.as_text().count(f'target="frit.{name}"') for name in ("all-reduce", "reduce-scatter")]
+            print(f"{strategy}: {flops < 0.3} {held < 0.3} {counts[0] == 1} {counts[1]}")
+    """
+    lines = run_on(4, script).stdout.splitlines()
+    assert lines[:2] == ["data-parallel: True False True 0", "fully sharded: True True True 4"]
+    assert lines[2].startswith("tensor-parallel: True")
+
+
+def test_shardings_pass_through_loops_and_the_log_names_what_is_gathered(run_on):
+    script = """
+        x = np.arange(32.0, dtype=np.float32).reshape(8, 4)
+        looped = jax.jit(lambda a: lax.fori_loop(0, 3, lambda i, c: 2 * c + a, jnp.zeros_like(a, shape=(8, 4))))
+        check(looped(put(x, "x", "y")), 7 * x)
+        assert looped(put(x, "x", "y")).sharding.spec == P("x", "y")
+        check(jax.jit(lambda a: jnp.sort(-a, axis=0))(put(x, "x")), np.sort(-x, axis=0))
+    """
+    log = run_on(4, script, FRIT_LOG="info").stderr
+    assert "runs on 4 devices, with 0 collectives" in log
+    assert re.findall(r"(\S+): cannot be cut along dimension 0 of its tensor<8x4xf32>", log) == ["stablehlo.sort"]
+
+
+def test_a_fault_fails_the_call_with_its_cause_and_the_next_call_works(run_on):
+    script = """
+        def loop_unequally(a):
+            return lax.fori_loop(0, lax.axis_index(ALL), lambda i, c: c + lax.psum(c, ALL), a)
+
+        for function, words in [(fail_on_the_last_device, "own error"), (loop_unequally, "loop equally often")]:
+            with pytest.raises(jax.errors.JaxRuntimeError, match=words):
+                on_each(function, rows(3))
+            groups_are_kept_apart()
+
+        calls = []
+        doubled = jax.jit(lambda a: jax.pure_callback(lambda v: calls.append(v.shape) or 2 * np.asarray(v), a, a))
+        check(doubled(put(rows(3), ALL)), 2 * rows(3))
+        assert calls == [(4, 3)]
+
+        from jax.extend.backend import clear_backends
+
+        clear_backends()
+        groups_are_kept_apart()
+    """
+    run_on(4, script)
+
+
+@pytest.mark.parametrize(
+    ("settings", "count"),
+    [
+        ({"JAX_NUM_CPU_DEVICES": "3"}, 3),
+        ({"XLA_FLAGS": "--xla_force_host_platform_device_count=5"}, 5),
+        ({"JAX_NUM_CPU_DEVICES": "3", "FRIT_DEVICES": "cpu:2"}, 2),
+    ],
+)
+def test_xlas_settings_give_the_number_of_devices(run_script, settings, count):
+    script = "print(jax.default_backend(), jax.device_count(), jax.devices()[-1].memory_stats()['bytes_limit'])"
+    assert run_script(script, FRIT_MEMORY_LIMIT="1G", **settings).stdout == f"frit {count} {1 << 30}\n"
