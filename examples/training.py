@@ -174,9 +174,8 @@ def run(task: Task, options: argparse.Namespace) -> None:
     held_out, training = np.split(order, [min(data.size // HELD_OUT_SHARE, options.evaluate)])
     state = train(task, data, training, options, mesh)
     if len(held_out):
-        say(
-            f"Accuracy: {evaluate(task, data, held_out, state, options.batch, mesh):.1%} on {len(held_out)} held-out images"
-        )
+        accuracy = evaluate(task, data, held_out, state, options.batch, mesh)
+        say(f"Accuracy: {accuracy:.1%} on {len(held_out)} held-out images")
 
 
 def main(task: Task, description: str | None) -> None:

@@ -16,13 +16,14 @@ static frit_status run_for_door(const void *state, const frit_call *call) {
 }
 
 static bool find_routine(void *context, frit_arena *arena, const frit_node *node, frit_routine *out) {
-    const frit_group *group = context;
+    frit_group *group = context;
     if (frit_find_collective(arena, &group->placement, node, out))
         return true;
     if (!group->door.find || !group->door.find(group->door.context, arena, node, out))
         return false;
     out->state = FRIT_COPY(arena, frit_routine, out, 1);
     out->run = run_for_door;
+    group->calls_door = true;
     return true;
 }
 

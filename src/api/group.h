@@ -24,6 +24,7 @@ typedef struct frit_group {
     frit_placement placement;
     frit_circle all; /* Its party is this process's devices, in the order that a launch takes them. */
     frit_call_resolver door;
+    bool calls_door;
     uint64_t signature; /* Of its collectives, which every process must have alike. */
 } frit_group;
 

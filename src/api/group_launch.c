@@ -49,8 +49,12 @@ static bool spans_processes(const frit_group *group) {
     return group->all.peers.count > 1;
 }
 
-static void launch_part(void *context, int local) {
+/* The caller's thread is one of the devices, unless the door's code would then see its state on that device alone. */
+static void launch_part(void *context, int thread) {
     group_launch *l = context;
+    int local = thread - l->group->calls_door;
+    if (local < 0)
+        return;
     frit_attendee *self = &l->meeting.attendees[local];
     frit_launch_request request = l->requests[local];
     self->device = l->group->all.ranks[local];
@@ -68,7 +72,7 @@ static void launch_part(void *context, int local) {
 static frit_status launch_all(group_launch *l, frit_attendee *attendees, int count) {
     frit_meeting_begin(&l->meeting, attendees, count);
     memset(l->parts, 0, sizeof *l->parts * (size_t)count);
-    frit_status unstarted = frit_crew_run(l->group->cluster->crew, count, launch_part, l);
+    frit_status unstarted = frit_crew_run(l->group->cluster->crew, count + l->group->calls_door, launch_part, l);
     frit_status status = frit_meeting_end(&l->meeting);
     if (unstarted)
         return agree_across(l->group, unstarted);

@@ -23,6 +23,15 @@ int64_t frit_config_int(const frit_node *call, const char *name, int64_t otherwi
     return is_int ? frit_load_integer(entry->type.dtype, entry->bytes.data) : otherwise;
 }
 
+static const frit_attribute *rows_of(const frit_node *collective) {
+    return frit_attribute_find(collective->attrs.custom_call->backend_config, "groups");
+}
+
+bool frit_same_groups(const frit_node *a, const frit_node *b) {
+    const frit_attribute *first = rows_of(a), *second = rows_of(b);
+    return first && second && frit_type_equal(first->type, second->type) && frit_str_equal(first->bytes, second->bytes);
+}
+
 static frit_dims result_shape(frit_collective_kind kind, int width, frit_ints operand) {
     frit_dims shape = frit_dims_filled(kind == FRIT_ALL_GATHER, width);
     int dropped = kind == FRIT_REDUCE_SCATTER;
@@ -79,8 +88,8 @@ static bool has_right_devices(frit_arena *arena, frit_collective_kind kind, frit
 
 frit_groups frit_groups_of(frit_arena *arena, const frit_node *collective, int device_count) {
     frit_collective_kind kind = frit_collective_kind_of(collective);
-    const frit_attribute *rows = frit_attribute_find(collective->attrs.custom_call->backend_config, "groups");
-    frit_groups groups = {.channel = frit_config_int(collective, "channel", 0)};
+    const frit_attribute *rows = rows_of(collective);
+    frit_groups groups = {0};
     bool is_right = kind == FRIT_DEVICE_ID && !collective->operand_count && collective->result_count == 1 &&
                     frit_type_equal(collective->result_types[0], frit_scalar_type(FRIT_I32));
     if (kind != FRIT_DEVICE_ID && rows && rows->type.dtype == FRIT_I64 && rows->type.shape.count == 2 &&
@@ -100,11 +109,9 @@ frit_groups frit_groups_of(frit_arena *arena, const frit_node *collective, int d
 static const frit_attribute *make_config(frit_arena *arena, frit_groups groups) {
     frit_ints shape = frit_ints_copy(arena, FRIT_INTS(groups.devices.count / groups.width, groups.width));
     frit_ints devices = frit_ints_copy(arena, groups.devices);
-    frit_attribute *all = FRIT_ARRAY(arena, frit_attribute, 3);
-    all[0] = (frit_attribute){FRIT_ATTRIBUTE_DICTIONARY, .entries = all + 1, .entry_count = 2};
-    all[1] = (frit_attribute){FRIT_ATTRIBUTE_SCALAR, frit_str_of("channel"), frit_scalar_type(FRIT_I64),
-                              .bytes = {frit_arena_copy(arena, &groups.channel, sizeof(int64_t)), sizeof(int64_t)}};
-    all[2] = (frit_attribute){FRIT_ATTRIBUTE_ARRAY, frit_str_of("groups"), .type = {FRIT_I64, shape},
+    frit_attribute *all = FRIT_ARRAY(arena, frit_attribute, 2);
+    all[0] = (frit_attribute){FRIT_ATTRIBUTE_DICTIONARY, .entries = all + 1, .entry_count = 1};
+    all[1] = (frit_attribute){FRIT_ATTRIBUTE_ARRAY, frit_str_of("groups"), .type = {FRIT_I64, shape},
                               .bytes = {(const char *)devices.at, sizeof(int64_t) * (size_t)devices.count}};
     return all;
 }

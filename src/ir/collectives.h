@@ -1,7 +1,7 @@
 /* What devices do together. Each collective is a custom call to one of a few targets, which move or add whole blocks.
  * The layouts and the other reductions around those are ordinary ops, and so are fused.
  *
- * They are built without effects, so that equal ones merge and dead ones go. Partitioning ends by fixing their order.
+ * They are built without effects, so that dead ones go. Partitioning ends by fixing their order.
  */
 #ifndef FRIT_IR_COLLECTIVES_H
 #define FRIT_IR_COLLECTIVES_H
@@ -23,12 +23,12 @@ typedef enum frit_collective_kind {
 typedef struct frit_groups {
     frit_ints devices;
     int width;
-    int64_t channel; /* Collectives on different channels do not merge. */
 } frit_groups;
 
 frit_collective_kind frit_collective_kind_of(const frit_node *node);
 /* Raises unless the node is well formed for so many devices. */
 frit_groups frit_groups_of(frit_arena *arena, const frit_node *collective, int device_count);
+bool frit_same_groups(const frit_node *a, const frit_node *b);
 /* An integer of a custom call's configuration. */
 int64_t frit_config_int(const frit_node *call, const char *name, int64_t otherwise);
 

@@ -13,7 +13,7 @@ typedef struct pjrt_values {
     size_t *memory_kind_sizes;
     const pjrt_layout **layouts;
     const char **shardings; /* NULL unless the program has several partitions. */
-    size_t *sharding_sizes;
+    size_t *sharding_sizes, sharding_count;
 } pjrt_values;
 
 enum { PJRT_COSTS = 3 };

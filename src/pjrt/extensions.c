@@ -58,7 +58,7 @@ static frit_status parameter_layouts(pjrt_counted_args *args) {
 }
 
 static frit_status list_shardings(pjrt_strings_args *args, const pjrt_values *values) {
-    args->count = values->shardings ? values->count : 0;
+    args->count = values->sharding_count;
     args->strings = values->shardings;
     args->sizes = values->sharding_sizes;
     return NULL;

@@ -29,11 +29,14 @@ static pjrt_values describe_values(frit_arena *arena, const frit_node *const *no
     return values;
 }
 
-static void describe_shardings(frit_arena *arena, pjrt_values *values, const frit_sharding *shardings, int partitions) {
-    values->shardings = FRIT_ARRAY(arena, const char *, values->count);
-    values->sharding_sizes = FRIT_ARRAY(arena, size_t, values->count);
-    for (size_t i = 0; i < values->count; i++) {
-        frit_str message = frit_pjrt_write_sharding(arena, &shardings[i], partitions);
+static void describe_shardings(frit_arena *arena, pjrt_values *values, const frit_sharding *shardings, int partitions,
+                               size_t count) {
+    values->sharding_count = count;
+    values->shardings = FRIT_ARRAY(arena, const char *, count);
+    values->sharding_sizes = FRIT_ARRAY(arena, size_t, count);
+    for (size_t i = 0; i < count; i++) {
+        frit_str message =
+            frit_pjrt_write_sharding(arena, i < values->count ? &shardings[i] : &(frit_sharding){0}, partitions);
         values->shardings[i] = message.data;
         values->sharding_sizes[i] = message.size;
     }
@@ -51,8 +54,11 @@ void frit_pjrt_prepare_reports(pjrt_executable *executable) {
         describe_values(&executable->arena, main->results, main->result_count, info->module.result_memory_kinds);
     const frit_group *group = executable->group;
     if (group && group->grid.partitions > 1) {
-        describe_shardings(&executable->arena, &executable->parameters, group->parameters, group->grid.partitions);
-        describe_shardings(&executable->arena, &executable->results, group->results, group->grid.partitions);
+        describe_shardings(&executable->arena, &executable->parameters, group->parameters, group->grid.partitions,
+                           executable->parameters.count);
+        /* With no results, jaxlib wants one for the empty tuple. */
+        describe_shardings(&executable->arena, &executable->results, group->results, group->grid.partitions,
+                           (size_t)frit_max(main->result_count, 1));
     }
     executable->costs[0] = cost("flops", info->flops);
     executable->costs[1] = cost("transcendentals", info->transcendentals);

@@ -187,9 +187,11 @@ static const frit_node *build_marker(const frit_site *site, const char *target, 
 
 static const frit_node *constrain(const frit_site *site, const frit_node *x, const frit_mlir_attr *attr) {
     frit_sharded_module *sharded = site->translator->sharded;
-    if (x->type.dtype == FRIT_TOKEN)
+    frit_sharding sharding = frit_read_sharding(site, attr, x->type);
+    /* JAX constrains scalars too, even in the region of a reduction. */
+    if (!sharding.rank && !sharding.partial)
         return x;
-    FRIT_PUSH(site->b->arena, sharded->constraints, frit_read_sharding(site, attr, x->type));
+    FRIT_PUSH(site->b->arena, sharded->constraints, sharding);
     frit_node sketch = {FRIT_OPERANDS(x), .result_types = &x->type, .result_count = 1};
     const frit_node *call = build_marker(site, FRIT_CONSTRAINT_TARGET, sharded->constraints.count - 1, sketch);
     return frit_build_result(site->b, call, 0);

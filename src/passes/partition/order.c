@@ -63,8 +63,7 @@ static const frit_node *copy_node(orderer *o, const frit_node *node) {
 }
 
 static bool can_combine(const frit_node *a, const frit_node *b) {
-    return a->operands[0]->type.dtype == b->operands[0]->type.dtype &&
-           frit_attrs_equal(&frit_custom_call_schema, a->attrs.any, b->attrs.any);
+    return a->operands[0]->type.dtype == b->operands[0]->type.dtype && frit_same_groups(a, b);
 }
 
 /* Builds the waiting all-reduce at `first`, with all later ones that are like it. */

@@ -205,9 +205,7 @@ static bool gather(move *m) {
             m->x = among_zeros(m, d, split);
             m->now.partial = frit_split_without(m->s, frit_split_join(m->s, m->now.partial, split), NULL);
         } else {
-            frit_groups groups = frit_groups_along(m->frame, split, in_use(m));
-            groups.channel = m->frame->p->large_gathers;
-            m->x = frit_build_all_gather(m->b, groups, m->x, d);
+            m->x = frit_build_all_gather(m->b, frit_groups_along(m->frame, split, in_use(m)), m->x, d);
         }
         resize(m, d, share_size(m, d, rest));
         return true;
@@ -245,9 +243,10 @@ static int64_t share_bytes(frit_type type, const frit_sharding *sharding) {
 }
 
 int64_t frit_reshard_cost(frit_type type, const frit_sharding *from, const frit_sharding *to) {
-    int64_t cost = from->partial && from->partial != to->partial ? share_bytes(type, from) + share_bytes(type, to) : 0;
+    int64_t before = share_bytes(type, from), after = share_bytes(type, to);
+    int64_t cost = from->partial && from->partial != to->partial ? before + (after < before ? 0 : before) : 0;
     for (int d = 0; d < from->rank; d++)
         if (!frit_split_starts_with(to->dims[d], from->dims[d]))
-            return cost + share_bytes(type, to);
+            return cost + after;
     return cost;
 }
