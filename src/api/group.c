@@ -41,6 +41,7 @@ static void count_collectives(const frit_function *function, census *c) {
             continue;
         const frit_attribute *groups = frit_attribute_find(node->attrs.custom_call->backend_config, "groups");
         c->signature = frit_hash_word(c->signature, frit_collective_kind_of(node));
+        c->signature = frit_hash_word(c->signature, frit_collective_monoid(node));
         c->signature = groups ? frit_hash_bytes(c->signature, groups->bytes.data, groups->bytes.size) : c->signature;
         c->count++;
         for (int k = 0; k < node->operand_count && k < node->result_count; k++) {

@@ -102,6 +102,7 @@ frit_mlir_attr *frit_mlir_member(const frit_mlir_attr *dictionary, const char *n
 
 typedef struct frit_mlir_value {
     const frit_mlir_type *type;
+    frit_mlir_location *location; /* Of a block's argument, where JAX names it. May be NULL. */
     /* The translator's: a node for each leaf of the type, and the scope that they are of. */
     const frit_node *const *nodes;
     struct frit_scope *scope;

@@ -27,9 +27,18 @@ static const frit_attribute *rows_of(const frit_node *collective) {
     return frit_attribute_find(collective->attrs.custom_call->backend_config, "groups");
 }
 
-bool frit_same_groups(const frit_node *a, const frit_node *b) {
+frit_op frit_collective_monoid(const frit_node *collective) {
+    const frit_attribute *name = frit_attribute_find(collective->attrs.custom_call->backend_config, "monoid");
+    if (name && frit_str_is(name->bytes, frit_ops[FRIT_OP_MAXIMUM].name))
+        return FRIT_OP_MAXIMUM;
+    return name && frit_str_is(name->bytes, frit_ops[FRIT_OP_MINIMUM].name) ? FRIT_OP_MINIMUM : FRIT_OP_ADD;
+}
+
+bool frit_reduce_alike(const frit_node *a, const frit_node *b) {
     const frit_attribute *first = rows_of(a), *second = rows_of(b);
-    return first && second && frit_type_equal(first->type, second->type) && frit_str_equal(first->bytes, second->bytes);
+    return first && second && frit_type_equal(first->type, second->type) &&
+           frit_str_equal(first->bytes, second->bytes) && frit_collective_monoid(a) == frit_collective_monoid(b) &&
+           a->operands[0]->type.dtype == b->operands[0]->type.dtype;
 }
 
 static frit_dims result_shape(frit_collective_kind kind, int width, frit_ints operand) {
@@ -39,7 +48,7 @@ static frit_dims result_shape(frit_collective_kind kind, int width, frit_ints op
     return shape;
 }
 
-/* The type that the runtime adds this one in. */
+/* The type that the runtime reduces this one in. */
 static frit_dtype summed_as(frit_dtype dtype) {
     if (frit_dtypes[dtype].bytes >= 4)
         return dtype;
@@ -106,13 +115,16 @@ frit_groups frit_groups_of(frit_arena *arena, const frit_node *collective, int d
     return groups;
 }
 
-static const frit_attribute *make_config(frit_arena *arena, frit_groups groups) {
+static const frit_attribute *make_config(frit_arena *arena, frit_groups groups, frit_op monoid) {
     frit_ints shape = frit_ints_copy(arena, FRIT_INTS(groups.devices.count / groups.width, groups.width));
     frit_ints devices = frit_ints_copy(arena, groups.devices);
-    frit_attribute *all = FRIT_ARRAY(arena, frit_attribute, 2);
-    all[0] = (frit_attribute){FRIT_ATTRIBUTE_DICTIONARY, .entries = all + 1, .entry_count = 1};
+    frit_attribute *all = FRIT_ARRAY(arena, frit_attribute, 3);
+    all[0] =
+        (frit_attribute){FRIT_ATTRIBUTE_DICTIONARY, .entries = all + 1, .entry_count = monoid == FRIT_OP_ADD ? 1 : 2};
     all[1] = (frit_attribute){FRIT_ATTRIBUTE_ARRAY, frit_str_of("groups"), .type = {FRIT_I64, shape},
                               .bytes = {(const char *)devices.at, sizeof(int64_t) * (size_t)devices.count}};
+    all[2] =
+        (frit_attribute){FRIT_ATTRIBUTE_STRING, frit_str_of("monoid"), .bytes = frit_str_of(frit_ops[monoid].name)};
     return all;
 }
 
@@ -152,15 +164,20 @@ const frit_node *frit_build_by_device(frit_builder *b, frit_ints table) {
     return frit_build_reshape(b, frit_build_window(b, all, 0, frit_build_device_id(b), 1), FRIT_NO_INTS);
 }
 
-const frit_node *frit_build_collective(frit_builder *b, frit_collective_kind kind, frit_groups groups,
-                                       const frit_node *x) {
+static const frit_node *build_with(frit_builder *b, frit_collective_kind kind, frit_groups groups, const frit_node *x,
+                                   frit_op monoid) {
     frit_dims shape = result_shape(kind, groups.width, x->type.shape);
     frit_type type = {x->type.dtype, FRIT_VIEW(shape)};
     if (frit_type_elements(type) == 0)
         return frit_build_constant(b, type, "");
     if (groups.width == 1)
         return frit_build_reshape(b, x, type.shape);
-    return build_call(b, kind, make_config(b->arena, groups), x, type);
+    return build_call(b, kind, make_config(b->arena, groups, monoid), x, type);
+}
+
+const frit_node *frit_build_collective(frit_builder *b, frit_collective_kind kind, frit_groups groups,
+                                       const frit_node *x) {
+    return build_with(b, kind, groups, x, FRIT_OP_ADD);
 }
 
 /* Moves the first dimension to just before the dimension that was `dimension` + 1. */
@@ -261,10 +278,14 @@ static const frit_node *combine(frit_builder *b, frit_collective_kind kind, frit
                                 const frit_function *combiner) {
     frit_dtype dtype = x->type.dtype;
     combiner = combiner ? combiner : frit_build_combiner(b, FRIT_OP_ADD, dtype);
-    if (frit_monoid_of(combiner) == FRIT_OP_ADD && dtype != FRIT_BOOL) {
-        const frit_node *wide = frit_build_convert(b, x, summed_as(dtype));
-        return frit_build_convert(b, frit_build_collective(b, kind, groups, wide), dtype);
-    }
+    frit_op monoid = frit_monoid_of(combiner);
+    if (dtype == FRIT_BOOL && (monoid == FRIT_OP_ADD || monoid == FRIT_OP_OR || monoid == FRIT_OP_AND))
+        monoid = monoid == FRIT_OP_AND ? FRIT_OP_MINIMUM : FRIT_OP_MAXIMUM;
+    bool is_extreme =
+        (monoid == FRIT_OP_MAXIMUM || monoid == FRIT_OP_MINIMUM) && !frit_dtype_is(dtype, FRIT_KIND_COMPLEX);
+    if (monoid == FRIT_OP_ADD || is_extreme)
+        return frit_build_convert(b, build_with(b, kind, groups, frit_build_convert(b, x, summed_as(dtype)), monoid),
+                                  dtype);
     frit_collective_kind move = kind == FRIT_ALL_REDUCE ? FRIT_ALL_GATHER : FRIT_ALL_TO_ALL;
     return fold_blocks(b, groups, frit_build_collective(b, move, groups, x), combiner);
 }

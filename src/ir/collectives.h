@@ -1,5 +1,5 @@
-/* What devices do together. Each collective is a custom call to one of a few targets, which move or add whole blocks.
- * The layouts and the other reductions around those are ordinary ops, and so are fused.
+/* What devices do together. Each collective is a custom call to one of a few targets, which move or combine whole
+ * blocks. The layouts and the other reductions around those are ordinary ops, and so are fused.
  *
  * They are built without effects, so that dead ones go. Partitioning ends by fixing their order.
  */
@@ -10,8 +10,8 @@
 
 /* A block is an array without its first dimension, which has an entry for each member of the group. */
 typedef enum frit_collective_kind {
-    FRIT_ALL_REDUCE,     /* The sum of each operand. Only this one may have several, all of one element type. */
-    FRIT_REDUCE_SCATTER, /* Member i gets the sum of the blocks i. */
+    FRIT_ALL_REDUCE,     /* Of each operand. Only this one may have several, all of one element type. */
+    FRIT_REDUCE_SCATTER, /* Member i gets the blocks i, reduced. */
     FRIT_ALL_GATHER,     /* Block j is member j's operand. */
     FRIT_ALL_TO_ALL,     /* Member i's block j is member j's block i. */
     FRIT_PERMUTE,        /* The rows are sources and targets. A device that is no target gets zeros. */
@@ -28,7 +28,10 @@ typedef struct frit_groups {
 frit_collective_kind frit_collective_kind_of(const frit_node *node);
 /* Raises unless the node is well formed for so many devices. */
 frit_groups frit_groups_of(frit_arena *arena, const frit_node *collective, int device_count);
-bool frit_same_groups(const frit_node *a, const frit_node *b);
+/* What a reduction combines with: addition, or for real numbers the maximum or the minimum. */
+frit_op frit_collective_monoid(const frit_node *collective);
+/* Whether two reductions have the same groups, monoid and element type. */
+bool frit_reduce_alike(const frit_node *a, const frit_node *b);
 /* An integer of a custom call's configuration. */
 int64_t frit_config_int(const frit_node *call, const char *name, int64_t otherwise);
 
@@ -45,6 +48,7 @@ const frit_node *frit_build_flagged_reduce(frit_builder *b, const frit_function 
                                            const frit_node *const *operands, const frit_node *flags,
                                            const frit_node *initial_flag, frit_ints dimensions);
 
+/* A reduction adds. */
 const frit_node *frit_build_collective(frit_builder *b, frit_collective_kind kind, frit_groups groups,
                                        const frit_node *x);
 /* These four mean what StableHLO's ops do. A combiner has the element type of `x`, and NULL stands for addition. */

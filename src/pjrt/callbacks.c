@@ -109,6 +109,10 @@ bool frit_pjrt_find_transfer(frit_arena *arena, const frit_node *node, frit_rout
     return true;
 }
 
+bool frit_pjrt_find_call(void *context, frit_arena *arena, const frit_node *node, frit_routine *out) {
+    return frit_pjrt_find_transfer(arena, node, out) || frit_ffi_find(context, arena, node, out);
+}
+
 static frit_status add_chunk(pjrt_add_chunk_args *args) {
     pjrt_stream *stream = args->stream;
     pjrt_chunk chunk = *args->chunk;

@@ -12,10 +12,6 @@ typedef struct compilation {
     pjrt_executable *executable;
 } compilation;
 
-static bool find_custom_call(void *context, frit_arena *arena, const frit_node *node, frit_routine *out) {
-    return frit_pjrt_find_transfer(arena, node, out) || frit_ffi_find(context, arena, node, out);
-}
-
 static void destroy_compiled(void *compiled) {
     frit_executable_destroy(compiled);
 }
@@ -60,7 +56,7 @@ static void compile_into(void *context) {
     frit_compile_request request = {.program = saved.program,
                                     .source_name = frit_str_of("<program>"),
                                     .options = wanted.options,
-                                    .resolver.find = find_custom_call};
+                                    .resolver.find = frit_pjrt_find_call};
     pjrt_device *first;
     frit_require(frit_pjrt_find_device(c->client, wanted.device_id, &first));
     if (wanted.replicas > 1 || wanted.partitions > 1 || !first->runtime)

@@ -299,7 +299,7 @@ static void read_arguments(reader *r, frit_cursor *cursor, numbering *numbers, f
         bool has_location;
         block->arguments[i].type = frit_type_at(&r->tables, cursor, frit_cursor_flagged(cursor, &has_location));
         if (has_location)
-            frit_cursor_varint(cursor);
+            block->arguments[i].location = frit_decode_location(&r->tables, cursor);
         define(cursor, numbers, &block->arguments[i]);
     }
     if (frit_cursor_byte(cursor))

@@ -119,6 +119,7 @@ void frit_parse_shardy_op(frit_parser *p, frit_mlir_op *op);
 typedef struct frit_argument {
     frit_str name;
     const frit_mlir_type *type;
+    frit_mlir_location *location;
 } frit_argument;
 
 typedef FRIT_VECTOR(frit_argument) frit_argument_list;

@@ -55,7 +55,7 @@ frit_argument frit_parse_argument(frit_parser *p, frit_mlir_entries *attrs) {
     argument.type = frit_parse_type(p);
     if (attrs)
         frit_parse_entries(p, attrs);
-    frit_parse_location(p);
+    argument.location = frit_parse_location(p);
     return argument;
 }
 
@@ -175,6 +175,7 @@ void frit_parse_region(frit_parser *p, frit_mlir_op *op, frit_argument_list argu
     block->arguments = FRIT_ARRAY(p->arena, frit_mlir_value, arguments.count);
     for (int i = 0; i < arguments.count; i++) {
         block->arguments[i].type = arguments.at[i].type;
+        block->arguments[i].location = arguments.at[i].location;
         if (arguments.at[i].name.size)
             define(p, arguments.at[i].name, &block->arguments[i], 1);
     }

@@ -237,8 +237,11 @@ frit_scope *frit_open_scope(const frit_site *site, frit_scope *outer, const frit
     frit_node_list parameters = {0};
     for (int i = 0; like && i < like->count; i++)
         FRIT_PUSH(site->scratch, parameters, frit_build_parameter(&scope->builder, like->at[i]->type));
-    for (int i = 0; !like && i < block->argument_count; i++)
+    for (int i = 0; !like && i < block->argument_count; i++) {
+        scope->builder.location = frit_resolve_location(site->translator, block->arguments[i].location);
         add_parameters(site, scope, block->arguments[i].type, &parameters);
+    }
+    scope->builder.location = site->b->location;
     scope->results = frit_translate_block(site, scope, block, parameters);
     return scope;
 }

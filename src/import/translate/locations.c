@@ -30,7 +30,10 @@ static const frit_location *resolve(frit_translator *translator, frit_mlir_locat
         return location->resolved;
     location->visited = true;
     const frit_location *inner = resolve(translator, location->inner, depth + 1), *place = inner;
-    if (location->outer && merit(inner) < 2) {
+    /* JAX gives only names within a function that has many callers. A call's line then says more than the text's. */
+    bool awaits_caller =
+        inner && inner->name.size && !merit(inner) && location->outer && location->outer->own.file.size;
+    if (location->outer && merit(inner) < 2 && !awaits_caller) {
         const frit_location *outer = resolve(translator, location->outer, depth + 1);
         place = merit(outer) > merit(inner) ? outer : inner;
     }

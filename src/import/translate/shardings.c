@@ -257,6 +257,12 @@ static frit_mlir_entries shardings_attr(const frit_site *site, const char *name,
     return list->entries;
 }
 
+/* Shardy's ops keep StableHLO's own type for a token, which is the one type in an artifact that we cannot read. */
+static void name_token(const frit_site *site, frit_mlir_value *value) {
+    if (value->type->kind == FRIT_MLIR_UNKNOWN)
+        value->type = frit_mlir_element_type(site->scratch, FRIT_TOKEN);
+}
+
 static void translate_manual(frit_site *site) {
     frit_sharded_module *sharded = site->translator->sharded;
     if (!sharded) {
@@ -264,6 +270,11 @@ static void translate_manual(frit_site *site) {
         frit_inline_region(site);
         return;
     }
+    const frit_mlir_block *block = frit_region_of(site, 0);
+    for (int i = 0; i < block->argument_count; i++)
+        name_token(site, &block->arguments[i]);
+    for (int i = 0; i < site->op->result_count; i++)
+        name_token(site, &site->op->results[i]);
     const frit_function *body = frit_closed_region(site, 0);
     int inputs = site->operands.count, outputs = site->op->result_count;
     if (body->parameter_count != inputs || body->result_count != outputs)

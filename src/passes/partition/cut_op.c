@@ -107,7 +107,12 @@ static frit_sharding sharding_at(const op *o, choice splits, int value) {
     return sharding;
 }
 
-static bool can_cut(const frit_factor *factor) {
+/* Terms need a zero, which one float type lacks. */
+static bool can_cut(const op *o, int64_t f) {
+    const frit_factor *factor = &o->rule->factors[f];
+    for (int value = 0; factor->kind == FRIT_FACTOR_REDUCED && value < o->count; value++)
+        if (value_at(o, value)->type.dtype == FRIT_F8E8M0FNU)
+            return false;
     return factor->kind != FRIT_FACTOR_UNCUTTABLE && !factor->slides;
 }
 
@@ -119,7 +124,7 @@ static void follow(const op *o, int value, const frit_sharding *sharding, choice
         frit_split_factors(o->s, o->rule, factors, sharding->dims[d], own);
         for (int i = 0; i < factors.count; i++) {
             int64_t f = factors.at[i];
-            if (!own[f] || !can_cut(&o->rule->factors[f]) || !frit_split_starts_with(own[f], splits[f]))
+            if (!own[f] || !can_cut(o, f) || !frit_split_starts_with(own[f], splits[f]))
                 continue;
             const frit_split *more = frit_split_beneath(o->s, own[f], frit_split_count(splits[f]));
             more = frit_split_crossing(o->s, more, *used);
@@ -210,7 +215,7 @@ static void log_gathering(const op *o, int operand, const frit_sharding *needed)
     const frit_value *value = value_at(o, operand);
     for (int d = 0; value->sharding && o->frame->p->log >= FRIT_LOG_INFO && d < needed->rank; d++) {
         frit_ints factors = factors_at(o, operand)[d];
-        if (!value->versions->sharding.dims[d] || (factors.count && can_cut(&o->rule->factors[factors.at[0]])))
+        if (!value->versions->sharding.dims[d] || (factors.count && can_cut(o, factors.at[0])))
             continue;
         frit_status note =
             frit_errorf(FRIT_UNIMPLEMENTED, "cannot be cut along dimension %d of its %s, so every device gathers that",

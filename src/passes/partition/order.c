@@ -62,10 +62,6 @@ static const frit_node *copy_node(orderer *o, const frit_node *node) {
     return frit_collective_kind_of(node) < FRIT_DEVICE_ID ? build_ordered(&o->b, sketch) : frit_build(&o->b, sketch);
 }
 
-static bool can_combine(const frit_node *a, const frit_node *b) {
-    return a->operands[0]->type.dtype == b->operands[0]->type.dtype && frit_same_groups(a, b);
-}
-
 /* Builds the waiting all-reduce at `first`, with all later ones that are like it. */
 static void combine_from(orderer *o, int first) {
     frit_node sketch = *o->sums.at[first];
@@ -75,7 +71,7 @@ static void combine_from(orderer *o, int first) {
     int count = 0;
     for (int i = first; i < o->sums.count; i++) {
         const frit_node *sum = o->sums.at[i];
-        if (!o->is_waiting[sum->id] || !can_combine(sum, &sketch))
+        if (!o->is_waiting[sum->id] || !frit_reduce_alike(sum, &sketch))
             continue;
         members[count] = sum;
         operands[count] = o->copies[sum->operands[0]->id];

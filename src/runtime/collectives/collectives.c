@@ -11,6 +11,7 @@ typedef struct collective {
     const frit_circle *const *circles;
     const int64_t *sources; /* Of a permutation, for each device; -1 for none. */
     int width;
+    frit_addition addition;
     int64_t bytes; /* Of a block; of an all-reduce, of all its operands. */
     /* The workspace holds addresses, then messages, and then arrays. */
     size_t messages_at, arrays_at;
@@ -72,8 +73,7 @@ static int64_t leader_of(const job *j, int64_t device) {
 }
 
 static void add(const job *j, int64_t bytes, int term_count, int target_count) {
-    frit_add_arrays(j->threads, (frit_sum){j->c->node->operands[0]->type.dtype, bytes, j->terms, j->targets, term_count,
-                                           target_count});
+    frit_add_arrays(j->threads, (frit_sum){j->c->addition, bytes, j->terms, j->targets, term_count, target_count});
 }
 
 static void aim_at_results(const job *j, int index) {
@@ -99,8 +99,7 @@ static frit_status all_reduce(job *j) {
     if (is_local)
         return NULL;
     char *workspace = j->arrays + (is_packed ? frit_round_up(j->c->bytes, FRIT_ALIGNMENT) : 0);
-    FRIT_TRY(
-        frit_peers_sum(&j->circle->peers, j->threads, node->operands[0]->type.dtype, total, j->c->bytes, workspace));
+    FRIT_TRY(frit_peers_sum(&j->circle->peers, j->threads, j->c->addition, total, j->c->bytes, workspace));
     for (int k = 0; k < node->operand_count; total += frit_type_bytes(node->operands[k++]->type)) {
         j->terms[0] = total;
         aim_at_results(j, k);
@@ -271,6 +270,7 @@ bool frit_find_collective(frit_arena *arena, const frit_placement *placement, co
     *c = (collective){kind,      node,
                       placement, frit_make_circles(arena, placement, groups, kind == FRIT_PERMUTE),
                       sources,   .width = groups.width};
+    c->addition = (frit_addition){node->operands[0]->type.dtype, frit_collective_monoid(node)};
     for (int i = 0; i < node->operand_count; i++)
         c->bytes += frit_type_bytes(node->operands[i]->type);
     c->bytes /= kind == FRIT_REDUCE_SCATTER || kind == FRIT_ALL_TO_ALL ? groups.width : 1;

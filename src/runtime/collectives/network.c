@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -20,12 +21,6 @@ static const struct timespec NAP = {.tv_nsec = 100000};
 /* For the last messages of a process that is leaving, or that has failed. */
 static const double GRACE_SECONDS = 2;
 
-/* Short enough to be sent without waiting for the receiver. A code of FRIT_OK says goodbye. */
-typedef struct notice {
-    int32_t process, code;
-    char text[504];
-} notice;
-
 typedef struct peer {
     double left_at; /* When it said goodbye; 0 until then. */
     void *request;  /* Of this process's notice to it. */
@@ -39,7 +34,7 @@ static struct {
     bool started_mpi, has_left;
     int self, count, timeout, goodbyes;
     peer *peers;
-    notice own;
+    frit_notice own; /* One of no error says goodbye. */
     frit_status failure;
 } net = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
@@ -56,9 +51,26 @@ static frit_status check(int code) {
     return code ? frit_errorf(FRIT_UNAVAILABLE, "MPI failed: %s", text) : NULL;
 }
 
+frit_notice frit_notice_of(int process, frit_status status) {
+    frit_notice notice = {process, .code = status ? (int32_t)frit_status_code(status) : FRIT_OK};
+    const char *text = status ? frit_status_message(status) : "";
+    size_t size = strlen(text), half = sizeof notice.text / 2 - sizeof " ... ";
+    if (size < sizeof notice.text)
+        memcpy(notice.text, text, size + 1);
+    else
+        (void)snprintf(notice.text, sizeof notice.text, "%.*s ... %s", (int)half, text, text + size - half);
+    return notice;
+}
+
+frit_status frit_notice_status(const frit_notice *notice) {
+    if (notice->code == FRIT_OK)
+        return NULL;
+    return frit_errorf((frit_code)notice->code, "process %d: %.*s", notice->process, (int)sizeof notice->text,
+                       notice->text);
+}
+
 static void send_notices(frit_status cause) {
-    net.own = (notice){net.self, .code = cause ? (int32_t)frit_status_code(cause) : FRIT_OK};
-    (void)snprintf(net.own.text, sizeof net.own.text, "%s", cause ? frit_status_message(cause) : "");
+    net.own = frit_notice_of(net.self, cause);
     for (int p = 0; p < net.count; p++)
         if (p == net.self ||
             net.mpi.isend(&net.own, sizeof net.own, net.mpi.byte, p, NOTICE_TAG, net.comm, &net.peers[p].request))
@@ -82,16 +94,15 @@ static void fail(frit_status cause) {
 
 static void read_notices(void) {
     for (int found = 1; found && !net.failure;) {
-        notice read;
+        frit_notice read;
         fail(check(net.mpi.iprobe(FRIT_MPI_ANY_SOURCE, NOTICE_TAG, net.comm, &found, NULL)));
         if (found && !net.failure)
             fail(
                 check(net.mpi.recv(&read, sizeof read, net.mpi.byte, FRIT_MPI_ANY_SOURCE, NOTICE_TAG, net.comm, NULL)));
         if (!found || net.failure)
             return;
-        if (read.code != FRIT_OK || read.process < 0 || read.process >= net.count) {
-            net.failure =
-                frit_errorf((frit_code)read.code, "process %d: %.*s", read.process, (int)sizeof read.text, read.text);
+        if (read.code != FRIT_OK) {
+            net.failure = frit_notice_status(&read);
         } else {
             net.peers[read.process].left_at = seconds_now();
             net.goodbyes++;

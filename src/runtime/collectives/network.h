@@ -16,6 +16,16 @@ typedef struct frit_message {
     void *request; /* The network's own. */
 } frit_message;
 
+/* A status, short enough to be sent without waiting for the receiver. */
+typedef struct frit_notice {
+    int32_t process, code;
+    char text[1000];
+} frit_notice;
+
+/* Borrows the status, which may be NULL. A long message loses its middle. */
+frit_notice frit_notice_of(int process, frit_status status);
+frit_status frit_notice_status(const frit_notice *notice);
+
 /* Starts MPI if need be. The timeout is in seconds. */
 frit_status frit_network_join(int timeout, int *process, int *process_count);
 /* Sends and receives them all. */

@@ -1,7 +1,5 @@
 #include "runtime/collectives/peers.h"
 
-#include <stdio.h>
-
 /* Up to this size the number of rounds matters more than the bytes. */
 enum { MAX_DOUBLED_BYTES = 32 << 10 };
 
@@ -20,7 +18,7 @@ static frit_message message(const frit_peers *peers, int other, bool is_outgoing
 typedef struct doubling {
     void *data, *inbox;
     int64_t bytes;
-    frit_dtype dtype;
+    frit_addition addition;
     /* Combines the two, of which the first is from the lower processes, into `data`. */
     void (*combine)(const struct doubling *d, void *const *both);
 } doubling;
@@ -57,13 +55,13 @@ static frit_status double_up(const frit_peers *peers, const doubling *d) {
 
 typedef struct verdict {
     uint64_t signature;
-    int32_t differs, process, code;
-    char text[1004];
+    int64_t differs;
+    frit_notice first_failure;
 } verdict;
 
 static void combine_verdicts(const doubling *d, void *const *both) {
     const verdict *first = both[0], *second = both[1];
-    verdict combined = first->code == FRIT_OK ? *second : *first;
+    verdict combined = first->first_failure.code == FRIT_OK ? *second : *first;
     combined.differs = first->differs || second->differs || first->signature != second->signature;
     *(verdict *)d->data = combined;
 }
@@ -71,20 +69,16 @@ static void combine_verdicts(const doubling *d, void *const *both) {
 frit_status frit_peers_agree(const frit_peers *peers, frit_status outcome, uint64_t signature, const char *what) {
     if (peers->count == 1)
         return outcome;
-    verdict all = {signature, .process = (int32_t)(peers->ids[peers->self] / peers->per_process)}, inbox;
-    if (outcome) {
-        all.code = (int32_t)frit_status_code(outcome);
-        (void)snprintf(all.text, sizeof all.text, "%s", frit_status_message(outcome));
-        frit_status_free(outcome);
-    }
+    int process = (int)(peers->ids[peers->self] / peers->per_process);
+    verdict all = {signature, false, frit_notice_of(process, outcome)}, inbox;
+    frit_status_free(outcome);
     FRIT_TRY(double_up(peers, &(doubling){&all, &inbox, sizeof all, .combine = combine_verdicts}));
-    if (all.code != FRIT_OK)
-        return frit_errorf((frit_code)all.code, "process %d: %.*s", all.process, (int)sizeof all.text, all.text);
+    FRIT_TRY(frit_notice_status(&all.first_failure));
     return all.differs ? frit_errorf(FRIT_FAILED_PRECONDITION, "the processes differ in %s", what) : NULL;
 }
 
 static void combine_terms(const doubling *d, void *const *both) {
-    frit_add_arrays(NULL, (frit_sum){d->dtype, d->bytes, both, &d->data, 2, 1});
+    frit_add_arrays(NULL, (frit_sum){d->addition, d->bytes, both, &d->data, 2, 1});
 }
 
 static int64_t chunk_bytes(int count, int64_t bytes) {
@@ -100,10 +94,10 @@ size_t frit_peers_sum_workspace(int count, int64_t bytes) {
 }
 
 /* Each process adds up one chunk, and sends it to all. So it sends and receives under twice the array. */
-frit_status frit_peers_sum(const frit_peers *peers, frit_threads *threads, frit_dtype dtype, void *data, int64_t bytes,
-                           void *workspace) {
+frit_status frit_peers_sum(const frit_peers *peers, frit_threads *threads, frit_addition addition, void *data,
+                           int64_t bytes, void *workspace) {
     if (bytes <= MAX_DOUBLED_BYTES)
-        return double_up(peers, &(doubling){data, workspace, bytes, dtype, combine_terms});
+        return double_up(peers, &(doubling){data, workspace, bytes, addition, combine_terms});
     int count = peers->count, self = peers->self;
     int64_t chunk = chunk_bytes(count, bytes), own_start = frit_min(self * chunk, bytes);
     int64_t own_bytes = frit_min(chunk, bytes - own_start);
@@ -121,7 +115,7 @@ frit_status frit_peers_sum(const frit_peers *peers, frit_threads *threads, frit_
         }
         FRIT_TRY(frit_network_exchange(messages, (int)(next - messages)));
         if (!is_summed)
-            frit_add_arrays(threads, (frit_sum){dtype, own_bytes, terms, &terms[self], count, 1});
+            frit_add_arrays(threads, (frit_sum){addition, own_bytes, terms, &terms[self], count, 1});
     }
     return NULL;
 }

@@ -23,7 +23,7 @@ frit_status frit_peers_agree(const frit_peers *peers, frit_status outcome, uint6
 
 size_t frit_peers_sum_workspace(int count, int64_t bytes);
 /* Replaces `data` by its sum over the peers. */
-frit_status frit_peers_sum(const frit_peers *peers, frit_threads *threads, frit_dtype dtype, void *data, int64_t bytes,
-                           void *workspace);
+frit_status frit_peers_sum(const frit_peers *peers, frit_threads *threads, frit_addition addition, void *data,
+                           int64_t bytes, void *workspace);
 
 #endif

@@ -1,37 +1,59 @@
 #include "runtime/collectives/sums.h"
 
+#include <math.h>
+
 /* A tile stays in the first cache while its terms pass. A task takes some tens of microseconds. */
 enum { TILE_BYTES = 4096, TASK_BYTES = 128 << 10, RUN = 16 };
 
 typedef void adder(void *restrict total, const void *restrict term, size_t bytes);
 
 /* The runs of a fixed length are what lets the compiler use vectors. */
-#define DEFINE_ADDER(name, type)                                                      \
-    static void name(void *restrict total, const void *restrict term, size_t bytes) { \
-        size_t count = bytes / sizeof(type), i = 0;                                   \
-        for (; i + RUN <= count; i += RUN)                                            \
-            for (size_t k = 0; k < RUN; k++)                                          \
-                ((type *)total)[i + k] += ((const type *)term)[i + k];                \
-        for (; i < count; i++)                                                        \
-            ((type *)total)[i] += ((const type *)term)[i];                            \
+#define DEFINE_ADDER(name, type, of_a_and_b)                                                              \
+    static inline type name##_one(type a, type b) {                                                       \
+        return of_a_and_b;                                                                                \
+    }                                                                                                     \
+    static void name(void *restrict total, const void *restrict term, size_t bytes) {                     \
+        size_t count = bytes / sizeof(type), i = 0;                                                       \
+        for (; i + RUN <= count; i += RUN)                                                                \
+            for (size_t k = 0; k < RUN; k++)                                                              \
+                ((type *)total)[i + k] = name##_one(((type *)total)[i + k], ((const type *)term)[i + k]); \
+        for (; i < count; i++)                                                                            \
+            ((type *)total)[i] = name##_one(((type *)total)[i], ((const type *)term)[i]);                 \
     }
 
-DEFINE_ADDER(add_f32, float)
-DEFINE_ADDER(add_f64, double)
-DEFINE_ADDER(add_32_bits, uint32_t)
-DEFINE_ADDER(add_64_bits, uint64_t)
+/* NaN goes through, and -0 is under +0. */
+#define DEFINE_FLOAT_ADDERS(name, type)                                                 \
+    DEFINE_ADDER(add_##name, type, a + b)                                               \
+    DEFINE_ADDER(max_##name, type, isnan(a) || a > b || (a == b && signbit(b)) ? a : b) \
+    DEFINE_ADDER(min_##name, type, isnan(a) || a < b || (a == b && signbit(a)) ? a : b)
+#define DEFINE_EXTREMES(name, type)               \
+    DEFINE_ADDER(max_##name, type, a > b ? a : b) \
+    DEFINE_ADDER(min_##name, type, a < b ? a : b)
 
-static adder *adder_of(frit_dtype dtype) {
-    bool is_wide = frit_dtypes[frit_real_dtype(dtype)].bytes == 8;
-    if (frit_dtype_is(dtype, FRIT_KIND_INEXACT))
-        return is_wide ? add_f64 : add_f32;
-    return is_wide ? add_64_bits : add_32_bits;
+DEFINE_FLOAT_ADDERS(f32, float)
+DEFINE_FLOAT_ADDERS(f64, double)
+DEFINE_ADDER(add_u32, uint32_t, a + b)
+DEFINE_ADDER(add_u64, uint64_t, a + b)
+DEFINE_EXTREMES(i32, int32_t)
+DEFINE_EXTREMES(i64, int64_t)
+DEFINE_EXTREMES(u32, uint32_t)
+DEFINE_EXTREMES(u64, uint64_t)
+
+static adder *adder_of(frit_addition addition) {
+    static adder *const adders[FRIT_DTYPE_COUNT][3] = {
+        [FRIT_F32] = {add_f32, max_f32, min_f32}, [FRIT_F64] = {add_f64, max_f64, min_f64},
+        [FRIT_I32] = {add_u32, max_i32, min_i32}, [FRIT_I64] = {add_u64, max_i64, min_i64},
+        [FRIT_U32] = {add_u32, max_u32, min_u32}, [FRIT_U64] = {add_u64, max_u64, min_u64},
+    };
+    return adders[frit_real_dtype(addition.dtype)][addition.monoid == FRIT_OP_ADD       ? 0
+                                                   : addition.monoid == FRIT_OP_MAXIMUM ? 1
+                                                                                        : 2];
 }
 
 static void add_piece(void *context, int64_t task, int worker) {
     (void)worker;
     const frit_sum *sum = context;
-    adder *add = adder_of(sum->dtype);
+    adder *add = adder_of(sum->addition);
     _Alignas(FRIT_ALIGNMENT) union {
         float f32[TILE_BYTES / 4];
         double f64[TILE_BYTES / 8];

@@ -1,12 +1,18 @@
 #ifndef FRIT_RUNTIME_COLLECTIVES_SUMS_H
 #define FRIT_RUNTIME_COLLECTIVES_SUMS_H
 
-#include "ir/types.h"
+#include "ir/graph.h"
 #include "runtime/threads.h"
+
+/* What `adding` stands for: an element type of 32 bits or more, and addition, the maximum or the minimum. */
+typedef struct frit_addition {
+    frit_dtype dtype;
+    frit_op monoid;
+} frit_addition;
 
 /* Adds the terms from first to last, and writes the sum to each target. A target may be one of the terms. */
 typedef struct frit_sum {
-    frit_dtype dtype; /* Of 32 bits or more. */
+    frit_addition addition;
     int64_t bytes;
     void *const *terms, *const *targets;
     int term_count, target_count;
