@@ -145,3 +145,27 @@ static void check_contraction(frit_arena *arena, frit_dtype dtype, trial_mode mo
 TEST(contraction) {
     for_each_mode_and_width(arena, check_contraction);
 }
+
+/* Each number around where exp overflows, and around where it leaves the normal range. */
+static void check_ends_of_exp(frit_arena *arena, frit_dtype dtype, trial_mode mode) {
+    int bias = frit_dtypes[dtype].bias;
+    const frit_function *function = single_op_function(arena, (single_op){.op = FRIT_OP_EXP, .from = dtype}, COUNT);
+    operands given = {0};
+    double results[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        double end = (i % 2 ? bias + 1 : 1 - bias) * M_LN2, step = (double)ulp_at(dtype, end);
+        given.at[0][i] = (round(end / step) + (i >> 1) - (COUNT >> 2)) * step;
+    }
+    evaluate(arena, function, mode, &given, results);
+    for (int i = 0; i < COUNT; i++) {
+        long double exact = expl(given.at[0][i]);
+        CHECK(!mode.strict && exact < ldexpl(1, 1 - bias) ? results[i] == 0 : ulp_error(dtype, results[i], exact) <= 1);
+    }
+    CHECK(isnan(apply(arena, FRIT_OP_EXP, dtype, mode, nan("0x7ffffffffffff"), 0)));
+    CHECK(apply(arena, FRIT_OP_EXP, dtype, mode, INFINITY, 0) == INFINITY);
+    CHECK(apply(arena, FRIT_OP_EXP, dtype, mode, -INFINITY, 0) == 0);
+}
+
+TEST(exp_overflows_and_vanishes_at_the_right_numbers) {
+    for_each_mode_and_width(arena, check_ends_of_exp);
+}

@@ -2,12 +2,16 @@
  * significant up. Digits count from the least item, so keys in a narrow range take few passes. */
 #include "backends/cpu/library/sort/radix.h"
 
+#include "backends/cpu/library/variants.h"
+
 #include <string.h>
 
 enum {
     INSERTION_ITEMS = 24,   /* Below this, clearing and summing counters costs more than comparing. */
     CACHED_ITEMS = 1 << 16, /* With their spare they fill a second-level cache. */
-    MOST_LOW_PASSES = 4,    /* With more, a split on the top digit does less work. */
+    LINE_ITEMS = FRIT_ALIGNMENT / sizeof(uint64_t),
+    MOST_LOW_PASSES = 4, /* With more, a split on the top digit does less work. */
+    FEW_LOW_PASSES = 2,  /* The same, if one split has a bucket for each item. */
 };
 
 static inline uint64_t digit_of(uint64_t item, frit_digit digit) {
@@ -39,7 +43,9 @@ void frit_distribute(const uint64_t *items, int64_t count, frit_digit digit, int
 #pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++) {
         uint64_t item = items[i];
-        to[places[digit_of(item, digit)]++] = item;
+        uint64_t *place = to + places[digit_of(item, digit)]++;
+        *place = item;
+        __builtin_prefetch(place + LINE_ITEMS, 1);
     }
 }
 
@@ -70,11 +76,47 @@ static void insertion_sort(const uint64_t *from, uint64_t *to, int64_t count) {
     }
 }
 
-static void sort_from_low_digit(uint64_t *items, uint64_t *spare, int64_t count, frit_digit digit, int passes) {
+/* Turns counts into the places where the buckets start. */
+static void sum_counts(uint32_t *counts, uint64_t mask) {
+    uint32_t total = 0;
+    for (uint64_t d = 0; d <= mask; d++) {
+        uint32_t size = counts[d];
+        counts[d] = total;
+        total += size;
+    }
+}
+
+/* Moves items to the places of their digit, and counts their next unless `counts` is NULL. */
+FRIT_ALWAYS_INLINE void move_and_count(const uint64_t *items, int64_t count, frit_digit digit, uint32_t *places,
+                                       uint64_t *to, frit_digit next, uint32_t *counts) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t item = items[i];
+        to[places[digit_of(item, digit)]++] = item;
+        if (counts)
+            counts[digit_of(item, next)]++;
+    }
+}
+
+/* For at most CACHED_ITEMS. Each pass counts the next one's digits. */
+__attribute__((noinline)) static void sort_from_low_digit(uint64_t *items, uint64_t *spare, int64_t count,
+                                                          frit_digit digit, int passes) {
+    uint32_t counters[2][FRIT_BUCKETS];
+    size_t counter_bytes = (digit.mask + 1) * sizeof(uint32_t);
     uint64_t *from = items, *to = spare;
+    memset(counters[0], 0, counter_bytes);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; i++)
+        counters[0][digit_of(items[i], digit)]++;
     for (int pass = 0; pass < passes; pass++) {
-        sort_on_digit(from, count, digit, to);
-        digit.shift += frit_bit_length(digit.mask);
+        uint32_t *places = counters[pass % 2], *counts = counters[1 - pass % 2];
+        frit_digit next = {digit.base, digit.mask, digit.shift + frit_bit_length(digit.mask)};
+        sum_counts(places, digit.mask);
+        if (pass + 1 < passes)
+            move_and_count(from, count, digit, places, to, next, memset(counts, 0, counter_bytes));
+        else
+            move_and_count(from, count, digit, places, to, next, NULL);
+        digit = next;
         uint64_t *sorted = to;
         to = from;
         from = sorted;
@@ -113,7 +155,10 @@ void frit_radix_sort(uint64_t *items, uint64_t *spare, int64_t count, int low_bi
     int bits = (int)frit_min(frit_bit_length((uint64_t)count), FRIT_DIGIT_BITS);
     int passes = (int)frit_ceil_div(span, bits);
     frit_digit digit = frit_top_digit(range, low_bit, bits);
-    if (passes == 1 || (passes <= MOST_LOW_PASSES && count <= CACHED_ITEMS)) {
+    if (passes == 1) {
+        sort_on_digit(items, count, (frit_digit){digit.base, (UINT64_C(1) << span) - 1, low_bit}, spare);
+        memcpy(items, spare, (size_t)count * sizeof *items);
+    } else if (passes <= (count < FRIT_BUCKETS ? FEW_LOW_PASSES : MOST_LOW_PASSES) && count <= CACHED_ITEMS) {
         digit.mask = (UINT64_C(1) << frit_ceil_div(span, passes)) - 1;
         digit.shift = low_bit;
         sort_from_low_digit(items, spare, count, digit, passes);
