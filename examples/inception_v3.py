@@ -29,7 +29,8 @@ def shrink(n: Layers, x: jax.Array, channels: int) -> jax.Array:
 
 
 def max_pool(x: jax.Array) -> jax.Array:
-    return lax.reduce_window(x, -jnp.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), "VALID")
+    pooled: jax.Array = lax.reduce_window(x, -jnp.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), "VALID")
+    return pooled
 
 
 def join(*towers: jax.Array) -> jax.Array:

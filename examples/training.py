@@ -110,7 +110,7 @@ def first_state(network: Network, data: Dataset, checkpoint: Path | None, mesh: 
     if checkpoint and jax.process_count() > 1:
         arrays = multihost_utils.broadcast_one_to_all(arrays)
     everywhere = NamedSharding(mesh, PartitionSpec())
-    state: State = tree.unflatten([jax.make_array_from_process_local_data(everywhere, x) for x in arrays])
+    state: State = jax.tree.unflatten(tree, [jax.make_array_from_process_local_data(everywhere, x) for x in arrays])
     return state
 
 
