@@ -5,8 +5,8 @@
 #include <math.h>
 
 /* In nanoseconds, with every core at work. */
-static const double NEAR_BYTE = 0.01, SHARED_BYTE = 0.04, FAR_BYTE = 0.09; /* In each cache, and in memory. */
-static const double COPIED_BYTE = 0.03; /* Into a slice or out of it, or into the library's panels. */
+static const double NEAR_BYTE = 0.005, SHARED_BYTE = 0.045, FAR_BYTE = 0.07; /* In each cache, and in memory. */
+static const double COPIED_BYTE = 0.02; /* Into a slice or out of it, or into the library's panels. */
 static const double FLOP = 0.007, SIMPLE_OP = 0.01, COSTLY_OP = 0.1;
 static const double LONE_STEP = 150, SHARED_STEP = 3000; /* On one thread, and with threads that meet after it. */
 
@@ -87,15 +87,22 @@ static void add_input(bill *b, const frit_node *op, int k) {
     FRIT_PUSH(region->facts->arena, b->inputs, input);
 }
 
-static bool meets_library(const frit_region *region, const frit_node *value) {
+/* The share of an op's traffic with memory that its arithmetic does not hide. */
+static double exposure(const frit_node *op, double bytes) {
+    return frit_has_trait(op, FRIT_TRAIT_LIBRARY) ? fmax(1 - frit_op_nanoseconds(op) / (FAR_BYTE * bytes), 0) : 1;
+}
+
+/* A member of the library that reads the value, or NULL. */
+static const frit_node *library_reader(const frit_region *region, const frit_node *value) {
     const frit_node_facts *facts = &region->facts->of[value->id];
     for (int r = 0; r < facts->readers.count; r++) {
         const frit_node *reader = facts->readers.at[r];
-        if (frit_is_member(region, reader) &&
-            (frit_has_trait(reader, FRIT_TRAIT_LIBRARY) || (frit_is_reshape(reader) && meets_library(region, reader))))
-            return true;
+        if (frit_is_member(region, reader) && frit_is_reshape(reader))
+            reader = library_reader(region, reader);
+        if (reader && frit_is_member(region, reader) && frit_has_trait(reader, FRIT_TRAIT_LIBRARY))
+            return reader;
     }
-    return false;
+    return NULL;
 }
 
 /* `changes` gets, for each id from the region's first, by how much the bytes that members hold change there. */
@@ -115,11 +122,13 @@ static void add_member(bill *b, const frit_node *op, double *changes) {
             b->summed_bytes += op->op == FRIT_OP_SCATTER ? 0 : bytes;
             b->largest_sum = fmax(b->largest_sum, is_library ? bytes : 0);
         } else if (value && facts->is_stored) {
-            bool is_output = frit_mark_of(region, value)->is_output, is_read = meets_library(region, value);
+            const frit_node *reader = library_reader(region, value);
             changes[op->id - region->first] += bytes;
             changes[frit_min(region->facts->of[value->id].reach, region->last) + 1 - region->first] -= bytes;
-            b->passed_bytes += is_library || is_read ? (is_output ? 1 : 2) * bytes : 0;
-            b->copied_bytes += is_output && (is_library || is_read) ? bytes : 0;
+            if ((is_library || reader) && frit_mark_of(region, value)->is_output)
+                b->copied_bytes += 2 * bytes;
+            else if (is_library || reader)
+                b->passed_bytes += bytes * (exposure(op, bytes) + (reader ? exposure(reader, bytes) : 1));
         }
     }
 }
@@ -146,20 +155,25 @@ static frit_price price_of(const bill *b, const int64_t *slice_rows) {
         slices *= (double)frit_ceil_div(region->rows[c], slice_rows[c]);
     }
     bool is_one_thread = b->model.is_one_thread || !region->has_sums;
+    int innermost = region->cut_count - 1 - (region->cut_count > 1 && region->outermost == region->cut_count - 1);
     for (const traffic *input = b->inputs.at; input < b->inputs.at + b->inputs.count; input++) {
         double part = input->bytes;
         for (int c = 0; c < region->cut_count; c++)
             part *= input->cuts >> c & 1 ? shares[c] : 1;
         double usual = fmax(input->usual_reads, 1) * input->bytes, again = fmax(slices * part - usual, 0);
         double near = byte_time(b, part, true), far = byte_time(b, input->bytes, true);
-        bool stays = !(input->cuts & ~(1U << region->outermost));
+        bool stays = !(input->cuts & ~(1U << region->outermost)) ||
+                     (input->cuts | 1U << innermost) + 1 == 1U << region->cut_count;
         time += again * ((stays ? near : far) + (input->is_packed ? COPIED_BYTE : 0));
         time += (usual - (stays ? input->bytes : fmin(slices * part, usual))) * (near - far);
         time += input->is_packed && input->cuts ? COPIED_BYTE * slices * part : 0;
-        copied_input = fmax(copied_input, input->is_packed && input->cuts ? 2 * part : 0);
+        copied_input = fmax(copied_input, input->is_packed && input->cuts ? part : 0);
     }
     double held = share * b->held_bytes + copied_input;
-    time += b->passed_bytes * (byte_time(b, held, is_one_thread) - byte_time(b, b->held_bytes, b->model.is_one_thread));
+    /* Threads with slices of their own would crowd each other out of the shared cache. */
+    if (!is_one_thread || held <= (double)b->model.cache_bytes)
+        time +=
+            b->passed_bytes * (byte_time(b, held, is_one_thread) - byte_time(b, b->held_bytes, b->model.is_one_thread));
     time += COPIED_BYTE * b->copied_bytes + slices * b->steps * (is_one_thread ? LONE_STEP : SHARED_STEP);
     time += slices * 3 * b->summed_bytes * byte_time(b, b->summed_bytes, b->model.is_one_thread);
     return (frit_price){time, (int64_t)fmin(held + b->largest_sum, 0x1p62), (int64_t)slices};
@@ -185,7 +199,7 @@ static void order_cuts(frit_region *region, const bill *b) {
     for (int c = 0; c < region->cut_count; c++) {
         for (int i = 0; i < b->inputs.count; i++)
             bytes[c] += b->inputs.at[i].cuts >> c & 1 ? b->inputs.at[i].bytes : 0;
-        heaviest = bytes[c] > bytes[heaviest] ? c : heaviest;
+        heaviest = bytes[c] > 2 * bytes[heaviest] ? c : heaviest;
     }
     region->outermost = heaviest;
 }
