@@ -32,12 +32,13 @@ static void check_guard(const void *memory, size_t bytes) {
 }
 
 static void **run_with(frit_arena *arena, frit_isa isa, routine_maker make, const frit_node *node,
-                       void *const *operands, frit_threads *threads) {
+                       void *const *operands, frit_threads *threads, int64_t workspace_limit) {
     void **results = FRIT_ARRAY(arena, void *, frit_result_count(node));
     for (int i = 0; i < frit_result_count(node); i++)
         results[i] = guarded_bytes(arena, (size_t)frit_type_bytes(frit_result_type(node, i)));
     frit_arena *scratch = frit_arena_child(arena);
-    frit_routine routine = make(scratch, &(frit_cpu_target){isa, frit_threads_count(threads), false, 0}, node);
+    frit_routine routine =
+        make(scratch, &(frit_cpu_target){isa, frit_threads_count(threads), false, workspace_limit}, node);
     frit_call call = {operands, results, guarded_bytes(scratch, routine.workspace_bytes), threads, NULL, NULL};
     frit_require(routine.run(routine.state, &call));
     check_guard(call.workspace, routine.workspace_bytes);
@@ -51,11 +52,14 @@ void **run_routine(frit_arena *arena, frit_isa isa, routine_maker make, const fr
     static frit_threads *threads;
     if (!threads)
         frit_require(frit_threads_create(frit_system_allocator(), THREADS, &threads));
-    void **alone = run_with(arena, isa, make, node, operands, NULL);
-    void **together = run_with(arena, isa, make, node, operands, threads);
-    for (int i = 0; i < frit_result_count(node); i++)
-        if (memcmp(alone[i], together[i], (size_t)frit_type_bytes(frit_result_type(node, i))) != 0)
-            FAIL("result %d, a %s, depends on the thread count", i, frit_type_name(arena, frit_result_type(node, i)));
+    void **alone = run_with(arena, isa, make, node, operands, NULL, 0);
+    for (int64_t limit = 0; limit <= 1; limit++) {
+        void **together = run_with(arena, isa, make, node, operands, threads, limit);
+        for (int i = 0; i < frit_result_count(node); i++)
+            if (memcmp(alone[i], together[i], (size_t)frit_type_bytes(frit_result_type(node, i))) != 0)
+                FAIL("result %d, a %s, depends on the thread count", i,
+                     frit_type_name(arena, frit_result_type(node, i)));
+    }
     return alone;
 }
 

@@ -12,7 +12,8 @@ uint64_t next_random(void);
 /* Of a float or complex type, with every part between -1 and 1. */
 void *random_numbers(frit_arena *arena, frit_type type);
 
-/* Returns the results with one thread, having checked that three threads give the same bits. */
+/* Returns the results with one thread, having checked that three threads give the same bits, with and without a limit
+ * on the workspace. */
 void **run_routine(frit_arena *arena, frit_isa isa, routine_maker make, const frit_node *node, void *const *operands);
 const void **evaluate(frit_arena *arena, const frit_node *node, void *const *operands);
 /* No part may be further from the expected one than so many units of rounding of the largest. */

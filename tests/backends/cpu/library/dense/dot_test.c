@@ -66,6 +66,22 @@ TEST(shapes_that_span_blocks_parts_and_tasks) {
                       i);
 }
 
+enum { WORKSPACE_LIMIT = 500 << 10 };
+
+static frit_routine prepare_limited(frit_arena *arena, const frit_cpu_target *target, const frit_node *node) {
+    frit_cpu_target limited = {target->isa, 3, target->strict, WORKSPACE_LIMIT};
+    frit_routine routine = frit_prepare_dot(arena, &limited, node);
+    CHECK(routine.workspace_bytes <= WORKSPACE_LIMIT);
+    return routine;
+}
+
+TEST(workspace_stays_within_a_limit) {
+    static const int64_t shapes[][4] = {{1, 26, 500, 700}, {1, 20, 16400, 20}};
+    frit_threads *threads = start_threads(arena, 3);
+    for (int i = 0; i < (int)FRIT_COUNT(shapes); i++)
+        check_product(arena, threads, (product){batched_dot(arena, FRIT_F32, shapes[i], 0).node, prepare_limited}, i);
+}
+
 TEST(infinity_and_nan_go_where_the_plain_sum_has_them) {
     dice d = {2};
     for (int i = 0; i < 40; i++)
