@@ -4,8 +4,8 @@ import html
 import json
 import linecache
 import os
-import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -137,19 +137,10 @@ def _call_library(program: bytes, options: list[bytes], arrays: list[Any], run: 
         read=_Read(read),
         receive=_Receive(receive),
     )
-    done = threading.Event()
-
-    def work(_arrays_in_use: list[Any]) -> None:
-        try:
-            _library.load().frit_explain_for_python(ctypes.byref(call))
-        finally:
-            done.set()
-
     # Python sees Ctrl-C only on its main thread, and not while that is in C.
-    threading.Thread(target=work, args=(arrays,)).start()
-    try:
-        done.wait()
-    finally:
-        call.cancel = True
-        done.wait()
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            pool.submit(_library.load().frit_explain_for_python, ctypes.byref(call)).result()
+        finally:
+            call.cancel = True
     return texts

@@ -8,8 +8,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_RUNS = 101, RANDOM_INTEGERS = 10 };
-static const double TIMED_SECONDS = 1;
+enum { FEW_RUNS = 3, MOST_RUNS = 101, RANDOM_INTEGERS = 10 };
+/* Runs go on for the first time, and for up to the second if they are too few for a median. */
+static const double TIMED_SECONDS = 1, LONGEST_SECONDS = 5;
 
 /* A program, and memory to run it on again and again. */
 typedef struct trial {
@@ -115,6 +116,10 @@ static void share_overlapping_times(frit_block block, double *seconds, int64_t w
     }
 }
 
+static bool wants_another_run(int runs, double seconds) {
+    return !runs || (runs < MOST_RUNS && seconds < (runs < FEW_RUNS ? LONGEST_SECONDS : TIMED_SECONDS));
+}
+
 static frit_timings time_steps(frit_arena *arena, const frit_executable_info *info,
                                const frit_explain_request *request) {
     int steps = info->plan->step_count, runs = 0;
@@ -127,8 +132,7 @@ static frit_timings time_steps(frit_arena *arena, const frit_executable_info *in
     t.routines = info->routines;
     run_once(&t); /* It takes the page faults, and starts the threads. */
     t.routines = frit_time_routines(scratch, info->plan, info->routines, stopwatches);
-    for (int64_t begun = frit_nanoseconds(); !runs || (runs < MOST_RUNS && frit_seconds_since(begun) < TIMED_SECONDS);
-         runs++) {
+    for (int64_t begun = frit_nanoseconds(); wants_another_run(runs, frit_seconds_since(begun)); runs++) {
         wholes[runs] = run_once(&t);
         for (int i = 0; i < steps; i++) {
             samples[(size_t)i * MOST_RUNS + runs] = 1e-9 * (double)atomic_exchange(&stopwatches[i].nanoseconds, 0);

@@ -1,5 +1,5 @@
 /* `frit check`: compiles and runs files that check their own results. */
-#include "api/executable.h"
+#include "api/group.h"
 #include "cli/command.h"
 #include "cli/expectations.h"
 #include "report/json.h"
@@ -24,12 +24,16 @@ static void destroy_threads(void *threads) {
     frit_threads_destroy(threads);
 }
 
+static bool find_call(void *options, frit_arena *arena, const frit_node *node, frit_routine *out) {
+    return frit_find_expectation(NULL, arena, node, out) || frit_find_grid_call(options, arena, node, out);
+}
+
 static void run_program(const file_check *check, frit_arena *arena, frit_str program) {
     const char *name = frit_name_of_path(check->path);
     frit_compile_request request = {.program = program,
                                     .source_name = frit_str_of(name),
                                     .options = *check->options,
-                                    .resolver = {frit_find_expectation, NULL},
+                                    .resolver = {find_call, (void *)check->options},
                                     .constants_are_data = true};
     frit_executable *executable;
     frit_require(frit_compile(arena->heap, &request, &executable));

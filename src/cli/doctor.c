@@ -7,6 +7,7 @@
 #include "cli/zip.h"
 #include "report/json.h"
 #include "report/words.h"
+#include "runtime/collectives/mpi.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -137,14 +138,30 @@ static void examine_zlib(frit_examination *e) {
                      version ? NULL : FRIT_ZLIB_ADVICE);
 }
 
+static void examine_mpi(frit_examination *e) {
+    frit_mpi mpi;
+    char version[FRIT_MPI_TEXT_BYTES + 1] = "";
+    frit_status absent = frit_load_mpi(&mpi);
+    if (absent) {
+        frit_add_finding(e, "MPI", FRIT_HEALTH_ABSENT, "only a job of several processes needs it",
+                         frit_format(e->arena, "%s", frit_status_message(absent)));
+        frit_status_free(absent);
+        return;
+    }
+    mpi.get_library_version(version, &(int){0});
+    frit_add_finding(e, "MPI", FRIT_HEALTH_OK, frit_format(e->arena, "%.*s", (int)strcspn(version, ",\n"), version),
+                     NULL);
+}
+
 /* If one raises, that is its finding. */
 static const struct {
     const char *name;
     void (*examine)(frit_examination *e);
 } subjects[] = {
-    {"settings", examine_settings}, {"processor", examine_processor},    {"threads", examine_threads},
-    {"memory", examine_memory},     {"CPU back end", examine_cpu},       {"LAPACK", examine_lapack},
-    {"zlib", examine_zlib},         {"Graphviz", frit_examine_graphviz}, {"JAX", frit_examine_jax},
+    {"settings", examine_settings}, {"processor", examine_processor}, {"threads", examine_threads},
+    {"memory", examine_memory},     {"CPU back end", examine_cpu},    {"LAPACK", examine_lapack},
+    {"MPI", examine_mpi},           {"zlib", examine_zlib},           {"Graphviz", frit_examine_graphviz},
+    {"JAX", frit_examine_jax},
 };
 
 typedef struct attempt {

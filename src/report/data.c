@@ -1,6 +1,5 @@
-/* A report as JSON, which docs/cli.md describes, and the page that shows it. Steps, lines and kernels refer to each
- * other by their places in the lists. */
-#include "base/embed.h"
+/* A report as JSON, which docs/cli.md describes. Steps, lines and kernels refer to each other by their places in
+ * the lists. */
 #include "base/machine.h"
 #include "ir/print_attrs.h"
 #include "ir/print_values.h"
@@ -9,16 +8,6 @@
 #include "report/words.h"
 
 enum { LONGEST_ATTRIBUTES = 600 };
-
-FRIT_EMBED(frit_page_html, "report/page/page.html");
-FRIT_EMBED(frit_page_css, "report/page/page.css");
-FRIT_EMBED(frit_page_common, "report/page/common.js");
-FRIT_EMBED(frit_page_layout, "report/page/layout.js");
-FRIT_EMBED(frit_page_graph, "report/page/graph.js");
-FRIT_EMBED(frit_page_time, "report/page/time.js");
-FRIT_EMBED(frit_page_memory, "report/page/memory.js");
-FRIT_EMBED(frit_page_details, "report/page/details.js");
-FRIT_EMBED(frit_page_main, "report/page/main.js");
 
 static void print_index(frit_text *text, const char *key, int index) {
     if (index < 0)
@@ -256,25 +245,4 @@ void frit_print_report_json(frit_text *text, frit_report *report, bool with_list
     if (with_listings)
         print_code(text, report);
     frit_json_close(text, '}');
-}
-
-/* Copies the template up to a mark, and returns what follows the mark. */
-static const char *copy_until(frit_text *text, const char *rest, const char *mark) {
-    const char *found = strstr(rest, mark);
-    assert(found);
-    frit_text_append(text, (frit_str){rest, (size_t)(found - rest)});
-    return found + strlen(mark);
-}
-
-void frit_print_page(frit_text *text, frit_report *report) {
-    const char *const scripts[] = {frit_page_common, frit_page_layout,  frit_page_graph, frit_page_time,
-                                   frit_page_memory, frit_page_details, frit_page_main};
-    const char *rest = copy_until(text, frit_page_html, "/* STYLE */");
-    frit_print(text, frit_page_css);
-    rest = copy_until(text, rest, "/* REPORT */");
-    frit_print_report_json(text, report, true);
-    rest = copy_until(text, rest, "/* SCRIPTS */");
-    for (size_t i = 0; i < FRIT_COUNT(scripts); i++)
-        frit_print(text, scripts[i]);
-    frit_print(text, rest);
 }

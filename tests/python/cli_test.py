@@ -1,24 +1,15 @@
 """The `frit` program, and through it the readers and the printer, on what JAX writes."""
 
-import os
-import shutil
-import subprocess
-import sysconfig
 from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from command import frit
 from jax import lax
 from jax._src.lib import _jax
 from jaxlib.mlir.dialects import stablehlo
-
-PROGRAM = shutil.which("frit", path=os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]))
-
-
-def frit(*arguments, text=None):
-    return subprocess.run([PROGRAM, *arguments], input=text, capture_output=True, text=True, timeout=120, check=False)
 
 
 def comparison(actual, check, element="f32"):

@@ -1,5 +1,18 @@
 // The fused graph. Only the rows in view are in the document, so its size costs nothing while scrolling.
-const ZOOMS = { least: 0.15, most: 2, readable: 0.7, step: 1.3, withText: 0.35 };
+const ZOOMS = { least: 0.15, most: 2, readable: 0.85, step: 1.3, withText: 0.35 };
+const FONTS = { title: "600 12px", faint: "10.5px", time: "11px" }; // As in the style sheet.
+
+const ruler = html("canvas", {}).getContext("2d"), fontFamily = getComputedStyle(document.body).fontFamily;
+function textWidth(text, font) {
+  ruler.font = `${font} ${fontFamily}`;
+  return ruler.measureText(text).width;
+}
+
+function cutToFit(text, font, room) {
+  let length = Math.min(text.length, 60);
+  while (length > 1 && textWidth(shorten(text, length), font) > room) length--;
+  return shorten(text, length);
+}
 
 function graphView(section) {
   const { rows, boxes, isFar, width, height } = layOut();
@@ -30,21 +43,21 @@ function graphView(section) {
       .map(([from, to]) => svg("path", { class: "edge chosen far", d: between(boxes[from.index], boxes[to.index]) }));
   }
 
-  function drawLabels(step) {
-    const right = { x: BOX.width - 7, "text-anchor": "end" };
-    const time = step.calls ? saySeconds(step.seconds) : "", calls = step.calls > 1 ? ` ×${step.calls}` : "";
-    const id = `#${step.id}${calls}`;
+  function drawLabels(step, wide) {
+    const time = step.calls ? saySeconds(step.seconds) : "", id = `#${step.id}${step.calls > 1 ? ` ×${step.calls}` : ""}`;
+    const ending = (text, kind, y) => svg("text", { class: kind, x: wide - 7, y, "text-anchor": "end" }, text);
+    const start = (text, kind, y, beside) =>
+      svg("text", { class: kind, x: 11, y }, cutToFit(text, FONTS[kind], wide - 18 - textWidth(beside && ` ${beside}`, FONTS.time)));
+    if (step.kind === "copy") return [start(step.title, "faint", 16, ""), start(step.type, "faint", 31, ""), start(id, "faint", 45, "")];
     return [
-      svg("text", { class: "title", x: 11, y: 16 }, shorten(step.title, 24)),
-      svg("text", { class: "faint", x: 11, y: 31 }, shorten(step.type, 28 - id.length)),
-      svg("text", { class: "faint", ...right, y: 31 }, id),
-      svg("text", { class: "faint", x: 11, y: 45 }, shorten(placeOf(step), time ? 21 : 29)),
-      svg("text", { ...right, y: 45 }, time),
+      start(step.title, "title", 16, ""),
+      start(step.type, "faint", 31, id), ending(id, "faint", 31),
+      start(placeOf(step), "faint", 45, time), ending(time, "time", 45),
     ];
   }
 
-  function drawBox({ step, x, y }) {
-    const size = { width: BOX.width, height: BOX.height, rx: 5 };
+  function drawBox({ step, x, y, width: wide }) {
+    const size = { width: wide, height: BOX.height, rx: 5 };
     const classes = {
       node: true,
       chosen: step === state.step,
@@ -52,10 +65,10 @@ function graphView(section) {
       inner: step.within !== null,
       unmatched: state.matches && !state.matches.has(step),
     };
-    const stub = (isThere, from) => isThere && svg("path", { class: "edge far", d: `M${BOX.width - 14} ${from}v11` });
+    const stub = (isThere, from) => isThere && svg("path", { class: "edge far", d: `M${wide - 14} ${from}v11` });
     return svg("g", {
       class: Object.keys(classes).filter(name => classes[name]).join(" "),
-      transform: `translate(${x - BOX.width / 2} ${y})`,
+      transform: `translate(${x - wide / 2} ${y})`,
       "data-step": step.id,
       onclick: () => dragged < 5 && choose({ step }),
     },
@@ -65,7 +78,7 @@ function graphView(section) {
       svg("rect", { class: "box", ...size }),
       step.seconds > 0 && svg("rect", { class: "heat", ...size, opacity: (0.6 * step.seconds) / slowestSeconds }),
       svg("rect", { x: 2.5, y: 5, width: 3.5, height: BOX.height - 10, rx: 1.5, fill: colourOf(step) }),
-      zoom >= ZOOMS.withText && drawLabels(step));
+      zoom >= ZOOMS.withText && drawLabels(step, wide));
   }
 
   function drawOverview() {
@@ -141,7 +154,7 @@ function graphView(section) {
           [null, "┊ far edge"], ...(steps.some(step => step.within !== null) ? [[null, "dashed box: in a loop or a branch"]] : []))
         : "This program computes nothing."));
   zoomTo(Math.max(Math.min((canvas.clientWidth - 20) / width, 1), ZOOMS.readable), 0, 0);
-  canvas.scrollLeft = (rows[0]?.[0]?.x ?? 0) * zoom - canvas.clientWidth / 2;
+  canvas.scrollLeft = (width * zoom - canvas.clientWidth) / 2;
 
   return change => {
     if (state.step && change !== "search") bringIntoView(state.step);

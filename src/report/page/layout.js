@@ -1,8 +1,8 @@
 // Lays the steps out in rows, each below its inputs, in time linear in their number. A training step has hundreds of
 // edges from its forward half to its backward half, which would bury everything else; so a large graph routes only
 // the near ones.
-const BOX = { width: 176, height: 52, pitch: 78, gap: 14, margin: 48 };
-const WIDEST_ROW = 8, SMALL_GRAPH = 30, NEAR_ROWS = 5, SWEEPS = 7;
+const BOX = { width: 176, copyWidth: 76, height: 52, pitch: 78, gap: 14, margin: 48 };
+const WIDEST_ROW = 6, SMALL_GRAPH = 30, NEAR_ROWS = 5, SWEEPS = 7;
 
 function assignRows() {
   const rows = steps.map(() => 0), rowsOf = list => list.map(step => rows[step.index]);
@@ -46,7 +46,8 @@ function spread(row) {
 function layOut() {
   const rows = [];
   function addPoint(row, step) {
-    const point = { step, row, width: step ? BOX.width : 0, x: 0, y: BOX.margin + row * BOX.pitch, above: [], below: [] };
+    const width = !step ? 0 : step.kind === "copy" ? BOX.copyWidth : BOX.width;
+    const point = { step, row, width, x: 0, y: BOX.margin + row * BOX.pitch, above: [], below: [] };
     while (rows.length <= row) rows.push([]);
     rows[row].push(point);
     return point;

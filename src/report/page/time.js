@@ -57,7 +57,7 @@ function kernelsView(section) {
   show(section, chart,
     note(isTimed
       ? `A dot's area is its time. Kernels take ${sayPercent(shareOf({ seconds: sum(kernels.map(step => step.seconds)) }))} of a run, ` +
-        "and copies and loops the rest. A kernel can pass a limit if its arrays are in the cache, or if it saves multiplications."
+        "and copies and the control of loops any rest. A kernel can pass a limit if its arrays are in the cache, or if it saves multiplications."
       : report.why_untimed),
     list.element);
   return change => {
