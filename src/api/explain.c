@@ -148,11 +148,18 @@ static frit_timings time_steps(frit_arena *arena, const frit_executable_info *in
 }
 
 frit_report frit_explain(frit_arena *arena, const frit_executable *executable, const frit_explain_request *request) {
+    /* Under a limit that nobody stated, a launch is what chooses the plan. */
     const frit_executable_info *info = frit_executable_describe(executable);
+    int64_t limit = info->options.memory_limit ? info->options.memory_limit : INT64_MAX;
+    int64_t room = limit - (info->peak_bytes - (int64_t)info->scratch_bytes);
+    frit_require(frit_executable_within(executable, frit_max(room, 0), &executable));
+    info = frit_executable_describe(executable);
     frit_report report = frit_report_of(info);
     report.sources.reader = request->reader;
     if (!request->runs)
         report.why_untimed = "The program was not run, as asked.";
+    else if (info->peak_bytes > limit)
+        report.why_untimed = "The program was not run, because it needs more memory than the limit.";
     else if (info->module.main->has_effects)
         report.why_untimed =
             "The program was not run, because it has effects, such as callbacks. FRIT_PROFILE times it.";

@@ -1,6 +1,7 @@
 #include "base/allocator.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #ifdef __SANITIZE_ADDRESS__
 #define SANITIZED true
@@ -10,7 +11,13 @@
 
 static void *system_allocate(frit_allocator *self, size_t bytes) {
     (void)self;
-    return malloc(bytes ? bytes : 1);
+    if (bytes < FRIT_HUGE_PAGE_BYTES)
+        return malloc(bytes ? bytes : 1);
+    void *memory;
+    if (posix_memalign(&memory, FRIT_HUGE_PAGE_BYTES, bytes) != 0)
+        return NULL;
+    (void)madvise(memory, bytes - bytes % FRIT_HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    return memory;
 }
 
 static void system_release(frit_allocator *self, void *memory) {

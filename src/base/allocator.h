@@ -4,6 +4,9 @@
 
 #include "base/common.h"
 
+/* The system allocator puts what is at least this large on huge pages, where it can. */
+enum { FRIT_HUGE_PAGE_BYTES = 2 << 20 };
+
 typedef struct frit_allocator frit_allocator;
 struct frit_allocator {
     void *(*allocate)(frit_allocator *self, size_t bytes); /* Aligned as by malloc; NULL on failure. */

@@ -4,8 +4,9 @@
 #include <stdalign.h>
 #include <string.h>
 
-/* Blocks double from the first size, so a tiny program stays tiny, up to one that malloc still recycles. */
-enum { FIRST_BLOCK_BYTES = 4 << 10, LARGEST_BLOCK_BYTES = 64 << 10 };
+/* Blocks double from the first size, so a tiny program stays tiny, up to one that malloc still recycles. An arena
+ * that grows well past that takes huge pages, since page faults would otherwise be half of a large compile. */
+enum { FIRST_BLOCK_BYTES = 4 << 10, RECYCLED_BLOCK_BYTES = 64 << 10, HUGE_AFTER_BYTES = 512 << 10 };
 
 struct frit_arena_block {
     alignas(max_align_t) struct frit_arena_block *next;
@@ -44,7 +45,7 @@ static char *add_block(frit_arena *arena, size_t bytes) {
 static void *try_allocate(frit_arena *arena, size_t bytes) {
     if (bytes > PTRDIFF_MAX / 2)
         return NULL;
-    if (arena->heap->exact || bytes > LARGEST_BLOCK_BYTES / 4)
+    if (arena->heap->exact || bytes > (size_t)frit_max((int64_t)arena->block_bytes, RECYCLED_BLOCK_BYTES) / 4)
         return add_block(arena, bytes);
     bytes = (size_t)frit_round_up((int64_t)bytes, alignof(max_align_t));
     if (!arena->next || (size_t)(arena->end - arena->next) < bytes) {
@@ -54,7 +55,10 @@ static void *try_allocate(frit_arena *arena, size_t bytes) {
             return NULL;
         arena->next = block;
         arena->end = block + block_bytes;
-        if (arena->block_bytes < LARGEST_BLOCK_BYTES)
+        arena->shared_bytes += block_bytes;
+        if (arena->shared_bytes >= HUGE_AFTER_BYTES)
+            arena->block_bytes = FRIT_HUGE_PAGE_BYTES - sizeof(struct frit_arena_block);
+        else if (arena->block_bytes < RECYCLED_BLOCK_BYTES)
             arena->block_bytes *= 2;
     }
     arena->next += bytes;

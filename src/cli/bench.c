@@ -138,7 +138,7 @@ static void print_table(frit_text *text, const benchmark *b, double mean) {
 }
 
 static int run_benchmark(const frit_invocation *invocation) {
-    frit_session *session = frit_open_program(invocation);
+    frit_session *session = frit_open_program(invocation, true);
     frit_load_arguments(session, invocation->operands + 1, invocation->operand_count - 1,
                         invocation->operand_count == 1 || invocation->flags[FRIT_FLAG_RANDOM]);
     const char *seconds = invocation->flags[FRIT_FLAG_SECONDS];

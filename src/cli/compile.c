@@ -23,7 +23,7 @@ static void print_json(frit_text *text, const frit_executable_info *info, size_t
 
 static int compile_program(const frit_invocation *invocation) {
     frit_arena *arena = invocation->arena;
-    const frit_session *session = frit_open_program(invocation);
+    const frit_session *session = frit_open_program(invocation, true);
     const frit_executable_info *info = session->info;
     frit_str saved = frit_save(arena, &session->source);
     frit_catch_interrupts();

@@ -109,7 +109,8 @@ static void examine_cpu(frit_examination *e) {
     frit_options options = e->invocation->options;
     options.dump = options.profile = NULL;
     frit_arena *arena = frit_arena_child(e->arena);
-    frit_session *session = frit_open_source(arena, (frit_saved){.program = frit_str_of(checked_program)}, options);
+    frit_session *session =
+        frit_open_source(arena, (frit_saved){.program = frit_str_of(checked_program)}, options, true);
     int count = session->devices->count;
     for (int i = 0; i < count; i++)
         run_checked_program(session, &session->devices->at[i]);

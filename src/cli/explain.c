@@ -17,7 +17,7 @@ static const char *read_own_text(void *context, const char *file) {
 
 static int explain_program(const frit_invocation *invocation) {
     frit_arena *arena = invocation->arena;
-    frit_session *session = frit_open_program(invocation);
+    frit_session *session = frit_open_program(invocation, false);
     const void **arguments = FRIT_ARRAY(arena, const void *, session->main->parameter_count);
     if (invocation->operand_count > 1) {
         frit_load_arguments(session, invocation->operands + 1, invocation->operand_count - 1,

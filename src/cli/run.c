@@ -74,7 +74,7 @@ static void print_json(frit_text *text, const frit_session *session, bool with_v
 }
 
 static int run_program(const frit_invocation *invocation) {
-    frit_session *session = frit_open_program(invocation);
+    frit_session *session = frit_open_program(invocation, true);
     frit_load_arguments(session, invocation->operands + 1, invocation->operand_count - 1,
                         invocation->flags[FRIT_FLAG_RANDOM]);
     /* A bad path should show before a long run, and not after it. */

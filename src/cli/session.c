@@ -41,7 +41,7 @@ static void refuse_other_files(frit_str bytes, const char *name) {
                   "%s is XLA's HLO, and Frit reads StableHLO, as jax.jit(f).lower(...).as_text() gives it", name);
 }
 
-frit_session *frit_open_program(const frit_invocation *invocation) {
+frit_session *frit_open_program(const frit_invocation *invocation, bool must_fit) {
     const char *name = frit_name_of_path(invocation->operands[0]);
     frit_str bytes = frit_read_file(invocation->arena, invocation->operands[0]);
     refuse_other_files(bytes, name);
@@ -50,7 +50,7 @@ frit_session *frit_open_program(const frit_invocation *invocation) {
         frit_require(frit_status_wrap(frit_read_saved(bytes, &source), "%s", name));
     if (!source.source_name.size)
         source.source_name = frit_str_of(name);
-    return frit_open_source(invocation->arena, source, invocation->options);
+    return frit_open_source(invocation->arena, source, invocation->options, must_fit);
 }
 
 void frit_drop_buffers(frit_buffer **buffers, int count) {
@@ -69,11 +69,12 @@ static void close_session(void *resource) {
     frit_executable_destroy(session->executable);
 }
 
-frit_session *frit_open_source(frit_arena *arena, frit_saved source, frit_options options) {
+frit_session *frit_open_source(frit_arena *arena, frit_saved source, frit_options options, bool must_fit) {
     source.strict = options.strict = source.strict || options.strict;
     frit_session *session = FRIT_COPY(arena, frit_session, (&(frit_session){arena, .source = source}), 1);
     frit_arena_defer(arena, close_session, session);
-    frit_compile_request request = {.program = source.program, .source_name = source.source_name, .options = options};
+    frit_compile_request request = {
+        .program = source.program, .source_name = source.source_name, .options = options, .takes_least = !must_fit};
     frit_require(frit_compile(arena->heap, &request, &session->executable));
     session->info = frit_executable_describe(session->executable);
     session->main = session->info->module.main;

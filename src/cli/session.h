@@ -21,9 +21,10 @@ typedef struct frit_session {
     frit_buffer **arguments, **results; /* An entry is NULL while it has no buffer. */
 } frit_session;
 
-/* Reads the first operand, in any of its forms, and compiles it. */
-frit_session *frit_open_program(const frit_invocation *invocation);
-frit_session *frit_open_source(frit_arena *arena, frit_saved source, frit_options options);
+/* Reads the first operand, in any of its forms, and compiles it. One that cannot fit the memory limit is refused
+ * only if it `must_fit`. */
+frit_session *frit_open_program(const frit_invocation *invocation, bool must_fit);
+frit_session *frit_open_source(frit_arena *arena, frit_saved source, frit_options options, bool must_fit);
 /* From the files that follow the program. Those that they leave are random, if that is allowed. */
 void frit_load_arguments(frit_session *session, char *const *paths, int path_count, bool allows_random);
 /* Replaces the results, and consumes the arguments that the program donates. Ctrl-C stops it. */

@@ -35,8 +35,10 @@ static const void *const *check_arguments(explanation *e) {
 static void explain(void *context) {
     explanation *e = context;
     frit_explain_call *call = e->call;
-    frit_compile_request compile = {
-        .program = call->program, .source_name = frit_str_of("<program>"), .resolver.find = find_custom_call};
+    frit_compile_request compile = {.program = call->program,
+                                    .source_name = frit_str_of("<program>"),
+                                    .resolver.find = find_custom_call,
+                                    .takes_least = true};
     frit_require(frit_options_from_environment(&compile.options));
     for (const char *const *option = call->options; *option; option += 2)
         frit_require(frit_options_set_for_program(&compile.options, frit_str_of(option[0]), frit_str_of(option[1])));

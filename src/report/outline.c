@@ -123,7 +123,9 @@ static double stage_traffic(frit_arena *arena, const frit_stage *stage) {
 static void describe(outliner *o, frit_entry *entry) {
     const frit_step *step = entry->step;
     frit_plan alone = *o->outline.plan;
-    alone.steps += step->id;
+    frit_step once = *step, *only = &once;
+    once.runs = 1;
+    alone.steps = &only;
     alone.step_count = 1;
     frit_cost cost = frit_plan_cost(&alone);
     entry->flops = cost.flops + cost.transcendentals;

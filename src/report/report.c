@@ -100,7 +100,7 @@ static void add_up_memory(frit_report *report) {
 static void share_among_lines(frit_report *report, int e) {
     const frit_entry *entry = &report->outline.entries[e];
     double whole = 0, seconds = report->timings.runs ? report->timings.seconds[entry->step->id] : 0;
-    double calls = report->timings.runs ? (double)report->timings.calls[entry->step->id] : 1;
+    double calls = report->timings.runs ? (double)report->timings.calls[entry->step->id] : entry->step->runs;
     for (int i = 0; i < entry->ops.count; i++)
         if (frit_source_line_at(&report->sources, entry->ops.at[i]->location))
             whole += frit_op_weight(entry->ops.at[i]);

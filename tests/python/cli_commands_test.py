@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import pty
-import resource
 import signal
 import subprocess
 import sys
@@ -91,13 +90,10 @@ def test_a_damaged_executable_is_refused():
 
 @pytest.mark.parametrize("command", [["run", "--random"], ["compile"], ["explain", "--no-run"]])
 def test_a_failure_leaves_the_old_output(command):
-    def fill_the_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50))
-
     Path("out").write_text("precious")
     assert "<stdin>:1:1" in refusal(*command, "-", "-o", "out", text="nonsense")
-    arguments = [PROGRAM, *command, "same.mlir", "-o", "out"]
-    done = subprocess.run(arguments, preexec_fn=fill_the_disk, capture_output=True, text=True, check=False)
+    arguments = ["prlimit", "--fsize=50", PROGRAM, *command, "same.mlir", "-o", "out"]
+    done = subprocess.run(arguments, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (1, "frit: cannot write out: File too large\n")
     assert "is an input" in refusal(*command, "same.mlir", "-o", "./same.mlir")
     assert "cannot write missing/out: No such file" in refusal(*command, "same.mlir", "-o", "missing/out")
@@ -136,8 +132,8 @@ def catches_interrupts(process):
 @pytest.mark.parametrize("command", [["run", "--random", "-o", "out"], ["bench"], ["explain", "-o", "out"]])
 def test_ctrl_c_stops_an_endless_loop_and_leaves_no_file(command):
     Path("same.mlir").write_text(ENDLESS)
-    arguments, heed = [PROGRAM, *command, "same.mlir"], lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
+    arguments = ["env", "--default-signal=INT", PROGRAM, *command, "same.mlir"]
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
         try:
             while process.poll() is None and not catches_interrupts(process):
                 time.sleep(0.01)

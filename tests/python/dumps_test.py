@@ -100,13 +100,14 @@ def test_what_cannot_be_written_is_an_error(run_script, tmp_path):
 
 
 def test_a_profile_is_whole_even_if_the_process_dies(run_script, tmp_path):
-    child = "import os, subprocess, sys\n    subprocess.run([sys.executable, '-c', 'import jax; jax.numpy.ones(3)'], check=True)"
-    calls = "for _ in range(20): looping(np.ones((512, 512), 'f4'))[0].block_until_ready()"
-    run_script(
-        f"{PROGRAMS}\n    {calls}\n    {child}\n    os._exit(0)",
-        FRIT_PROFILE=str(tmp_path / "p.json"),
-        FRIT_THREADS="2",
-    )
+    script = f"""{PROGRAMS}
+    import os, subprocess
+    for _ in range(20):
+        looping(np.ones((512, 512), "f4"))[0].block_until_ready()
+    subprocess.run([{PROGRAM!r}, "run", "-", "--random"], input={identity("f32")!r}, text=True, check=True)
+    os._exit(0)
+    """
+    run_script(script, FRIT_PROFILE=str(tmp_path / "p.json"), FRIT_THREADS="2")
     events = json.loads((tmp_path / "p.json").read_text())
     spans = {
         kind: [event for event in events if event.get("cat") == kind] for kind in ("compile", "stage", "run", "kernel")

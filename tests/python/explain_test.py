@@ -99,3 +99,9 @@ def test_a_keyboard_interrupt_stops_an_endless_loop():
             frit.explain(lambda x: lax.while_loop(lambda x: x < 2, jnp.sin, x), 1.0)
     finally:
         signal.signal(signal.SIGALRM, before)
+
+
+def test_a_program_that_cannot_fit_is_shown_and_not_run():
+    explanation = frit.explain(jax.jit(chain, compiler_options={"frit_memory_limit": "100K"}), SQUARE)
+    assert explanation.data["memory"]["peak_bytes"] > explanation.data["memory"]["limit_bytes"] == 100 << 10
+    assert "needs more memory than the limit" in explanation.summary

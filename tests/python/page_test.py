@@ -15,6 +15,9 @@ playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 expect.set_options(timeout=30_000)
 TABS = ("kernels", "lines", "memory", "graph")
+NOTHING_OVERLAPS = """layOut().rows.every(row => row.every((point, i) =>
+    point.above.every(input => input.y < point.y) &&
+    (!i || row[i - 1].x + row[i - 1].width / 2 <= point.x - point.width / 2)))"""
 
 
 @pytest.fixture(scope="module")
@@ -55,8 +58,7 @@ def test_a_network_can_be_explored(browser, tmp_path, monkeypatch, name, runs):
         title, details = page.locator("#details h2"), page.locator("#details")
         expect(page.locator("#figures")).to_contain_text(f"{explanation.data['kernels']:,} kernels")
         assert page.evaluate("document.querySelectorAll('*').length") < 3000
-        assert page.evaluate("""layOut().rows.every(row => row.every((point, i) => point.above.every(up => up.y < point.y) &&
-            (!i || row[i - 1].x + row[i - 1].width / 2 <= point.x - point.width / 2)))""")
+        assert page.evaluate(NOTHING_OVERLAPS)
 
         update = next(step for step in reversed(steps) if "sqrt" in step["title"] and step["results"])
         page.fill("#search", f"#{update['id']}")
