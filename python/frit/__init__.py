@@ -1,9 +1,13 @@
 """Frit, a tensor compiler and runtime that takes XLA's place.
 
-Installing the package is enough: JAX finds Frit and uses it. Import it only for its reports.
+Installing the package is enough: JAX finds Frit and uses it. Import it for its reports, and before
+`jax.distributed.initialize()` under Open MPI 5.
 """
 
+from frit import _mpi
 from frit._explain import Explanation, explain
 from frit._stats import Stats, stats
 
 __all__ = ["Explanation", "Stats", "explain", "stats"]
+
+_mpi.introduce_launcher()

@@ -10,10 +10,6 @@ typedef struct explanation {
     frit_threads *threads;
 } explanation;
 
-static bool find_custom_call(void *context, frit_arena *arena, const frit_node *node, frit_routine *out) {
-    return frit_pjrt_find_transfer(arena, node, out) || frit_ffi_find(context, arena, node, out);
-}
-
 static const void *const *check_arguments(explanation *e) {
     const frit_function *main = frit_executable_describe(e->executable)->module.main;
     if (!e->call->runs || main->has_effects)
@@ -37,7 +33,7 @@ static void explain(void *context) {
     frit_explain_call *call = e->call;
     frit_compile_request compile = {.program = call->program,
                                     .source_name = frit_str_of("<program>"),
-                                    .resolver.find = find_custom_call,
+                                    .resolver.find = frit_pjrt_find_call,
                                     .takes_least = true};
     frit_require(frit_options_from_environment(&compile.options));
     for (const char *const *option = call->options; *option; option += 2)

@@ -225,17 +225,15 @@ static void add_block(outliner *o, frit_block block) {
     }
 }
 
-static void mark_results(outliner *o) {
+static void mark_results(outliner *o, int result_count) {
     const frit_plan *plan = o->outline.plan;
     for (int b = 0; b < plan->buffer_count; b++) {
         const frit_plan_buffer *buffer = &plan->buffers[b];
-        if (o->writers[b] < 0 || (buffer->kind != FRIT_BUFFER_RESULT && buffer->kind != FRIT_BUFFER_PARAMETER))
-            continue;
-        int result = buffer->index;
-        if (buffer->kind == FRIT_BUFFER_PARAMETER) /* Only one that is donated to a result is written. */
-            for (result = 0; plan->result_aliases[result] != buffer->index;)
-                result++;
-        add_once(o->arena, &o->outline.entries[outermost_writer(o, b)].results, result);
+        int result = buffer->kind == FRIT_BUFFER_RESULT ? buffer->index : -1;
+        for (int i = 0; buffer->kind == FRIT_BUFFER_PARAMETER && i < result_count; i++)
+            result = plan->result_aliases[i] == buffer->index ? i : result;
+        if (result >= 0 && o->writers[b] >= 0)
+            add_once(o->arena, &o->outline.entries[outermost_writer(o, b)].results, result);
     }
 }
 
@@ -279,7 +277,7 @@ static void find_spans(outliner *o) {
         o->outline.entries[e].live_bytes = live += changes[e];
 }
 
-frit_outline frit_make_outline(frit_arena *arena, const frit_plan *plan) {
+frit_outline frit_make_outline(frit_arena *arena, const frit_plan *plan, int result_count) {
     outliner o = {
         arena,
         {plan, FRIT_ARRAY(arena, frit_entry, plan->step_count), 0, FRIT_ARRAY(arena, frit_span, plan->buffer_count)},
@@ -288,7 +286,7 @@ frit_outline frit_make_outline(frit_arena *arena, const frit_plan *plan) {
     for (int b = 0; b < plan->buffer_count; b++)
         o.writers[b] = o.outline.spans[b].writer = -1;
     add_block(&o, plan->main);
-    mark_results(&o);
+    mark_results(&o, result_count);
     find_spans(&o);
     return o.outline;
 }

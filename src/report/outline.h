@@ -32,7 +32,7 @@ typedef struct frit_outline {
     frit_span *spans; /* For each buffer. */
 } frit_outline;
 
-frit_outline frit_make_outline(frit_arena *arena, const frit_plan *plan);
+frit_outline frit_make_outline(frit_arena *arena, const frit_plan *plan, int result_count);
 /* Without its dialect. */
 const char *frit_short_op_name(frit_arena *arena, const frit_node *node);
 /* A rough measure of the work, to share a kernel's time among its ops. */

@@ -118,7 +118,7 @@ static void share_among_lines(frit_report *report, int e) {
 }
 
 void frit_complete_report(frit_arena *arena, frit_report *report) {
-    report->outline = frit_make_outline(arena, report->plan);
+    report->outline = frit_make_outline(arena, report->plan, report->main->result_count);
     report->sources.arena = arena;
     for (const frit_kernel_use *use = report->kernel_uses; use; use = use->earlier)
         frit_table_add(arena, &report->kernels, hash_of(use->place), (void *)use);
