@@ -14,7 +14,7 @@ static const frit_pass *const simplifying_passes[] = {
     &frit_normalize_pass, &frit_absorb_layouts_pass, &frit_features_last_pass,
     &frit_expand_pass,    &frit_contractions_pass,   &frit_vector_forms_pass,
 };
-/* Between these come fitting, and then what trades memory for speed: the loops pass, and tiling. */
+/* Between these come fitting, and then what trades memory for speed: the loops pass, tiling and the scatters pass. */
 static const frit_pass *const finishing_passes[] = {&frit_reductions_pass, &frit_carries_pass};
 
 enum {
@@ -92,6 +92,7 @@ static frit_module finish_module(const pipeline *p, frit_arena *arena, frit_modu
         d.module.main = frit_tile(d.own, whole, cache_bytes(p));
         if (d.module.main != whole)
             frit_observe_stage(p->observer, "tile", &d.module, (frit_str){0});
+        run_pass(p, arena, &frit_scatters_pass, &d);
     }
     for (size_t i = 0; i < FRIT_COUNT(finishing_passes); i++)
         run_pass(p, arena, finishing_passes[i], &d);

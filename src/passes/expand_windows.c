@@ -1,6 +1,9 @@
 #include "passes/expand_windows.h"
 
+#include "ir/eval/eval.h"
 #include "ir/identity.h"
+
+enum { MAX_PLAIN_CUMULATIVE = 32, STEP_WINDOW = 4 };
 
 /* The dimensions that windows really slide along. */
 static frit_dims sliding_dimensions(const frit_window_attrs *window) {
@@ -59,23 +62,67 @@ static bool is_repeatable(frit_op monoid, const frit_node *init) {
            (memcmp(element, &identity, bytes) == 0 || (monoid == FRIT_OP_ADD && memcmp(element, &zero, bytes) == 0));
 }
 
+/* For a region that is no monoid, as in cumlogsumexp. Each step combines some runs that the one before made, in order.
+ */
+static void accumulate_in_steps(const frit_match *m, frit_scan_attrs along) {
+    const frit_node *node = m->node;
+    frit_ints shape = node->operands[0]->type.shape;
+    frit_dims ones = frit_dims_filled(shape.count, 1), sizes = ones, dilations = ones;
+    int64_t *padding = FRIT_ARRAY(m->b->arena, int64_t, 2 * shape.count);
+    frit_window_attrs window = {
+        FRIT_VIEW(sizes), FRIT_VIEW(ones), FRIT_VIEW(ones), FRIT_VIEW(dilations), {padding, 2 * shape.count}};
+    const frit_node **operands = FRIT_COPY(m->b->arena, const frit_node *, node->operands, node->operand_count);
+    for (int64_t run = 1; run < shape.at[along.dimension]; run *= STEP_WINDOW) {
+        sizes.at[along.dimension] = frit_min(STEP_WINDOW, frit_ceil_div(shape.at[along.dimension], run));
+        dilations.at[along.dimension] = run;
+        padding[2 * along.dimension + along.reverse] = (sizes.at[along.dimension] - 1) * run;
+        for (int i = 0; i < node->result_count; i++)
+            operands[i] = frit_build_windows(m->b, operands[i], operands[node->result_count + i], &window);
+        reduce_trailing(m->b, node->regions[0], operands, shape.count, m->results);
+        memcpy(operands, m->results, (size_t)node->result_count * sizeof(const frit_node *));
+    }
+}
+
+/* Whether combining the initial values with themselves gives them again, as it does if they are the region's identity.
+ */
+static bool starts_idle(frit_arena *arena, const frit_node *node) {
+    int count = node->result_count;
+    const void **values = FRIT_ARRAY(arena, const void *, 3 * count), **results = values + 2 * (ptrdiff_t)count;
+    for (int i = 0; i < count; i++)
+        if (!(values[i] = values[count + i] = frit_splat_of(node->operands[count + i])))
+            return false;
+    for (int i = 0; i < node->regions[0]->node_count; i++)
+        if (node->regions[0]->nodes[i]->region_count || node->regions[0]->nodes[i]->op == FRIT_OP_CUSTOM_CALL)
+            return false;
+    frit_evaluate(arena, node->regions[0], values, results);
+    for (int i = 0; i < count; i++)
+        if (memcmp(results[i], values[i], (size_t)frit_dtypes[node->result_types[i].dtype].bytes) != 0)
+            return false;
+    return true;
+}
+
 /* A window as long as its dimension, padded at one end only, is how cumsum and its kin are spelt. */
 bool frit_expand_cumulative(const frit_match *m) {
     const frit_node *node = m->node;
     const frit_window_attrs *window = node->attrs.window;
-    frit_op monoid = frit_monoid_of(node->regions[0]);
     frit_dims dims = sliding_dimensions(window);
-    if (monoid == FRIT_OP_COUNT || dims.count != 1 || !frit_ints_all(window->window_strides, 1) ||
-        !frit_ints_all(window->base_dilations, 1) || !frit_ints_all(window->window_dilations, 1) ||
-        !is_repeatable(monoid, node->operands[1]))
+    if (dims.count != 1 || !frit_ints_all(window->window_strides, 1) || !frit_ints_all(window->base_dilations, 1) ||
+        !frit_ints_all(window->window_dilations, 1))
         return false;
     int64_t axis = dims.at[0], length = node->operands[0]->type.shape.at[axis];
     frit_scan_attrs attrs = {axis, window->padding.at[2 * axis] == 0};
     for (int i = 0; i < window->padding.count; i++)
         if (window->padding.at[i] != (i == 2 * axis + attrs.reverse ? length - 1 : 0))
             return false;
-    if (window->window_dimensions.at[axis] != length)
+    frit_op monoid = frit_monoid_of(node->regions[0]);
+    if (window->window_dimensions.at[axis] != length ||
+        !(monoid == FRIT_OP_COUNT ? length > MAX_PLAIN_CUMULATIVE && starts_idle(m->b->arena, node)
+                                  : is_repeatable(monoid, node->operands[1])))
         return false;
+    if (monoid == FRIT_OP_COUNT) {
+        accumulate_in_steps(m, attrs);
+        return true;
+    }
     frit_node scan = *node;
     scan.op = FRIT_OP_SCAN;
     scan.attrs.scan = &attrs;

@@ -22,6 +22,8 @@ extern const frit_pass frit_contractions_pass;
 extern const frit_pass frit_vector_forms_pass;
 /* Moves work out of loops, at some cost in memory. */
 extern const frit_pass frit_loops_pass;
+/* Cuts long scatters into parts for the threads, at some cost in memory. */
+extern const frit_pass frit_scatters_pass;
 /* Leaves no sum or product in a narrow float type, and no long reduction or scan that could be made in blocks. */
 extern const frit_pass frit_reductions_pass;
 /* Fills no carry that its loop wholly overwrites, and leaves no two that start as one filled array. */

@@ -45,7 +45,8 @@ typedef struct frit_access_record {
  * picks among the parts of a concatenation. */
 typedef struct frit_survey {
     FRIT_VECTOR(frit_access_record) records;
-    uint64_t ordered_loops;               /* Those whose trips may write the same element. */
+    uint64_t ordered_loops;               /* Those that a scatter's indices depend on. */
+    uint64_t batch_loops;                 /* Those whose trips write other batches, and so never the same element. */
     int instructions[FRIT_MAX_LOOPS + 1]; /* How many compute on vectors, inside each number of loops. */
 } frit_survey;
 

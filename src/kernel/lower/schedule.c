@@ -348,8 +348,12 @@ static int choose_vectors(const scheduler *s, int level) {
 
 static void choose_grid(const scheduler *s) {
     frit_schedule *schedule = s->schedule;
-    if (schedule->cycles < MIN_PARALLEL_CYCLES || (s->domain->root && s->domain->root->op == FRIT_OP_SCATTER))
+    if (schedule->cycles < MIN_PARALLEL_CYCLES)
         return;
+    if (s->domain->root && s->domain->root->op == FRIT_OP_SCATTER) {
+        schedule->grid_rank = schedule->outer_count && s->facts[0].bit == 1 && s->survey->batch_loops & 1;
+        return;
+    }
     for (int64_t units = 1;
          units < ENOUGH_GRID_UNITS && schedule->grid_rank < frit_min(schedule->outer_count, FRIT_MAX_GRID_RANK);) {
         const frit_loop *loop = &schedule->loops[schedule->grid_rank++];

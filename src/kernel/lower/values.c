@@ -9,6 +9,7 @@ typedef struct known_value {
     const frit_node *node;
     const frit_index *flat;
     int frame;
+    int lanes;              /* That were active, if the position varies: a gather fills no others. */
     frit_element *elements; /* One for each result. */
 } known_value;
 
@@ -124,7 +125,7 @@ static bool must_be_opaque(const frit_lowering *l, const frit_node *node) {
 
 static bool same_value(const void *item, const void *key) {
     const known_value *a = item, *b = key;
-    return a->node == b->node && a->flat == b->flat && a->frame == b->frame;
+    return a->node == b->node && a->flat == b->flat && a->frame == b->frame && a->lanes == b->lanes;
 }
 
 static bool is_in_scope(const frit_lowering *l, const known_value *known) {
@@ -144,7 +145,7 @@ static const frit_element *elements_at(frit_lowering *l, const frit_node *node, 
     if (!l->frame && l->reduced[node->id])
         return l->reduced[node->id];
 
-    known_value key = {node, position.flat, l->frame, NULL};
+    known_value key = {node, position.flat, l->frame, position.flat->varying ? l->active : 0, NULL};
     uint64_t hash = frit_hash_word((uint64_t)node->id << 32 | (uint32_t)l->frame, (uintptr_t)position.flat);
     known_value *known = frit_table_find(&l->known, hash, same_value, &key);
     if (known && is_in_scope(l, known))

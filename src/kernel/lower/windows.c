@@ -64,6 +64,8 @@ static frit_position operand_position(frit_lowering *l, const indexing *g, frit_
         int64_t size = 1;
         if (batching >= 0) {
             at[d] = batch[g->indices_batching_dims.at[batching]];
+            if (fits && l->survey && at[d]->count == 1 && at[d]->terms->atom->kind == FRIT_ATOM_COUNTER)
+                l->survey->batch_loops |= at[d]->loops;
         } else if (frit_ints_find(g->collapsed_dims, d) >= 0) {
             at[d] = frit_index_constant(l->x, 0);
         } else {
