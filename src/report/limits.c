@@ -10,7 +10,7 @@ enum {
     CHAINS = 12, /* More independent ones than any core can keep busy. */
     TRIPS = 1 << 17,
     TASKS_PER_THREAD = 8,
-    FLOP_ROUNDS = 12,
+    FLOP_ROUNDS = 60, /* Enough to outlast a moment when a core is busy with something else. */
     STREAM_BYTES = 256 << 20,
     PIECE_BYTES = 1 << 20,
     STREAM_ROUNDS = 4,

@@ -72,8 +72,9 @@ const char *frit_buffer_name(frit_arena *arena, const frit_report *report, int b
     }
     if (span.writer >= 0)
         return frit_format(arena, "from #%d %s", entries[span.writer].step->id, entries[span.writer].title);
-    if (span.first <= span.last && entries[span.first].step->workspace == buffer)
-        return frit_format(arena, "workspace of #%d %s", entries[span.first].step->id, entries[span.first].title);
+    for (int e = span.first; e <= span.last; e++)
+        if (entries[e].step->workspace == buffer)
+            return frit_format(arena, "workspace of #%d %s", entries[e].step->id, entries[e].title);
     return "scratch";
 }
 

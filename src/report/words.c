@@ -3,9 +3,10 @@
 #include <inttypes.h>
 
 enum { LONGEST_FILE_NAME = 80 };
+static const double HALVES_GO_UP = 1 + 1e-12; /* As they do on the page. */
 
 const char *frit_say_number(frit_arena *arena, double number) {
-    return frit_format(arena, "%.*f", number < 9.995 ? 2 : number < 99.95 ? 1 : 0, number);
+    return frit_format(arena, "%.*f", number < 9.995 ? 2 : number < 99.95 ? 1 : 0, number * HALVES_GO_UP);
 }
 
 const char *frit_say_bytes(frit_arena *arena, double bytes) {

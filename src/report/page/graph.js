@@ -157,7 +157,8 @@ function graphView(section) {
   canvas.scrollLeft = (width * zoom - canvas.clientWidth) / 2;
 
   return change => {
-    if (state.step && change !== "search") bringIntoView(state.step);
+    const step = state.step ?? state.line?.steps[0];
+    if (step && change !== "search") bringIntoView(step);
     draw();
   };
 }

@@ -6,7 +6,14 @@ const WIDEST_ROW = 6, SMALL_GRAPH = 30, NEAR_ROWS = 5, SWEEPS = 7;
 
 function assignRows() {
   const rows = steps.map(() => 0), rowsOf = list => list.map(step => rows[step.index]);
-  const below = step => largest(rowsOf(step.inputs).map(row => row + 1));
+  // A loop's steps stay together, below everything that any of them reads from outside.
+  const loopOf = step => (step.within === null ? null : loopOf(steps[step.within]) ?? steps[step.within]);
+  const entrances = new Map();
+  for (const step of steps.filter(loopOf)) {
+    if (!entrances.has(loopOf(step))) entrances.set(loopOf(step), new Set());
+    step.inputs.filter(input => loopOf(input) !== loopOf(step)).forEach(input => entrances.get(loopOf(step)).add(input));
+  }
+  const below = step => largest(rowsOf([...step.inputs, ...(entrances.get(loopOf(step)) ?? [])]).map(row => row + 1));
   for (const step of steps) rows[step.index] = below(step);
   // A step that could be anywhere goes down to its readers, if that shortens as many edges as it stretches.
   for (const step of [...steps].reverse())

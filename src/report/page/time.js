@@ -76,7 +76,7 @@ function linesView(section) {
   ], FIRST_SORT, line => choose({ line }), line => line === state.line);
   show(section,
     note("A fused kernel is shared among its lines by an estimate of each op's work. A gradient counts toward the line that it is the gradient of. ",
-      lines.some(line => line.file.endsWith(".mlir")) && "For lines of Python, save the program with as_text(debug_info=True)."),
+      !lines.some(line => line.file.endsWith(".py")) && "For lines of Python, save the program with as_text(debug_info=True)."),
     list.element);
   const matches = line => `${line.place} ${line.text}`.toLowerCase().includes(state.query);
   return change => (change === "choice" ? list.mark() : list.setRows(lines.filter(line => line.steps.length && matches(line))));
