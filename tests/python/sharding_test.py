@@ -52,6 +52,22 @@ def test_shardings_pass_through_loops_and_the_log_names_what_is_gathered(run_on)
     assert re.findall(r"(\S+): cannot be cut along dimension 0 of its tensor<8x4xf32>", log) == ["stablehlo.sort"]
 
 
+def test_a_stencil_exchanges_only_its_edges(run_on):
+    script = """
+        def smooth(a):
+            padded = jnp.pad(a, 1, constant_values=3)
+            blurred = padded[2:, 1:-1] + padded[:-2, 1:-1] + padded[1:-1, 2:]
+            edges = lax.conv(blurred[None, None], jnp.arange(9.0).reshape(1, 1, 3, 3), (1, 1), "SAME")[0, 0]
+            return lax.reduce_window(edges, -jnp.inf, lax.max, (3, 3), (2, 2), "SAME")
+
+        x = np.random.default_rng(0).integers(-9, 9, (16, 12)).astype(np.float32)
+        compiled = jax.jit(smooth).lower(put(x, "x", "y")).compile()
+        check(compiled(put(x, "x", "y")), np.asarray(jax.jit(smooth)(x)), 1e-5)
+        assert "collective-permute" in compiled.as_text() and "all-gather" not in compiled.as_text()
+    """
+    run_on(4, script)
+
+
 def test_a_fault_fails_the_call_with_its_cause_and_the_next_call_works(run_on):
     script = """
         def loop_unequally(a):

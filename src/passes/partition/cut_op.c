@@ -107,13 +107,21 @@ static frit_sharding sharding_at(const op *o, choice splits, int value) {
     return sharding;
 }
 
-/* Terms need a zero, which one float type lacks. */
+/* Terms and halos need a zero, which one float type lacks. */
 static bool can_cut(const op *o, int64_t f) {
     const frit_factor *factor = &o->rule->factors[f];
-    for (int value = 0; factor->kind == FRIT_FACTOR_REDUCED && value < o->count; value++)
+    for (int value = 0; (factor->kind == FRIT_FACTOR_REDUCED || factor->slides) && value < o->count; value++)
         if (value_at(o, value)->type.dtype == FRIT_F8E8M0FNU)
             return false;
-    return factor->kind != FRIT_FACTOR_UNCUTTABLE && !factor->slides;
+    return factor->kind != FRIT_FACTOR_UNCUTTABLE;
+}
+
+/* Only an operand that is already shared out along the dimension is. */
+static bool is_worth_halos(const op *o, int value, const frit_sharding *sharding, int d) {
+    const frit_value *v = value_at(o, value);
+    return value == 0 && v->versions && sharding == &v->versions->sharding &&
+           frit_neighbours_suffice(&o->rule->factors[factors_at(o, 0)[d].at[0]], v->type.shape.at[d],
+                                   sharding->dims[d]->count);
 }
 
 /* Cuts the factors of a value further, as far as the sharding says and devices are left. */
@@ -128,6 +136,8 @@ static void follow(const op *o, int value, const frit_sharding *sharding, choice
                 continue;
             const frit_split *more = frit_split_beneath(o->s, own[f], frit_split_count(splits[f]));
             more = frit_split_crossing(o->s, more, *used);
+            if (o->rule->factors[f].slides && (more != own[f] || !is_worth_halos(o, value, sharding, d)))
+                continue;
             splits[f] = frit_split_join(o->s, splits[f], more);
             *used = frit_split_join(o->s, *used, more);
         }
@@ -215,7 +225,8 @@ static void log_gathering(const op *o, int operand, const frit_sharding *needed)
     const frit_value *value = value_at(o, operand);
     for (int d = 0; value->sharding && o->frame->p->log >= FRIT_LOG_INFO && d < needed->rank; d++) {
         frit_ints factors = factors_at(o, operand)[d];
-        if (!value->versions->sharding.dims[d] || (factors.count && can_cut(o, factors.at[0])))
+        bool is_free_to_cut = factors.count && can_cut(o, factors.at[0]) && !o->rule->factors[factors.at[0]].slides;
+        if (!value->versions->sharding.dims[d] || needed->dims[d] || is_free_to_cut)
             continue;
         frit_status note =
             frit_errorf(FRIT_UNIMPLEMENTED, "cannot be cut along dimension %d of its %s, so every device gathers that",
@@ -280,7 +291,8 @@ static const frit_node *build_part(const op *o, choice splits, frit_node *part, 
     int64_t *sizes = FRIT_ARRAY(o->arena, int64_t, o->rule->factor_count);
     const frit_node **offsets = FRIT_ARRAY(o->arena, const frit_node *, o->rule->factor_count);
     for (int f = 0; f < o->rule->factor_count; f++) {
-        sizes[f] = frit_ceil_div(o->rule->factors[f].size, frit_split_count(splits[f]));
+        sizes[f] =
+            frit_ceil_div(o->rule->factors[f].size, o->rule->factors[f].slides ? 1 : frit_split_count(splits[f]));
         if (splits[f] && o->rule->factors[f].needs_offset)
             offsets[f] = frit_part_start(o->frame, splits[f], sizes[f]);
     }
@@ -320,11 +332,10 @@ static const frit_node *reduce_twice(const op *o, choice splits, const frit_spli
 }
 
 /* Only a sum is left partial. */
-static const frit_node *build_reduced(const op *o, choice splits, const frit_split *reduced,
+static const frit_node *build_reduced(const op *o, choice splits, const frit_split *reduced, frit_node part,
                                       const frit_node **operands) {
     if (monoid_of(o->node) == FRIT_OP_COUNT)
         return reduce_twice(o, splits, reduced, operands);
-    frit_node part = *o->node;
     prepare_terms(o, splits, reduced, &part, operands);
     const frit_node *terms = build_part(o, splits, &part, operands);
     if (monoid_of(o->node) == FRIT_OP_ADD)
@@ -350,9 +361,13 @@ void frit_emit_op(const frit_frame *frame, const frit_node *node, const frit_sha
         operands[i] = frit_share_of(frame, value_at(&o, i), &needed);
     }
     frit_node part = *node;
+    if (node->operand_count) {
+        frit_sharding first = sharding_at(&o, splits, 0);
+        frit_add_halos(frame, o.rule, &first, &part, operands);
+    }
     const frit_split *reduced = reduced_split(&o, splits);
     const frit_node *built =
-        reduced ? build_reduced(&o, splits, reduced, operands) : build_part(&o, splits, &part, operands);
+        reduced ? build_reduced(&o, splits, reduced, part, operands) : build_part(&o, splits, &part, operands);
     for (int i = 0; i < frit_result_count(node); i++) {
         frit_sharding sharding = sharding_at(&o, splits, node->operand_count + i);
         sharding.partial = reduced && monoid_of(node) != FRIT_OP_ADD ? NULL : sharding.partial;

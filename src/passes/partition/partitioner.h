@@ -122,6 +122,14 @@ int64_t frit_reshard_cost(frit_type type, const frit_sharding *from, const frit_
 const frit_node *frit_reshard(const frit_frame *frame, frit_type type, const frit_version *from,
                               const frit_sharding *to);
 
+/* ---- halo.c ---- */
+
+/* Whether a sliding factor can be cut into so many parts, where the operand's dimension has this size. */
+bool frit_neighbours_suffice(const frit_factor *factor, int64_t size, int64_t count);
+/* Widens the shares of the first operands, which have this sharding, and changes the op to suit. */
+void frit_add_halos(const frit_frame *frame, const frit_dimension_rule *rule, const frit_sharding *sharding,
+                    frit_node *part, const frit_node **operands);
+
 /* ---- emit.c and cut_op.c ---- */
 
 void frit_define(const frit_frame *frame, frit_value *value, const frit_sharding *sharding, const frit_node *node);
