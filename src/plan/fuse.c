@@ -18,7 +18,8 @@ enum {
     MAX_NEST_SIZE = 1024,    /* Nodes in a nest, with their copies. It bounds the lowering's time and depth. */
     MAX_COPIES = 8,          /* Places where one computation may be repeated. */
     MAX_REPEATED_NODES = 24, /* What a repeated computation may consist of. */
-    MAX_SHARED_REPEATS = 4,  /* So short a last dimension is unrolled, and its elements share what is broadcast. */
+    MIN_READIED_UPDATES = 4096,
+    MAX_SHARED_REPEATS = 4, /* So short a last dimension is unrolled, and its elements share what is broadcast. */
 };
 
 typedef struct nest {
@@ -127,15 +128,26 @@ static demand pass_on(const frit_node *node, int operand, demand wanted) {
     return wanted;
 }
 
+/* A scatter of single elements has no lanes, so what it would compute for each is computed beforehand, with them. */
+static bool is_wanted_ready(const frit_node *node, int operand) {
+    if (node->op != FRIT_OP_SCATTER || node->attrs.scatter->update_window_dims.count ||
+        frit_type_elements(frit_updates_of(node)->type) < MIN_READIED_UPDATES)
+        return false;
+    const frit_node *x = under_reshapes(node->operands[operand]);
+    return frit_has_trait(x, FRIT_TRAIT_ELEMENTWISE) || x->op == FRIT_OP_CONCATENATE;
+}
+
 static void compute_in(const fuser *f, const frit_node *node, demand wanted) {
     wanted.nest->size += wanted.copies;
     if (frit_is_long_reduction(node))
         wanted.nest->reduction = node;
     int updated = frit_updates_in_place(node) ? frit_result_count(node) : 0;
-    for (int k = 0; k < updated; k++)
-        need_in_memory(f, node->operands[k], node->id);
-    for (int k = updated; k < node->operand_count; k++)
-        add_demand(f, node->operands[k], pass_on(node, k, wanted));
+    for (int k = 0; k < node->operand_count; k++) {
+        if (k < updated || is_wanted_ready(node, k))
+            need_in_memory(f, node->operands[k], node->id);
+        if (k >= updated)
+            add_demand(f, node->operands[k], pass_on(node, k, wanted));
+    }
 }
 
 static bool has_room_for(const nest *home, const frit_node *node) {
@@ -274,7 +286,7 @@ static const char *who_needs(const fuser *f, int needed_by) {
         return "a routine of the library reads it";
     if (reader->op == FRIT_OP_OPTIMIZATION_BARRIER)
         return "it passes a barrier";
-    return frit_updates_in_place(reader) ? "it is then updated in place" : "it enters a loop or a branch";
+    return frit_updates_in_place(reader) ? "an update in place needs it" : "it enters a loop or a branch";
 }
 
 /* NULL if it can be computed wherever it is wanted. */

@@ -56,3 +56,17 @@ TEST(the_check_finds_faults) {
     check.plan.scratch_bytes = 128;
     CHECK_ERROR(frit_catch(check_layout, &check), "outside its block");
 }
+
+TEST(offsets_stay_near_the_live_bytes_where_the_replay_would_not) {
+    /* Each array is a little larger than the gap that the one before leaves, and a small one is kept beside each. */
+    enum { STEPS = 40 };
+    frit_plan_buffer buffers[2 * STEPS];
+    for (int i = 0; i < STEPS; i++) {
+        buffers[i] = scratch((100 + (int64_t)i) << 10, 2 * i, 2 * i + 1, 0);
+        buffers[STEPS + i] = scratch(4 << 10, 2 * i + 1, 2 * STEPS, 0);
+    }
+    frit_plan plan = {.buffers = buffers, .buffer_count = 2 * STEPS};
+    frit_assign_offsets(arena, &plan);
+    frit_check_offsets(arena, &plan);
+    CHECK(100 * plan.scratch_bytes <= 103 * frit_peak_live_bytes(arena, &plan));
+}

@@ -4,6 +4,8 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define MIB ((size_t)1 << 20)
 
@@ -11,11 +13,15 @@ static void destroy_pool(void *pool) {
     frit_pool_destroy(pool);
 }
 
-static frit_pool *make_pool(frit_arena *arena) {
+static frit_pool *make_limited_pool(frit_arena *arena, size_t limit) {
     frit_pool *pool;
-    frit_require(frit_pool_create(arena->heap, 0, &pool));
+    frit_require(frit_pool_create(arena->heap, limit, &pool));
     frit_arena_defer(arena, destroy_pool, pool);
     return pool;
+}
+
+static frit_pool *make_pool(frit_arena *arena) {
+    return make_limited_pool(arena, 0);
 }
 
 static frit_pool_block *take(frit_pool *pool, size_t bytes, frit_purpose purpose) {
@@ -139,4 +145,33 @@ TEST(blocks_never_overlap_and_all_join_again) {
     CHECK(!ours && !theirs);
     frit_pool_stats stats = frit_pool_describe(pool);
     CHECK_EQ(stats.largest_free_block, stats.mapped_bytes);
+}
+
+TEST(what_is_borrowed_counts_against_the_limit) {
+    frit_pool *pool = make_limited_pool(arena, 4 * MIB);
+    frit_require(frit_pool_borrow(pool, 3 * MIB));
+    frit_pool_block *block;
+    CHECK_ERROR(frit_pool_allocate(pool, MIB + 1, FRIT_FOR_ARRAY, &block), "would pass the limit of 4.0 MiB");
+    CHECK_ERROR(frit_pool_borrow(pool, MIB + 1), "would pass the limit");
+    frit_pool_free(pool, take(pool, MIB, FRIT_FOR_ARRAY));
+    frit_pool_give_back(pool, 3 * MIB);
+    frit_pool_free(pool, take(pool, 4 * MIB, FRIT_FOR_SCRATCH));
+}
+
+static bool is_resident(char *address) {
+    unsigned char state = 0;
+    return mincore(address - (uintptr_t)address % (uintptr_t)sysconf(_SC_PAGESIZE), 1, &state) == 0 && state & 1;
+}
+
+TEST(free_pages_go_back_only_when_the_limit_needs_them) {
+    frit_pool *pool = make_limited_pool(arena, 16 * MIB);
+    frit_pool_block *wall = take(pool, MIB, FRIT_FOR_ARRAY), *first = take(pool, 12 * MIB, FRIT_FOR_ARRAY);
+    char *middle = (char *)memset(frit_block_address(first), 1, 12 * MIB) + 6 * MIB;
+    frit_pool_free(pool, first);
+    frit_pool_free(pool, take(pool, 2 * MIB, FRIT_FOR_SCRATCH));
+    bool was_kept = is_resident(middle);
+    frit_pool_free(pool, take(pool, 12 * MIB, FRIT_FOR_SCRATCH));
+    bool is_kept = is_resident(middle);
+    frit_pool_free(pool, wall);
+    CHECK(was_kept && !is_kept);
 }

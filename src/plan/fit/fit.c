@@ -90,10 +90,19 @@ static int find_seeds(const fitter *f, int time, frit_growth within, const frit_
 typedef struct offer {
     frit_region region;
     frit_price price;
-    int64_t peak;
+    int64_t around, peak;
     double per_byte;
-    bool can_fit; /* If need be, with its slices sliced again. That comes before its price. */
 } offer;
+
+/* What lives around a region stays, however its slices are sliced again, so that comes before its price. */
+static bool is_better(const fitter *f, const offer *o, const offer *best) {
+    if (o->per_byte == INFINITY || best->per_byte == INFINITY)
+        return o->per_byte < INFINITY;
+    int64_t ours = frit_max(o->around, f->budget), theirs = frit_max(best->around, f->budget);
+    bool differ =
+        frit_min(ours, theirs) == f->budget ? ours != theirs : frit_max(ours, theirs) > 2 * frit_min(ours, theirs);
+    return differ ? ours < theirs : o->per_byte < best->per_byte;
+}
 
 static bool has_cut_already(const frit_region *region, const frit_node *seed, frit_ints dimensions) {
     const frit_node *op = frit_producer_of(seed);
@@ -115,14 +124,13 @@ static offer best_offer(const fitter *f, const frit_facts *facts, int time, frit
             if (has_cut_already(&best.region, seeds[s], growth.dimensions) ||
                 !frit_grow_region(facts->arena, facts, growth, &o.region))
                 continue;
-            int64_t around = bytes_around(f, &o.region);
+            int64_t around = o.around = bytes_around(f, &o.region);
             o.price = frit_choose_slices(&o.region, f->model,
                                          frit_max(f->budget - around, frit_max(around / 8, f->slight_bytes)));
             o.peak = around + o.price.bytes;
             o.per_byte =
                 o.price.slices ? price_per_byte(f, o.price.nanoseconds, f->timeline->live[time], o.peak) : INFINITY;
-            o.can_fit = around <= frit_max(f->budget, f->timeline->peak / DEEP_CUT);
-            if (o.per_byte < INFINITY && (o.can_fit == best.can_fit ? o.per_byte < best.per_byte : o.can_fit))
+            if (is_better(f, &o, &best))
                 best = o;
         }
     return best;
@@ -166,7 +174,7 @@ static slicing choose_slicing(const fitter *f, const frit_facts *facts, bool per
         }
         offer o = best_offer(f, facts, time, growth);
         is_closed[time] = true;
-        s.falls_short |= !o.can_fit;
+        s.falls_short |= o.per_byte == INFINITY || o.around > frit_max(f->budget, t->peak / DEEP_CUT);
         if (s.falls_short && !persists)
             break;
         if (o.per_byte == INFINITY) {

@@ -12,15 +12,17 @@ static const double LONE_STEP = 150, SHARED_STEP = 3000; /* On one thread, and w
 
 enum {
     SHARED_CACHE_RATIO = 32,
+    RUN_END_ELEMENTS = 16,  /* The end of a run of neighbouring elements wastes about a vector. */
     ROWS_SHARING_LOADS = 4, /* A kernel reads a broadcast operand again for every so many rows. */
 };
 
 /* An array that the region reads from outside, or reads many times. */
 typedef struct traffic {
     double bytes;
-    unsigned cuts;      /* A bit for each that it has. It is read again for every slice along the others. */
-    bool is_packed;     /* By the library. */
-    double usual_reads; /* Without slices. */
+    unsigned cuts;              /* A bit for each that it has. It is read again for every slice along the others. */
+    bool is_packed;             /* By the library. */
+    double usual_reads;         /* Without slices. */
+    const frit_node *parameter; /* If it is one, or is made from one, and a nest reads it. */
 } traffic;
 
 typedef struct bill {
@@ -30,6 +32,10 @@ typedef struct bill {
     double held_bytes;   /* The most that members have in memory at once. */
     double passed_bytes; /* Between the library and other members. Among the others, strips have done their part. */
     double copied_bytes, summed_bytes, largest_sum;
+    double
+        displaced_bytes; /* Of results that could have overwritten a parameter, and will be copied over it instead. */
+    double run_ends[FRIT_MAX_CUTS]; /* The time that is lost at the ends of runs of elements, for each slice along a
+                                       cut. */
     int steps;
 } bill;
 
@@ -55,16 +61,14 @@ static double byte_time(const bill *b, double bytes, bool is_one_thread) {
     return bytes <= cache && is_one_thread ? NEAR_BYTE : bytes <= SHARED_CACHE_RATIO * cache ? SHARED_BYTE : FAR_BYTE;
 }
 
-/* The size of the stored array that a value is mostly made from, if that is smaller. */
-static int64_t source_bytes(const frit_facts *facts, const frit_node *value) {
-    int64_t bytes = frit_type_bytes(value->type);
+/* The stored array that a value is mostly made from, or NULL. */
+static const frit_node *source_of(const frit_facts *facts, const frit_node *value) {
     for (const frit_node *op = frit_producer_of(value); !facts->of[op->id].is_stored; op = frit_producer_of(value)) {
         if (!op->operand_count)
-            return 0;
-        value = op->operands[0];
-        bytes = frit_min(bytes, frit_type_bytes(value->type));
+            return NULL;
+        value = op->operands[op->operand_count > 1 && frit_splat_of(op->operands[0])];
     }
-    return bytes;
+    return value;
 }
 
 static void add_input(bill *b, const frit_node *op, int k) {
@@ -78,7 +82,11 @@ static void add_input(bill *b, const frit_node *op, int k) {
         reader = value;
         value = value->operands[0];
     }
-    traffic input = {(double)source_bytes(region->facts, value), 0, is_packed, 1};
+    const frit_node *source = source_of(region->facts, value);
+    if (!source)
+        return;
+    traffic input = {(double)frit_min(frit_type_bytes(value->type), frit_type_bytes(source->type)), 0, is_packed, 1,
+                     !is_packed && source->op == FRIT_OP_PARAMETER ? source : NULL};
     for (int c = 0; c < region->cut_count; c++)
         input.cuts |= (unsigned)(dimensions.at[c] >= 0) << c;
     if (!is_packed)
@@ -105,6 +113,28 @@ static const frit_node *library_reader(const frit_region *region, const frit_nod
     return NULL;
 }
 
+static bool reads_parameter_like(const bill *b, const frit_node *value) {
+    for (int i = 0; i < b->inputs.count; i++)
+        if (b->inputs.at[i].parameter && frit_type_equal(b->inputs.at[i].parameter->type, value->type))
+            return true;
+    return false;
+}
+
+static void add_run_ends(bill *b, const frit_node *op) {
+    double time = frit_op_nanoseconds(op);
+    for (int place = -1; time > 0 && place < frit_min(op->operand_count, 2); place++) {
+        frit_ints shape = place < 0 ? frit_result_type(op, 0).shape : op->operands[place]->type.shape;
+        frit_cuts dimensions;
+        frit_cut_dimensions(b->region, op, place, frit_mark_of(b->region, op)->factors, &dimensions);
+        for (int c = 0; c < b->region->cut_count; c++) {
+            int d = dimensions.at[c];
+            if (d >= 0)
+                b->run_ends[c] +=
+                    time / 2 * RUN_END_ELEMENTS / (double)frit_ints_product((frit_ints){shape.at + d, shape.count - d});
+        }
+    }
+}
+
 /* `changes` gets, for each id from the region's first, by how much the bytes that members hold change there. */
 static void add_member(bill *b, const frit_node *op, double *changes) {
     const frit_region *region = b->region;
@@ -115,6 +145,7 @@ static void add_member(bill *b, const frit_node *op, double *changes) {
             op->operands[k]->type.shape.count)
             add_input(b, op, k);
     b->steps += facts->is_stored;
+    add_run_ends(b, op);
     for (int i = 0; i < frit_result_count(op); i++) {
         const frit_node *value = facts->values[i];
         double bytes = (double)frit_type_bytes(frit_result_type(op, i));
@@ -123,6 +154,8 @@ static void add_member(bill *b, const frit_node *op, double *changes) {
             b->largest_sum = fmax(b->largest_sum, is_library ? bytes : 0);
         } else if (value && facts->is_stored) {
             const frit_node *reader = library_reader(region, value);
+            if (!is_library && region->facts->of[value->id].is_result && reads_parameter_like(b, value))
+                b->displaced_bytes += bytes;
             changes[op->id - region->first] += bytes;
             changes[frit_min(region->facts->of[value->id].reach, region->last) + 1 - region->first] -= bytes;
             if ((is_library || reader) && frit_mark_of(region, value)->is_output)
@@ -152,6 +185,7 @@ static frit_price price_of(const bill *b, const int64_t *slice_rows) {
     for (int c = 0; c < region->cut_count; c++) {
         shares[c] = (double)slice_rows[c] / (double)region->rows[c];
         share *= shares[c];
+        time += b->run_ends[c] * (1 / shares[c] - 1);
         slices *= (double)frit_ceil_div(region->rows[c], slice_rows[c]);
     }
     bool is_one_thread = b->model.is_one_thread || !region->has_sums;
@@ -174,7 +208,8 @@ static frit_price price_of(const bill *b, const int64_t *slice_rows) {
     if (!is_one_thread || held <= (double)b->model.cache_bytes)
         time +=
             b->passed_bytes * (byte_time(b, held, is_one_thread) - byte_time(b, b->held_bytes, b->model.is_one_thread));
-    time += COPIED_BYTE * b->copied_bytes + slices * b->steps * (is_one_thread ? LONE_STEP : SHARED_STEP);
+    time += 2 * FAR_BYTE * b->displaced_bytes + COPIED_BYTE * b->copied_bytes +
+            slices * b->steps * (is_one_thread ? LONE_STEP : SHARED_STEP);
     time += slices * 3 * b->summed_bytes * byte_time(b, b->summed_bytes, b->model.is_one_thread);
     return (frit_price){time, (int64_t)fmin(held + b->largest_sum, 0x1p62), (int64_t)slices};
 }
