@@ -106,8 +106,8 @@ def test_a_program_fits_a_share_of_its_scratch_and_gives_the_same(program, share
     assert logged in line
     assert re.search(r"[\d.]+% more flops", line)
     for ours, theirs in zip(*(jax.tree.leaves(compiled(*arguments)) for compiled in (fitted, free)), strict=True):
-        ours, theirs = np.asarray(ours, np.float64), np.asarray(theirs, np.float64)
-        np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-4 * min(np.abs(theirs).max(), 1))
+        expected = np.asarray(theirs, np.float64)
+        np.testing.assert_allclose(np.asarray(ours, np.float64), expected, 0, 1e-4 * min(np.abs(expected).max(), 1))
 
 
 def test_slices_for_the_cache_need_no_limit_and_count_all_their_flops():

@@ -1,6 +1,7 @@
 #include "plan/fit/price.h"
 
 #include "plan/cost.h"
+#include "plan/fuse.h"
 
 #include <math.h>
 
@@ -12,7 +13,8 @@ static const double LONE_STEP = 150, SHARED_STEP = 3000; /* On one thread, and w
 
 enum {
     SHARED_CACHE_RATIO = 32,
-    RUN_END_ELEMENTS = 16,  /* The end of a run of neighbouring elements wastes about a vector. */
+    FULL_RUN = 64,          /* Fewer neighbouring elements than this do not fill a kernel's vectors. */
+    STRIP_IDS = 32,         /* Nests that are so near each other would have been stages of one fusion. */
     ROWS_SHARING_LOADS = 4, /* A kernel reads a broadcast operand again for every so many rows. */
 };
 
@@ -25,6 +27,12 @@ typedef struct traffic {
     const frit_node *parameter; /* If it is one, or is made from one, and a nest reads it. */
 } traffic;
 
+/* Neighbouring elements, which a cut would shorten, and the time that is spent on such. */
+typedef struct run {
+    int cut;
+    double elements, nanoseconds;
+} run;
+
 typedef struct bill {
     frit_machine_model model;
     const frit_region *region;
@@ -32,10 +40,10 @@ typedef struct bill {
     double held_bytes;   /* The most that members have in memory at once. */
     double passed_bytes; /* Between the library and other members. Among the others, strips have done their part. */
     double copied_bytes, summed_bytes, largest_sum;
-    double
-        displaced_bytes; /* Of results that could have overwritten a parameter, and will be copied over it instead. */
-    double run_ends[FRIT_MAX_CUTS]; /* The time that is lost at the ends of runs of elements, for each slice along a
-                                       cut. */
+    /* These go through memory once more: inputs that a strip would have passed on, and results that could have
+     * overwritten a parameter. */
+    double displaced_bytes;
+    FRIT_VECTOR(run) runs;
     int steps;
 } bill;
 
@@ -87,6 +95,10 @@ static void add_input(bill *b, const frit_node *op, int k) {
         return;
     traffic input = {(double)frit_min(frit_type_bytes(value->type), frit_type_bytes(source->type)), 0, is_packed, 1,
                      !is_packed && source->op == FRIT_OP_PARAMETER ? source : NULL};
+    const frit_node *maker = frit_producer_of(source);
+    if (!is_packed && reader == op && !frit_stands_alone(maker) && !frit_is_member(region, maker) &&
+        op->id - maker->id < STRIP_IDS)
+        b->displaced_bytes += input.bytes;
     for (int c = 0; c < region->cut_count; c++)
         input.cuts |= (unsigned)(dimensions.at[c] >= 0) << c;
     if (!is_packed)
@@ -120,7 +132,7 @@ static bool reads_parameter_like(const bill *b, const frit_node *value) {
     return false;
 }
 
-static void add_run_ends(bill *b, const frit_node *op) {
+static void add_runs(bill *b, const frit_node *op) {
     double time = frit_op_nanoseconds(op);
     for (int place = -1; time > 0 && place < frit_min(op->operand_count, 2); place++) {
         frit_ints shape = place < 0 ? frit_result_type(op, 0).shape : op->operands[place]->type.shape;
@@ -129,8 +141,8 @@ static void add_run_ends(bill *b, const frit_node *op) {
         for (int c = 0; c < b->region->cut_count; c++) {
             int d = dimensions.at[c];
             if (d >= 0)
-                b->run_ends[c] +=
-                    time / 2 * RUN_END_ELEMENTS / (double)frit_ints_product((frit_ints){shape.at + d, shape.count - d});
+                FRIT_PUSH(b->region->facts->arena, b->runs,
+                          (run){c, (double)frit_ints_product((frit_ints){shape.at + d, shape.count - d}), time / 2});
         }
     }
 }
@@ -145,7 +157,7 @@ static void add_member(bill *b, const frit_node *op, double *changes) {
             op->operands[k]->type.shape.count)
             add_input(b, op, k);
     b->steps += facts->is_stored;
-    add_run_ends(b, op);
+    add_runs(b, op);
     for (int i = 0; i < frit_result_count(op); i++) {
         const frit_node *value = facts->values[i];
         double bytes = (double)frit_type_bytes(frit_result_type(op, i));
@@ -179,17 +191,23 @@ static bill draw_up(const frit_region *region, frit_machine_model model) {
     return b;
 }
 
+static double waste_of(double run_elements) {
+    return fmax(FULL_RUN / run_elements - 1, 0) / 3;
+}
+
 static frit_price price_of(const bill *b, const int64_t *slice_rows) {
     const frit_region *region = b->region;
     double shares[FRIT_MAX_CUTS], share = 1, slices = 1, time = 0, copied_input = 0;
     for (int c = 0; c < region->cut_count; c++) {
         shares[c] = (double)slice_rows[c] / (double)region->rows[c];
         share *= shares[c];
-        time += b->run_ends[c] * (1 / shares[c] - 1);
+
         slices *= (double)frit_ceil_div(region->rows[c], slice_rows[c]);
     }
+    for (const run *r = b->runs.at; r < b->runs.at + b->runs.count; r++)
+        time += r->nanoseconds * (waste_of(shares[r->cut] * r->elements) - waste_of(r->elements));
     bool is_one_thread = b->model.is_one_thread || !region->has_sums;
-    int innermost = region->cut_count - 1 - (region->cut_count > 1 && region->outermost == region->cut_count - 1);
+    int innermost = frit_innermost_cut(region);
     for (const traffic *input = b->inputs.at; input < b->inputs.at + b->inputs.count; input++) {
         double part = input->bytes;
         for (int c = 0; c < region->cut_count; c++)
@@ -200,7 +218,7 @@ static frit_price price_of(const bill *b, const int64_t *slice_rows) {
                      (input->cuts | 1U << innermost) + 1 == 1U << region->cut_count;
         time += again * ((stays ? near : far) + (input->is_packed ? COPIED_BYTE : 0));
         time += (usual - (stays ? input->bytes : fmin(slices * part, usual))) * (near - far);
-        time += input->is_packed && input->cuts ? COPIED_BYTE * slices * part : 0;
+        time += input->is_packed && input->cuts ? COPIED_BYTE * (stays ? input->bytes : slices * part) : 0;
         copied_input = fmax(copied_input, input->is_packed && input->cuts ? part : 0);
     }
     double held = share * b->held_bytes + copied_input;

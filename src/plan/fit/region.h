@@ -56,6 +56,11 @@ static inline bool frit_is_member(const frit_region *region, const frit_node *no
     return frit_mark_of(region, frit_producer_of(node))->is_member;
 }
 
+/* The others go between, in order. */
+static inline int frit_innermost_cut(const frit_region *region) {
+    return region->cut_count - 1 - (region->cut_count > 1 && region->outermost == region->cut_count - 1);
+}
+
 /* Rebuilds the function with each region as a loop. They ascend, and their ranges of ids do not overlap. */
 const frit_function *frit_slice_regions(frit_arena *arena, const frit_region *regions, int count);
 

@@ -9,7 +9,8 @@ enum {
     NEAR_CACHES = 4,   /* The least array that is worth slicing for one core, in caches of one core. */
     WIDE_CACHES = 128, /* The same, for the shared cache. */
     NEAR_IDS = 256,    /* How far a near region may stretch to either side of its seed. */
-    MAX_DEPTH = 3,     /* Of slices within slices. */
+    MIN_OUTER_SLICES = 4,
+    MAX_DEPTH = 3, /* Of slices within slices. */
 };
 
 /* The model is rough, so slicing must promise to save this share of a region's time. */
@@ -19,6 +20,7 @@ typedef struct tiler {
     frit_arena *arena;
     frit_machine_model model;
     int depth;
+    bool is_begun; /* A loop around the function was made for the sake of slicing it further. */
 } tiler;
 
 typedef struct candidate {
@@ -56,7 +58,7 @@ static candidate best_region(const tiler *t, const frit_facts *facts, frit_growt
         if (!frit_grow_region(facts->arena, facts, growth, &region) || frit_mark_of(&region, growth.seed)->is_output)
             continue;
         double gain = -frit_choose_slices(&region, t->model, INT64_MAX).nanoseconds;
-        if (gain > best.gain && gain > WORTHWHILE * region_nanoseconds(&region))
+        if (gain > best.gain && (t->is_begun || gain > WORTHWHILE * region_nanoseconds(&region)))
             best = (candidate){region, gain};
     }
     return best;
@@ -80,9 +82,23 @@ static const frit_function *slice_wide(const tiler *t, const frit_facts *facts) 
     return best.gain > 0 && best.region.has_sums ? frit_slice_regions(t->arena, &best.region, 1) : NULL;
 }
 
-static const frit_function *slice_near(const tiler *t, const frit_facts *facts) {
+/* If a slice is still large without its innermost cut, that cut is left to a loop within it. Then what the cut does not
+ * touch, such as attention's keys, is sliced out once for all that loop's trips. */
+static bool leave_innermost_cut(const tiler *t, frit_region *region, const frit_node *seed) {
+    int innermost = frit_innermost_cut(region);
+    int64_t slices = 1;
+    for (int c = 0; c < region->cut_count; c++)
+        slices *= c == innermost ? 1 : region->rows[c] / region->slice_rows[c];
+    if (slices < MIN_OUTER_SLICES || frit_type_bytes(seed->type) / slices < NEAR_CACHES * t->model.cache_bytes)
+        return false;
+    region->slice_rows[innermost] = region->rows[innermost];
+    return true;
+}
+
+static const frit_function *slice_near(tiler *t, const frit_facts *facts) {
     const frit_function *function = facts->function;
     FRIT_VECTOR(frit_region) regions = {0};
+    bool is_begun = false;
     for (int id = function->parameter_count, base = id; id < function->node_count; id++) {
         const frit_node *seed = function->nodes[id];
         int producer = frit_producer_of(seed)->id;
@@ -93,10 +109,12 @@ static const frit_function *slice_near(const tiler *t, const frit_facts *facts) 
                               (int)frit_min(id + NEAR_IDS, function->node_count), t->model.is_one_thread, true};
         candidate best = best_region(t, facts, growth);
         if (best.gain > 0) {
+            is_begun |= leave_innermost_cut(t, &best.region, seed);
             FRIT_PUSH(facts->arena, regions, best.region);
             base = best.region.last + 1;
         }
     }
+    t->is_begun = is_begun;
     return regions.count ? frit_slice_regions(t->arena, regions.at, regions.count) : NULL;
 }
 
@@ -125,5 +143,5 @@ static const frit_function *tile_function(tiler t, const frit_function *function
 }
 
 const frit_function *frit_tile(frit_arena *arena, const frit_function *function, int64_t cache_bytes) {
-    return tile_function((tiler){arena, {cache_bytes, false}, 0}, function);
+    return tile_function((tiler){arena, {cache_bytes, false}, 0, false}, function);
 }
