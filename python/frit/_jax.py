@@ -201,6 +201,18 @@ def _inherit_cpu_rules() -> None:
     rules[PLATFORM] = _InheritedRules(rules["cpu"])
 
 
+@_feature("custom_partitioning")
+def _partition_custom_functions() -> None:
+    """Only XLA can call the user's rules, so Frit partitions the function itself, like any other."""
+    from jax._src import core, custom_partitioning
+    from jax._src.interpreters import mlir
+
+    def rule(ctx: Any, *args: Any, call: Any, **_: Any) -> Any:
+        return mlir.lower_fun(core.jaxpr_as_fun(call), multiple_results=True)(ctx, *args)
+
+    mlir.register_lowering(custom_partitioning.custom_partitioning_p, rule, platform=PLATFORM)
+
+
 @_feature("platform_dependent(cpu=...)")
 def _take_cpu_branches() -> None:
     from jax._src.lax.control_flow import conditionals

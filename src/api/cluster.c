@@ -42,10 +42,10 @@ static frit_status share(frit_message message) {
     FRIT_TRY(frit_options_from_environment(&options));
     FRIT_TRY(frit_network_join(options.timeout, &rank, &size));
     if (rank > 0)
-        return frit_network_exchange(&message, 1);
+        return frit_network_exchange(NULL, &message, 1);
     message.is_outgoing = true;
     for (message.process = 1; message.process < size; message.process++)
-        FRIT_TRY(frit_network_exchange(&message, 1));
+        FRIT_TRY(frit_network_exchange(NULL, &message, 1));
     return NULL;
 }
 

@@ -62,7 +62,7 @@ def test_programs_span_processes_and_outlive_a_mismatch_and_a_new_client():
         print("done", flush=True)
         jax.distributed.shutdown()
     """
-    done = run_job(3, script, FRIT_DEVICES="cpu:2")
+    done = run_job(3, script, FRIT_DEVICES="cpu:2", FRIT_THREADS="1")
     assert done.stdout.count("done") == 3, done.stderr
 
 

@@ -45,6 +45,11 @@ def test_shardings_pass_through_loops_and_the_log_names_what_is_gathered(run_on)
         looped = jax.jit(lambda a: lax.fori_loop(0, 3, lambda i, c: 2 * c + a, jnp.zeros_like(a, shape=(8, 4))))
         check(looped(put(x, "x", "y")), 7 * x)
         assert looped(put(x, "x", "y")).sharding.spec == P("x", "y")
+        from jax.experimental.custom_partitioning import custom_partitioning
+
+        doubled = custom_partitioning(lambda a: 2 * a)
+        doubled.def_partition(partition=None, sharding_rule="i j -> i j")
+        check(jax.jit(doubled)(put(x, "x")), 2 * x)
         check(jax.jit(lambda a: jnp.sort(-a, axis=0))(put(x, "x")), np.sort(-x, axis=0))
     """
     log = run_on(4, script, FRIT_LOG="info").stderr

@@ -231,12 +231,6 @@ static void translate_gspmd(frit_site *site) {
     frit_yield_operands(site);
 }
 
-/* The function on whole arrays, which JAX gives beside the user's rule, is partitioned like any other. */
-static void translate_custom_partitioning(frit_site *site) {
-    const frit_function *function = called_computation(site, 0);
-    frit_yield_sketch(site, (frit_node){.op = FRIT_OP_CALL, .regions = &function, .region_count = 1});
-}
-
 static void refuse_reserved(frit_site *site) {
     frit_refuse(site, "this target is Frit's own, and cannot be called");
 }
@@ -245,7 +239,6 @@ static const frit_translation known_targets[] = {
     {"Sharding", translate_gspmd, 1, 0},
     {"SPMDFullToShardShape", translate_gspmd, 1, 0},
     {"SPMDShardToFullShape", translate_gspmd, 1, 0},
-    {"CustomSPMDPartitioning", translate_custom_partitioning, -1, 0},
     {FRIT_CONSTRAINT_TARGET, refuse_reserved, -1, 0},
     {FRIT_MANUAL_TARGET, refuse_reserved, -1, 0},
     {"LayoutConstraint", frit_yield_operands, 1, 0},

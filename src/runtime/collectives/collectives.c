@@ -57,7 +57,7 @@ static void post(job *j, int64_t own_id, int64_t other_id, bool is_outgoing, voi
 }
 
 static frit_status exchange(const job *j) {
-    return j->message_count ? frit_network_exchange(j->messages, j->message_count) : NULL;
+    return j->message_count ? frit_network_exchange(j->threads, j->messages, j->message_count) : NULL;
 }
 
 static int64_t own_leader(const job *j) {

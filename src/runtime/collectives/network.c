@@ -169,9 +169,11 @@ static frit_status absent(void) {
                        "this process has left its MPI job, or was forked from one of the job's");
 }
 
-frit_status frit_network_exchange(frit_message *messages, int count) {
+frit_status frit_network_exchange(frit_threads *seated, frit_message *messages, int count) {
     if (!is_joined())
         return absent();
+    if (seated)
+        frit_threads_leave(seated);
     pthread_mutex_lock(&net.mutex);
     bool has_more = true;
     for (int64_t offset = 0; has_more; offset += PIECE_BYTES) {
@@ -182,6 +184,8 @@ frit_status frit_network_exchange(frit_message *messages, int count) {
     }
     frit_status status = frit_status_copy(net.failure);
     pthread_mutex_unlock(&net.mutex);
+    if (seated)
+        (void)frit_threads_enter(seated);
     return status;
 }
 

@@ -6,7 +6,7 @@
 #ifndef FRIT_RUNTIME_COLLECTIVES_NETWORK_H
 #define FRIT_RUNTIME_COLLECTIVES_NETWORK_H
 
-#include "base/status.h"
+#include "runtime/threads.h"
 
 typedef struct frit_message {
     bool is_outgoing;
@@ -28,8 +28,9 @@ frit_status frit_notice_status(const frit_notice *notice);
 
 /* Starts MPI if need be. The timeout is in seconds. */
 frit_status frit_network_join(int timeout, int *process, int *process_count);
-/* Sends and receives them all. */
-frit_status frit_network_exchange(frit_message *messages, int count);
+/* Sends and receives them all. A caller with a seat among some threads names those, and gives it up meanwhile: the
+ * other process may be waiting for a device of this one that needs it. */
+frit_status frit_network_exchange(frit_threads *seated, frit_message *messages, int count);
 /* Borrows the cause. */
 void frit_network_break(frit_status cause);
 

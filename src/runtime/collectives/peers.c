@@ -19,6 +19,7 @@ typedef struct doubling {
     void *data, *inbox;
     int64_t bytes;
     frit_addition addition;
+    frit_threads *seated;
     /* Combines the two, of which the first is from the lower processes, into `data`. */
     void (*combine)(const struct doubling *d, void *const *both);
 } doubling;
@@ -26,14 +27,14 @@ typedef struct doubling {
 static frit_status take_from(const frit_peers *peers, const doubling *d, int other, bool also_gives) {
     frit_message both[] = {message(peers, other, false, d->inbox, d->bytes),
                            message(peers, other, true, d->data, d->bytes)};
-    FRIT_TRY(frit_network_exchange(both, also_gives ? 2 : 1));
+    FRIT_TRY(frit_network_exchange(d->seated, both, also_gives ? 2 : 1));
     d->combine(d, other < peers->self ? (void *[]){d->inbox, d->data} : (void *[]){d->data, d->inbox});
     return NULL;
 }
 
 static frit_status pass(const frit_peers *peers, const doubling *d, int other, bool is_outgoing) {
     frit_message one = message(peers, other, is_outgoing, d->data, d->bytes);
-    return frit_network_exchange(&one, 1);
+    return frit_network_exchange(d->seated, &one, 1);
 }
 
 /* Partners swap and combine, at twice the distance in each round. Those past a power of two go through another. */
@@ -97,7 +98,7 @@ size_t frit_peers_sum_workspace(int count, int64_t bytes) {
 frit_status frit_peers_sum(const frit_peers *peers, frit_threads *threads, frit_addition addition, void *data,
                            int64_t bytes, void *workspace) {
     if (bytes <= MAX_DOUBLED_BYTES)
-        return double_up(peers, &(doubling){data, workspace, bytes, addition, combine_terms});
+        return double_up(peers, &(doubling){data, workspace, bytes, addition, threads, combine_terms});
     int count = peers->count, self = peers->self;
     int64_t chunk = chunk_bytes(count, bytes), own_start = frit_min(self * chunk, bytes);
     int64_t own_bytes = frit_min(chunk, bytes - own_start);
@@ -113,7 +114,7 @@ frit_status frit_peers_sum(const frit_peers *peers, frit_threads *threads, frit_
             *next++ = message(peers, other, is_summed, terms[is_summed ? self : other], own_bytes);
             *next++ = message(peers, other, !is_summed, (char *)data + start, frit_min(chunk, bytes - start));
         }
-        FRIT_TRY(frit_network_exchange(messages, (int)(next - messages)));
+        FRIT_TRY(frit_network_exchange(threads, messages, (int)(next - messages)));
         if (!is_summed)
             frit_add_arrays(threads, (frit_sum){addition, own_bytes, terms, &terms[self], count, 1});
     }
