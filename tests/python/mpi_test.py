@@ -46,13 +46,17 @@ def run_job(count, script, **settings):
     return mpirun(count, "-c", PRELUDE + textwrap.dedent(script), **settings)
 
 
-def test_programs_span_processes_and_outlive_a_mismatch_and_a_new_client():
+def test_programs_span_processes_and_outlive_refusals_and_a_new_client():
     script = """
         assert (jax.process_count(), jax.device_count(), jax.local_device_count()) == (3, 6, 2)
         for case in CASES:
             case()
         with pytest.raises(jax.errors.JaxRuntimeError, match="the processes differ in the program"):
             on_each(lambda a: lax.psum(a, ALL), rows(1 + jax.process_index() // 2))
+        hoard = jnp.zeros(15 << 20 if jax.process_index() == 1 else 1)
+        with pytest.raises(jax.errors.JaxRuntimeError, match="RESOURCE_EXHAUSTED: process 1"):
+            on_each(lambda a: jnp.tile(lax.psum(a, ALL), 1 << 20), rows(2))
+        del hoard
         from jax.extend.backend import clear_backends
 
         clear_backends()
@@ -62,7 +66,7 @@ def test_programs_span_processes_and_outlive_a_mismatch_and_a_new_client():
         print("done", flush=True)
         jax.distributed.shutdown()
     """
-    done = run_job(3, script, FRIT_DEVICES="cpu:2", FRIT_THREADS="1")
+    done = run_job(3, script, FRIT_DEVICES="cpu:2", FRIT_THREADS="1", FRIT_MEMORY_LIMIT="64M")
     assert done.stdout.count("done") == 3, done.stderr
 
 

@@ -85,6 +85,12 @@ def test_as_text_shows_the_optimised_program():
     assert compiled.output_formats.layout.major_to_minor == (0, 1)
 
 
+def test_as_text_shows_ops_that_stablehlo_lacks():
+    text = jax.jit(lambda x: jax.lax.top_k(jax.lax.erf(x), 2)).lower(X).compile().as_text()
+    assert "frit.erf" in text
+    assert "frit.top_k" in text
+
+
 def test_threads_share_a_program():
     program = jax.jit(layer)
     with ThreadPoolExecutor(8) as pool:
