@@ -4,6 +4,7 @@ import html
 import json
 import linecache
 import os
+import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -77,11 +78,17 @@ def explain(function: Callable[..., Any], /, *args: Any, run: bool = True, **kwa
     """
     import jax
 
-    jitted: Any = function if hasattr(function, "lower") else jax.jit(function)
+    jitted: Any = function if hasattr(function, "trace") else jax.jit(function)
     lowered = jitted.trace(*args, **kwargs).lower(lowering_platforms=(_platform(),))
+    program = lowered.as_text(debug_info=True)
+    if re.search(r"mhlo\.num_(partitions|replicas) = (?!1 )", program):
+        raise NotImplementedError(
+            "frit.explain takes a program on one device. For this one, FRIT_DUMP=folder writes each device's page, "
+            "and FRIT_PROFILE=file.json times its kernels."
+        )
     arrays = list(_flat_arguments(jitted, lowered, args, kwargs)) if run else []
     options = [str(part).encode() for pair in lowered._lowering._compiler_options_kvs for part in pair]
-    texts = _call_library(lowered.as_text(debug_info=True).encode(), options, arrays, run)
+    texts = _call_library(program.encode(), options, arrays, run)
     if "error" in texts:
         raise RuntimeError(texts["error"])
     return Explanation(texts["summary"], json.loads(texts["json"]), texts["page"])

@@ -29,8 +29,7 @@ static void log_lines(frit_str lines) {
 frit_observer *frit_begin_observing(frit_arena *arena, const frit_compile_request *request) {
     frit_observer *observer = FRIT_COPY(arena, frit_observer, &(frit_observer){.arena = arena}, 1);
     if (request->options.dump)
-        observer->dump =
-            frit_begin_dump(arena, request->options.dump, request->module ? (frit_str){0} : request->program);
+        observer->dump = frit_begin_dump(arena, request->options.dump, request->program);
     if (request->options.profile) {
         frit_require(frit_trace_start(request->options.profile));
         observer->is_profiling = true;

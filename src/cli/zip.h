@@ -13,7 +13,7 @@ typedef FRIT_VECTOR(frit_zip_member) frit_zip_members;
 
 bool frit_is_zip(frit_str bytes);
 /* In the archive's order, without folders and the files that macOS adds. `name` is for messages. */
-frit_zip_members frit_read_zip(frit_arena *arena, frit_str archive, const char *name);
+frit_zip_members frit_read_zip(frit_arena *arena, frit_str bytes, const char *name);
 /* Does not compress. */
 void frit_write_zip(frit_arena *arena, frit_new_file *file, frit_zip_members members);
 /* That of the zlib which is found at run time, for compressed members; or NULL if there is none. */

@@ -16,7 +16,7 @@ enum {
     STREAM_ROUNDS = 4,
 };
 
-/* A task for each limit, in vectors of one width. */
+/* A task for each limit, in vectors of one width. NOLINTBEGIN(bugprone-macro-parentheses): a type takes none. */
 #define DEFINE_TASKS(lanes, attributes, type, multiply_add)                                                            \
     attributes static void chains_of_##lanes(void *sink, int64_t task, int worker) {                                   \
         type sums[CHAINS], factor = {(float)(worker < 0)};                                                             \
@@ -33,6 +33,7 @@ enum {
         for (size_t i = 0; i < PIECE_BYTES / sizeof(type); i++)                                                        \
             ((type *)array)[(size_t)piece * (PIECE_BYTES / sizeof(type)) + i] += 1;                                    \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #ifdef __x86_64__
 #include <immintrin.h>

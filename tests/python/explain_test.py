@@ -105,3 +105,14 @@ def test_a_program_that_cannot_fit_is_shown_and_not_run():
     explanation = frit.explain(jax.jit(chain, compiler_options={"frit_memory_limit": "100K"}), SQUARE)
     assert explanation.data["memory"]["peak_bytes"] > explanation.data["memory"]["limit_bytes"] == 100 << 10
     assert "needs more memory than the limit" in explanation.summary
+
+
+def test_a_sharded_program_is_pointed_to_a_dump(run_script, tmp_path):
+    script = """
+        import frit
+        x = jax.device_put(np.ones(8), jax.NamedSharding(jax.make_mesh((2,), "d"), jax.P("d")))
+        x.sum()
+        frit.explain(jnp.sum, x)
+    """
+    assert "FRIT_DUMP=folder" in run_script(script, check=False, FRIT_DEVICES="cpu:2", FRIT_DUMP=str(tmp_path)).stderr
+    assert any("all_reduce" in page.read_text(encoding="utf-8") for page in tmp_path.glob("*/report.html"))
