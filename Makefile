@@ -102,7 +102,7 @@ package: .venv/build.done
 
 # Only a data file of mlxtend's is used, so its dependencies stay out.
 .venv/examples.done: .venv/python.done Makefile
-	$(INSTALL) tqdm
+	$(INSTALL) pillow tqdm
 	$(INSTALL) --no-deps mlxtend==0.25.0
 	@touch $@
 
@@ -111,7 +111,7 @@ package: .venv/build.done
 	@touch $@
 
 .venv/tests.done: .venv/python.done Makefile
-	$(INSTALL) pytest
+	$(INSTALL) playwright pytest
 	@touch $@
 
 # Pinned, because each release formats and warns a little differently. The wheel of clang-tidy 14 lacks the

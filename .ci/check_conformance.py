@@ -12,8 +12,8 @@ from pathlib import Path
 # The share of each folder's files that must pass. math/ is only reported: it asks for more accuracy than Frit promises.
 FLOORS = {"testdata": 0.995, "interpret": 1.0, "math": 0.0}
 ISAS = {"native": {}, "portable": {"FRIT_ISA": "portable"}}
-# Files that need several devices, or quantized types.
-LEFT_OUT = re.compile(rb"interpreter\.run_parallel|!quant\.")
+# Files that need quantized types.
+LEFT_OUT = re.compile(rb"!quant\.")
 
 
 def unpack(archive: Path, scratch: Path) -> dict[str, list[Path]]:

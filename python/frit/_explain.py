@@ -116,10 +116,10 @@ def _flat_arguments(jitted: Any, lowered: Any, args: tuple[Any, ...], kwargs: di
             continue
         if isinstance(x, jax.ShapeDtypeStruct):
             yield None
-        elif jax.dtypes.issubdtype(aval.dtype, jax.dtypes.prng_key):
-            yield np.require(jax.random.key_data(x), requirements="CA")
+        elif jax.numpy.issubdtype(aval.dtype, jax.dtypes.prng_key):
+            yield np.require(jax.random.key_data(x), requirements=["C", "A"])
         else:
-            yield np.require(x, aval.dtype, requirements="CA")
+            yield np.require(x, aval.dtype, requirements=["C", "A"])
 
 
 def _call_library(program: bytes, options: list[bytes], arrays: list[Any], run: bool) -> dict[str, str]:
