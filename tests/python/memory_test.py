@@ -56,6 +56,20 @@ def inside_a_loop():
     return lambda x: lax.scan(step, x, length=3)[0], (uniform(701, 8),)
 
 
+def scanned_layers():
+    def loss(weights, x):
+        return (lax.scan(lambda x, w: (dropped_out(x, w), None), x, weights)[0] ** 2).mean()
+
+    return jax.value_and_grad(loss), (uniform(8, 32, 32) / 2, uniform(2003, 32))
+
+
+def recurrent():
+    def loss(w, bias, xs):
+        return lax.scan(lambda h, x: (jnp.tanh(h @ w + x + bias), h.sum(1)), jnp.zeros(xs.shape[1:]), xs)[1].mean()
+
+    return jax.value_and_grad(loss, (0, 1)), (uniform(32, 32) / 2, uniform(32), uniform(12, 1000, 32))
+
+
 def gradient_of_maximum():
     """Its backward pass finds the maximum again by comparing, so that must not be computed with other rounding."""
 
@@ -90,6 +104,8 @@ def narrow_sum():
         pytest.param(network(batch_normalised, 4000, depth=10), 0.5, "recomputes", id="batch-statistics"),
         pytest.param(attention_gradient(), 0.1, "sliced", id="heads-and-rows"),
         pytest.param(inside_a_loop(), 0.2, "sliced", id="loop"),
+        pytest.param(scanned_layers(), 0.2, "sliced", id="through-a-scan"),
+        pytest.param(recurrent(), 0.2, "sliced", id="through-time"),
         pytest.param(gradient_of_maximum(), 0.9, "fitted", id="maximum"),
         pytest.param(nearest_neighbours(), 0.3, "sliced", id="blocks"),
         pytest.param(narrow_sum(), 0.1, "sliced", id="bf16"),

@@ -108,7 +108,7 @@ static const frit_function *roll_scan_body(generator g, const frit_node *const *
     const frit_node *y = multiply(&g, x, 1, weights, (int)roll(g.d, 0, 1));
     if (has_state)
         y = ends[STATE] = frit_build_binary(&b, FRIT_OP_SUBTRACT, y, p[STATE]);
-    if (has_state && one_in(g.d, 2))
+    if (one_in(g.d, 2))
         ends[SUM] = frit_build_binary(&b, FRIT_OP_ADD, p[SUM], multiply(&g, x, 0, y, 0));
     ends[STACK] = access_row(&b, p[STACK], y, roll_row(&g, p[COUNTER], trips));
     ends[COUNTER] = frit_build_binary(&b, FRIT_OP_ADD, p[COUNTER], frit_build_number(&b, p[COUNTER]->type, 1));
@@ -134,9 +134,17 @@ void make_stacking_loop(generator *g, const frit_node *x) {
         frit_build_compare(&b, FRIT_LT, counter, frit_build_number(&b, counter->type, (double)trips));
     const frit_function *regions[] = {frit_builder_end(&b, (frit_str){0}, &goes_on, 1),
                                       roll_scan_body(*g, starts, trips)};
-    offer(g, frit_build(g->b, (frit_node){.op = FRIT_OP_WHILE,
-                                          .operands = starts,
-                                          .operand_count = CARRIES,
-                                          .regions = regions,
-                                          .region_count = 2}));
+    const frit_node *loop = frit_build(
+        g->b,
+        (frit_node){
+            .op = FRIT_OP_WHILE, .operands = starts, .operand_count = CARRIES, .regions = regions, .region_count = 2});
+    if (one_in(g->d, 2)) {
+        offer(g, loop);
+        return;
+    }
+    /* The stack is then only scratch, which slicing the rows through the loop would save. */
+    offer(g, frit_build_reduce(g->b, FRIT_OP_ADD, frit_build_result(g->b, loop, STACK), FRIT_INTS(0, 2)));
+    for (int k = COUNTER; k <= SUM; k++)
+        if (k != STACK && one_in(g->d, 2))
+            offer(g, frit_build_result(g->b, loop, k));
 }

@@ -1,5 +1,6 @@
 #include "plan/fit/facts.h"
 
+#include "plan/fit/passage.h"
 #include "plan/fuse.h"
 
 #include <limits.h>
@@ -75,7 +76,8 @@ const frit_dimension_rule *frit_rule_of(const frit_facts *facts, const frit_node
         model.op = FRIT_OP_ADD;
         model.type = op->operands[0]->type;
     }
-    *rule = frit_dimension_rule_of(facts->arena, &model);
+    *rule = op->op == FRIT_OP_WHILE ? frit_find_passages(facts->arena, op, &facts->of[op->id].passages)
+                                    : frit_dimension_rule_of(facts->arena, &model);
     return rule;
 }
 

@@ -17,6 +17,7 @@ typedef struct frit_node_facts {
     bool is_anchored; /* Of an op: it is computed and stored, or made from one that is. */
     bool is_compared; /* As frit_find_compared has it. */
     frit_dimension_rule rule;
+    const struct frit_passage *passages; /* Of a loop: one for each factor of its rule. */
 } frit_node_facts;
 
 typedef struct frit_facts {
@@ -42,7 +43,7 @@ static inline int frit_place_of(const frit_node *value) {
 
 enum { FRIT_LACKS_FACTOR = -1, FRIT_BURIES_FACTOR = -2 };
 
-/* A barrier of one array counts as elementwise. */
+/* A barrier of one array counts as elementwise, and a loop has the rule of its passages. */
 const frit_dimension_rule *frit_rule_of(const frit_facts *facts, const frit_node *op);
 /* The major factor of a dimension, so that cutting it cuts the dimension into runs; or -1, if that cannot be cut. */
 int frit_leading_factor(const frit_facts *facts, const frit_node *op, int place, int dimension);

@@ -76,8 +76,7 @@ static int find_seeds(const fitter *f, int time, frit_growth within, const frit_
     for (int id = within.base; id < within.end; id++) {
         const frit_lifetime *life = &f->timeline->values[id];
         const frit_node *value = function->nodes[id], *op = frit_producer_of(value);
-        if (!life->bytes || life->made > time || life->last_read < time || op->id < within.base ||
-            op->op == FRIT_OP_WHILE)
+        if (!life->bytes || life->made > time || life->last_read < time || op->id < within.base)
             continue;
         int at = count < MAX_SEEDS ? count++ : MAX_SEEDS;
         for (; at && f->timeline->values[seeds[at - 1]->id].bytes < life->bytes; at--)
@@ -166,8 +165,10 @@ static slicing choose_slicing(const fitter *f, const frit_facts *facts, bool per
         if (time < 0 || t->live[time] <= frit_max(f->budget, s.peak) || failures == MAX_FAILURES)
             break;
         int id = t->units.at[time].node->id;
-        frit_growth growth = {
-            .base = facts->function->parameter_count, .end = facts->function->node_count, .may_sum = true};
+        frit_growth growth = {.base = facts->function->parameter_count,
+                              .end = facts->function->node_count,
+                              .may_sum = true,
+                              .enters_loops = true};
         for (const frit_region *taken = s.regions.at; taken < s.regions.at + s.regions.count; taken++) {
             growth.base = taken->last < id ? (int)frit_max(growth.base, taken->last + 1) : growth.base;
             growth.end = taken->first > id ? (int)frit_min(growth.end, taken->first) : growth.end;

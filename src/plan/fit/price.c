@@ -161,7 +161,9 @@ static void add_member(bill *b, const frit_node *op, double *changes) {
     for (int i = 0; i < frit_result_count(op); i++) {
         const frit_node *value = facts->values[i];
         double bytes = (double)frit_type_bytes(frit_result_type(op, i));
-        if (frit_mark_of(region, op)->is_summed) {
+        frit_cuts dimensions;
+        frit_cut_dimensions(region, op, ~i, frit_mark_of(region, op)->factors, &dimensions);
+        if (dimensions.at[0] < 0 && value) {
             b->summed_bytes += op->op == FRIT_OP_SCATTER ? 0 : bytes;
             b->largest_sum = fmax(b->largest_sum, is_library ? bytes : 0);
         } else if (value && facts->is_stored) {

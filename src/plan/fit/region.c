@@ -70,8 +70,9 @@ static frit_cuts dimensions_of(const grower *g, const frit_node *value) {
     return dimensions_at(g, op, frit_place_of(value), mark_of(g, op)->factors);
 }
 
-static bool same_cuts(frit_cuts a, frit_cuts b) {
-    return memcmp(&a, &b, sizeof a) == 0;
+/* A value that lacks the cuts, as a sum does, is not known until the loop ends. */
+static bool pass_in_slices(frit_cuts a, frit_cuts b) {
+    return a.at[0] >= 0 && memcmp(&a, &b, sizeof a) == 0;
 }
 
 static bool is_large(const grower *g, const frit_node *value) {
@@ -86,8 +87,7 @@ static bool can_sum(const frit_node *op) {
 static bool agrees_with_members(const grower *g, const frit_node *op, frit_cuts factors) {
     for (int k = 0; k < op->operand_count; k++) {
         const frit_mark *from = frit_mark_of(g->region, frit_producer_of(op->operands[k]));
-        if (from->is_member &&
-            (from->is_summed || !same_cuts(dimensions_of(g, op->operands[k]), dimensions_at(g, op, k, factors))))
+        if (from->is_member && !pass_in_slices(dimensions_of(g, op->operands[k]), dimensions_at(g, op, k, factors)))
             return false;
     }
     for (int i = 0; i < frit_result_count(op); i++) {
@@ -95,8 +95,9 @@ static bool agrees_with_members(const grower *g, const frit_node *op, frit_cuts 
         for (int r = 0; value && r < g->facts->of[value->id].readers.count; r++) {
             const frit_node *reader = g->facts->of[value->id].readers.at[r];
             for (int k = 0; frit_is_member(g->region, reader) && k < reader->operand_count; k++)
-                if (reader->operands[k] == value && !same_cuts(dimensions_at(g, reader, k, mark_of(g, reader)->factors),
-                                                               dimensions_at(g, op, ~i, factors)))
+                if (reader->operands[k] == value &&
+                    !pass_in_slices(dimensions_at(g, reader, k, mark_of(g, reader)->factors),
+                                    dimensions_at(g, op, ~i, factors)))
                     return false;
         }
     }
@@ -110,6 +111,8 @@ static bool try_to_add(const grower *g, const frit_node *op, const frit_node *ed
     for (int c = 0; c < region->cut_count; c++)
         if (dimensions.at[c] < 0)
             return false;
+    if (op->op == FRIT_OP_WHILE && (!g->growth.enters_loops || region->cut_count > 1))
+        return false;
     if (!find_factors(region, op, place, dimensions, &factors) || !agrees_with_members(g, op, factors))
         return false;
     int64_t rows[FRIT_MAX_CUTS], summed = 0;
@@ -126,7 +129,7 @@ static bool try_to_add(const grower *g, const frit_node *op, const frit_node *ed
         return false;
     memcpy(region->rows, rows, sizeof(int64_t) * (size_t)region->cut_count);
     *mark_of(g, op) = (frit_mark){.is_member = true, .is_summed = summed, .factors = factors};
-    region->has_sums |= summed > 0;
+    region->has_sums |= summed > 0 || op->op == FRIT_OP_WHILE;
     region->first = (int)frit_min(region->first, op->id);
     region->last = (int)frit_max(region->last, op->id);
     return true;

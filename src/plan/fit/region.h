@@ -38,7 +38,7 @@ typedef struct frit_growth {
     const frit_node *seed; /* A value. */
     frit_ints dimensions;  /* Of the seed, one for each cut. */
     int base, end;         /* Members must have ids from `base`, and under `end`. */
-    bool may_sum;
+    bool may_sum, enters_loops;
     bool stays_near; /* It takes in library ops and producers only across arrays that are about as large as the seed. */
 } frit_growth;
 

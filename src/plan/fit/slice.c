@@ -3,6 +3,7 @@
 #include "ir/cut.h"
 #include "passes/carries.h"
 #include "passes/simplify.h"
+#include "plan/fit/passage.h"
 #include "plan/fit/region.h"
 
 typedef struct known_part {
@@ -128,6 +129,10 @@ static const frit_node **cut_operands(slicer *s, const frit_node *op, frit_cuts 
 static const frit_node *cut_op(const slicer *s, const frit_node *op, frit_cuts factors,
                                const frit_node *const *operands) {
     const frit_dimension_rule *rule = frit_rule_of(s->r->facts, op);
+    s->b->location = op->location;
+    if (op->op == FRIT_OP_WHILE)
+        return frit_build_passage(s->b, op, &s->r->facts->of[op->id].passages[factors.at[0]],
+                                  (frit_passage_slice){s->region->rows[0], s->rows[0], s->first_rows[0]}, operands);
     int64_t *sizes = FRIT_ARRAY(s->r->scratch, int64_t, rule->factor_count);
     const frit_node **offsets = FRIT_ARRAY(s->r->scratch, const frit_node *, rule->factor_count);
     for (int f = 0; f < rule->factor_count; f++)
@@ -139,7 +144,6 @@ static const frit_node *cut_op(const slicer *s, const frit_node *op, frit_cuts f
         offsets[f] = rule->factors[f].needs_offset ? offset_along(s, c, sizes[f], index_type(sizes[f])) : NULL;
         sizes[f] = sizes[f] / s->region->rows[c] * s->rows[c];
     }
-    s->b->location = op->location;
     return frit_build_cut(s->b, op, (frit_cut){rule, sizes, offsets}, operands);
 }
 
@@ -166,7 +170,8 @@ static const frit_node *part_of(slicer *s, const frit_node *value, frit_cuts dim
         return view_of(s, value);
     const frit_node *op = frit_producer_of(value);
     frit_cuts factors;
-    if (s->r->facts->of[op->id].is_stored || op->op == FRIT_OP_OPTIMIZATION_BARRIER ||
+    bool is_stored = s->r->facts->of[op->id].is_stored && !frit_splat_of(op);
+    if (is_stored || op->op == FRIT_OP_OPTIMIZATION_BARRIER ||
         !frit_cut_factors(s->region, value, dimensions, &factors))
         return remember(s, value, dimensions, access_slice(s, view_of(s, value), NULL, dimensions));
     return remember(s, value, dimensions,
@@ -187,9 +192,21 @@ static frit_dtype sum_type(const frit_node *value) {
     return is_narrow && rounds ? FRIT_F32 : dtype;
 }
 
+/* Of a result of a loop that is a member: its dimension, or what it is without one. Any other value has a dimension. */
+static int passage_of(const frit_region *region, const frit_node *value) {
+    const frit_node *op = frit_producer_of(value);
+    if (op->op != FRIT_OP_WHILE)
+        return 0;
+    return region->facts->of[op->id]
+        .passages[frit_mark_of(region, op)->factors.at[0]]
+        .dimensions[~frit_place_of(value)];
+}
+
 static const frit_node *start_output(rebuild *r, const frit_region *region, const frit_node *value) {
     const frit_node *op = frit_producer_of(value);
     r->b.location = op->location;
+    if (passage_of(region, value) < 0)
+        return r->copies[op->operands[~frit_place_of(value)]->id];
     if (!frit_mark_of(region, op)->is_summed)
         return frit_build_unset(&r->b, value->type);
     if (op->op == FRIT_OP_SCATTER)
@@ -237,7 +254,10 @@ static void build_slice(slicer *s, const frit_node **outputs) {
                 continue;
             const frit_node *part = remember(s, values[i], dimensions, pick_result(s->b, built, values[i]));
             if (frit_mark_of(region, values[i])->is_output) {
-                *outputs = access_slice(s, *outputs, part, dimensions);
+                int passage = passage_of(region, values[i]);
+                *outputs = passage == FRIT_SAME_VALUE     ? part
+                           : passage == FRIT_SHARE_OF_SUM ? frit_build_binary(s->b, FRIT_OP_ADD, *outputs, part)
+                                                          : access_slice(s, *outputs, part, dimensions);
                 outputs++;
             }
         }
@@ -316,7 +336,9 @@ static void build_region(rebuild *r, const frit_region *region) {
         build_slice(&(slicer){r, region, &r->b, {first}, .rows = {left}}, outputs.at);
     }
     for (int i = 0; i < values.count; i++) {
-        r->copies[values.at[i]->id] = frit_build_convert(&r->b, outputs.at[i], values.at[i]->type.dtype);
+        r->copies[values.at[i]->id] = outputs.at[i]->type.dtype == values.at[i]->type.dtype
+                                          ? outputs.at[i]
+                                          : frit_build_convert(&r->b, outputs.at[i], values.at[i]->type.dtype);
         frit_facts_of_producer(r->facts, values.at[i])->is_stored = true; /* As later regions must find it. */
     }
 }

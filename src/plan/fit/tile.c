@@ -106,7 +106,8 @@ static const frit_function *slice_near(tiler *t, const frit_facts *facts) {
             facts->of[id].reach - id > NEAR_IDS)
             continue;
         frit_growth growth = {seed, .base = (int)frit_max(base, producer - NEAR_IDS),
-                              (int)frit_min(id + NEAR_IDS, function->node_count), t->model.is_one_thread, true};
+                              (int)frit_min(id + NEAR_IDS, function->node_count), t->model.is_one_thread,
+                              .stays_near = true};
         candidate best = best_region(t, facts, growth);
         if (best.gain > 0) {
             is_begun |= leave_innermost_cut(t, &best.region, seed);
