@@ -9,12 +9,12 @@
 #define MAGIC "FRITEXEC"
 #define ADVICE "compile the program again"
 
-enum { FORMAT_VERSION = 2, TAG_BYTES = 8 };
+enum { FORMAT_VERSION = 1, TAG_BYTES = 8 };
 
 typedef struct header {
     char magic[sizeof MAGIC - 1];
     uint64_t version;
-    uint64_t program_bytes, rest_bytes; /* The rest is sections; in version 1 it was PJRT's options alone. */
+    uint64_t program_bytes, rest_bytes; /* The rest is sections. */
     uint64_t checksum;                  /* Of the program and the rest. */
 } header;
 
@@ -24,8 +24,8 @@ typedef struct section_header {
 } section_header;
 
 static uint64_t checksum_of(frit_str whole, const header *start) {
-    /* From version 2 it covers the version too, since that says how to read the rest. */
-    return frit_hash_bytes(start->program_bytes + start->version - 1, whole.data + sizeof *start,
+    /* It covers the version too, since that says how to read the rest. */
+    return frit_hash_bytes(start->program_bytes + start->version, whole.data + sizeof *start,
                            whole.size - sizeof *start);
 }
 
@@ -90,8 +90,8 @@ frit_status frit_read_saved(frit_str whole, frit_saved *out) {
             start.checksum == checksum_of(whole, &start)) {
             frit_str program = {whole.data + sizeof start, start.program_bytes};
             frit_str rest = {program.data + program.size, start.rest_bytes};
-            *out = (frit_saved){program, .pjrt_options = start.version == 1 ? rest : (frit_str){0}};
-            if (start.version == 1 || read_sections(rest, out))
+            *out = (frit_saved){.program = program};
+            if (read_sections(rest, out))
                 return NULL;
         }
     }

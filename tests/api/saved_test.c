@@ -18,7 +18,7 @@ static frit_str forge(frit_arena *arena, uint64_t version, frit_str rest) {
     frit_text_append(&whole, (frit_str){(const char *)fields, sizeof fields});
     frit_text_append(&whole, frit_str_of("a program"));
     frit_text_append(&whole, rest);
-    fields[3] = frit_hash_bytes(8 + version, whole.data + 40, whole.size - 40);
+    fields[3] = frit_hash_bytes(9 + version, whole.data + 40, whole.size - 40);
     memcpy(whole.data + 8, fields, sizeof fields);
     return frit_text_str(&whole);
 }
@@ -35,18 +35,12 @@ TEST(the_format_never_changes) {
     CHECK_EQ(frit_saved_checksum(save(arena)), -7883837754308896971);
 }
 
-TEST(version_1_still_reads) {
-    frit_saved read;
-    frit_require(frit_read_saved(forge(arena, 1, frit_str_of("options")), &read));
-    CHECK(frit_str_is(read.program, "a program") && frit_str_is(read.pjrt_options, "options") && !read.strict);
-}
-
 TEST(an_unknown_section_is_skipped_and_a_broken_one_refused) {
     frit_saved read;
     frit_require(
-        frit_read_saved(forge(arena, 2, LITERAL("machines\2\0\0\0\0\0\0\0..strict\0\0\0\0\0\0\0\0\0\0")), &read));
+        frit_read_saved(forge(arena, 1, LITERAL("machines\2\0\0\0\0\0\0\0..strict\0\0\0\0\0\0\0\0\0\0")), &read));
     CHECK(read.strict);
-    CHECK_ERROR(frit_read_saved(forge(arena, 2, LITERAL("machines\3\0\0\0\0\0\0\0..")), &read), "damaged");
+    CHECK_ERROR(frit_read_saved(forge(arena, 1, LITERAL("machines\3\0\0\0\0\0\0\0..")), &read), "damaged");
 }
 
 TEST(every_cut_and_every_flipped_bit_is_noticed) {
@@ -65,7 +59,7 @@ TEST(every_cut_and_every_flipped_bit_is_noticed) {
 
 TEST(a_newer_format_is_named) {
     frit_saved read;
-    CHECK_ERROR(frit_read_saved(forge(arena, 3, (frit_str){0}), &read), "format version 3");
+    CHECK_ERROR(frit_read_saved(forge(arena, 2, (frit_str){0}), &read), "format version 2");
 }
 
 TEST(strictness_passes_between_the_command_and_pjrt) {

@@ -50,7 +50,7 @@ TEST(small_integers_take_the_low_bits_of_a_byte) {
     uint8_t byte = 0xAE;
     CHECK_EQ(frit_load_integer(FRIT_I4, &byte), -2);
     CHECK_EQ(frit_load_integer(FRIT_U2, &byte), 2);
-    CHECK_EQ(frit_load_bits(FRIT_BOOL, &byte), 0);
+    CHECK_EQ(frit_load_bits(FRIT_BOOL, &byte), 1); /* But a bool is true if any bit is set, as in NumPy. */
     frit_store_number(FRIT_I4, &byte, -100);
     CHECK_EQ(byte, 0x08);
     frit_store_number(FRIT_BOOL, &byte, NAN);
