@@ -29,24 +29,30 @@ endif()
 
 find_package(Threads REQUIRED)
 
-# Everything but the doors' entry points. A file that needs a wider instruction set says so with a target attribute.
+# Everything but the command. A file that needs a wider instruction set says so with a target attribute.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/src/(cli/[^/]*|pjrt/plugin.c)$")
+list(FILTER core_sources EXCLUDE REGEX "/src/cli/[^/]*$")
 add_library(frit_core STATIC ${core_sources})
-target_include_directories(frit_core PUBLIC include src)
+target_include_directories(frit_core PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/src>")
 target_link_libraries(frit_core PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(frit_core PROPERTIES OUTPUT_NAME frit EXPORT_NAME static)
 
-# The library lies within the Python package, and exports only what its sources mark as visible.
-add_library(frit SHARED src/pjrt/plugin.c)
-target_link_libraries(frit PRIVATE frit_core)
+# The shared library exports only what its sources mark as visible. In a build, it lies within the Python package.
+add_library(frit SHARED $<TARGET_OBJECTS:frit_core>)
+target_include_directories(frit INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(frit PRIVATE m Threads::Threads ${CMAKE_DL_LIBS})
 if(NOT FRIT_SANITIZE) # Clang leaves the sanitizers' symbols to the program.
   target_link_options(frit PRIVATE -Wl,--no-undefined)
 endif()
-set_target_properties(frit PROPERTIES LIBRARY_OUTPUT_DIRECTORY python/frit)
+set_target_properties(frit PROPERTIES LIBRARY_OUTPUT_DIRECTORY python/frit LINKER_LANGUAGE C)
+add_library(frit::frit ALIAS frit)
 
 if(SKBUILD)
   install(TARGETS frit LIBRARY DESTINATION frit)
 else()
+  include(cmake/install.cmake)
+  add_subdirectory(examples/backend)
+  add_subdirectory(examples/c)
   # With PYTHONPATH set to the build's python/ folder, JAX runs on this build with nothing installed.
   file(GLOB python_sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS python/frit/*.py)
   file(WRITE ${PROJECT_BINARY_DIR}/python/jax_plugins/frit.py "from frit._jax import initialize\n")

@@ -111,7 +111,7 @@ package: .venv/build.done
 	@touch $@
 
 .venv/tests.done: .venv/python.done Makefile
-	$(INSTALL) playwright pytest
+	$(INSTALL) flatbuffers playwright pytest
 	@touch $@
 
 # Pinned, because each release formats and warns a little differently. The wheel of clang-tidy 14 lacks the

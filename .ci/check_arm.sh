@@ -20,10 +20,16 @@ cmake -G Ninja -S . -B build/arm --log-level=WARNING -DCMAKE_BUILD_TYPE=None -DC
     -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64
 cmake --build build/arm --parallel "${JOBS:-$(nproc)}"
 
-# qemu 7.2 aborts when the child of a process with threads starts a thread, so that one case is left out.
-mapfile -t cases < <(sed -n 's/^TEST(\(\w*\)).*/\1/p' tests/runtime/threads_test.c | grep -v forked_child)
-qemu-aarch64 build/arm/tests/threads_test "${cases[@]}"
+run_without() {
+    local test=$1 pattern=$2 cases
+    mapfile -t cases < <(sed -n 's/^TEST(\(\w*\)).*/\1/p' "$(find tests -name "$test.c")" | grep -vE "$pattern")
+    qemu-aarch64 "build/arm/tests/$test" "${cases[@]}"
+}
+# qemu 7.2 aborts when the child of a process with threads starts a thread.
+run_without threads_test forked_child
+# These three are computed by LAPACK, which the cross compiler does not come with.
+run_without custom_call_test 'large_lu|singular_values_of_a_batch|eigenvectors_of_a_real_matrix'
 
 # The dimension rules are slow to emulate, and run no code that differs on Arm.
 ctest --test-dir build/arm --parallel "${JOBS:-$(nproc)}" --output-on-failure --no-tests=error \
-    -E '^(threads|dimensions)_test$' "$@"
+    -E '^(threads|custom_call|dimensions)_test$' "$@"

@@ -15,7 +15,7 @@ LAYERS = [
     ["src/plan"],
     ["src/kernel"],
     ["src/runtime"],
-    ["src/backends/cpu"],
+    ["src/backends/cpu", "src/backends/external"],
     ["src/backends/gpu"],
     ["src/report"],
     ["src/api"],

@@ -1,5 +1,6 @@
 #include "api/cluster.h"
 
+#include "backends/external/library.h"
 #include "runtime/collectives/peers.h"
 
 #include <stdio.h>
@@ -32,6 +33,7 @@ frit_cluster *frit_make_cluster(frit_arena *arena, const frit_options *options, 
     *cluster = (frit_cluster){.process = process, .process_count = process_count};
     frit_arena_defer(arena, end_cluster, cluster);
     frit_require(frit_devices_create(arena->heap, options, &cluster->local));
+    cluster->local->kind = frit_open_device_kind(arena, options);
     frit_require(frit_crew_create(arena->heap, &cluster->crew));
     return cluster;
 }

@@ -57,6 +57,7 @@ static void compile(void *context) {
     if (c->looser) {
         e->info.module = *e->request.module;
         e->info.ops = c->looser->info.ops;
+        e->info.placement = c->looser->info.placement;
     } else {
         c->scratch_limit = begin_from_source(e);
     }

@@ -21,6 +21,7 @@ typedef struct frit_compile_request {
 typedef struct frit_executable_info {
     /* The optimised program. Its parameters and results are those of the source, with tuples flattened. */
     frit_module module;
+    const struct frit_placement *placement; /* NULL unless it was offered to a back end. */
     const frit_plan *plan;
     const frit_routine *routines; /* For each of the plan's steps. */
     const struct frit_kernel_use *kernel_uses;

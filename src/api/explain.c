@@ -51,6 +51,7 @@ frit_str frit_program_name(const frit_executable_info *info) {
 frit_report frit_report_of(const frit_executable_info *info) {
     return (frit_report){.name = frit_program_name(info),
                          .main = info->module.main,
+                         .placement = info->placement,
                          .plan = info->plan,
                          .kernel_uses = info->kernel_uses,
                          .options = info->options,

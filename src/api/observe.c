@@ -21,9 +21,9 @@ struct frit_observer {
     int64_t peak_bytes;
 };
 
-static void log_lines(frit_str lines) {
+static void log_lines(frit_log_level level, frit_str lines) {
     for (const char *line = lines.data, *end; line && (end = strchr(line, '\n')); line = end + 1)
-        frit_log(FRIT_LOG_DEBUG, FRIT_LOG_DEBUG, "%.*s", (int)(end - line), line);
+        frit_log(level, level, "%.*s", (int)(end - line), line);
 }
 
 frit_observer *frit_begin_observing(frit_arena *arena, const frit_compile_request *request) {
@@ -45,7 +45,7 @@ static void trace_stage(const frit_observer *observer, const char *stage) {
 
 void frit_observe_stage(frit_observer *observer, const char *stage, const frit_module *module, frit_str rules) {
     trace_stage(observer, stage);
-    log_lines(rules);
+    log_lines(FRIT_LOG_DEBUG, rules);
     if (observer->dump.folder)
         frit_dump_stage(&observer->dump, stage, module);
     if (observer->is_profiling)
@@ -56,7 +56,7 @@ static void log_compile(frit_arena *arena, const frit_executable_info *info) {
     if (info->options.log >= FRIT_LOG_DEBUG) {
         frit_text text = {.arena = arena};
         frit_print_plan(&text, info->plan);
-        log_lines(frit_text_str(&text));
+        log_lines(FRIT_LOG_DEBUG, frit_text_str(&text));
     }
     frit_log(info->options.log, FRIT_LOG_INFO,
              "compiled %.*s: %d ops -> %d kernels (%d native, %d library, %d interpreted), %s, %d threads, %zu scratch "
@@ -64,6 +64,12 @@ static void log_compile(frit_arena *arena, const frit_executable_info *info) {
              FRIT_STR_ARG(frit_program_name(info)), info->ops, info->kernels, info->native, info->library,
              info->interpreted, frit_isa_name(info->options.isa), info->options.threads, info->scratch_bytes,
              1e3 * info->compile_seconds);
+    if (info->placement && info->options.log >= FRIT_LOG_INFO) {
+        frit_text text = {.arena = arena};
+        frit_text_printf(&text, "placed %.*s: ", FRIT_STR_ARG(frit_program_name(info)));
+        frit_print_placement(&text, info->placement);
+        log_lines(FRIT_LOG_INFO, frit_text_str(&text));
+    }
 }
 
 static void trace_compile(frit_observer *observer, frit_arena *scratch, const frit_executable_info *info) {

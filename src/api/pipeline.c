@@ -3,6 +3,7 @@
 #include "api/pipeline.h"
 
 #include "backends/cpu/backend.h"
+#include "backends/external/offload.h"
 #include "base/log.h"
 #include "base/sizes.h"
 #include "ir/verify.h"
@@ -10,10 +11,10 @@
 #include "plan/cost.h"
 #include "plan/fit/fit.h"
 
-static const frit_pass *const simplifying_passes[] = {
-    &frit_normalize_pass, &frit_absorb_layouts_pass, &frit_features_last_pass,
-    &frit_expand_pass,    &frit_contractions_pass,   &frit_vector_forms_pass,
-};
+/* A back end is offered what these leave. The others are for the CPU. */
+static const frit_pass *const portable_passes[] = {&frit_normalize_pass, &frit_absorb_layouts_pass};
+static const frit_pass *const simplifying_passes[] = {&frit_features_last_pass, &frit_expand_pass,
+                                                      &frit_contractions_pass, &frit_vector_forms_pass};
 /* Between these come fitting, and then what trades memory for speed: the loops pass, tiling and the scatters pass. */
 static const frit_pass *const finishing_passes[] = {&frit_reductions_pass, &frit_carries_pass};
 
@@ -69,12 +70,30 @@ static void run_pass(const pipeline *p, frit_arena *parent, const frit_pass *pas
     frit_observe_stage(p->observer, pass->name, &d->module, frit_text_str(&trace));
 }
 
-void frit_simplify_module(frit_arena *arena, const frit_compile_request *request, frit_observer *observer,
+static void offer_to_backend(const pipeline *p, frit_compile_request *request, draft *d) {
+    frit_offload *offload = frit_begin_offload(p->arena, request->options.backend, request->resolver);
+    d->module.main = frit_place(d->own ? d->own : p->arena, d->module.main, &offload->placement);
+    frit_observe_stage(p->observer, "place", &d->module, (frit_str){0});
+    for (int i = 0; i < offload->placement.parts.count; i++) {
+        const frit_device_part *part = &offload->placement.parts.at[i];
+        frit_observe_stage(p->observer, part->name, &(frit_module){.name = d->module.name, .main = part->function},
+                           (frit_str){0});
+    }
+    frit_compile_parts(offload);
+    request->resolver = offload->resolver;
+    p->info->placement = &offload->placement;
+}
+
+void frit_simplify_module(frit_arena *arena, frit_compile_request *request, frit_observer *observer,
                           frit_executable_info *info) {
     pipeline p = {arena, request, observer, info};
     draft d = {info->module, NULL};
     if (request->constants_are_data)
         rewrite_draft(arena, &(frit_rewriter){0}, &frit_hide_constants_pass, &d);
+    for (size_t i = 0; i < FRIT_COUNT(portable_passes); i++)
+        run_pass(&p, arena, portable_passes[i], &d);
+    if (request->options.backend)
+        offer_to_backend(&p, request, &d);
     for (size_t i = 0; i < FRIT_COUNT(simplifying_passes); i++)
         run_pass(&p, arena, simplifying_passes[i], &d);
     info->module = d.module;

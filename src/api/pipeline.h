@@ -4,8 +4,9 @@
 
 #include "api/observe.h"
 
-/* The passes that every plan needs. Sets `ops` and `module`, which `frit_plan_within` then starts from. */
-void frit_simplify_module(frit_arena *arena, const frit_compile_request *request, frit_observer *observer,
+/* The passes that every plan needs. Sets `ops` and `module`, which `frit_plan_within` then starts from. With a back
+ * end, it also sets `placement`, and gives the request a resolver for the back end's parts. */
+void frit_simplify_module(frit_arena *arena, frit_compile_request *request, frit_observer *observer,
                           frit_executable_info *info);
 /* Fills in the rest: the fastest plan that is found within so much scratch, or else the one that needs least. That one
  * is the same whatever was asked for. */

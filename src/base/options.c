@@ -156,10 +156,16 @@ static frit_status set_log(frit_options *options, frit_str value) {
 
 static frit_status set_devices(frit_options *options, frit_str value) {
     static const char *const kinds[] = {"cpu"};
+    if (value.size && (memchr(value.data, '/', value.size) || memmem(value.data, value.size, ".so", 3))) {
+        FRIT_TRY(read_path(OPTION_DEVICES, value, &options->backend));
+        options->devices = 1;
+        return NULL;
+    }
     int count = frit_str_starts_with(value, "cpu:") ? read_count(after(value, "cpu:")) : frit_str_is(value, "cpu");
     if (!count)
         return bad_value(OPTION_DEVICES, value, frit_closest_word(value, kinds, FRIT_COUNT(kinds)));
     options->devices = count;
+    options->backend = NULL;
     return NULL;
 }
 
@@ -237,13 +243,13 @@ static frit_status no_such(const char *kind, frit_str typed, const char *suggest
                        FRIT_STR_ARG(typed));
 }
 
-frit_status frit_options_set(frit_options *options, frit_str name, frit_str value) {
+frit_status frit_set_option(frit_options *options, frit_str name, frit_str value) {
     int option = closest_option(name);
     const char *right = option < 0 ? NULL : frit_option_table[option].name;
     return right && frit_str_is(name, right) ? set(options, option, right, value) : no_such("option", name, right);
 }
 
-frit_status frit_options_set_for_program(frit_options *options, frit_str key, frit_str value) {
+frit_status frit_set_program_option(frit_options *options, frit_str key, frit_str value) {
     if (frit_str_starts_with(key, "xla_"))
         return NULL;
     int option = closest_option(after(after(key, KEY_PREFIX), VARIABLE_PREFIX));

@@ -13,6 +13,7 @@ typedef struct frit_options {
     bool strict;
     frit_log_level log;
     int devices;          /* How many CPU devices. */
+    const char *backend;  /* The path of a library that each program is offered to; or NULL. */
     int64_t memory_limit; /* In bytes; 0 stands for none. */
     /* If the user stated no limit, what did. That limit is for all the devices together. Otherwise NULL. */
     const char *memory_limit_source;
@@ -33,8 +34,8 @@ extern const frit_option_info frit_option_table[];
 /* The defaults for this machine, overridden by the environment. An empty variable counts as unset. */
 frit_status frit_options_from_environment(frit_options *out);
 /* These two change nothing if they fail. The second ignores XLA's own keys. */
-frit_status frit_options_set(frit_options *options, frit_str name, frit_str value);
-frit_status frit_options_set_for_program(frit_options *options, frit_str key, frit_str value);
+frit_status frit_set_option(frit_options *options, frit_str name, frit_str value);
+frit_status frit_set_program_option(frit_options *options, frit_str key, frit_str value);
 
 /* What set the memory limit, as in "the cgroup's memory limit". */
 static inline const char *frit_limit_source(const frit_options *options) {

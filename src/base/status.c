@@ -1,6 +1,5 @@
 #include "base/status.h"
 
-#include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,14 +9,8 @@ struct frit_error {
     const char *message;
 };
 
-typedef struct catcher {
-    jmp_buf target;
-    struct catcher *outer;
-    frit_status volatile raised;
-} catcher;
-
 static struct frit_error out_of_memory = {FRIT_RESOURCE_EXHAUSTED, "out of host memory"};
-static _Thread_local catcher *innermost;
+static _Thread_local frit_catcher *innermost;
 
 frit_status frit_out_of_memory(void) {
     return &out_of_memory;
@@ -78,13 +71,23 @@ void frit_status_free(frit_status status) {
         free(status);
 }
 
+void frit_begin_catching(frit_catcher *catcher) {
+    catcher->outer = innermost;
+    catcher->raised = NULL;
+    innermost = catcher;
+}
+
+frit_status frit_end_catching(frit_catcher *catcher) {
+    innermost = catcher->outer;
+    return catcher->raised;
+}
+
 frit_status frit_catch(void (*body)(void *context), void *context) {
-    catcher here = {.outer = innermost};
-    innermost = &here;
+    frit_catcher here;
+    frit_begin_catching(&here);
     if (!setjmp(here.target))
         body(context);
-    innermost = here.outer;
-    return here.raised;
+    return frit_end_catching(&here);
 }
 
 void frit_raise(frit_status error) {

@@ -8,22 +8,8 @@
 
 #include "base/common.h"
 
-/* Numbered as gRPC and PJRT number them. */
-typedef enum frit_code {
-    FRIT_OK = 0,
-    FRIT_CANCELLED = 1,
-    FRIT_UNKNOWN = 2,
-    FRIT_INVALID_ARGUMENT = 3,
-    FRIT_NOT_FOUND = 5,
-    FRIT_RESOURCE_EXHAUSTED = 8,
-    FRIT_FAILED_PRECONDITION = 9,
-    FRIT_UNIMPLEMENTED = 12,
-    FRIT_INTERNAL = 13,
-    FRIT_UNAVAILABLE = 14,
-    FRIT_DATA_LOSS = 15,
-} frit_code;
-
-typedef struct frit_error *frit_status;
+#include <frit/frit.h>
+#include <setjmp.h>
 
 frit_status frit_errorf(frit_code code, const char *format, ...) FRIT_PRINTF(2) __attribute__((returns_nonnull));
 /* Allocates nothing. */
@@ -31,9 +17,6 @@ frit_status frit_out_of_memory(void) __attribute__((returns_nonnull));
 /* Consumes `status`, and returns it with "CONTEXT: " before its message. Success stays success. */
 frit_status frit_status_wrap(frit_status status, const char *format, ...) FRIT_PRINTF(2);
 frit_status frit_status_copy(frit_status status);
-frit_code frit_status_code(frit_status status);
-const char *frit_status_message(frit_status status);
-void frit_status_free(frit_status status);
 
 #define FRIT_TRY(expression)               \
     do {                                   \
@@ -43,6 +26,17 @@ void frit_status_free(frit_status status);
     } while (0)
 
 frit_status frit_catch(void (*body)(void *context), void *context);
+
+/* The parts of `frit_catch`, for a body that is an expression. Between the two calls, `setjmp` on the target. */
+typedef struct frit_catcher {
+    jmp_buf target;
+    struct frit_catcher *outer;
+    frit_status volatile raised;
+} frit_catcher;
+
+void frit_begin_catching(frit_catcher *catcher);
+frit_status frit_end_catching(frit_catcher *catcher);
+
 _Noreturn void frit_raise(frit_status error);
 #define frit_fail(...) frit_raise(frit_errorf(__VA_ARGS__))
 

@@ -5,12 +5,11 @@ set_target_properties(frit_cli PROPERTIES OUTPUT_NAME frit RUNTIME_OUTPUT_DIRECT
 
 if(SKBUILD)
   install(TARGETS frit_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  install(TARGETS frit_cli)
 endif()
 
 # The compiler does not report the files that FRIT_EMBED takes in.
 file(GLOB page_files CONFIGURE_DEPENDS ../report/page/*)
 set_source_files_properties(../report/page.c TARGET_DIRECTORY frit_core PROPERTIES OBJECT_DEPENDS "${page_files}")
 set_source_files_properties(doctor_programs.c PROPERTIES OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/doctor_jax.py)
-
-# Only Python calls this, so the linker would leave it out of the library.
-target_link_options(frit PRIVATE LINKER:--undefined=frit_explain_for_python)

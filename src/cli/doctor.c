@@ -5,6 +5,7 @@
 #include "base/machine.h"
 #include "cli/session.h"
 #include "cli/zip.h"
+#include "passes/place.h"
 #include "report/json.h"
 #include "report/words.h"
 #include "runtime/collectives/mpi.h"
@@ -105,19 +106,31 @@ static void run_checked_program(frit_session *session, frit_device *device) {
     }
 }
 
-static void examine_cpu(frit_examination *e) {
+static void examine_devices(frit_examination *e, const char *subject, const char *backend) {
     frit_options options = e->invocation->options;
     options.dump = options.profile = NULL;
+    options.backend = backend;
     frit_arena *arena = frit_arena_child(e->arena);
     frit_session *session =
         frit_open_source(arena, (frit_saved){.program = frit_str_of(checked_program)}, options, true);
     int count = session->devices->count;
     for (int i = 0; i < count; i++)
         run_checked_program(session, &session->devices->at[i]);
+    const frit_placement *placement = session->info->placement;
+    const char *where = placement ? frit_format(e->arena, "%s, which took %d of its %d ops", placement->device,
+                                                placement->device_ops, placement->device_ops + placement->host_ops)
+                                  : frit_say_many(e->arena, count, "device");
     frit_arena_end(arena);
-    frit_add_finding(e, "CPU back end", FRIT_HEALTH_OK,
-                     frit_format(e->arena, "a checked program passed on %s", frit_say_many(e->arena, count, "device")),
-                     NULL);
+    frit_add_finding(e, subject, FRIT_HEALTH_OK, frit_format(e->arena, "a checked program passed on %s", where), NULL);
+}
+
+static void examine_cpu(frit_examination *e) {
+    examine_devices(e, "CPU back end", NULL);
+}
+
+static void examine_backend(frit_examination *e) {
+    if (e->invocation->options.backend)
+        examine_devices(e, "your back end", e->invocation->options.backend);
 }
 
 static void examine_lapack(frit_examination *e) {
@@ -159,9 +172,11 @@ static const struct {
     const char *name;
     void (*examine)(frit_examination *e);
 } subjects[] = {
-    {"settings", examine_settings}, {"processor", examine_processor}, {"threads", examine_threads},
-    {"memory", examine_memory},     {"CPU back end", examine_cpu},    {"LAPACK", examine_lapack},
-    {"MPI", examine_mpi},           {"zlib", examine_zlib},           {"Graphviz", frit_examine_graphviz},
+    {"settings", examine_settings}, {"processor", examine_processor},
+    {"threads", examine_threads},   {"memory", examine_memory},
+    {"CPU back end", examine_cpu},  {"your back end", examine_backend},
+    {"LAPACK", examine_lapack},     {"MPI", examine_mpi},
+    {"zlib", examine_zlib},         {"Graphviz", frit_examine_graphviz},
     {"JAX", frit_examine_jax},
 };
 

@@ -120,7 +120,7 @@ static frit_status read_flag(const frit_command *command, char ***argument, frit
     if (!value || !*value)
         return frit_errorf(FRIT_INVALID_ARGUMENT, "%.*s needs a value", (int)size, typed);
     if (option->name)
-        return frit_options_set(&invocation->options, frit_str_of(option->name), frit_str_of(value));
+        return frit_set_option(&invocation->options, frit_str_of(option->name), frit_str_of(value));
     invocation->flags[flag] = value;
     return NULL;
 }

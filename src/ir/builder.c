@@ -47,7 +47,7 @@ const frit_node *frit_build(frit_builder *b, frit_node sketch) {
             return simpler;
         }
     }
-    if (frit_has_effects(&sketch))
+    if (b->never_merges || frit_has_effects(&sketch))
         return append(b, &sketch);
     uint64_t hash = node_hash(&sketch);
     frit_node *node = frit_table_find(&b->known, hash, same_node, &sketch);

@@ -15,6 +15,7 @@ struct frit_builder {
     frit_arena *arena;
     const frit_location *location; /* Given to the nodes that are built from now on. */
     frit_simplifier simplify;      /* May be NULL. */
+    bool never_merges;             /* Equal nodes stay apart, so that each has a gradient of its own. */
     FRIT_VECTOR(frit_node *) nodes;
     frit_table known;
     int parameter_count;

@@ -152,9 +152,32 @@ const frit_node *frit_build_reduce_with(frit_builder *b, const frit_function *bo
     return frit_build_result(b, frit_build(b, sketch), 0);
 }
 
+static const frit_node *start_of(frit_builder *b, frit_op monoid, frit_dtype dtype) {
+    frit_type scalar = frit_scalar_type(dtype);
+    return monoid == FRIT_OP_ADD ? frit_build_number(b, scalar, 0) : frit_build_identity(b, scalar, monoid);
+}
+
 const frit_node *frit_build_reduce(frit_builder *b, frit_op monoid, const frit_node *x, frit_ints dimensions) {
-    frit_type scalar = frit_scalar_type(x->type.dtype);
-    const frit_node *init =
-        monoid == FRIT_OP_ADD ? frit_build_number(b, scalar, 0) : frit_build_identity(b, scalar, monoid);
-    return frit_build_reduce_with(b, frit_build_combiner(b, monoid, scalar.dtype), x, init, dimensions);
+    const frit_node *init = start_of(b, monoid, x->type.dtype);
+    return frit_build_reduce_with(b, frit_build_combiner(b, monoid, x->type.dtype), x, init, dimensions);
+}
+
+static const frit_node *build_with_monoid(frit_builder *b, frit_op op, frit_attrs attrs, frit_op monoid,
+                                          const frit_node *x) {
+    const frit_function *body = frit_build_combiner(b, monoid, x->type.dtype);
+    return frit_build(b, (frit_node){.op = op,
+                                     FRIT_OPERANDS(x, start_of(b, monoid, x->type.dtype)),
+                                     .regions = &body,
+                                     .region_count = 1,
+                                     .attrs = attrs});
+}
+
+const frit_node *frit_build_running_sum(frit_builder *b, const frit_node *x, int64_t dimension, bool reverse) {
+    return build_with_monoid(b, FRIT_OP_SCAN, (frit_attrs){.scan = &(frit_scan_attrs){dimension, reverse}}, FRIT_OP_ADD,
+                             x);
+}
+
+const frit_node *frit_build_pool(frit_builder *b, frit_op monoid, const frit_node *x, const frit_window_attrs *window) {
+    return frit_build_result(b, build_with_monoid(b, FRIT_OP_REDUCE_WINDOW, (frit_attrs){.window = window}, monoid, x),
+                             0);
 }

@@ -45,6 +45,10 @@ const frit_node *frit_build_reduce_with(frit_builder *b, const frit_function *bo
                                         const frit_node *init, frit_ints dimensions);
 /* The result of reducing with a monoid. A sum starts from +0, and the others from their identity. */
 const frit_node *frit_build_reduce(frit_builder *b, frit_op monoid, const frit_node *x, frit_ints dimensions);
+/* A cumulative sum, each element included. */
+const frit_node *frit_build_running_sum(frit_builder *b, const frit_node *x, int64_t dimension, bool reverse);
+/* Reduces each window with a monoid, from what `frit_build_reduce` starts from. */
+const frit_node *frit_build_pool(frit_builder *b, frit_op monoid, const frit_node *x, const frit_window_attrs *window);
 
 static inline frit_type frit_scalar_type(frit_dtype dtype) {
     return (frit_type){dtype, FRIT_NO_INTS};

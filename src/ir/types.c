@@ -4,7 +4,8 @@
 
 const frit_dtype_info frit_dtypes[FRIT_DTYPE_COUNT] = {
 #define FRIT_DTYPE(id, name, kind, bits, exponent_bits, mantissa_bits, bias, specials) \
-    {name, FRIT_KIND_##kind, bits, ((bits) + 7) / 8, exponent_bits, mantissa_bits, bias, FRIT_SPECIALS_##specials},
+    [FRIT_##id] = {name,          FRIT_KIND_##kind, bits, ((bits) + 7) / 8,            \
+                   exponent_bits, mantissa_bits,    bias, FRIT_SPECIALS_##specials},
 #include "ir/dtypes.def"
 #undef FRIT_DTYPE
 };

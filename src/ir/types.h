@@ -9,12 +9,8 @@ enum { FRIT_MAX_RANK = 64 };
 /* Of a type's nonzero dimensions multiplied together, so that sizes in bytes and their sums cannot overflow. */
 #define FRIT_MAX_ELEMENTS (INT64_C(1) << 48)
 
-typedef enum frit_dtype {
-#define FRIT_DTYPE(id, ...) FRIT_##id,
-#include "ir/dtypes.def"
-#undef FRIT_DTYPE
-    FRIT_DTYPE_COUNT
-} frit_dtype;
+/* <frit/frit.h> numbers the element types, and dtypes.def describes them. */
+#define FRIT_DTYPE_COUNT ((frit_dtype)(FRIT_TOKEN + 1))
 
 /* Bits, so that a set of kinds is their union. */
 typedef enum frit_kind {
@@ -60,16 +56,6 @@ frit_dtype frit_real_dtype(frit_dtype dtype);
 /* The integer or bool type of this kind and width, or FRIT_DTYPE_COUNT. */
 frit_dtype frit_integer_dtype(frit_kind kind, int bits);
 
-/* A borrowed list of integers. */
-typedef struct frit_ints {
-    const int64_t *at;
-    int count;
-} frit_ints;
-
-/* A list that lives as long as the enclosing block. */
-#define FRIT_INTS(...) ((frit_ints){(const int64_t[]){__VA_ARGS__}, FRIT_COUNT(((const int64_t[]){__VA_ARGS__}))})
-#define FRIT_NO_INTS ((frit_ints){NULL, 0})
-
 bool frit_ints_equal(frit_ints a, frit_ints b);
 /* The position of the value, or -1. */
 int frit_ints_find(frit_ints list, int64_t value);
@@ -103,11 +89,6 @@ frit_dims frit_dims_inverse(frit_ints permutation);
 frit_dims frit_dims_strides(frit_ints shape);
 
 #define FRIT_VIEW(dims) ((frit_ints){(dims).at, (dims).count})
-
-typedef struct frit_type {
-    frit_dtype dtype;
-    frit_ints shape;
-} frit_type;
 
 static inline int64_t frit_type_elements(frit_type type) {
     return frit_ints_product(type.shape);

@@ -15,7 +15,8 @@ static int device_count(const pjrt_client *client) {
 static pjrt_device *make_device(pjrt_client *client, int id) {
     frit_arena *arena = &client->arena;
     pjrt_device *device = FRIT_NEW(arena, pjrt_device);
-    *device = (pjrt_device){id, id / client->runtime->count, .name = frit_format(arena, "FritDevice(id=%d)", id),
+    *device = (pjrt_device){id, id / client->runtime->count, .kind = client->runtime->kind,
+                            .name = frit_format(arena, "FritDevice(id=%d)", id),
                             .short_name = frit_format(arena, "frit:%d", id)};
     if (device->process != client->cluster->process)
         return device;
@@ -40,7 +41,7 @@ static void start_client(void *context) {
     pjrt_client *client = request->client;
     frit_require(frit_options_from_environment(&client->options));
     if (request->devices.size)
-        frit_require(frit_options_set(&client->options, frit_str_of("devices"), request->devices));
+        frit_require(frit_set_option(&client->options, frit_str_of("devices"), request->devices));
     client->cluster = frit_make_cluster(&client->arena, &client->options, request->process, request->process_count);
     client->runtime = client->cluster->local;
     client->runtime->owner = client;
@@ -184,7 +185,7 @@ static frit_status device_local_id(pjrt_int_args *args) {
 }
 
 static frit_status device_kind(pjrt_string_args *args) {
-    return answer(args, "cpu");
+    return answer(args, ((const pjrt_device *)args->self)->kind);
 }
 
 static frit_status device_name(pjrt_string_args *args) {

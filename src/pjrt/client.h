@@ -19,7 +19,7 @@ struct pjrt_device {
     int id, process;
     frit_device *runtime;   /* NULL for one of another process. */
     pjrt_memory **memories; /* By kind. */
-    const char *name, *short_name;
+    const char *kind, *name, *short_name;
 };
 
 struct pjrt_client {

@@ -94,7 +94,7 @@ static void read_override(frit_str message, frit_options *options) {
     else
         (void)snprintf(digits, sizeof digits, "%lld", (long long)given.integer);
     frit_str text = given.number == VALUE_STRING ? given.bytes : frit_str_of(digits);
-    frit_require(frit_options_set_for_program(options, first_field(message, OVERRIDE_KEY).bytes, text));
+    frit_require(frit_set_program_option(options, first_field(message, OVERRIDE_KEY).bytes, text));
 }
 
 typedef struct reading {

@@ -37,7 +37,7 @@ static void explain(void *context) {
                                     .takes_least = true};
     frit_require(frit_options_from_environment(&compile.options));
     for (const char *const *option = call->options; *option; option += 2)
-        frit_require(frit_options_set_for_program(&compile.options, frit_str_of(option[0]), frit_str_of(option[1])));
+        frit_require(frit_set_program_option(&compile.options, frit_str_of(option[0]), frit_str_of(option[1])));
     frit_require(frit_compile(e->arena.heap, &compile, &e->executable));
     frit_require(
         frit_threads_create(e->arena.heap, frit_executable_describe(e->executable)->options.threads, &e->threads));

@@ -129,12 +129,16 @@ static void print_op(frit_text *text, frit_report *report, const frit_node *node
 
 /* A list of ops for each nest. */
 static void print_nests(frit_text *text, frit_report *report, const frit_step *step, bool with_blocks) {
+    int part = step->node ? frit_part_of(report->placement, step->node) : -1;
     for (int s = 0; s < step->stage_count + (step->kind == FRIT_STEP_LIBRARY); s++) {
+        const frit_function *nest = s < step->stage_count ? step->stages[s].nest
+                                    : part >= 0           ? report->placement->parts.at[part].function
+                                                          : NULL;
         frit_json_open(text, NULL, '[');
-        if (s == step->stage_count)
+        if (!nest)
             print_op(text, report, step->node, true);
-        for (int i = 0; s < step->stage_count && i < step->stages[s].nest->node_count; i++)
-            print_op(text, report, step->stages[s].nest->nodes[i], false);
+        for (int i = 0; nest && i < nest->node_count; i++)
+            print_op(text, report, nest->nodes[i], false);
         frit_json_close(text, ']');
     }
     for (int b = 0; with_blocks && b < step->block_count; b++)
@@ -148,6 +152,8 @@ static void print_step(frit_text *text, frit_report *report, const frit_entry *e
     frit_json_int(text, "id", step->id);
     frit_json_string(text, "kind", entry->kind);
     frit_json_string(text, "title", entry->title);
+    if (step->node && frit_part_of(report->placement, step->node) >= 0)
+        frit_json_string(text, "device", report->placement->device);
     frit_json_string(text, "type", entry->shape);
     frit_json_str(text, "scope", entry->location ? entry->location->name : (frit_str){0});
     print_line_of(text, "line", report, entry->location);
@@ -216,6 +222,26 @@ static void print_code(frit_text *text, const frit_report *report) {
     frit_json_close(text, ']');
 }
 
+static void print_placement(frit_text *text, const frit_placement *placement) {
+    frit_json_open(text, "placement", '{');
+    frit_json_string(text, "device", placement->device);
+    frit_json_int(text, "device_ops", placement->device_ops);
+    frit_json_int(text, "cpu_ops", placement->host_ops);
+    frit_json_int(text, "parts", placement->parts.count);
+    frit_json_open(text, "refusals", '[');
+    for (int i = 0; i < placement->refusals.count; i++) {
+        const frit_refusal *refusal = &placement->refusals.at[i];
+        frit_json_open(text, NULL, '{');
+        frit_json_string(text, "op", frit_ops[refusal->op].name);
+        frit_json_int(text, "count", refusal->count);
+        frit_json_string(text, "place", frit_say_place(text->arena, refusal->location));
+        frit_json_string(text, "reason", refusal->reason);
+        frit_json_close(text, '}');
+    }
+    frit_json_close(text, ']');
+    frit_json_close(text, '}');
+}
+
 void frit_print_report_json(frit_text *text, frit_report *report, bool with_listings) {
     frit_json_open(text, NULL, '{');
     frit_json_string(text, "version", FRIT_VERSION);
@@ -232,6 +258,8 @@ void frit_print_report_json(frit_text *text, frit_report *report, bool with_list
     else
         frit_json_string(text, "why_untimed", report->why_untimed);
     print_machine(text, report);
+    if (report->placement)
+        print_placement(text, report->placement);
     frit_json_open(text, "arguments", '[');
     for (int i = 0; i < report->main->parameter_count; i++)
         frit_json_string(text, NULL, frit_argument_name(text->arena, report->main, i));

@@ -102,6 +102,23 @@ static void print_memory(frit_text *text, const frit_report *report) {
                          frit_limit_source(&report->options));
 }
 
+void frit_print_placement(frit_text *text, const frit_placement *placement) {
+    frit_arena *arena = text->arena;
+    frit_text_printf(text, "%s on %s, in %s; %s on the CPU\n", frit_say_many(arena, placement->device_ops, "op"),
+                     frit_printable(arena, frit_str_of(placement->device), LONGEST_NAME),
+                     frit_say_many(arena, placement->parts.count, "part"),
+                     frit_say_many(arena, placement->host_ops, "op"));
+    for (int i = 0; i < placement->refusals.count; i++) {
+        const frit_refusal *refusal = &placement->refusals.at[i];
+        const char *place = frit_say_place(arena, refusal->location);
+        frit_text_printf(text, "  %5d %s%s%s: %s\n", refusal->count, frit_ops[refusal->op].name,
+                         !*place              ? ""
+                         : refusal->count > 1 ? ", first at "
+                                              : ", at ",
+                         place, frit_printable(arena, frit_str_of(refusal->reason), 3 * LONGEST_NAME));
+    }
+}
+
 void frit_print_summary(frit_text *text, frit_report *report, bool in_colour) {
     frit_arena *arena = text->arena;
     const frit_timings *timings = &report->timings;
@@ -120,6 +137,10 @@ void frit_print_summary(frit_text *text, frit_report *report, bool in_colour) {
     else
         frit_text_printf(text, "Time    %s\n", report->why_untimed);
     print_memory(text, report);
+    if (report->placement) {
+        frit_text_printf(text, "Placed  ");
+        frit_print_placement(text, report->placement);
+    }
     if (timings->runs) {
         print_kernels(text, report, in_colour);
         print_lines(text, report, in_colour);

@@ -45,7 +45,10 @@ frit_status frit_buffer_borrow(frit_device *device, frit_type type, const void *
 }
 
 frit_status frit_buffer_copy(frit_buffer *source, frit_device *device, frit_buffer **out) {
-    *out = NULL;
+    if (out)
+        *out = NULL;
+    if (!source || !device || !out)
+        return frit_errorf(FRIT_INVALID_ARGUMENT, "frit_buffer_copy: no argument may be NULL");
     FRIT_TRY(frit_buffer_pin(source));
     frit_status status = frit_buffer_create(device, source->type, out);
     if (*out)

@@ -1,5 +1,6 @@
 /* An array on a device. Whoever reads its memory pins it first. Deleting it refuses new pins, and the memory goes with
- * the last one. Donation takes the memory only if nobody else can see it. Any thread may use a buffer. */
+ * the last one. Donation takes the memory only if nobody else can see it. Any thread may use a buffer.
+ * <frit/frit.h> declares copying and destroying, which deletes the buffer and drops the creator's reference. */
 #ifndef FRIT_RUNTIME_BUFFER_H
 #define FRIT_RUNTIME_BUFFER_H
 
@@ -31,9 +32,6 @@ frit_status frit_buffer_create(frit_device *device, frit_type type, frit_buffer 
 /* Uses dense host memory in place, and never writes to it. The loan is given back only if this succeeds. */
 frit_status frit_buffer_borrow(frit_device *device, frit_type type, const void *data, frit_loan loan,
                                frit_buffer **out);
-frit_status frit_buffer_copy(frit_buffer *source, frit_device *device, frit_buffer **out);
-/* Deletes it, and drops the creator's reference. */
-void frit_buffer_destroy(frit_buffer *buffer);
 
 frit_status frit_buffer_pin(frit_buffer *buffer);
 void frit_buffer_unpin(frit_buffer *buffer);

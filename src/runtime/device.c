@@ -5,8 +5,10 @@ frit_status frit_devices_create(frit_allocator *heap, const frit_options *option
     frit_devices *devices = heap->allocate(heap, sizeof *devices + sizeof(frit_device) * (size_t)options->devices);
     if (!devices)
         return frit_out_of_memory();
-    *devices = (frit_devices){
-        .heap = heap, .references = 1, .memory_limit = options->memory_limit_source ? 0 : options->memory_limit};
+    *devices = (frit_devices){.heap = heap,
+                              .kind = "cpu",
+                              .references = 1,
+                              .memory_limit = options->memory_limit_source ? 0 : options->memory_limit};
     frit_status status = frit_threads_create(heap, options->threads, &devices->threads);
     for (; !status && devices->count < options->devices; devices->count++) {
         frit_device *device = &devices->at[devices->count];

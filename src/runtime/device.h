@@ -19,6 +19,7 @@ typedef struct frit_devices {
     frit_allocator *heap;
     frit_threads *threads;
     int64_t memory_limit; /* That the user stated for each; or 0. */
+    const char *kind;     /* "cpu", or the name of the back end that programs are offered to. */
     void *owner;          /* The door's own. */
     _Atomic int64_t references;
     int count;

@@ -13,11 +13,11 @@
 static frit_options options;
 
 static frit_status set(const char *name, const char *value) {
-    return frit_options_set(&options, frit_str_of(name), frit_str_of(value));
+    return frit_set_option(&options, frit_str_of(name), frit_str_of(value));
 }
 
 static frit_status set_key(const char *key, const char *value) {
-    return frit_options_set_for_program(&options, frit_str_of(key), frit_str_of(value));
+    return frit_set_program_option(&options, frit_str_of(key), frit_str_of(value));
 }
 
 static frit_status read_environment(const char *variable, const char *value) {
@@ -51,7 +51,7 @@ TEST(a_bad_value_is_explained_and_changes_nothing) {
     CHECK_ERROR(set("isa", "axv2"), "did you mean 'avx2'?");
     CHECK_ERROR(set("log", "warnign"), "did you mean 'warning'?");
     CHECK_ERROR(set("strict", "2"), "expected 0 or 1, but got '2'");
-    CHECK_ERROR(set("devices", "cpu:0"), "expected cpu, or cpu:N");
+    CHECK_ERROR(set("devices", "cpu:0"), "expected cpu, cpu:N");
 }
 
 TEST(an_isa_is_accepted_only_if_the_processor_has_it) {

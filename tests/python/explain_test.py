@@ -115,4 +115,4 @@ def test_a_sharded_program_is_pointed_to_a_dump(run_script, tmp_path):
         frit.explain(jnp.sum, x)
     """
     assert "FRIT_DUMP=folder" in run_script(script, check=False, FRIT_DEVICES="cpu:2", FRIT_DUMP=str(tmp_path)).stderr
-    assert any("all_reduce" in page.read_text(encoding="utf-8") for page in tmp_path.glob("*/report.html"))
+    assert any("frit.all-reduce" in page.read_text(encoding="utf-8") for page in tmp_path.glob("*/report.html"))

@@ -7,11 +7,11 @@ enum { LARGE_GATHER_BYTES = 1 << 20, GATHERS_KEPT = 2 };
 
 static void emit_nodes(const frit_frame *frame);
 
-static frit_version *add_version(const frit_frame *frame, frit_value *value, const frit_sharding *sharding,
-                                 const frit_node *node) {
-    frit_version *version = FRIT_NEW(frame->p->arena, frit_version), **place = &value->versions;
+static frit_sharded_value *add_version(const frit_frame *frame, frit_value *value, const frit_sharding *sharding,
+                                       const frit_node *node) {
+    frit_sharded_value *version = FRIT_NEW(frame->p->arena, frit_sharded_value), **place = &value->versions;
     place = *place && value->sharding ? &(*place)->next : place;
-    *version = (frit_version){*sharding, node, .next = *place};
+    *version = (frit_sharded_value){*sharding, node, .next = *place};
     return *place = version;
 }
 
@@ -27,16 +27,18 @@ static bool can_wait(const frit_value *value, const frit_node *node) {
 }
 
 void frit_define(const frit_frame *frame, frit_value *value, const frit_sharding *sharding, const frit_node *node) {
-    frit_version *version = add_version(frame, value, sharding, node);
+    frit_sharded_value *version = add_version(frame, value, sharding, node);
     if (sharding->partial && !value->sharding->partial && !can_wait(value, node))
-        *version = (frit_version){*value->sharding, .node = frit_reshard(frame, value->type, version, value->sharding)};
+        *version =
+            (frit_sharded_value){*value->sharding, .node = frit_reshard(frame, value->type, version, value->sharding)};
 }
 
 /* Of the versions that cost least, the one that is as wanted if there is one. */
-static const frit_version *nearest(const frit_frame *frame, const frit_value *value, const frit_sharding *wanted) {
-    const frit_version *best = NULL;
+static const frit_sharded_value *nearest(const frit_frame *frame, const frit_value *value,
+                                         const frit_sharding *wanted) {
+    const frit_sharded_value *best = NULL;
     int64_t least = INT64_MAX;
-    for (const frit_version *v = value->versions; v; v = v->next) {
+    for (const frit_sharded_value *v = value->versions; v; v = v->next) {
         if (v->gathered_at && v->gathered_at + GATHERS_KEPT <= frame->p->large_gathers)
             continue;
         if (frit_same_sharding(&v->sharding, wanted))
@@ -54,7 +56,7 @@ int64_t frit_share_cost(const frit_frame *frame, const frit_value *value, const 
 }
 
 const frit_node *frit_share_of(const frit_frame *frame, frit_value *value, const frit_sharding *wanted) {
-    const frit_version *source = nearest(frame, value, wanted);
+    const frit_sharded_value *source = nearest(frame, value, wanted);
     if (!value->sharding && !(source && frit_same_sharding(&source->sharding, wanted))) {
         const frit_location *location = frame->b->location;
         frame->b->location = value->node->location;
@@ -65,7 +67,7 @@ const frit_node *frit_share_of(const frit_frame *frame, frit_value *value, const
     const frit_node *node = source->node;
     if (!frit_same_sharding(&source->sharding, wanted)) {
         node = frit_reshard(frame, value->type, source, wanted);
-        frit_version *version = add_version(frame, value, wanted, node);
+        frit_sharded_value *version = add_version(frame, value, wanted, node);
         int64_t bytes = frit_type_bytes(node->type);
         if (bytes >= LARGE_GATHER_BYTES && bytes > frit_type_bytes(source->node->type))
             version->gathered_at = ++frame->p->large_gathers;

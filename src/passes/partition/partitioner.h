@@ -9,12 +9,12 @@
 #include "passes/partition/partition.h"
 
 /* A value as the devices hold it. A partial sum's node may have a wider element type than the value. */
-typedef struct frit_version {
+typedef struct frit_sharded_value {
     frit_sharding sharding;
     const frit_node *node;
     int64_t gathered_at; /* For a large gathered copy, how many there had then been; otherwise 0. */
-    struct frit_version *next;
-} frit_version;
+    struct frit_sharded_value *next;
+} frit_sharded_value;
 
 typedef struct frit_value {
     frit_type type;
@@ -25,8 +25,8 @@ typedef struct frit_value {
     int height;
     bool is_annotated;
     int uses;
-    const frit_node *user;  /* The last; NULL for a function's result. */
-    frit_version *versions; /* The first is as it was computed. */
+    const frit_node *user;        /* The last; NULL for a function's result. */
+    frit_sharded_value *versions; /* The first is as it was computed. */
 } frit_value;
 
 typedef struct frit_frame frit_frame;
@@ -119,7 +119,7 @@ const frit_node *frit_on_first_part(const frit_frame *frame, const frit_split *s
                                     const frit_node *otherwise);
 /* About how many bytes each device receives. */
 int64_t frit_reshard_cost(frit_type type, const frit_sharding *from, const frit_sharding *to);
-const frit_node *frit_reshard(const frit_frame *frame, frit_type type, const frit_version *from,
+const frit_node *frit_reshard(const frit_frame *frame, frit_type type, const frit_sharded_value *from,
                               const frit_sharding *to);
 
 /* ---- halo.c ---- */

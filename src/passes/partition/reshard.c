@@ -222,7 +222,7 @@ static bool unreduce(move *m) {
     return true;
 }
 
-const frit_node *frit_reshard(const frit_frame *frame, frit_type type, const frit_version *from,
+const frit_node *frit_reshard(const frit_frame *frame, frit_type type, const frit_sharded_value *from,
                               const frit_sharding *to) {
     if (frit_type_elements(type) == 0) {
         frit_dims shape = frit_shard_shape(type.shape, to);

@@ -45,6 +45,7 @@ function costFacts(item) {
 
 function whyFusionStopped(step) {
   const title = "Why fusion stopped here";
+  if (step.device) return [html("h3", {}, title), "All else that the back end takes has to wait for the CPU, or the CPU for it."];
   if (step.kind === "library") return [html("h3", {}, title), "The library computes this op whole, from arrays in memory."];
   if (step.kind === "small loop") return [html("h3", {}, title), "The loop is one kernel already, and its carries are its results."];
   return list(title, step.stored, ({ type, reason, in_tile: inTile }) =>
@@ -73,7 +74,7 @@ function aboutStep(step) {
   const own = lines[step.line], names = step.code.map(number => `k${number}`).join(", ");
   return [
     html("h2", {}, nameOf(step)),
-    note(KINDS[step.kind], step.ops > 1 && ` of ${sayMany(step.ops, "op")}`, step.code.length > 1 && ` in ${step.code.length} stages`,
+    note(step.device ? `A part that runs on ${step.device}` : KINDS[step.kind], step.ops > 1 && ` of ${sayMany(step.ops, "op")}`, step.code.length > 1 && ` in ${step.code.length} stages`,
       step.within !== null && [", within ", link(nameOf(steps[step.within]), () => choose({ step: steps[step.within] }))]),
     facts([step.type && ["Result", html("code", {}, step.type)], ...costFacts(step), step.scope && ["Scope", step.scope]]),
     list("Source", [...new Set([own, ...step.lines])].filter(Boolean), lineLink),
@@ -93,9 +94,17 @@ const aboutLine = line => [
   list(sayMany(line.steps.length, "kernel"), costliestFirst(line.steps), stepLink),
 ];
 
+const aboutPlacement = ({ device, device_ops: taken, cpu_ops: left, parts, refusals }) => [
+  html("h3", {}, "What runs where"),
+  note(`${sayMany(taken, "op")} on ${device}, in ${sayMany(parts, "part")}; ${sayMany(left, "op")} on the CPU.`),
+  list("Why on the CPU", refusals, ({ op, count, place, reason }) =>
+    [html("span", { class: "aside" }, place), `${count} `, html("code", {}, op), `: ${reason}`]),
+];
+
 const aboutProgram = () => [
   html("h2", {}, "Where to start"),
   note("Pick a kernel to see its source, its ops, why fusion stopped there, and its code. ", report.why_untimed),
+  report.placement && aboutPlacement(report.placement),
   list(isTimed ? "Slowest kernels" : "Kernels with the most arithmetic", costliestFirst(kernels).slice(0, 8), stepLink),
   list(isTimed ? "Slowest lines" : "Lines with the most arithmetic", costliestFirst(lines).slice(0, 5), line => [timeAside(line), lineLink(line)]),
 ];

@@ -1,0 +1,96 @@
+/* One sweep marks what depends on the inputs, and one back sums each value's gradient from those of its users. */
+#include "passes/gradient/gradient.h"
+
+#include "passes/gradient/rules.h"
+
+#define STOP_NAME "frit_stop_gradient"
+
+typedef struct sweep {
+    frit_builder *b;
+    bool *depends;
+    const frit_node **gradients; /* NULL stands for zero. */
+} sweep;
+
+const frit_node *frit_build_stop_gradient(frit_builder *b, const frit_node *x) {
+    frit_builder body = frit_builder_nested(b);
+    const frit_function *same =
+        frit_builder_end(&body, frit_str_of(STOP_NAME), FRIT_NODES(frit_build_parameter(&body, x->type)), 1);
+    return frit_build_result(
+        b, frit_build(b, (frit_node){.op = FRIT_OP_CALL, FRIT_OPERANDS(x), .regions = &same, .region_count = 1}), 0);
+}
+
+void frit_lack_gradient(const frit_pullback *p) {
+    frit_fail_at(p->node, FRIT_UNIMPLEMENTED,
+                 "Frit has no gradient for this op, or for this form of it; frit_op_stop_gradient leaves it out");
+}
+
+static bool passes_change_on(const sweep *s, const frit_node *node) {
+    if (!frit_has_trait(node, FRIT_TRAIT_MANY) && !frit_dtype_is(node->type.dtype, FRIT_KIND_INEXACT))
+        return false;
+    if (node->op == FRIT_OP_CALL && frit_str_is(node->regions[0]->name, STOP_NAME))
+        return false;
+    for (int k = 0; k < node->operand_count; k++)
+        if (s->depends[node->operands[k]->id])
+            return true;
+    return false;
+}
+
+static const frit_node *pull_back(const frit_pullback *p) {
+    if (frit_dtype_is(frit_pulled_operand(p)->type.dtype, FRIT_KIND_COMPLEX))
+        frit_lack_gradient(p);
+    switch (p->node->op) {
+    case FRIT_OP_OPTIMIZATION_BARRIER: return p->operand == p->result->attrs.position->index ? p->gradient : NULL;
+    case FRIT_OP_GATHER: return frit_pull_back_gather(p);
+    case FRIT_OP_SCATTER: return frit_pull_back_scatter(p);
+    case FRIT_OP_REDUCE:
+    case FRIT_OP_SCAN:
+    case FRIT_OP_REDUCE_WINDOW:
+    case FRIT_OP_SELECT_AND_SCATTER: return frit_pull_back_reduction(p);
+    case FRIT_OP_DOT: return frit_pull_back_dot(p);
+    case FRIT_OP_CONVOLUTION: return frit_pull_back_convolution(p);
+    default:
+        return (frit_has_trait(p->node, FRIT_TRAIT_ELEMENTWISE) ? frit_pull_back_elementwise : frit_pull_back_view)(p);
+    }
+}
+
+static void give_to_operands(const sweep *s, const frit_node *result) {
+    const frit_node *node = result->op == FRIT_OP_RESULT ? result->operands[0] : result;
+    s->b->location = node->location;
+    for (int k = 0; k < node->operand_count; k++) {
+        const frit_node *operand = node->operands[k], **sum = &s->gradients[operand->id];
+        if (!s->depends[operand->id] || !frit_type_elements(operand->type))
+            continue;
+        const frit_node *term = pull_back(&(frit_pullback){s->b, node, result, s->gradients[result->id], k});
+        if (!term)
+            continue;
+        term = frit_build_convert(s->b, term, operand->type.dtype);
+        assert(frit_type_equal(term->type, operand->type));
+        *sum = *sum ? frit_build_binary(s->b, FRIT_OP_ADD, *sum, term) : term;
+    }
+}
+
+void frit_build_gradients(frit_builder *b, const frit_node *of, const frit_node *const *inputs, int count,
+                          const frit_node **gradients) {
+    if (of->type.shape.count || !frit_dtype_is(of->type.dtype, FRIT_KIND_FLOAT))
+        frit_fail(FRIT_INVALID_ARGUMENT, "expected the gradient to be of a float scalar, but got %s; sum it first",
+                  frit_type_name(b->arena, of->type));
+    sweep s = {b, FRIT_ARRAY(b->arena, bool, b->nodes.count), FRIT_ARRAY(b->arena, const frit_node *, b->nodes.count)};
+    for (int i = 0; i < count; i++) {
+        if (!frit_dtype_is(inputs[i]->type.dtype, FRIT_KIND_FLOAT))
+            frit_fail(FRIT_INVALID_ARGUMENT, "expected a gradient with respect to floats, but tensor %d is a %s", i,
+                      frit_type_name(b->arena, inputs[i]->type));
+        s.depends[inputs[i]->id] = true;
+    }
+    for (int i = 0; i <= of->id; i++)
+        s.depends[i] |= passes_change_on(&s, b->nodes.at[i]);
+
+    const frit_location *caller = b->location;
+    s.gradients[of->id] = frit_build_number(b, of->type, 1);
+    for (int i = of->id; i >= 0; i--)
+        if (s.gradients[i] && passes_change_on(&s, b->nodes.at[i]))
+            give_to_operands(&s, b->nodes.at[i]);
+    b->location = caller;
+    for (int i = 0; i < count; i++)
+        gradients[i] =
+            s.gradients[inputs[i]->id] ? s.gradients[inputs[i]->id] : frit_build_number(b, inputs[i]->type, 0);
+}
