@@ -58,5 +58,8 @@ const frit_translation frit_sugar_translations[] = {
     {"stablehlo.batch_norm_grad", frit_translate_norm_gradient, 5, 0},
     {"stablehlo.uniform_quantize", refuse_quantized, -1, 0},
     {"stablehlo.uniform_dequantize", refuse_quantized, -1, 0},
+    /* TensorFlow's export leaves these two. */
+    {"mhlo.copy", frit_yield_operands, 1, 0},
+    {"mhlo.erf", frit_translate_plain, 1, FRIT_OP_ERF},
     {0},
 };
