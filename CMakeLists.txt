@@ -51,6 +51,7 @@ if(SKBUILD)
   install(TARGETS frit LIBRARY DESTINATION frit)
 else()
   include(cmake/install.cmake)
+  add_custom_target(examples)
   add_subdirectory(examples/backend)
   add_subdirectory(examples/c)
   # With PYTHONPATH set to the build's python/ folder, JAX runs on this build with nothing installed.

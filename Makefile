@@ -2,6 +2,8 @@
 #
 #   make demo          train two MNIST models on Frit, and time them beside XLA
 #   make test          the C tests (make test-c) and the Python tests (make test-python)
+#   make test-frameworks   TensorFlow, Keras, Flax, PyTorch and GPT-2 on Frit; it downloads some gigabytes
+#   make install       the C library and the command, under PREFIX
 #   make test-arm      the C tests, built for 64-bit Arm and run under qemu-user
 #   make bench         time the workloads beside XLA, PyTorch and NumPy; WORKLOADS names some
 #   make sanitize      the C tests under ASan and UBSan
@@ -13,6 +15,7 @@
 PYTHON ?= python3
 WERROR ?= OFF
 CASES ?= ../shared/stablehlo/cases.tar.xz
+PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 
 BIN := .venv/bin
@@ -29,7 +32,7 @@ C_SOURCES = $(call sources,$(CODE),*.c)
 FORMATTED = $(C_SOURCES) $(foreach pattern,*.h *.inc *.cc,$(call sources,$(CODE),$(pattern)))
 TYPED = $(call sources,$(filter-out tests,$(CODE)),*.py)
 
-.PHONY: demo bench test test-c test-python test-arm sanitize conformance lint format clean package configure
+.PHONY: demo bench install test test-c test-python test-frameworks test-arm sanitize conformance lint format clean package configure library
 # Ninja, CTest and xargs use every core themselves, and pip must not run twice at once.
 .NOTPARALLEL:
 
@@ -48,8 +51,14 @@ test-c: configure
 	$(BIN)/cmake --build build/test
 	$(CTEST) build/test
 
-test-python: package .venv/examples.done .venv/tests.done
+test-python: library package .venv/examples.done .venv/tests.done
 	$(BIN)/python -m pytest tests/python
+
+test-frameworks: package .venv/examples.done .venv/tests.done .venv/frameworks.done
+	$(BIN)/python -m pytest tests/frameworks
+
+install: library
+	$(BIN)/cmake --install build/test --prefix "$(PREFIX)" --strip
 
 test-arm: .venv/build.done
 	WERROR=$(WERROR) JOBS=$(JOBS) bash .ci/check_arm.sh
@@ -81,6 +90,9 @@ clean:
 configure: .venv/build.done
 	$(CONFIGURE) -B build/test
 
+library: configure
+	$(BIN)/cmake --build build/test --target frit frit_cli examples
+
 # The build folder stays, so a second install compiles only what has changed.
 package: .venv/build.done
 	@echo "Building Frit, and installing it with JAX in .venv"
@@ -108,6 +120,10 @@ package: .venv/build.done
 
 .venv/bench.done: .venv/python.done Makefile
 	$(INSTALL) matplotlib torch
+	@touch $@
+
+.venv/frameworks.done: .venv/python.done Makefile
+	$(INSTALL) flax huggingface_hub keras optax safetensors tensorflow-cpu tokenizers torch torchax
 	@touch $@
 
 .venv/tests.done: .venv/python.done Makefile

@@ -22,7 +22,7 @@ def arguments(description: str | None, *switches: tuple[str, str]) -> argparse.N
 
 
 def train(step: Callable[[Any, Any], Any], predict: Callable[[Any], Any], steps: int) -> None:
-    """Both functions take images of [100, 28, 28, 1]. One also takes labels and returns the loss; one returns logits."""
+    """Both take images of [100, 28, 28, 1]. `step` also takes labels, and returns the loss. `predict` gives logits."""
     training, held_out = mnist.load_sample()
     seconds = []
     for index, batch in zip(range(steps), mnist.batches(training, BATCH), strict=False):

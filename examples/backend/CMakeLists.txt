@@ -2,3 +2,4 @@
 add_library(toy MODULE toy.c)
 target_include_directories(toy PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(toy PRIVATE m Threads::Threads)
+add_dependencies(examples toy)

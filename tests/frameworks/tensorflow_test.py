@@ -101,7 +101,7 @@ def test_what_cannot_run_is_an_error_that_names_it():
     with pytest.raises(frit_tf.FritError, match=r"Where|dynamic"):
         frit_tf.function(lambda x: tf.boolean_mask(x, x > 0))(tf.ones(2))
     with pytest.raises(frit_tf.FritError, match="outermost"):
-        tf.function(lambda x: frit_tf.function(tf.tanh)(x), autograph=False)(tf.ones(2))
+        tf.function(frit_tf.function(tf.tanh), autograph=False)(tf.ones(2))
 
 
 def test_a_saved_model(tmp_path):
@@ -136,7 +136,25 @@ def test_a_session_trains_as_tensorflows_own():
         ours.run(loss)
 
 
-MATH = "acos acosh asin asinh atan atanh cosh digamma erf erfc erfinv expm1 lgamma rint sinh softplus tan".split()
+MATH = [
+    "acos",
+    "acosh",
+    "asin",
+    "asinh",
+    "atan",
+    "atanh",
+    "cosh",
+    "digamma",
+    "erf",
+    "erfc",
+    "erfinv",
+    "expm1",
+    "lgamma",
+    "rint",
+    "sinh",
+    "softplus",
+    "tan",
+]
 OPS = {name: getattr(tf.math, name) for name in MATH} | {
     "top_k": lambda x: tuple(tf.math.top_k(x, 2)),
     "sort": lambda x: (tf.sort(x), tf.argsort(x, 0)),

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -21,3 +22,12 @@ def run_script():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def c_build():
+    """The folder of CMake's build, with the libraries and the C examples."""
+    folder = Path(os.environ.get("C_BUILD") or Path(__file__).parents[2] / "build" / "test")
+    if not (folder / "libfrit.a").exists():
+        pytest.skip("`make library` has not been run")
+    return folder

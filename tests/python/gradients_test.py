@@ -1,4 +1,4 @@
-"""The graph builder's ops against JAX's, and each gradient rule, twice over, against finite differences and jax.grad."""
+"""The graph builder's ops against JAX's, and two orders of each gradient against finite differences and jax.grad."""
 
 import ctypes
 
@@ -35,8 +35,8 @@ def same_op(name, reference, *shapes):
     return name, (lambda g, *inputs: getattr(g, name)(*inputs), reference, shapes)
 
 
-UNARY = "abs sign floor ceil round sqrt exp expm1 log log1p sin cos tanh".split()
-BINARY = "add subtract multiply divide power maximum minimum".split()
+UNARY = ["abs", "sign", "floor", "ceil", "round", "sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tanh"]
+BINARY = ["add", "subtract", "multiply", "divide", "power", "maximum", "minimum"]
 # Each has how to build it, what JAX calls it, and the shapes of its inputs.
 BUILT = (
     dict(
