@@ -6,6 +6,7 @@
 #   make install       the C library and the command, under PREFIX
 #   make test-arm      the C tests, built for 64-bit Arm and run under qemu-user
 #   make bench         time the workloads beside XLA, PyTorch and NumPy; WORKLOADS names some
+#   make bench-memory  time four large programs under memory limits
 #   make sanitize      the C tests under ASan and UBSan
 #   make conformance   StableHLO's own test files, from the archive that CASES names
 #   make lint          formatting, clang-tidy, ruff, mypy and the direction of includes
@@ -32,7 +33,7 @@ C_SOURCES = $(call sources,$(CODE),*.c)
 FORMATTED = $(C_SOURCES) $(foreach pattern,*.h *.inc *.cc,$(call sources,$(CODE),$(pattern)))
 TYPED = $(call sources,$(filter-out tests,$(CODE)),*.py)
 
-.PHONY: demo bench install test test-c test-python test-frameworks test-arm sanitize conformance lint format clean package configure library
+.PHONY: demo bench bench-memory install test test-c test-python test-frameworks test-arm sanitize conformance lint format clean package configure library
 # Ninja, CTest and xargs use every core themselves, and pip must not run twice at once.
 .NOTPARALLEL:
 
@@ -44,6 +45,9 @@ bench: package configure .venv/bench.done
 	$(BIN)/python bench/run.py --peak $$(build/test/bench/fma_peak) --chart build/speed-ups.png $(WORKLOADS)
 	$(BIN)/python bench/latency.py
 	JAX_PLATFORMS=cpu $(BIN)/python bench/latency.py --calls-only
+
+bench-memory: package .venv/bench.done
+	$(BIN)/python bench/memory.py --chart build/memory-limits.png
 
 test: test-c test-python
 
@@ -122,8 +126,9 @@ package: .venv/build.done
 	$(INSTALL) matplotlib torch
 	@touch $@
 
+# This torchax does not import with the latest torch.
 .venv/frameworks.done: .venv/python.done Makefile
-	$(INSTALL) flax huggingface_hub keras optax safetensors tensorflow-cpu tokenizers torch torchax
+	$(INSTALL) flax huggingface_hub keras optax safetensors tensorflow-cpu 'tokenizers>=1' torch==2.11.0 torchax==0.0.13
 	@touch $@
 
 .venv/tests.done: .venv/python.done Makefile

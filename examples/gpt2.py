@@ -24,7 +24,11 @@ Cache = list[tuple[jax.Array, jax.Array]]  # Each layer's keys and values, as [h
 
 
 def normalize(weights: Weights, name: str, x: jax.Array) -> jax.Array:
-    return jax.nn.standardize(x, epsilon=1e-5, algorithm="stable") * weights[f"{name}.weight"] + weights[f"{name}.bias"]
+    x -= x.mean(-1, keepdims=True)
+    return (
+        x * jax.lax.rsqrt(jnp.mean(x * x, -1, keepdims=True) + 1e-5) * weights[f"{name}.weight"]
+        + weights[f"{name}.bias"]
+    )
 
 
 def dense(weights: Weights, name: str, x: jax.Array) -> jax.Array:
@@ -68,7 +72,7 @@ def main() -> None:
     if missing := [name for name in FILES if not (folder / name).is_file()]:
         parser.exit(1, f"{parser.prog}: {folder} lacks {', '.join(missing)}\n")
     config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
     prompt = tokenizer.encode(arguments.prompt).ids or [config["bos_token_id"]]
     if (length := len(prompt) + arguments.tokens) > config["n_positions"]:
         parser.error(f"the prompt and the new tokens come to {length}, and the model takes {config['n_positions']}")

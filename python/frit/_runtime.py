@@ -79,7 +79,9 @@ def make(name: str, *arguments: Any) -> ctypes.c_void_p:
 
 def _numpy_dtype(name: str) -> np.dtype[Any]:
     if "E" in name:
-        return np.dtype(getattr(ml_dtypes, f"float{name[1]}_{name[2:].lower()}"))
+        name = f"float{name[1]}_{name[2:].lower()}"
+        dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+        return dtype
     kind = name.rstrip("0123456789")
     return np.dtype(_NUMPY_NAMES.get(name) or _PREFIXES[kind] + name[len(kind) :])
 
@@ -106,7 +108,7 @@ class Buffer:
     @classmethod
     def borrow(cls, array: NDArray[Any]) -> "Buffer":
         """Uses the array in place, unless it is not dense."""
-        array = np.require(array, requirements="CA")
+        array = np.require(array, requirements=["C", "A"])
         device = ctypes.c_void_p(function("context_device")(context(), 0))
         elements = ctypes.c_void_p(array.ctypes.data)
         return cls(make("buffer_wrap", device, Type.of(array.dtype, array.shape), elements, None, None), array)
@@ -115,7 +117,7 @@ class Buffer:
         dtype, shape = function("buffer_type", Type)(self.handle).describe()
         size = int(np.prod(shape)) * dtype.itemsize
         memory = (ctypes.c_char * size).from_address(function("buffer_data")(self.handle))
-        memory.buffer = self  # type: ignore[attr-defined]
+        vars(memory)["buffer"] = self
         return np.frombuffer(memory, dtype).reshape(shape)
 
 

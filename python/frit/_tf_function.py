@@ -33,7 +33,7 @@ def _key_of(leaf: Any) -> Hashable:
     if _is_data(leaf):
         return leaf.dtype, tuple(leaf.shape)
     if isinstance(leaf, (int, float, complex, str, bytes, tf.DType, type(None))):
-        return type(leaf), repr(leaf)
+        return type(leaf).__name__, repr(leaf)
     return _Identity(leaf)
 
 

@@ -76,7 +76,7 @@ TEST(random_programs_agree_with_the_evaluator) {
     }
     double percent = fmax(exact + within_bounds + unchecked, 1) / 100;
     printf("%" PRIu64 " programs, %" PRIu64 " also with less memory; of their elements, %.1f%% must be exact, %.1f%% "
-                                            "are bounded, and %.1f%% have no bound\n",
+           "are bounded, and %.1f%% have no bound\n",
            done, fitted, exact / percent, within_bounds / percent, unchecked / percent);
     CHECK_EQ(failures, 0);
     /* Bounds that give up would pass anything. */

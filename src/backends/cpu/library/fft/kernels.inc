@@ -296,7 +296,7 @@ TARGET static void VARIANT(untangle)(void *tile, const void *roots, int64_t n, b
     }
     for (int64_t k = done + 1; k <= half / 2; k++)
         VARIANT(untangle_pair)
-        (&x[k], &x[half - k], (PAIR){w[2 * k] - (VECTOR){0}, w[2 * k + 1] - (VECTOR){0}}, inverse);
+    (&x[k], &x[half - k], (PAIR){w[2 * k] - (VECTOR){0}, w[2 * k + 1] - (VECTOR){0}}, inverse);
 }
 
 TARGET static void VARIANT(widen)(void *tile, int64_t n, bool inverse) {
