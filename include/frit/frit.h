@@ -143,8 +143,8 @@ FRIT_API frit_device *frit_context_device(const frit_context *context, int index
 typedef struct frit_device_facts {
     size_t size;
     int index;
-    const char *kind;     /* "cpu", or the name of a back end. It lasts as long as the device. */
-    int64_t memory_limit; /* The one that the options state, or 0. */
+    const char *kind;     /* "cpu", or the name of a card or a back end. It lasts as long as the device. */
+    int64_t memory_limit; /* The one that the options state, or a card's own, or 0. */
     int64_t bytes_in_use, peak_bytes_in_use;
 } frit_device_facts;
 
@@ -159,9 +159,9 @@ typedef struct frit_buffer frit_buffer;
 /* Copies the elements. If they are NULL, the buffer is all zero bytes. */
 FRIT_API frit_status frit_buffer_from_host(frit_device *device, frit_type type, const void *elements,
                                            frit_buffer **out);
-/* Uses the caller's memory in place, and never writes to it, even if the buffer is donated. It must be aligned for its
- * element type, and must not change during a run. When Frit is done with it, Frit calls `release(elements, context)`,
- * unless that is NULL or this call fails. */
+/* Uses the caller's memory in place, and never writes to it, even if the buffer is donated; a GPU takes a copy. It must
+ * be aligned for its element type, and must not change during a run. When Frit is done with it, Frit calls
+ * `release(elements, context)`, unless that is NULL or this call fails. */
 FRIT_API frit_status frit_buffer_wrap(frit_device *device, frit_type type, const void *elements,
                                       void (*release)(void *elements, void *context), void *context, frit_buffer **out);
 FRIT_API frit_status frit_buffer_copy(frit_buffer *source, frit_device *device, frit_buffer **out);

@@ -15,6 +15,7 @@ class Stats:
         native: Kernels that are generated machine code.
         interpreted: Kernels left to the interpreter, which is slow. With a vector ISA, this should be 0.
         library: Kernels that are routines in C, such as large matmuls and sorts.
+        on_host: With a GPU or another back end, the ops that were left to the CPU.
         executions: Calls of compiled programs.
         compile_seconds: Frit's own share of the time spent compiling.
     """
@@ -25,6 +26,7 @@ class Stats:
     native: int
     interpreted: int
     library: int
+    on_host: int
     executions: int
     compile_seconds: float
 

@@ -1,14 +1,12 @@
 #include "api/cluster.h"
 
-#include "backends/external/library.h"
+#include "api/devices.h"
 #include "runtime/collectives/peers.h"
 
 #include <stdio.h>
 
 static void end_cluster(void *context) {
-    frit_cluster *cluster = context;
-    frit_crew_destroy(cluster->crew);
-    frit_devices_release(cluster->local);
+    frit_crew_destroy(((frit_cluster *)context)->crew);
 }
 
 static void join_job(frit_arena *arena, const frit_options *options, int process, int process_count) {
@@ -26,14 +24,12 @@ static void join_job(frit_arena *arena, const frit_options *options, int process
                                   "their numbers of devices; give them all the same FRIT_DEVICES"));
 }
 
-frit_cluster *frit_make_cluster(frit_arena *arena, const frit_options *options, int process, int process_count) {
+frit_cluster *frit_make_cluster(frit_arena *arena, frit_options *options, int process, int process_count) {
+    frit_cluster *cluster = FRIT_NEW(arena, frit_cluster);
+    *cluster = (frit_cluster){frit_open_devices(arena, options), .process = process, .process_count = process_count};
     if (process_count > 1)
         join_job(arena, options, process, process_count);
-    frit_cluster *cluster = FRIT_NEW(arena, frit_cluster);
-    *cluster = (frit_cluster){.process = process, .process_count = process_count};
     frit_arena_defer(arena, end_cluster, cluster);
-    frit_require(frit_devices_create(arena->heap, options, &cluster->local));
-    cluster->local->kind = frit_open_device_kind(arena, options);
     frit_require(frit_crew_create(arena->heap, &cluster->crew));
     return cluster;
 }

@@ -14,8 +14,9 @@ typedef struct frit_cluster {
     atomic_bool is_exchanging; /* A program that spans processes is running. */
 } frit_cluster;
 
-/* It ends with the arena. With more than one process, all of them must call this. */
-frit_cluster *frit_make_cluster(frit_arena *arena, const frit_options *options, int process, int process_count);
+/* It ends with the arena, and completes the options as `frit_open_devices` does. With more than one process, all of
+ * them must call this. */
+frit_cluster *frit_make_cluster(frit_arena *arena, frit_options *options, int process, int process_count);
 
 /* For the Python package. Joins the job, and gives every process the bytes of process 0; or else returns false, with a
  * message in their place. */

@@ -3,6 +3,7 @@
 
 #include "api/pipeline.h"
 #include "api/refusal.h"
+#include "backends/gpu/program.h"
 #include "base/sizes.h"
 #include "import/import.h"
 #include "runtime/float_mode.h"
@@ -131,7 +132,9 @@ frit_status frit_execute(const frit_executable *executable, const frit_run_reque
     frit_float_mode mode = frit_get_float_mode();
     frit_set_float_mode(frit_program_float_mode(executable->info.options.strict));
     int64_t begun = frit_observe_run_begin(executable->observer, request);
-    frit_status status = frit_run_plan(executable->info.plan, executable->routines, request);
+    frit_status status = executable->info.gpu_program
+                             ? frit_run_on_gpu(executable->info.gpu_program, executable->routines, request)
+                             : frit_run_plan(executable->info.plan, executable->routines, request);
     frit_observe_run_end(executable->observer, request, begun);
     frit_set_float_mode(mode);
     return status;

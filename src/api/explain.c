@@ -159,6 +159,9 @@ frit_report frit_explain(frit_arena *arena, const frit_executable *executable, c
     report.sources.reader = request->reader;
     if (!request->runs)
         report.why_untimed = "The program was not run, as asked.";
+    else if (info->gpu_program)
+        report.why_untimed =
+            "The program was not run, because kernels on a GPU are not timed one by one. `frit bench` times the whole.";
     else if (info->peak_bytes > limit)
         report.why_untimed = "The program was not run, because it needs more memory than the limit.";
     else if (info->module.main->has_effects)

@@ -45,8 +45,7 @@ static void launch_grid(void *context) {
     frit_require(frit_launch_group(run->group, requests, results));
     for (int d = 0; d < count; d++)
         for (int i = 0; i < main->result_count; i++, result++)
-            if (frit_type_bytes(main->results[i]->type))
-                memcpy(*result, results[d][i]->data, (size_t)frit_type_bytes(main->results[i]->type));
+            frit_require(frit_buffer_fetch(results[d][i], *result));
 }
 
 /* The caller's thread becomes one of the grid's devices, and so gives up any seat that it has. */
@@ -87,7 +86,12 @@ bool frit_find_grid_call(void *options, frit_arena *arena, const frit_node *node
     frit_module module = {node->regions[0]->name, .main = node->regions[0]};
     frit_group_request request = {
         {.module = &module, .options = *(const frit_options *)options}, {(int)count, 1}, {ids, (int)count}};
+    frit_gpu_choice *gpus = &request.whole.options.gpus;
     request.whole.options.devices = (int)count;
+    if (gpus->kind && count > FRIT_MAX_GPUS)
+        frit_fail_at(node, FRIT_UNIMPLEMENTED, "a grid of GPUs has at most %d devices", FRIT_MAX_GPUS);
+    if (gpus->kind) /* All are the first card. */
+        memset(gpus->numbers, gpus->numbers[0], (size_t)(gpus->count = (int)count));
     frit_cluster *cluster = frit_make_cluster(arena, &request.whole.options, 0, 1);
     *out = (frit_routine){.run = run_grid, .state = frit_compile_group(arena, cluster, &request)};
     return true;

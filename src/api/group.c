@@ -1,5 +1,6 @@
 #include "api/group.h"
 
+#include "backends/gpu/cuda/libraries.h"
 #include "base/log.h"
 #include "import/import.h"
 #include "passes/partition/partition.h"
@@ -17,6 +18,8 @@ static frit_status run_for_door(const void *state, const frit_call *call) {
 
 static bool find_routine(void *context, frit_arena *arena, const frit_node *node, frit_routine *out) {
     frit_group *group = context;
+    if (frit_reduces_on_cards(&group->options) && frit_find_nccl_collective(arena, &group->placement, node, out))
+        return true;
     if (frit_find_collective(arena, &group->placement, node, out))
         return true;
     if (!group->door.find || !group->door.find(group->door.context, arena, node, out))
@@ -92,8 +95,9 @@ const frit_group *frit_compile_group(frit_arena *arena, frit_cluster *cluster, c
     check_devices(arena, cluster, request);
     frit_ints ids = request->device_ids;
     frit_group *group = FRIT_NEW(arena, frit_group);
-    *group = (frit_group){cluster, .grid = request->grid, .door = request->whole.resolver,
-                          .placement = frit_place_devices(arena, ids, cluster->process, cluster->local->count)};
+    *group =
+        (frit_group){cluster, .options = request->whole.options, .grid = request->grid, .door = request->whole.resolver,
+                     .placement = frit_place_devices(arena, ids, cluster->process, cluster->local->count)};
     int64_t *members = FRIT_ARRAY(arena, int64_t, ids.count);
     for (int d = 0; d < ids.count; d++)
         members[d] = d;
@@ -107,7 +111,7 @@ const frit_group *frit_compile_group(frit_arena *arena, frit_cluster *cluster, c
     frit_compile_request own = request->whole;
     own.module = module;
     own.resolver = (frit_call_resolver){find_routine, group};
-    if (own.options.memory_limit_source)
+    if (own.options.memory_limit_source && !own.options.gpus.kind)
         own.options.memory_limit = frit_ceil_div(own.options.memory_limit, frit_max(group->all.party.count, 1));
     frit_log(own.options.log, FRIT_LOG_INFO,
              "%.*s runs on %d devices, with %" PRId64 " collectives of %" PRId64 " bytes", FRIT_STR_ARG(module->name),

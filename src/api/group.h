@@ -17,6 +17,7 @@ typedef struct frit_group_request {
 
 typedef struct frit_group {
     frit_cluster *cluster;
+    frit_options options;
     frit_executable *executable;
     frit_grid grid;
     frit_splitter *splitter;

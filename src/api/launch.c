@@ -5,6 +5,7 @@
 #include "api/refusal.h"
 #include "base/machine.h"
 #include "runtime/copy.h"
+#include "runtime/pending.h"
 
 enum {
     ADDRESSES_ON_STACK = 512,
@@ -79,6 +80,9 @@ static frit_status make_result(const launch *l, int index) {
             return NULL;
     }
     FRIT_TRY(frit_buffer_create(l->request->device, type, result));
+    frit_gpu *gpu = l->request->device->gpu;
+    if (donor && gpu)
+        return frit_buffer_keep_if(frit_copy_on_gpu(gpu, (*result)->data, donor->data, frit_type_bytes(type)), result);
     if (donor)
         frit_copy_bytes(l->request->device->all->threads, (*result)->data, donor->data, frit_type_bytes(type));
     return NULL;
@@ -94,7 +98,8 @@ static room find_room(const launch *l, int64_t wanted) {
     frit_pool_stats pool = frit_pool_describe(l->request->device->pool);
     int64_t limit = l->request->device->all->memory_limit, in_use = (int64_t)pool.bytes_in_use;
     if (limit || wanted - (int64_t)pool.kept_bytes <= UNASKED_BYTES)
-        return (room){limit ? limit - in_use : wanted, in_use, {.limit = limit}};
+        return (room){
+            limit ? limit - in_use : wanted, in_use, {.limit = limit, .source = l->request->device->all->limit_source}};
     frit_memory_allowance machine = frit_usable_memory();
     int64_t bytes = machine.free - machine.free / SPARED_SHARE + (int64_t)pool.kept_bytes;
     return (room){bytes, in_use, {.limit = bytes + in_use, .source = machine.source}};
@@ -142,6 +147,7 @@ static frit_status take_scratch(launch *l) {
 }
 
 static frit_status prepare(launch *l) {
+    FRIT_TRY(frit_settle_device(l->request->device));
     FRIT_TRY(pin_arguments(l));
     if (l->request->device->all->memory_limit || l->info->peak_bytes > UNASKED_BYTES)
         FRIT_TRY(choose_plan(l));
@@ -176,8 +182,13 @@ static frit_status run(const launch *l, void **addresses) {
             addresses[l->info->result_aliases[i]] = results[i];
     }
     frit_threads *threads = frit_threads_narrow(l->request->device->all->threads, l->info->options.threads);
-    frit_run_request request = {
-        addresses, results, frit_block_address(l->scratch), threads, l->request->host_context, l->request->cancel};
+    frit_run_request request = {addresses,
+                                results,
+                                frit_block_address(l->scratch),
+                                threads,
+                                l->request->host_context,
+                                l->request->cancel,
+                                .gpu = l->request->device->gpu};
     bool entered = frit_threads_enter(threads);
     frit_status status = frit_execute(l->executable, &request);
     if (entered)
@@ -196,7 +207,16 @@ static frit_status prepare_and_run(launch *l, void **addresses) {
         delete_donors(l);
         status = run(l, addresses);
     }
-    frit_pool_free(l->request->device->pool, l->scratch);
+    frit_device *device = l->request->device;
+    if (device->gpu) {
+        frit_launch_memory memory = {l->request->arguments, l->results, l->pinned, l->made, l->scratch};
+        if (!status && l->request->may_return_early && frit_leave_pending(device, &memory))
+            return NULL;
+        frit_status late = frit_finish_gpu(device->gpu);
+        frit_status_free(status ? late : NULL);
+        status = status ? status : late;
+    }
+    frit_pool_free(device->pool, l->scratch);
     for (int i = 0; i < l->pinned; i++)
         frit_buffer_unpin(l->request->arguments[i]);
     for (int i = 0; status && i < l->made; i++) {

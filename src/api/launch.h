@@ -16,6 +16,7 @@ typedef struct frit_launch_request {
      * consumes that outcome, and returns the one to act on, so that several launches go ahead together or not at all.
      */
     frit_status (*agree)(void *host_context, frit_status outcome);
+    bool may_return_early; /* On a GPU: it is left pending once it is queued. */
 } frit_launch_request;
 
 /* Fills `results`, which has room for all the program's, and returns when they are computed. A donated argument is

@@ -1,6 +1,8 @@
 #include "api/observe.h"
 
 #include "api/explain.h"
+#include "backends/gpu/program.h"
+#include "backends/gpu/source.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "plan/print.h"
@@ -62,7 +64,7 @@ static void log_compile(frit_arena *arena, const frit_executable_info *info) {
              "compiled %.*s: %d ops -> %d kernels (%d native, %d library, %d interpreted), %s, %d threads, %zu scratch "
              "bytes, %.2f ms",
              FRIT_STR_ARG(frit_program_name(info)), info->ops, info->kernels, info->native, info->library,
-             info->interpreted, frit_isa_name(info->options.isa), info->options.threads, info->scratch_bytes,
+             info->interpreted, frit_target_name(&info->options), info->options.threads, info->scratch_bytes,
              1e3 * info->compile_seconds);
     if (info->placement && info->options.log >= FRIT_LOG_INFO) {
         frit_text text = {.arena = arena};
@@ -100,6 +102,9 @@ const frit_routine *frit_observe_compiled(frit_observer *observer, const frit_ex
     frit_complete_report(scratch, &report);
     if (observer->dump.folder)
         frit_dump_report(&observer->dump, &report);
+    for (frit_gpu_kind kind = FRIT_OPENCL; observer->dump.folder && info->gpu_program && kind <= FRIT_CUDA; kind++)
+        frit_dump_file(scratch, &observer->dump, kind == FRIT_CUDA ? "kernels.cu" : "kernels.cl",
+                       frit_gpu_source(scratch, kind, frit_text_str(&info->gpu_program->kernels)));
     if (info->options.perf_map)
         frit_write_perf_map(scratch, &report);
     if (observer->is_profiling) {

@@ -4,6 +4,8 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/external/offload.h"
+#include "backends/gpu/backend.h"
+#include "backends/gpu/cuda/libraries.h"
 #include "base/log.h"
 #include "base/sizes.h"
 #include "ir/verify.h"
@@ -19,7 +21,8 @@ static const frit_pass *const simplifying_passes[] = {&frit_features_last_pass, 
 static const frit_pass *const finishing_passes[] = {&frit_reductions_pass, &frit_carries_pass};
 
 enum {
-    CACHE_BYTES = 1 << 20, /* The second-level cache of one core, on most processors. */
+    CACHE_BYTES = 1 << 20,       /* The second-level cache of one core, on most processors. */
+    GPU_SLICE_BYTES = 256 << 20, /* A GPU gains nothing from small slices. */
     FITTINGS = 3,
     WASTE_SHARE = 50,          /* Of the limit, left for gaps between buffers. */
     WORKSPACE_BYTES = 2 << 20, /* Left for each thread's, */
@@ -46,7 +49,7 @@ typedef struct attempt {
     frit_arena *arena;
     frit_module module;
     frit_plan *plan;
-    frit_cpu_program program;
+    frit_gpu_code code;    /* For the CPU, only its counts. */
     int64_t scratch_bytes; /* Only a lower bound, if there are no routines. */
     frit_fitting fitting;
 } attempt;
@@ -92,6 +95,8 @@ void frit_simplify_module(frit_arena *arena, frit_compile_request *request, frit
         rewrite_draft(arena, &(frit_rewriter){0}, &frit_hide_constants_pass, &d);
     for (size_t i = 0; i < FRIT_COUNT(portable_passes); i++)
         run_pass(&p, arena, portable_passes[i], &d);
+    if (request->options.gpus.kind && !frit_reduces_on_cards(&request->options))
+        run_pass(&p, arena, &frit_gathered_sums_pass, &d);
     if (request->options.backend)
         offer_to_backend(&p, request, &d);
     for (size_t i = 0; i < FRIT_COUNT(simplifying_passes); i++)
@@ -100,7 +105,9 @@ void frit_simplify_module(frit_arena *arena, frit_compile_request *request, frit
 }
 
 static int64_t cache_bytes(const pipeline *p) {
-    return p->request->cache_bytes ? p->request->cache_bytes : CACHE_BYTES;
+    return p->request->cache_bytes         ? p->request->cache_bytes
+           : p->request->options.gpus.kind ? GPU_SLICE_BYTES
+                                           : CACHE_BYTES;
 }
 
 static frit_module finish_module(const pipeline *p, frit_arena *arena, frit_module module, liberty allowed) {
@@ -108,7 +115,7 @@ static frit_module finish_module(const pipeline *p, frit_arena *arena, frit_modu
     if (allowed == TILES) {
         run_pass(p, arena, &frit_loops_pass, &d);
         const frit_function *whole = d.module.main;
-        d.module.main = frit_tile(d.own, whole, cache_bytes(p));
+        d.module.main = p->request->options.gpus.kind ? whole : frit_tile(d.own, whole, cache_bytes(p));
         if (d.module.main != whole)
             frit_observe_stage(p->observer, "tile", &d.module, (frit_str){0});
         run_pass(p, arena, &frit_scatters_pass, &d);
@@ -123,16 +130,22 @@ static frit_module finish_module(const pipeline *p, frit_arena *arena, frit_modu
 static attempt try_plan(const pipeline *p, frit_module module, liberty allowed, int64_t limit) {
     attempt a = {.arena = frit_arena_child(p->arena)};
     a.module = finish_module(p, a.arena, module, allowed);
-    frit_plan plan = frit_make_plan(a.arena, &a.module, allowed <= STRIPS);
+    const frit_options *options = &p->request->options;
+    bool is_for_gpu = options->gpus.kind;
+    frit_plan plan =
+        frit_make_plan(a.arena, &a.module, (frit_plan_style){allowed <= STRIPS && !is_for_gpu, is_for_gpu});
     a.plan = FRIT_COPY(a.arena, frit_plan, &plan, 1);
     int64_t tables = (int64_t)frit_executor_scratch_bytes(a.plan);
     a.scratch_bytes = tables + frit_peak_live_bytes(a.arena, a.plan);
     if (limit && a.scratch_bytes > limit)
         return a;
-    const frit_options *options = &p->request->options;
-    a.program =
-        frit_compile_for_cpu(a.arena, a.plan, (frit_cpu_target){options->isa, options->threads, options->strict, 0},
-                             p->request->resolver, limit - limit / WASTE_SHARE - tables);
+    int64_t room = limit - limit / WASTE_SHARE - tables;
+    if (is_for_gpu)
+        a.code = frit_compile_for_gpu(a.arena, a.plan, options, p->request->resolver, room);
+    else
+        a.code.counts =
+            frit_compile_for_cpu(a.arena, a.plan, (frit_cpu_target){options->isa, options->threads, options->strict, 0},
+                                 p->request->resolver, room);
     frit_assign_offsets(a.arena, a.plan);
     frit_check_offsets(a.arena, a.plan);
     a.scratch_bytes = (int64_t)frit_executor_scratch_bytes(a.plan);
@@ -231,8 +244,10 @@ static void describe(frit_executable_info *info, const attempt *a) {
     frit_cost cost = frit_plan_cost(a->plan);
     info->module = a->module;
     info->plan = a->plan;
-    info->routines = a->program.routines;
-    info->kernel_uses = a->program.kernel_uses;
+    info->gpu_program = a->code.program;
+    info->placement = a->code.program ? a->code.division : info->placement;
+    info->routines = a->code.counts.routines;
+    info->kernel_uses = a->code.counts.kernel_uses;
     info->flops = cost.flops;
     info->transcendentals = cost.transcendentals;
     info->bytes_accessed = cost.bytes_accessed;
@@ -240,13 +255,14 @@ static void describe(frit_executable_info *info, const attempt *a) {
     info->scratch_bytes = (size_t)a->scratch_bytes;
     info->peak_bytes = frit_argument_bytes(a->module.main) + frit_result_bytes(a->module.main, info->result_aliases) +
                        a->scratch_bytes;
-    info->code_bytes = a->program.code_bytes;
+    info->code_bytes = a->code.counts.code_bytes;
     for (int i = 0; i < a->plan->buffer_count; i++)
         if (a->plan->buffers[i].kind == FRIT_BUFFER_CONSTANT)
             info->constant_bytes += (size_t)a->plan->buffers[i].bytes;
-    *(info->options.isa == FRIT_ISA_PORTABLE ? &info->interpreted : &info->native) = a->program.generated;
-    info->library = a->program.library;
-    info->kernels = a->program.generated + a->program.library;
+    *(info->options.isa == FRIT_ISA_PORTABLE && !a->code.program ? &info->interpreted : &info->native) =
+        a->code.counts.generated;
+    info->library = a->code.counts.library;
+    info->kernels = a->code.counts.generated + a->code.counts.library;
 }
 
 void frit_plan_within(frit_arena *arena, const frit_compile_request *request, frit_observer *observer,

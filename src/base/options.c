@@ -154,18 +154,45 @@ static frit_status set_log(frit_options *options, frit_str value) {
     return NULL;
 }
 
-static frit_status set_devices(frit_options *options, frit_str value) {
-    static const char *const kinds[] = {"cpu"};
-    if (value.size && (memchr(value.data, '/', value.size) || memmem(value.data, value.size, ".so", 3))) {
-        FRIT_TRY(read_path(OPTION_DEVICES, value, &options->backend));
-        options->devices = 1;
-        return NULL;
+/* Reads "0,2". */
+static bool read_cards(frit_str list, frit_gpu_choice *choice) {
+    for (size_t start = 0, end; start <= list.size; start = end + 1) {
+        for (end = start; end < list.size && list.data[end] != ',';)
+            end++;
+        frit_str digits = {list.data + start, end - start};
+        int number = read_count(digits);
+        if ((!number && !frit_str_is(digits, "0")) || number >= FRIT_MAX_GPUS || choice->count == FRIT_MAX_GPUS)
+            return false;
+        choice->numbers[choice->count++] = (uint8_t)number;
     }
-    int count = frit_str_starts_with(value, "cpu:") ? read_count(after(value, "cpu:")) : frit_str_is(value, "cpu");
-    if (!count)
-        return bad_value(OPTION_DEVICES, value, frit_closest_word(value, kinds, FRIT_COUNT(kinds)));
+    return true;
+}
+
+static frit_status set_devices(frit_options *options, frit_str value) {
+    static const char *const kinds[] = {"cpu", "opencl", "cuda"};
+    const char *backend = NULL, *colon = value.size ? memchr(value.data, ':', value.size) : NULL;
+    frit_gpu_choice gpus = {0};
+    int count = 1, kind;
+    if (value.size && (memchr(value.data, '/', value.size) || memmem(value.data, value.size, ".so", 3))) {
+        FRIT_TRY(read_path(OPTION_DEVICES, value, &backend));
+    } else {
+        frit_str name = {value.data, colon ? (size_t)(colon - value.data) : value.size};
+        FRIT_TRY(read_choice(OPTION_DEVICES, name, kinds, FRIT_COUNT(kinds), &kind));
+        frit_str rest = colon ? (frit_str){colon + 1, value.size - name.size - 1} : (frit_str){0};
+        gpus.kind = (frit_gpu_kind)kind;
+        if (colon && !(gpus.kind ? read_cards(rest, &gpus) : (count = read_count(rest))))
+            return bad_value(OPTION_DEVICES, value, NULL);
+    }
     options->devices = count;
-    options->backend = NULL;
+    options->gpus = gpus;
+    options->backend = backend;
+    return NULL;
+}
+
+static frit_status set_cache(frit_options *options, frit_str value) {
+    if (!frit_str_is(value, "off"))
+        return read_path(OPTION_CACHE, value, &options->cache);
+    options->cache = "";
     return NULL;
 }
 

@@ -7,18 +7,30 @@
 
 typedef enum frit_log_level { FRIT_LOG_OFF, FRIT_LOG_WARNING, FRIT_LOG_INFO, FRIT_LOG_DEBUG } frit_log_level;
 
+typedef enum frit_gpu_kind { FRIT_NO_GPU, FRIT_OPENCL, FRIT_CUDA } frit_gpu_kind;
+
+enum { FRIT_MAX_GPUS = 32 };
+
+/* Cards, by their driver's numbers. With a count of 0, it is all that are usable. */
+typedef struct frit_gpu_choice {
+    frit_gpu_kind kind;
+    int count;
+    uint8_t numbers[FRIT_MAX_GPUS];
+} frit_gpu_choice;
+
 typedef struct frit_options {
     int threads;
     frit_isa isa;
     bool strict;
     frit_log_level log;
-    int devices;          /* How many CPU devices. */
+    int devices; /* How many. For GPUs, opening them sets it. */
+    frit_gpu_choice gpus;
     const char *backend;  /* The path of a library that each program is offered to; or NULL. */
     int64_t memory_limit; /* In bytes; 0 stands for none. */
     /* If the user stated no limit, what did. That limit is for all the devices together. Otherwise NULL. */
     const char *memory_limit_source;
     int timeout;
-    const char *dump, *profile; /* Absolute paths that last as long as the process; or NULL. */
+    const char *dump, *profile, *cache; /* Absolute paths that last as long as the process; or NULL. */
     bool perf_map;
 } frit_options;
 
@@ -36,6 +48,11 @@ frit_status frit_options_from_environment(frit_options *out);
 /* These two change nothing if they fail. The second ignores XLA's own keys. */
 frit_status frit_set_option(frit_options *options, frit_str name, frit_str value);
 frit_status frit_set_program_option(frit_options *options, frit_str key, frit_str value);
+
+/* What the kernels are for, as in "avx2" or "cuda". */
+static inline const char *frit_target_name(const frit_options *options) {
+    return !options->gpus.kind ? frit_isa_name(options->isa) : options->gpus.kind == FRIT_CUDA ? "cuda" : "opencl";
+}
 
 /* What set the memory limit, as in "the cgroup's memory limit". */
 static inline const char *frit_limit_source(const frit_options *options) {

@@ -1,4 +1,5 @@
 /* `frit check`: compiles and runs files that check their own results. */
+#include "api/devices.h"
 #include "api/group.h"
 #include "cli/command.h"
 #include "cli/expectations.h"
@@ -11,17 +12,13 @@
 
 typedef struct file_check {
     const frit_options *options;
-    frit_threads *threads;
+    frit_device *device;
     const char *path;
     frit_arena arena;
 } file_check;
 
 static void destroy_executable(void *executable) {
     frit_executable_destroy(executable);
-}
-
-static void destroy_threads(void *threads) {
-    frit_threads_destroy(threads);
 }
 
 static bool find_call(void *options, frit_arena *arena, const frit_node *node, frit_routine *out) {
@@ -43,12 +40,10 @@ static void run_program(const file_check *check, frit_arena *arena, frit_str pro
     if (entry->parameter_count)
         frit_fail(FRIT_INVALID_ARGUMENT, "%s: a program that checks itself takes no arguments, but this takes %d", name,
                   entry->parameter_count);
-    void **results = FRIT_ARRAY(arena, void *, entry->result_count);
+    frit_buffer **results = FRIT_ARRAY(arena, frit_buffer *, entry->result_count);
+    frit_require(frit_launch(executable, &(frit_launch_request){.device = check->device}, results));
     for (int i = 0; i < entry->result_count; i++)
-        results[i] = frit_arena_bytes(arena, (size_t)frit_type_bytes(entry->results[i]->type));
-    frit_run_request run = {
-        .results = results, .scratch = frit_arena_bytes(arena, info->scratch_bytes), .threads = check->threads};
-    frit_require(frit_execute(executable, &run));
+        frit_buffer_destroy(results[i]);
 }
 
 /* A part runs up to the next separator, which as a comment starts the next part. A longer rule of dashes is none. */
@@ -83,15 +78,13 @@ static void check_file(void *context) {
 }
 
 static int run_check(const frit_invocation *invocation) {
-    frit_threads *threads;
-    frit_require(frit_threads_create(frit_system_allocator(), invocation->options.threads, &threads));
-    frit_arena_defer(invocation->arena, destroy_threads, threads);
+    frit_options options = invocation->options;
+    frit_device *device = frit_open_devices(invocation->arena, &options)->at;
     bool as_json = invocation->flags[FRIT_FLAG_JSON];
     frit_text failures = {.arena = invocation->arena};
     int failed = 0;
     for (int i = 0; i < invocation->operand_count; i++) {
-        file_check check = {&invocation->options, threads, invocation->operands[i],
-                            frit_arena_begin(frit_system_allocator())};
+        file_check check = {&options, device, invocation->operands[i], frit_arena_begin(frit_system_allocator())};
         frit_status error = frit_catch(check_file, &check);
         frit_arena_end(&check.arena);
         if (!error)

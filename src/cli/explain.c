@@ -23,7 +23,7 @@ static int explain_program(const frit_invocation *invocation) {
         frit_load_arguments(session, invocation->operands + 1, invocation->operand_count - 1,
                             invocation->flags[FRIT_FLAG_RANDOM]);
         for (int i = 0; i < session->main->parameter_count; i++)
-            arguments[i] = session->arguments[i]->data;
+            arguments[i] = frit_buffer_on_host(arena, session->arguments[i]);
     }
     frit_explain_request request = {.runs = !invocation->flags[FRIT_FLAG_NO_RUN],
                                     .arguments = arguments,

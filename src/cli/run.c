@@ -32,7 +32,7 @@ static void save_results(const frit_session *session, frit_new_file *file, bool 
             FRIT_PUSH(arena, members,
                       (frit_zip_member){frit_format(arena, "arr_%d.npy", members.count),
                                         frit_npy_header(arena, result->type),
-                                        {result->data, (size_t)frit_type_bytes(result->type)}});
+                                        {frit_buffer_on_host(arena, result), (size_t)frit_type_bytes(result->type)}});
     }
     if (as_one_array && members.count) {
         frit_write(file, members.at[0].head);
@@ -49,7 +49,7 @@ static void print_results(frit_text *text, const frit_session *session) {
         if (!is_array(session, i))
             continue;
         frit_text_printf(text, "result %d: %s\n", i, frit_say_type(text->arena, result->type));
-        frit_show_values(text, result->type, result->data);
+        frit_show_values(text, result->type, frit_buffer_on_host(text->arena, result));
         frit_text_printf(text, "\n");
     }
 }
@@ -66,7 +66,7 @@ static void print_json(frit_text *text, const frit_session *session, bool with_v
         frit_json_raw(text, "shape", frit_ints_name(text->arena, result->type.shape));
         if (with_values) {
             frit_json_raw(text, "values", "");
-            frit_print_values_as_json(text, result->type, result->data);
+            frit_print_values_as_json(text, result->type, frit_buffer_on_host(text->arena, result));
         }
         frit_json_close(text, '}');
     }

@@ -1,5 +1,6 @@
 #include "cli/session.h"
 
+#include "api/devices.h"
 #include "api/source.h"
 #include "cli/npy.h"
 #include "cli/zip.h"
@@ -25,13 +26,13 @@ static void close_session(void *resource) {
     frit_session *session = resource;
     frit_drop_buffers(session->arguments, session->main ? session->main->parameter_count : 0);
     frit_drop_buffers(session->results, session->main ? session->main->result_count : 0);
-    frit_devices_release(session->devices);
     frit_executable_destroy(session->executable);
 }
 
 frit_session *frit_open_source(frit_arena *arena, frit_saved source, frit_options options, bool must_fit) {
     source.strict = options.strict = source.strict || options.strict;
     frit_session *session = FRIT_COPY(arena, frit_session, (&(frit_session){arena, .source = source}), 1);
+    session->devices = frit_open_devices(arena, &options);
     frit_arena_defer(arena, close_session, session);
     frit_compile_request request = {
         .program = source.program, .source_name = source.source_name, .options = options, .takes_least = !must_fit};
@@ -40,7 +41,6 @@ frit_session *frit_open_source(frit_arena *arena, frit_saved source, frit_option
     session->main = session->info->module.main;
     session->arguments = FRIT_ARRAY(arena, frit_buffer *, session->main->parameter_count);
     session->results = FRIT_ARRAY(arena, frit_buffer *, session->main->result_count);
-    frit_require(frit_devices_create(arena->heap, &options, &session->devices));
     return session;
 }
 

@@ -10,6 +10,10 @@ static const char *const targets[FRIT_NO_COLLECTIVE] = {
     "frit.all-to-all", "frit.collective-permute", "frit.device-id",
 };
 
+const char *frit_collective_target(frit_collective_kind kind) {
+    return targets[kind];
+}
+
 frit_collective_kind frit_collective_kind_of(const frit_node *node) {
     for (int kind = 0; node->op == FRIT_OP_CUSTOM_CALL && kind < FRIT_NO_COLLECTIVE; kind++)
         if (frit_str_is(node->attrs.custom_call->call_target_name, targets[kind]))

@@ -25,6 +25,7 @@ typedef struct frit_groups {
     int width;
 } frit_groups;
 
+const char *frit_collective_target(frit_collective_kind kind);
 frit_collective_kind frit_collective_kind_of(const frit_node *node);
 /* Raises unless the node is well formed for so many devices. */
 frit_groups frit_groups_of(frit_arena *arena, const frit_node *collective, int device_count);

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 
+/* On a CPU. On a GPU a lane is a work-item, and a kernel has one, or as many as a work-group has. */
 enum { FRIT_MIN_LANES = 4, FRIT_MAX_LANES = 16 };
 
 /* Bits, so that a set of types is their union. */
@@ -68,7 +69,7 @@ typedef struct frit_instruction {
 typedef struct frit_kernel {
     const frit_instruction *instructions; /* In the order of execution, from number 1. */
     int count;                            /* With the placeholder. */
-    int lanes;                            /* 4, 8 or 16. */
+    int lanes;                            /* A power of two. */
 } frit_kernel;
 
 static inline bool frit_is_wide(frit_value_type type) {

@@ -137,8 +137,8 @@ static void verify_instruction(verifier *v, const frit_instruction *in) {
 }
 
 void frit_verify_kernel(frit_arena *arena, const frit_kernel *kernel) {
-    if (!is_power_of_two(kernel->lanes) || kernel->lanes < FRIT_MIN_LANES || kernel->lanes > FRIT_MAX_LANES)
-        frit_fail(FRIT_INTERNAL, "a kernel has %d lanes, and should have 4, 8 or 16", kernel->lanes);
+    if (!is_power_of_two(kernel->lanes))
+        frit_fail(FRIT_INTERNAL, "a kernel has %d lanes, which is no power of two", kernel->lanes);
     verifier v = {.kernel = kernel,
                   .scopes = FRIT_ARRAY(arena, frit_value, kernel->count),
                   .closed = FRIT_ARRAY(arena, bool, kernel->count)};

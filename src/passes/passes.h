@@ -10,6 +10,8 @@ extern const frit_pass frit_hide_constants_pass;
 extern const frit_pass frit_normalize_pass;
 /* Moves transposes and reversals into the attributes of dots and convolutions. */
 extern const frit_pass frit_absorb_layouts_pass;
+/* Turns the collectives that reduce into ones that only move, and reductions. */
+extern const frit_pass frit_gathered_sums_pass;
 /* Moves the features last in convolutions and between them. It is only for a function that wants it. */
 extern const frit_pass frit_features_last_pass;
 bool frit_wants_features_last(const frit_function *function);

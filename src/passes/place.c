@@ -10,7 +10,7 @@ enum { LONGEST_REASON = 200 };
 
 typedef struct placer {
     frit_arena *arena;
-    frit_placement *placement;
+    frit_division *placement;
     const frit_function *function;
     int *levels;
     bool *is_free; /* The device takes it, and it is made from nothing, so each side makes its own. */
@@ -24,7 +24,7 @@ static bool is_data(frit_type type) {
     return type.dtype != FRIT_TOKEN && frit_type_elements(type) > 0;
 }
 
-static const char *reason_against(const frit_placement *placement, const frit_node *node) {
+static const char *reason_against(const frit_division *placement, const frit_node *node) {
     if (frit_has_effects(node) || node->op == FRIT_OP_CUSTOM_CALL)
         return "it calls out of the program";
     if (node->op == FRIT_OP_OPTIMIZATION_BARRIER)
@@ -36,17 +36,17 @@ static const char *reason_against(const frit_placement *placement, const frit_no
     return placement->refuse(placement->context, node);
 }
 
-static void note_refusal(frit_placement *placement, const frit_node *node, const char *given) {
-    frit_str reason = {given, strnlen(given, LONGEST_REASON)};
+void frit_note_refusal(frit_division *placement, const frit_node *node, const char *reason) {
+    frit_str words = {reason, strnlen(reason, LONGEST_REASON)};
     placement->host_ops++;
     for (frit_refusal *known = placement->refusals.at;
          known && known < placement->refusals.at + placement->refusals.count; known++)
-        if (known->op == node->op && frit_str_is(reason, known->reason)) {
+        if (known->op == node->op && frit_str_is(words, known->reason)) {
             known->count++;
             return;
         }
     FRIT_PUSH(placement->arena, placement->refusals,
-              (frit_refusal){node->op, frit_str_copy(placement->arena, reason).data, node->location, 1});
+              (frit_refusal){node->op, frit_str_copy(placement->arena, words).data, node->location, 1});
 }
 
 /* Returns the highest. */
@@ -61,7 +61,7 @@ static int assign_levels(const placer *p) {
         if (node->op != FRIT_OP_RESULT) {
             const char *reason = reason_against(p->placement, node);
             if (reason)
-                note_refusal(p->placement, node, reason);
+                frit_note_refusal(p->placement, node, reason);
             p->is_free[i] = !reason && (!node->operand_count ||
                                         (node->op == FRIT_OP_BROADCAST && p->is_free[node->operands[0]->id]));
             level += !p->is_free[i] && level % 2 != !reason;
@@ -115,7 +115,7 @@ static const frit_node *bring_in(const placer *p, part_draft *part, const frit_n
 }
 
 static void make_part(placer *p, int level, const frit_node *const *nodes, int count) {
-    frit_placement *placement = p->placement;
+    frit_division *placement = p->placement;
     part_draft draft = {frit_builder_begin(p->arena), .level = level};
     frit_device_part part = {
         .name = frit_format(placement->arena, "%s part %d", placement->device, placement->parts.count)};
@@ -146,7 +146,7 @@ static void make_part(placer *p, int level, const frit_node *const *nodes, int c
             p->on_host[nodes[i]->id] = frit_build_result(&p->host, call, result++);
 }
 
-const frit_function *frit_place(frit_arena *arena, const frit_function *function, frit_placement *placement) {
+const frit_function *frit_place(frit_arena *arena, const frit_function *function, frit_division *placement) {
     int count = function->node_count;
     placer p = {arena,
                 placement,
@@ -180,7 +180,7 @@ const frit_function *frit_place(frit_arena *arena, const frit_function *function
 }
 
 /* A program's own call may have such a name too, and so the types are compared. */
-int frit_part_of(const frit_placement *placement, const frit_node *node) {
+int frit_part_of(const frit_division *placement, const frit_node *node) {
     if (!placement || node->op != FRIT_OP_CUSTOM_CALL)
         return -1;
     frit_str target = node->attrs.custom_call->call_target_name;

@@ -2,6 +2,9 @@
 #include "pjrt/client.h"
 #include "pjrt/plugin.h"
 #include "runtime/copy.h"
+#include "runtime/pending.h"
+
+#include <stdlib.h>
 
 /* By PJRT's number, which starts at 1. */
 static const frit_dtype element_types[] = {
@@ -83,15 +86,27 @@ static frit_status borrow_from_host(pjrt_from_host_args *args, frit_device *devi
     return status;
 }
 
+/* `strides` may be NULL. What is not dense goes to a GPU by way of a dense copy. */
+static frit_status copy_in(frit_device *device, frit_threads *threads, frit_type type, const void *data,
+                           const int64_t *strides, frit_buffer **out) {
+    FRIT_TRY(frit_buffer_create(device, type, out));
+    if (!strides || (device->gpu && frit_strides_are_dense(type, strides)))
+        return frit_buffer_keep_if(frit_buffer_fill(*out, data), out);
+    void *dense = device->gpu ? malloc((size_t)frit_type_bytes(type) + 1) : (*out)->data;
+    if (!dense)
+        return frit_buffer_keep_if(frit_out_of_memory(), out);
+    frit_copy_strided(threads, dense, data, type, strides);
+    if (!device->gpu)
+        return NULL;
+    frit_status status = frit_buffer_fill(*out, dense);
+    free(dense);
+    return frit_buffer_keep_if(status, out);
+}
+
 static frit_status copy_from_host(pjrt_from_host_args *args, frit_device *device, frit_type type,
                                   const int64_t *strides) {
-    FRIT_TRY(frit_buffer_create(device, type, &args->buffer));
-    if (strides)
-        frit_copy_strided(device->all->threads, args->buffer->data, args->data, type, strides);
-    else
-        frit_copy_bytes(device->all->threads, args->buffer->data, args->data, frit_type_bytes(type));
     args->done_with_data = frit_event_done();
-    return NULL;
+    return copy_in(device, device->all->threads, type, args->data, strides, &args->buffer);
 }
 
 /* Frit could borrow at any alignment, but borrows only what XLA does. Scripts that refill a NumPy array after passing
@@ -107,7 +122,7 @@ static frit_status from_host(pjrt_from_host_args *args) {
     const pjrt_memory *memory = args->memory;
     FRIT_TRY(choose_memory(args->client, args->device, &memory));
     frit_device *device = memory->device->runtime;
-    bool borrows = args->semantics >= PJRT_MAY_BORROW && (uintptr_t)args->data % FRIT_ALIGNMENT == 0 &&
+    bool borrows = !device->gpu && args->semantics >= PJRT_MAY_BORROW && (uintptr_t)args->data % FRIT_ALIGNMENT == 0 &&
                    frit_type_bytes(type) > 0 && (!strides || frit_strides_are_dense(type, strides));
     return label(borrows ? borrow_from_host(args, device, type) : copy_from_host(args, device, type, strides),
                  &args->buffer, memory);
@@ -118,8 +133,7 @@ static frit_status copy_view(pjrt_view_args *args, frit_device *device, frit_typ
     frit_dims dense = dense_strides((frit_type){type.dtype, FRIT_VIEW(shape)});
     frit_dims places = frit_dims_inverse(order);
     frit_dims strides = frit_dims_pick(FRIT_VIEW(dense), FRIT_VIEW(places));
-    FRIT_TRY(frit_buffer_create(device, type, &args->buffer));
-    frit_copy_strided(NULL, args->buffer->data, args->data, type, strides.at);
+    FRIT_TRY(copy_in(device, NULL, type, args->data, strides.at, &args->buffer));
     if (args->loan.give_back)
         args->loan.give_back(args->data, args->loan.context);
     return NULL;
@@ -168,10 +182,18 @@ static frit_status to_host(pjrt_to_host_args *args) {
     frit_dims shape = frit_dims_pick(buffer->type.shape, FRIT_VIEW(order));
     frit_dims strides = frit_dims_pick(FRIT_VIEW(dense), FRIT_VIEW(order));
     FRIT_TRY(frit_buffer_pin(buffer));
-    frit_copy_strided(buffer->device->all->threads, args->data, buffer->data,
-                      (frit_type){buffer->type.dtype, FRIT_VIEW(shape)}, strides.at);
+    bool is_dense = frit_ints_is_iota(FRIT_VIEW(order));
+    void *fetched = !is_dense && buffer->device->gpu ? malloc(bytes) : NULL;
+    frit_status status = NULL;
+    if (is_dense || buffer->device->gpu)
+        status =
+            is_dense || fetched ? frit_buffer_fetch(buffer, is_dense ? args->data : fetched) : frit_out_of_memory();
+    if (!is_dense && !status)
+        frit_copy_strided(buffer->device->all->threads, args->data, fetched ? fetched : buffer->data,
+                          (frit_type){buffer->type.dtype, FRIT_VIEW(shape)}, strides.at);
+    free(fetched);
     frit_buffer_unpin(buffer);
-    return NULL;
+    return status;
 }
 
 static frit_status copy_to(pjrt_copy_args *args, const pjrt_memory *memory) {
@@ -237,7 +259,7 @@ static frit_status get_memory(pjrt_pointer_args *args) {
 }
 
 static frit_status is_on_cpu(pjrt_bool_args *args) {
-    args->value = true;
+    args->value = !((const frit_buffer *)args->self)->device->gpu;
     return NULL;
 }
 
@@ -245,9 +267,16 @@ static frit_status is_on_cpu(pjrt_bool_args *args) {
 static frit_status ready_event(pjrt_pointer_args *args) {
     frit_buffer *buffer = args->self;
     frit_event *event = frit_event_done();
-    if (frit_buffer_is_deleted(buffer)) {
-        FRIT_TRY(frit_event_create(buffer->device->all->heap, &event));
-        frit_event_finish(event, frit_buffer_pin(buffer));
+    frit_status failure = atomic_load(&buffer->is_awaited) ? frit_settle_device(buffer->device) : NULL;
+    if (!failure && atomic_load(&buffer->is_awaited)) /* Another thread is settling it. */
+        failure = frit_finish_gpu(buffer->device->gpu);
+    if (!failure && frit_buffer_is_deleted(buffer))
+        failure = frit_buffer_pin(buffer);
+    if (failure) {
+        frit_status unmade = frit_event_create(buffer->device->all->heap, &event);
+        frit_status_free(unmade ? failure : NULL);
+        FRIT_TRY(unmade);
+        frit_event_finish(event, failure);
     }
     args->value = event;
     return NULL;
@@ -264,6 +293,8 @@ static frit_status unpin(pjrt_object_args *args) {
 
 static frit_status address(pjrt_pointer_args *args) {
     frit_buffer *buffer = args->self;
+    if (buffer->device->gpu)
+        return frit_errorf(FRIT_UNIMPLEMENTED, "an array on a GPU does not lend its memory; np.asarray copies it");
     FRIT_TRY(frit_buffer_pin(buffer));
     args->value = buffer->data;
     frit_buffer_unpin(buffer);

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/library/linalg/lapack.h"
 #include "pjrt/plugin.h"
+#include "runtime/pending.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -229,6 +230,7 @@ static pjrt_optional known(size_t value) {
 static frit_status device_memory_stats(pjrt_memory_stats_args *args) {
     FRIT_TRY(frit_pjrt_require_local(args->device));
     const frit_options *options = &((const pjrt_client *)args->device->runtime->all->owner)->options;
+    FRIT_TRY(frit_settle_device(args->device->runtime));
     frit_pool_stats stats = frit_pool_describe(args->device->runtime->pool);
     pjrt_memory_stats_args filled = {args->header,
                                      args->device,

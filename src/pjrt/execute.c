@@ -1,5 +1,6 @@
 /* A program runs on the thread that calls it, and has finished when the call returns. Handing it to another thread
- * would cost more than a small program takes. Only a program's further devices have other threads. */
+ * would cost more than a small program takes. Only a program's further devices have other threads. A GPU may still be
+ * running it. */
 #include "pjrt/callbacks.h"
 #include "pjrt/executable.h"
 #include "pjrt/plugin.h"
@@ -46,6 +47,7 @@ static frit_status execute(pjrt_execute_args *args) {
         FRIT_TRY(frit_pjrt_require_local(device));
         pjrt_run run;
         frit_launch_request request = request_for(args, 0, device, frit_pjrt_count_execution(), &run);
+        request.may_return_early = true;
         FRIT_TRY(frit_launch(executable->compiled, &request, args->results[0]));
     }
     for (size_t d = 0; d < args->device_count; d++) {

@@ -1,7 +1,9 @@
 #include "pjrt/statistics.h"
 
+#include "passes/place.h"
+
 #define EACH_STATISTIC(X) \
-    X(compiles) X(ops) X(kernels) X(native) X(interpreted) X(library) X(executions) X(compile_nanoseconds)
+    X(compiles) X(ops) X(kernels) X(native) X(interpreted) X(library) X(on_host) X(executions) X(compile_nanoseconds)
 
 static struct {
 #define DECLARE(name) _Atomic int64_t name;
@@ -15,6 +17,7 @@ void frit_pjrt_count_compile(const frit_executable_info *info) {
     totals.native += info->native;
     totals.interpreted += info->interpreted;
     totals.library += info->library;
+    totals.on_host += info->placement ? info->placement->host_ops : 0;
     totals.compile_nanoseconds += (int64_t)(info->compile_seconds * 1e9);
 }
 

@@ -23,7 +23,7 @@ typedef struct frit_planner {
     FRIT_VECTOR(frit_step *) steps;
     int time, walks;
     double runs; /* Of the block that is being planned. */
-    bool makes_strips;
+    frit_plan_style style;
 } frit_planner;
 
 typedef FRIT_VECTOR(frit_step *) frit_step_list;

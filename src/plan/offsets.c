@@ -205,3 +205,11 @@ void frit_assign_offsets(frit_arena *arena, frit_plan *plan) {
         place_by_weight(scratch, plan, buffers, count, goal);
     frit_arena_end(scratch);
 }
+
+int64_t frit_room_at(const frit_plan *plan, frit_ints live_bytes, const frit_step *step, int64_t scratch_limit) {
+    const frit_plan_buffer *workspace = &plan->buffers[step->workspace];
+    int64_t most = 0;
+    for (int time = workspace->first; time <= workspace->last; time++)
+        most = frit_max(most, live_bytes.at[time]);
+    return frit_max(scratch_limit - most, 1);
+}

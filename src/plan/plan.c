@@ -236,7 +236,7 @@ static void plan_loop(walk *w, const frit_unit *unit) {
                               .block_count = 2});
     for (int i = 1; i < buffers.count; i++)
         frit_hold_buffer_since(p, buffers.at[i], start);
-    if (!frit_wrap_small_loop(p, &w->steps, carries, count, start))
+    if (!p->style.is_for_gpu && !frit_wrap_small_loop(p, &w->steps, carries, count, start))
         frit_find_free_trips(p, w->steps.at[w->steps.count - 1], &counting, carries, start);
 }
 
@@ -288,7 +288,7 @@ static frit_block plan_block(frit_planner *p, block_request request, int *first_
     const frit_function *function = request.function;
     frit_units units = frit_find_units(p->arena, p->scratch, function);
     frit_order_units(p->scratch, &units);
-    if (p->makes_strips)
+    if (p->style.makes_strips)
         frit_find_strips(p->scratch, &units);
     walk w = begin_walk(p, &request, &units);
     for (int u = 0, stages; u < units.count; u += stages) {
@@ -340,10 +340,9 @@ const int *frit_choose_aliases(frit_arena *arena, const frit_module *module) {
     return aliases;
 }
 
-frit_plan frit_make_plan(frit_arena *arena, const frit_module *module, bool makes_strips) {
+frit_plan frit_make_plan(frit_arena *arena, const frit_module *module, frit_plan_style style) {
     const frit_function *main = module->main;
-    frit_planner p = {
-        .arena = arena, .scratch = frit_arena_child(arena), .walks = 1, .runs = 1, .makes_strips = makes_strips};
+    frit_planner p = {.arena = arena, .scratch = frit_arena_child(arena), .walks = 1, .runs = 1, .style = style};
     frit_plan plan = {.result_aliases = frit_choose_aliases(arena, module)};
     frit_add_buffer(&p, (frit_plan_buffer){.kind = FRIT_BUFFER_CONSTANT, .data = ""}, 0);
 

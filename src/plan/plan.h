@@ -18,7 +18,7 @@ typedef struct frit_plan_buffer {
     int part_bytes;         /* Of a real element, or half a complex one, of the value that it was made for. */
     int index;              /* Of the parameter or the result. */
     const void *data;       /* Of a constant. */
-    int64_t offset;         /* In the scratch block. */
+    int64_t offset;         /* In the scratch block; or among the constants, on a GPU. */
     int first, last;        /* The times between which it is in use, both included. */
     const frit_node *value; /* The first that it holds. May be NULL. */
 } frit_plan_buffer;
@@ -101,12 +101,19 @@ typedef struct frit_plan {
 
 /* Pairs results with donated parameters of their size: first as the program asks, and then in order. */
 const int *frit_choose_aliases(frit_arena *arena, const frit_module *module);
-/* Needs a module that the passes have been through. Strips mostly save memory, but all their stages' arrays are in use
- * at once. */
-frit_plan frit_make_plan(frit_arena *arena, const frit_module *module, bool makes_strips);
+
+typedef struct frit_plan_style {
+    bool makes_strips; /* They mostly save memory, but all their stages' arrays are in use at once. */
+    bool is_for_gpu;   /* It has no small loops and no free trips. */
+} frit_plan_style;
+
+/* Needs a module that the passes have been through. */
+frit_plan frit_make_plan(frit_arena *arena, const frit_module *module, frit_plan_style style);
 /* The bytes of scratch that are in use at each time, with the workspaces as they are now. */
 frit_ints frit_live_bytes(frit_arena *arena, const frit_plan *plan);
 int64_t frit_peak_live_bytes(frit_arena *arena, const frit_plan *plan);
+/* What a limit leaves for workspaces while the step runs, given those bytes. At least 1. */
+int64_t frit_room_at(const frit_plan *plan, frit_ints live_bytes, const frit_step *step, int64_t scratch_limit);
 /* Lists the buffers of a loop's free trips, and lays out a worker's own, with the workspaces as they are now. */
 void frit_lay_out_trips(frit_arena *arena, const frit_plan *plan, const frit_step *loop);
 /* Sets the offsets and `scratch_bytes`, once the workspaces have their sizes. */

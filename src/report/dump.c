@@ -19,7 +19,7 @@
 
 enum { LONGEST_NAME = 80 };
 
-static void write_file(frit_arena *arena, const frit_dump *dump, const char *name, frit_str bytes) {
+void frit_dump_file(frit_arena *arena, const frit_dump *dump, const char *name, frit_str bytes) {
     frit_new_file *file = frit_begin_file(arena, frit_format(arena, "%s/%s", dump->folder, name));
     frit_write(file, bytes);
     frit_finish_file(file, false);
@@ -51,7 +51,7 @@ frit_dump frit_begin_dump(frit_arena *arena, const char *root, frit_str program)
             frit_fail(FRIT_UNAVAILABLE, "cannot write in the folder %s: %s", root, strerror(errno));
     }
     if (program.size)
-        write_file(arena, &dump, frit_is_bytecode(program) ? "00-source.mlirbc" : "00-source.mlir", program);
+        frit_dump_file(arena, &dump, frit_is_bytecode(program) ? "00-source.mlirbc" : "00-source.mlir", program);
     return dump;
 }
 
@@ -74,7 +74,7 @@ void frit_dump_stage(frit_dump *dump, const char *stage, const frit_module *modu
     frit_print_module(&text, module, true);
     const char *name =
         frit_format(text.arena, "%02d-%s.mlir", dump->stages, as_file_name(text.arena, frit_str_of(stage)));
-    write_file(text.arena, dump, name, frit_text_str(&text));
+    frit_dump_file(text.arena, dump, name, frit_text_str(&text));
     frit_arena_end(text.arena);
 }
 
@@ -102,10 +102,11 @@ static void dump_kernels(frit_arena *arena, const frit_dump *dump, const frit_re
         frit_text_printf(&text, "\n");
         if (kernels[k]->entry) {
             frit_text_printf(&text, "// objdump %s k%d.bin\n", frit_objdump_options(report->options.isa), k);
-            write_file(text.arena, dump, frit_format(arena, "kernels/k%d.bin", k), frit_machine_code_of(kernels[k]));
+            frit_dump_file(text.arena, dump, frit_format(arena, "kernels/k%d.bin", k),
+                           frit_machine_code_of(kernels[k]));
         }
         frit_print_cpu_kernel(&text, report->plan, kernels[k]);
-        write_file(text.arena, dump, frit_format(arena, "kernels/k%d.txt", k), frit_text_str(&text));
+        frit_dump_file(text.arena, dump, frit_format(arena, "kernels/k%d.txt", k), frit_text_str(&text));
         frit_arena_end(text.arena);
     }
 }
@@ -114,11 +115,11 @@ void frit_dump_report(const frit_dump *dump, frit_report *report) {
     frit_arena *arena = report->sources.arena;
     frit_text plan = {.arena = arena}, dot = {.arena = arena}, page = {.arena = arena};
     frit_print_plan(&plan, report->plan);
-    write_file(arena, dump, "plan.txt", frit_text_str(&plan));
+    frit_dump_file(arena, dump, "plan.txt", frit_text_str(&plan));
     frit_print_dot(&dot, report);
-    write_file(arena, dump, "plan.dot", frit_text_str(&dot));
+    frit_dump_file(arena, dump, "plan.dot", frit_text_str(&dot));
     frit_print_page(&page, report);
-    write_file(arena, dump, "report.html", frit_text_str(&page));
+    frit_dump_file(arena, dump, "report.html", frit_text_str(&page));
     dump_kernels(arena, dump, report);
 }
 

@@ -102,11 +102,12 @@ static void print_memory(frit_text *text, const frit_report *report) {
                          frit_limit_source(&report->options));
 }
 
-void frit_print_placement(frit_text *text, const frit_placement *placement) {
+void frit_print_placement(frit_text *text, const frit_division *placement) {
     frit_arena *arena = text->arena;
-    frit_text_printf(text, "%s on %s, in %s; %s on the CPU\n", frit_say_many(arena, placement->device_ops, "op"),
+    frit_text_printf(text, "%s on %s%s%s; %s on the CPU\n", frit_say_many(arena, placement->device_ops, "op"),
                      frit_printable(arena, frit_str_of(placement->device), LONGEST_NAME),
-                     frit_say_many(arena, placement->parts.count, "part"),
+                     placement->parts.count ? ", in " : "",
+                     placement->parts.count ? frit_say_many(arena, placement->parts.count, "part") : "",
                      frit_say_many(arena, placement->host_ops, "op"));
     for (int i = 0; i < placement->refusals.count; i++) {
         const frit_refusal *refusal = &placement->refusals.at[i];
@@ -127,7 +128,7 @@ void frit_print_summary(frit_text *text, frit_report *report, bool in_colour) {
                      frit_say_many(arena, report->ops, "op"),
                      frit_say_many(arena, report->native + report->library + report->interpreted, "kernel"),
                      report->native, report->library, report->interpreted,
-                     frit_say_seconds(arena, report->compile_seconds), frit_isa_name(report->options.isa),
+                     frit_say_seconds(arena, report->compile_seconds), frit_target_name(&report->options),
                      frit_say_many(arena, report->options.threads, "thread"));
     if (timings->runs)
         frit_text_printf(text, "Time    %s, the median of %s, on a machine that reaches %s and %s\n",

@@ -1,6 +1,7 @@
 #include "runtime/buffer.h"
 
 #include "runtime/copy.h"
+#include "runtime/pending.h"
 
 enum { DELETED = 1, OFFERED = 2, ONE_PIN = 4 };
 
@@ -20,7 +21,13 @@ static frit_buffer *new_buffer(frit_device *device, frit_type type, void *data) 
 frit_status frit_buffer_create(frit_device *device, frit_type type, frit_buffer **out) {
     *out = NULL;
     frit_pool_block *block;
-    FRIT_TRY(frit_pool_allocate(device->pool, (size_t)frit_type_bytes(type), FRIT_FOR_ARRAY, &block));
+    frit_status refused = frit_pool_allocate(device->pool, (size_t)frit_type_bytes(type), FRIT_FOR_ARRAY, &block);
+    if (refused && device->gpu) {
+        frit_status_free(refused);
+        FRIT_TRY(frit_settle_device(device));
+        refused = frit_pool_allocate(device->pool, (size_t)frit_type_bytes(type), FRIT_FOR_ARRAY, &block);
+    }
+    FRIT_TRY(refused);
     *out = new_buffer(device, type, frit_block_address(block));
     if (!*out) {
         frit_pool_free(device->pool, block);
@@ -30,9 +37,50 @@ frit_status frit_buffer_create(frit_device *device, frit_type type, frit_buffer 
     return NULL;
 }
 
+frit_status frit_buffer_fill(frit_buffer *buffer, const void *elements) {
+    int64_t bytes = frit_type_bytes(buffer->type);
+    if (buffer->device->gpu)
+        return frit_upload(buffer->device->gpu, FRIT_TRANSFER_QUEUE, buffer->data, elements, bytes);
+    frit_copy_bytes(buffer->device->all->threads, buffer->data, elements, bytes);
+    return NULL;
+}
+
+frit_status frit_buffer_fetch(const frit_buffer *buffer, void *elements) {
+    int64_t bytes = frit_type_bytes(buffer->type);
+    if (buffer->device->gpu)
+        return frit_download(buffer->device->gpu,
+                             atomic_load(&buffer->is_awaited) ? FRIT_COMPUTE_QUEUE : FRIT_TRANSFER_QUEUE, elements,
+                             buffer->data, bytes);
+    frit_copy_bytes(buffer->device->all->threads, elements, buffer->data, bytes);
+    return NULL;
+}
+
+const void *frit_buffer_on_host(frit_arena *arena, const frit_buffer *buffer) {
+    if (!buffer->device->gpu)
+        return buffer->data;
+    void *elements = frit_arena_bytes(arena, (size_t)frit_type_bytes(buffer->type));
+    frit_require(frit_buffer_fetch(buffer, elements));
+    return elements;
+}
+
+frit_status frit_buffer_keep_if(frit_status outcome, frit_buffer **made) {
+    if (outcome) {
+        frit_buffer_destroy(*made);
+        *made = NULL;
+    }
+    return outcome;
+}
+
 frit_status frit_buffer_borrow(frit_device *device, frit_type type, const void *data, frit_loan loan,
                                frit_buffer **out) {
     *out = NULL;
+    if (device->gpu) {
+        FRIT_TRY(frit_buffer_create(device, type, out));
+        FRIT_TRY(frit_buffer_keep_if(frit_buffer_fill(*out, data), out));
+        if (loan.give_back)
+            loan.give_back((void *)data, loan.context);
+        return NULL;
+    }
     FRIT_TRY(frit_pool_borrow(device->pool, (size_t)frit_type_bytes(type)));
     *out = new_buffer(device, type, (void *)data);
     if (!*out) {
@@ -44,6 +92,23 @@ frit_status frit_buffer_borrow(frit_device *device, frit_type type, const void *
     return NULL;
 }
 
+static frit_status transfer(const frit_buffer *source, frit_buffer *copy) {
+    frit_gpu *gpu = source->device->gpu;
+    int64_t bytes = frit_type_bytes(source->type);
+    if (!gpu || !copy->device->gpu)
+        return gpu ? frit_buffer_fetch(source, copy->data) : frit_buffer_fill(copy, source->data);
+    if (gpu == copy->device->gpu) {
+        FRIT_TRY(frit_copy_on_gpu(gpu, copy->data, source->data, bytes));
+        return frit_finish_gpu(gpu);
+    }
+    frit_allocator *heap = source->device->all->heap;
+    void *elements = heap->allocate(heap, (size_t)bytes + 1);
+    frit_status status = elements ? frit_buffer_fetch(source, elements) : frit_out_of_memory();
+    status = status ? status : frit_buffer_fill(copy, elements);
+    heap->release(heap, elements);
+    return status;
+}
+
 frit_status frit_buffer_copy(frit_buffer *source, frit_device *device, frit_buffer **out) {
     if (out)
         *out = NULL;
@@ -52,7 +117,7 @@ frit_status frit_buffer_copy(frit_buffer *source, frit_device *device, frit_buff
     FRIT_TRY(frit_buffer_pin(source));
     frit_status status = frit_buffer_create(device, source->type, out);
     if (*out)
-        frit_copy_bytes(device->all->threads, (*out)->data, source->data, frit_type_bytes(source->type));
+        status = frit_buffer_keep_if(transfer(source, *out), out);
     frit_buffer_unpin(source);
     return status;
 }

@@ -16,12 +16,13 @@ typedef struct frit_loan {
 typedef struct frit_buffer {
     frit_device *device;
     frit_type type;
-    void *data;      /* Valid while it is pinned. */
+    void *data;      /* Valid while it is pinned. On a GPU, it is the card's address. */
     int memory_kind; /* The door's own. It starts as 0. */
 
     frit_pool_block *block;
     bool borrowed;
     frit_loan loan;
+    atomic_bool is_awaited; /* A pending launch writes it. */
     atomic_uint state;      /* The count of pins, and flags. */
     atomic_uint references; /* The creator's, and one for each pin. */
     int64_t shape[];
@@ -29,9 +30,18 @@ typedef struct frit_buffer {
 
 /* The elements are not cleared. */
 frit_status frit_buffer_create(frit_device *device, frit_type type, frit_buffer **out);
-/* Uses dense host memory in place, and never writes to it. The loan is given back only if this succeeds. */
+/* Uses dense host memory in place, and never writes to it; a GPU takes a copy. The loan is given back only if this
+ * succeeds. */
 frit_status frit_buffer_borrow(frit_device *device, frit_type type, const void *data, frit_loan loan,
                                frit_buffer **out);
+
+/* From and to dense memory of the host's. The first is for a new buffer, and the second for one that is pinned. */
+frit_status frit_buffer_fill(frit_buffer *buffer, const void *elements);
+frit_status frit_buffer_fetch(const frit_buffer *buffer, void *elements);
+/* Returns the outcome. If that is an error, it destroys the buffer, and leaves NULL. */
+frit_status frit_buffer_keep_if(frit_status outcome, frit_buffer **made);
+/* The elements where the host can read them: in place, or else copied to the arena. It may raise. */
+const void *frit_buffer_on_host(frit_arena *arena, const frit_buffer *buffer);
 
 frit_status frit_buffer_pin(frit_buffer *buffer);
 void frit_buffer_unpin(frit_buffer *buffer);

@@ -1,6 +1,7 @@
 #include "runtime/device.h"
 
-frit_status frit_devices_create(frit_allocator *heap, const frit_options *options, frit_devices **out) {
+frit_status frit_devices_create(frit_allocator *heap, const frit_options *options, frit_gpu *const *gpus,
+                                frit_devices **out) {
     *out = NULL;
     frit_devices *devices = heap->allocate(heap, sizeof *devices + sizeof(frit_device) * (size_t)options->devices);
     if (!devices)
@@ -8,12 +9,13 @@ frit_status frit_devices_create(frit_allocator *heap, const frit_options *option
     *devices = (frit_devices){.heap = heap,
                               .kind = "cpu",
                               .references = 1,
-                              .memory_limit = options->memory_limit_source ? 0 : options->memory_limit};
+                              .memory_limit = options->memory_limit_source && !gpus ? 0 : options->memory_limit,
+                              .limit_source = options->memory_limit_source};
     frit_status status = frit_threads_create(heap, options->threads, &devices->threads);
     for (; !status && devices->count < options->devices; devices->count++) {
         frit_device *device = &devices->at[devices->count];
-        *device = (frit_device){.all = devices, .id = devices->count};
-        status = frit_pool_create(heap, (size_t)devices->memory_limit, &device->pool);
+        *device = (frit_device){.all = devices, .id = devices->count, .gpu = gpus ? gpus[devices->count] : NULL};
+        status = frit_pool_create(heap, device->gpu, (size_t)devices->memory_limit, &device->pool);
     }
     if (status)
         frit_devices_release(devices);

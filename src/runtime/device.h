@@ -12,21 +12,26 @@ typedef struct frit_device {
     struct frit_devices *all;
     int id; /* Its place in `all`. */
     frit_pool *pool;
+    frit_gpu *gpu;                          /* NULL for the CPU. */
+    _Atomic(struct frit_pending *) pending; /* A launch that the card may still be running. */
 } frit_device;
 
 /* Every buffer holds a reference, and so may outlive the client. */
 typedef struct frit_devices {
     frit_allocator *heap;
     frit_threads *threads;
-    int64_t memory_limit; /* That the user stated for each; or 0. */
-    const char *kind;     /* "cpu", or the name of the back end that programs are offered to. */
-    void *owner;          /* The door's own. */
+    int64_t memory_limit;     /* Of each: what the user stated, or what its card has; or 0. */
+    const char *limit_source; /* NULL if the user stated it. */
+    const char *kind;         /* "cpu", a card's name, or that of the back end that programs are offered to. */
+    void *owner;              /* The door's own. */
     _Atomic int64_t references;
     int count;
     frit_device at[];
 } frit_devices;
 
-frit_status frit_devices_create(frit_allocator *heap, const frit_options *options, frit_devices **out);
+/* `gpus` has a card for each device, or is NULL. */
+frit_status frit_devices_create(frit_allocator *heap, const frit_options *options, frit_gpu *const *gpus,
+                                frit_devices **out);
 void frit_devices_retain(frit_devices *devices);
 void frit_devices_release(frit_devices *devices);
 

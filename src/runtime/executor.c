@@ -52,12 +52,24 @@ static void copy_piece(void *context, int64_t piece, int worker) {
     memcpy(job->to + start, job->from + start, (size_t)frit_min(COPY_PIECE_BYTES, job->bytes - start));
 }
 
-static void copy_buffer(const execution *e, int from, int to) {
+static frit_status copy_buffer(const execution *e, int from, int to) {
     copy_job job = {e->addresses[to], e->addresses[from], e->plan->buffers[to].bytes};
+    if (e->request->gpu)
+        return frit_copy_on_gpu(e->request->gpu, job.to, job.from, job.bytes);
     if (job.bytes <= COPY_PIECE_BYTES)
         memcpy(job.to, job.from, (size_t)job.bytes);
     else
         frit_parallel_for(e->request->threads, frit_ceil_div(job.bytes, COPY_PIECE_BYTES), copy_piece, &job);
+    return NULL;
+}
+
+/* The scalar that steers a loop or a branch. */
+static frit_status read_choice(const execution *e, const frit_step *step, void *choice, size_t bytes) {
+    if (e->request->gpu)
+        return frit_download(e->request->gpu, FRIT_COMPUTE_QUEUE, choice, e->addresses[step->buffers[0]],
+                             (int64_t)bytes);
+    memcpy(choice, e->addresses[step->buffers[0]], bytes);
+    return NULL;
 }
 
 static frit_status run_routine(const execution *e, const frit_step *step) {
@@ -65,7 +77,8 @@ static frit_status run_routine(const execution *e, const frit_step *step) {
         e->arguments[i] = e->addresses[step->buffers[i]];
     int operand_count = step->kind == FRIT_STEP_LIBRARY ? step->node->operand_count : 0;
     frit_call call = {e->arguments,        e->arguments + operand_count, e->addresses[step->workspace],
-                      e->request->threads, e->request->host_context,     e->request->cancel};
+                      e->request->threads, e->request->host_context,     e->request->cancel,
+                      e->request->gpu};
     const frit_routine *routine = &e->routines[step->id];
     frit_status status = routine->run(routine->state, &call);
     return status ? frit_blame(status, frit_ops[step->node->op].name, step->node->location) : NULL;
@@ -83,7 +96,9 @@ static frit_status run_loop(const execution *e, const frit_step *step) {
     bool traded = false;
     for (;; traded = !traded) {
         FRIT_TRY(run_block(e, step->blocks[0]));
-        if (!*(const uint8_t *)e->addresses[step->buffers[0]])
+        uint8_t goes_on;
+        FRIT_TRY(read_choice(e, step, &goes_on, sizeof goes_on));
+        if (!goes_on)
             break;
         FRIT_TRY(run_block(e, step->blocks[1]));
         trade_places(e, step);
@@ -93,7 +108,7 @@ static frit_status run_loop(const execution *e, const frit_step *step) {
     if (traded) {
         trade_places(e, step);
         for (int i = 1; i < step->buffer_count; i += 2)
-            copy_buffer(e, step->buffers[i + 1], step->buffers[i]);
+            FRIT_TRY(copy_buffer(e, step->buffers[i + 1], step->buffers[i]));
     }
     return NULL;
 }
@@ -153,7 +168,8 @@ static frit_status share_trips(const execution *e, const frit_step *step) {
 }
 
 static frit_status run_case(const execution *e, const frit_step *step) {
-    int32_t index = *(const int32_t *)e->addresses[step->buffers[0]];
+    int32_t index;
+    FRIT_TRY(read_choice(e, step, &index, sizeof index));
     return run_block(e, step->blocks[index >= 0 && index < step->block_count ? index : step->block_count - 1]);
 }
 
@@ -164,7 +180,7 @@ static frit_status run_block(const execution *e, frit_block block) {
         case FRIT_STEP_FUSION:
         case FRIT_STEP_SMALL_LOOP:
         case FRIT_STEP_LIBRARY: FRIT_TRY(run_routine(e, step)); break;
-        case FRIT_STEP_COPY: copy_buffer(e, step->buffers[0], step->buffers[1]); break;
+        case FRIT_STEP_COPY: FRIT_TRY(copy_buffer(e, step->buffers[0], step->buffers[1])); break;
         case FRIT_STEP_WHILE:
             FRIT_TRY((step->free_trips && step->free_trips->workers > 1 ? share_trips : run_loop)(e, step));
             break;
@@ -178,13 +194,13 @@ static void *address_of(const frit_plan_buffer *buffer, const frit_run_request *
     switch (buffer->kind) {
     case FRIT_BUFFER_PARAMETER: return request->parameters[buffer->index];
     case FRIT_BUFFER_RESULT: return request->results[buffer->index];
-    case FRIT_BUFFER_CONSTANT: return (void *)buffer->data;
+    case FRIT_BUFFER_CONSTANT: return (void *)(request->gpu ? request->constants + buffer->offset : buffer->data);
     default: return (char *)request->scratch + buffer->offset;
     }
 }
 
 frit_status frit_run_plan(const frit_plan *plan, const frit_routine *routines, const frit_run_request *request) {
-    void **addresses = (void **)((char *)request->scratch + plan->scratch_bytes);
+    void **addresses = (void **)(request->gpu ? request->tables : (char *)request->scratch + plan->scratch_bytes);
     for (int i = 0; i < plan->buffer_count; i++)
         addresses[i] = address_of(&plan->buffers[i], request);
     return run_block(&(execution){plan, routines, request, addresses, addresses + plan->buffer_count}, plan->main);

@@ -14,6 +14,10 @@ typedef struct frit_run_request {
     frit_threads *threads; /* May be NULL. */
     void *host_context;
     const atomic_bool *cancel; /* May be NULL. Loops poll it. */
+    /* If not NULL, the addresses above are this card's, and the run may return before the card has done it. */
+    frit_gpu *gpu;
+    const char *constants; /* On the card, at their offsets. */
+    void *tables;          /* In the host's memory, for what the executor would keep after the plan's scratch. */
 } frit_run_request;
 
 /* The plan's scratch, and the executor's own tables after it. */

@@ -39,11 +39,21 @@ struct frit_pool_block {
 struct frit_pool {
     frit_lock lock;
     frit_allocator *heap;
+    frit_gpu *gpu; /* NULL for the host's memory. */
     size_t limit;
     frit_pool_block *free_blocks[SHELF_COUNT];
     frit_pool_block *spare_records;
     frit_pool_stats stats;
 };
+
+static void mark_for_sanitizer(const frit_pool *pool, const char *address, size_t bytes, bool may_be_used) {
+    (void)address;
+    (void)bytes;
+    if (!pool->gpu && may_be_used)
+        ASAN_UNPOISON_MEMORY_REGION(address, bytes);
+    else if (!pool->gpu)
+        ASAN_POISON_MEMORY_REGION(address, bytes);
+}
 
 static bool precedes(const frit_pool_block *a, const frit_pool_block *b) {
     return a->bytes != b->bytes ? a->bytes < b->bytes : (uintptr_t)a->address < (uintptr_t)b->address;
@@ -136,8 +146,11 @@ static void unmap_free_regions(frit_pool *pool, shelf from) {
         if (block->before || block->after)
             continue;
         remove_free(pool, block);
-        ASAN_UNPOISON_MEMORY_REGION(block->address, block->bytes);
-        munmap(block->address, block->bytes);
+        mark_for_sanitizer(pool, block->address, block->bytes, true);
+        if (pool->gpu)
+            pool->gpu->driver->unmap(pool->gpu, block->address, block->bytes);
+        else
+            munmap(block->address, block->bytes);
         pool->stats.mapped_bytes -= block->bytes;
         pool->stats.kept_bytes -= block->warm;
         spare_record(pool, block);
@@ -166,7 +179,7 @@ static void keep_within_limit(frit_pool *pool) {
     if (!pool->limit || pool->stats.bytes_in_use + pool->stats.kept_bytes <= pool->limit + HUGE_PAGE)
         return;
     unmap_all_free_regions(pool);
-    for (shelf from = 0; from < SHELF_COUNT; from++)
+    for (shelf from = 0; from < SHELF_COUNT && !pool->gpu; from++)
         return_pages(pool, pool->free_blocks[from]);
 }
 
@@ -187,6 +200,10 @@ static char *map_huge_pages(size_t bytes) {
     return mapping + lead;
 }
 
+static char *map(const frit_pool *pool, size_t bytes) {
+    return pool->gpu ? pool->gpu->driver->map(pool->gpu, bytes) : map_huge_pages(bytes);
+}
+
 static size_t larger_of(size_t a, size_t b) {
     return a > b ? a : b;
 }
@@ -196,10 +213,10 @@ static size_t larger_of(size_t a, size_t b) {
 static frit_pool_block *map_region(frit_pool *pool, shelf on, size_t least) {
     size_t bytes = larger_of((size_t)frit_round_up((int64_t)least, HUGE_PAGE), SMALLEST_REGION);
     unmap_free_regions(pool, on);
-    char *address = map_huge_pages(bytes);
+    char *address = map(pool, bytes);
     if (!address) {
         unmap_all_free_regions(pool);
-        address = map_huge_pages(bytes);
+        address = map(pool, bytes);
     }
     if (!address)
         return NULL;
@@ -242,7 +259,7 @@ static frit_pool_block *take_block(frit_pool *pool, shelf from, size_t used) {
     if (block->bytes > bytes)
         free_remainder(pool, block, bytes);
     block->used = used;
-    ASAN_UNPOISON_MEMORY_REGION(block->address, used);
+    mark_for_sanitizer(pool, block->address, used, true);
     frit_pool_stats *stats = &pool->stats;
     stats->allocations++;
     count_use(pool, used);
@@ -318,7 +335,7 @@ void frit_pool_free(frit_pool *pool, frit_pool_block *block) {
         return;
     frit_lock_acquire(&pool->lock);
     assert(block->used);
-    ASAN_POISON_MEMORY_REGION(block->address, block->bytes);
+    mark_for_sanitizer(pool, block->address, block->bytes, false);
     pool->stats.bytes_in_use -= block->used;
     block->used = 0;
     block->warm = block->bytes;
@@ -351,11 +368,11 @@ frit_pool_stats frit_pool_describe(frit_pool *pool) {
     return stats;
 }
 
-frit_status frit_pool_create(frit_allocator *heap, size_t limit, frit_pool **out) {
+frit_status frit_pool_create(frit_allocator *heap, frit_gpu *gpu, size_t limit, frit_pool **out) {
     *out = heap->allocate(heap, sizeof **out);
     if (!*out)
         return frit_out_of_memory();
-    **out = (frit_pool){.heap = heap, .limit = limit};
+    **out = (frit_pool){.heap = heap, .gpu = gpu, .limit = limit};
     frit_lock_begin(&(*out)->lock, NULL, NULL);
     return NULL;
 }

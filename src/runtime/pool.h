@@ -3,8 +3,7 @@
 #ifndef FRIT_RUNTIME_POOL_H
 #define FRIT_RUNTIME_POOL_H
 
-#include "base/allocator.h"
-#include "base/status.h"
+#include "runtime/gpu.h"
 
 typedef struct frit_pool frit_pool;
 typedef struct frit_pool_block frit_pool_block;
@@ -20,8 +19,8 @@ typedef struct frit_pool_stats {
 } frit_pool_stats;
 
 /* With a limit that is not 0, the pool refuses to have more in use, and returns free pages sooner than have more
- * resident. */
-frit_status frit_pool_create(frit_allocator *heap, size_t limit, frit_pool **out);
+ * resident. `gpu` is NULL for the host's memory. */
+frit_status frit_pool_create(frit_allocator *heap, frit_gpu *gpu, size_t limit, frit_pool **out);
 /* Every block must have been freed. */
 void frit_pool_destroy(frit_pool *pool);
 

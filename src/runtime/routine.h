@@ -3,6 +3,7 @@
 #define FRIT_RUNTIME_ROUTINE_H
 
 #include "ir/graph.h"
+#include "runtime/gpu.h"
 #include "runtime/threads.h"
 
 #include <stdatomic.h>
@@ -16,6 +17,7 @@ typedef struct frit_call {
     frit_threads *threads;
     void *host_context;        /* What the caller of the executable gave, for custom calls. */
     const atomic_bool *cancel; /* May be NULL. */
+    frit_gpu *gpu;             /* If not NULL, all the addresses are this card's. */
 } frit_call;
 
 static inline frit_status frit_check_cancel(const atomic_bool *cancel) {

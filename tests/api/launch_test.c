@@ -46,7 +46,7 @@ static fixture *begin_fixture(frit_arena *arena) {
     frit_compile_request request = {.program = frit_str_of(program), .options = options};
     frit_require(frit_compile(arena->heap, &request, &f->executable));
     frit_arena_defer(arena, end_fixture, f);
-    frit_require(frit_devices_create(&f->heap.base, &options, &f->devices));
+    frit_require(frit_devices_create(&f->heap.base, &options, NULL, &f->devices));
     return f;
 }
 

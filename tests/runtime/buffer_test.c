@@ -10,7 +10,7 @@ static void release_devices(void *devices) {
 
 static frit_device *make_devices(frit_arena *arena) {
     frit_devices *devices;
-    frit_require(frit_devices_create(arena->heap, &(frit_options){.threads = 1, .devices = 2}, &devices));
+    frit_require(frit_devices_create(arena->heap, &(frit_options){.threads = 1, .devices = 2}, NULL, &devices));
     frit_arena_defer(arena, release_devices, devices);
     return devices->at;
 }

@@ -15,7 +15,7 @@ static void destroy_pool(void *pool) {
 
 static frit_pool *make_limited_pool(frit_arena *arena, size_t limit) {
     frit_pool *pool;
-    frit_require(frit_pool_create(arena->heap, limit, &pool));
+    frit_require(frit_pool_create(arena->heap, NULL, limit, &pool));
     frit_arena_defer(arena, destroy_pool, pool);
     return pool;
 }

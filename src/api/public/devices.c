@@ -1,17 +1,14 @@
 /* Contexts, their devices, and buffers. */
+#include "api/devices.h"
 #include "api/public/handles.h"
-#include "backends/external/library.h"
-#include "runtime/copy.h"
+
+#include <stdlib.h>
 
 typedef struct making {
     frit_arena arena;
     const frit_options *options;
     frit_context *context;
 } making;
-
-static void release_devices(void *devices) {
-    frit_devices_release(devices);
-}
 
 static void make_context(void *state) {
     making *m = state;
@@ -20,9 +17,7 @@ static void make_context(void *state) {
         m->context->options = *m->options;
     else
         frit_require(frit_options_from_environment(&m->context->options));
-    frit_require(frit_devices_create(m->arena.heap, &m->context->options, &m->context->devices));
-    frit_arena_defer(&m->arena, release_devices, m->context->devices);
-    m->context->devices->kind = frit_open_device_kind(&m->arena, &m->context->options);
+    m->context->devices = frit_open_devices(&m->arena, &m->context->options);
 }
 
 frit_status frit_context_create(const frit_options *options, frit_context **out) {
@@ -80,12 +75,10 @@ frit_status frit_buffer_from_host(frit_device *device, frit_type type, const voi
     FRIT_DEMAND_OUT(out);
     FRIT_TRY(check_array(__func__, device, type));
     FRIT_TRY(frit_buffer_create(device, type, out));
-    int64_t bytes = frit_type_bytes(type);
-    if (elements)
-        frit_copy_bytes(device->all->threads, (*out)->data, elements, bytes);
-    else if (bytes)
-        memset((*out)->data, 0, (size_t)bytes);
-    return NULL;
+    void *zeros = elements ? NULL : calloc((size_t)frit_type_bytes(type) + 1, 1);
+    frit_status status = elements || zeros ? frit_buffer_fill(*out, elements ? elements : zeros) : frit_out_of_memory();
+    free(zeros);
+    return frit_buffer_keep_if(status, out);
 }
 
 frit_status frit_buffer_wrap(frit_device *device, frit_type type, const void *elements,
@@ -114,11 +107,11 @@ frit_status frit_buffer_read(frit_buffer *buffer, void *elements, size_t bytes) 
         return frit_errorf(FRIT_INVALID_ARGUMENT, "%s: the buffer has %lld bytes, but there is room for %zu", __func__,
                            (long long)frit_type_bytes(buffer->type), bytes);
     FRIT_TRY(frit_buffer_pin(buffer));
-    frit_copy_bytes(buffer->device->all->threads, elements, buffer->data, (int64_t)bytes);
+    frit_status status = frit_buffer_fetch(buffer, elements);
     frit_buffer_unpin(buffer);
-    return NULL;
+    return status;
 }
 
 const void *frit_buffer_data(const frit_buffer *buffer) {
-    return !buffer || frit_buffer_is_deleted(buffer) ? NULL : buffer->data;
+    return !buffer || buffer->device->gpu || frit_buffer_is_deleted(buffer) ? NULL : buffer->data;
 }

@@ -76,7 +76,7 @@ static frit_routine prepare_custom_call(const frit_kernel_set *set, const frit_n
     return routine;
 }
 
-static frit_routine prepare_library_call(frit_kernel_set *set, const frit_node *node, frit_call_resolver resolver) {
+frit_routine frit_prepare_library_call(frit_kernel_set *set, const frit_node *node, frit_call_resolver resolver) {
     switch (node->op) {
     case FRIT_OP_DOT: return frit_prepare_dot(set->arena, set->target, node);
     case FRIT_OP_CONVOLUTION: return frit_prepare_convolution(set->arena, set->target, node);
@@ -89,13 +89,8 @@ static frit_routine prepare_library_call(frit_kernel_set *set, const frit_node *
     }
 }
 
-/* What the limit leaves for workspaces while the step runs. */
 static int64_t room_at(const compiler *c, const frit_step *step) {
-    const frit_plan_buffer *workspace = &c->plan->buffers[step->workspace];
-    int64_t most = 0;
-    for (int time = workspace->first; time <= workspace->last; time++)
-        most = frit_max(most, c->live_bytes.at[time]);
-    return frit_max(c->scratch_limit - most, 1);
+    return frit_room_at(c->plan, c->live_bytes, step, c->scratch_limit);
 }
 
 static void retarget(compiler *c, int threads, int64_t workspace_limit) {
@@ -144,7 +139,7 @@ static void compile_block(compiler *c, frit_block block, int sharers) {
             c->program.generated++;
         } else if (step->kind == FRIT_STEP_LIBRARY) {
             retarget(c, c->set.target->threads, frit_max(room_at(c, step) / (sharers > 1 ? 2 * sharers : 1), 1));
-            *routine = prepare_library_call(&c->set, step->node, c->resolver);
+            *routine = frit_prepare_library_call(&c->set, step->node, c->resolver);
             c->program.library++;
         } else if (!compile_shared_trips(c, step)) {
             for (int b = 0; b < step->block_count; b++)

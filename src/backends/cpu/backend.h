@@ -2,7 +2,7 @@
 #ifndef FRIT_BACKENDS_CPU_BACKEND_H
 #define FRIT_BACKENDS_CPU_BACKEND_H
 
-#include "backends/cpu/library/library.h"
+#include "backends/cpu/kernels.h"
 #include "plan/plan.h"
 
 typedef struct frit_cpu_program {
@@ -12,6 +12,8 @@ typedef struct frit_cpu_program {
     const struct frit_kernel_use *kernel_uses;
 } frit_cpu_program;
 
+/* For an op with the trait LIBRARY. */
+frit_routine frit_prepare_library_call(frit_kernel_set *set, const frit_node *node, frit_call_resolver resolver);
 /* Also sets the size of each step's workspace in the plan, so that the scratch stays within the limit if it can. */
 frit_cpu_program frit_compile_for_cpu(frit_arena *arena, frit_plan *plan, frit_cpu_target target,
                                       frit_call_resolver resolver, int64_t scratch_limit);

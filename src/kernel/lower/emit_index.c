@@ -27,6 +27,9 @@ static frit_value emit_quotient(frit_emitter *e, const frit_atom *atom) {
         dividend = frit_emit_convert(
             e, dividend, vector_type_for(0, frit_max(atom->operand->max + lift * atom->divisor, atom->divisor)));
     dividend = with_constant(e, FRIT_K_ADD, dividend, lift * atom->divisor);
+    /* A GPU's compiler divides much faster if it can see that 32 bits are enough. */
+    if (e->lanes == 1 && atom->operand->max + lift * atom->divisor <= INT32_MAX)
+        dividend = with_constant(e, FRIT_K_AND, dividend, INT32_MAX);
     frit_value quotient = atom->varying ? divide_lanes(e, dividend, atom->divisor)
                                         : frit_emit_with(e, FRIT_K_QUOTIENT, dividend, atom->divisor);
     return with_constant(e, FRIT_K_SUB, quotient, lift);

@@ -285,7 +285,9 @@ static void emit_piece(nest_emitter *n, int level, points ps, piece part) {
     bool in_grid = level < n->schedule->grid_rank;
     frit_value begin = frit_emit_bits(e, FRIT_T_INDEX, part.first_trip),
                end = frit_emit_bits(e, FRIT_T_INDEX, part.first_trip + part.trips);
-    if (in_grid) {
+    if (in_grid && l->places) {
+        begin = l->places[level];
+    } else if (in_grid) {
         const frit_value *bounds = l->bounds + 2 * (ptrdiff_t)level;
         begin = frit_emit2(e, FRIT_K_MAX, bounds[0], begin);
         end = frit_emit2(e, FRIT_K_MIN, bounds[1], end);
@@ -294,9 +296,10 @@ static void emit_piece(nest_emitter *n, int level, points ps, piece part) {
                       .min = part.first_trip,
                       .max = part.first_trip + part.trips - 1,
                       .loops = UINT64_C(1) << level};
-    if (part.trips > 1)
-        trip.value = frit_emit_loop(e, begin, end);
-    else if (in_grid)
+    /* Work-groups that share a reduction are never past the last, and their barriers are better under no test. */
+    bool loops = part.trips > 1 && !(in_grid && l->places), tests = !loops && in_grid && !(l->places && n->has_lanes);
+    trip.value = loops ? frit_emit_loop(e, begin, end) : in_grid && l->places ? begin : 0;
+    if (tests)
         frit_emit_if(e, frit_emit2(e, FRIT_K_LT, begin, end));
     const frit_index *start =
         frit_index_affine(l->x, frit_index_leaf(l->x, trip), part.span, part.start - part.span * part.first_trip);
@@ -309,7 +312,7 @@ static void emit_piece(nest_emitter *n, int level, points ps, piece part) {
         emit_terms(n, ps);
     else
         emit_level(n, level + 1, ps);
-    if (part.trips > 1 || in_grid)
+    if (loops || tests)
         frit_emit_end(e);
 }
 

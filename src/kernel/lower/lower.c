@@ -46,8 +46,7 @@ frit_lowering frit_begin_lowering(frit_emitter *e, const frit_function *function
     return l;
 }
 
-/* For a kernel that is this one function. */
-static frit_lowering begin_kernel(frit_arena *arena, const frit_function *function, int lanes, bool strict) {
+frit_lowering frit_begin_kernel(frit_arena *arena, const frit_function *function, int lanes, bool strict) {
     frit_emitter *e = FRIT_NEW(arena, frit_emitter);
     *e = frit_emitter_begin(arena, lanes, strict);
     int count = function->parameter_count + function->result_count;
@@ -65,10 +64,9 @@ static frit_lowering begin_kernel(frit_arena *arena, const frit_function *functi
     return l;
 }
 
-static frit_survey survey_nest(frit_arena *arena, const frit_domain *domain, const frit_schedule *schedule,
-                               bool strict) {
+frit_survey frit_survey_nest(frit_arena *arena, const frit_domain *domain, const frit_schedule *schedule, bool strict) {
     frit_survey survey = {0};
-    frit_lowering l = begin_kernel(arena, domain->nest, schedule->lanes, strict);
+    frit_lowering l = frit_begin_kernel(arena, domain->nest, schedule->lanes, strict);
     l.survey = &survey;
     frit_emit_nest(&l, domain, schedule, NULL);
     for (frit_value value = 1; value < l.e->emitted.count; value++) {
@@ -84,9 +82,9 @@ static frit_survey survey_nest(frit_arena *arena, const frit_domain *domain, con
 frit_schedule frit_schedule_nest(frit_arena *arena, const frit_domain *domain, int64_t strips,
                                  frit_lowering_options options) {
     frit_schedule schedule = frit_plain_schedule(domain, strips);
-    frit_survey survey = survey_nest(arena, domain, &schedule, options.strict);
+    frit_survey survey = frit_survey_nest(arena, domain, &schedule, options.strict);
     for (int round = 1; round < MAX_SURVEYS && frit_split_loops(&schedule, &survey, strips); round++)
-        survey = survey_nest(arena, domain, &schedule, options.strict);
+        survey = frit_survey_nest(arena, domain, &schedule, options.strict);
     frit_choose_schedule(arena, &schedule, domain, &survey, strips, options.lanes);
     return schedule;
 }
@@ -97,7 +95,7 @@ frit_lowered_nest frit_lower_nest(frit_arena *arena, const frit_function *nest, 
     frit_domain domain = frit_find_domain(scratch, nest);
     frit_schedule schedule = frit_schedule_nest(scratch, &domain, strips, options);
     frit_lowered_nest lowered = {.grid_rank = schedule.grid_rank, .cycles = schedule.cycles};
-    frit_lowering l = begin_kernel(scratch, nest, schedule.lanes, options.strict);
+    frit_lowering l = frit_begin_kernel(scratch, nest, schedule.lanes, options.strict);
     frit_emit_nest(&l, &domain, &schedule, lowered.grid);
     lowered.kernel = frit_emitter_end(l.e, arena);
     frit_arena_end(scratch);
@@ -106,7 +104,7 @@ frit_lowered_nest frit_lower_nest(frit_arena *arena, const frit_function *nest, 
 
 frit_kernel frit_lower_region(frit_arena *arena, const frit_function *region, frit_lowering_options options) {
     frit_arena *scratch = frit_arena_child(arena);
-    frit_lowering l = begin_kernel(scratch, region, FRIT_MIN_LANES, options.strict);
+    frit_lowering l = frit_begin_kernel(scratch, region, FRIT_MIN_LANES, options.strict);
     const frit_index *first = frit_index_constant(l.x, 0);
     frit_element *elements = FRIT_ARRAY(scratch, frit_element, region->parameter_count + region->result_count);
     for (int i = 0; i < region->parameter_count; i++)

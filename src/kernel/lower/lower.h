@@ -24,6 +24,16 @@ typedef struct frit_lowered_nest {
 /* With more than one strip, the grid is the strips. */
 frit_lowered_nest frit_lower_nest(frit_arena *arena, const frit_function *nest, int64_t strips,
                                   frit_lowering_options options);
+
+/* The kernel's arguments are the addresses of the nest's parameters, those of its results, and then a number: with one
+ * lane that of the work-item, and with more that of the work-group. It may be past the last item. */
+typedef struct frit_gpu_nest {
+    frit_kernel kernel;
+    int64_t groups;
+    int group_size;
+} frit_gpu_nest;
+
+frit_gpu_nest frit_lower_nest_for_gpu(frit_arena *arena, const frit_function *nest, int largest_group, bool strict);
 /* For a step that is a small loop. The arguments are the addresses of the step's buffers, and then that of a byte that
  * ends the loop when it is set. */
 frit_kernel frit_lower_small_loop(frit_arena *arena, const frit_plan *plan, const frit_step *step,

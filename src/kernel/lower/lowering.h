@@ -82,6 +82,7 @@ typedef struct frit_lowering {
     frit_survey *survey;       /* NULL in the last lowering. */
     frit_array *const *arrays; /* The nest's parameters, and then its results. */
     const frit_value *bounds;  /* Of the grid. */
+    const frit_value *places;  /* Or else, on a GPU, the one trip of each of its loops, which may be past the last. */
     int active;                /* How many lanes are in use. */
     /* In a loop that transposes: its counter, and which of its copies this is. */
     const frit_atom *block_counter;
@@ -96,6 +97,9 @@ typedef struct frit_lowering {
 
 /* lower.c */
 frit_domain frit_find_domain(frit_arena *arena, const frit_function *nest);
+/* For a kernel that is this one function. */
+frit_lowering frit_begin_kernel(frit_arena *arena, const frit_function *function, int lanes, bool strict);
+frit_survey frit_survey_nest(frit_arena *arena, const frit_domain *domain, const frit_schedule *schedule, bool strict);
 /* Surveys the nest, and chooses its schedule. */
 frit_schedule frit_schedule_nest(frit_arena *arena, const frit_domain *domain, int64_t strips,
                                  frit_lowering_options options);
@@ -140,6 +144,8 @@ void frit_emit_nest(frit_lowering *l, const frit_domain *domain, const frit_sche
 /* schedule.c */
 /* Plain loops over the domain's dimensions, inside one over the strips. */
 frit_schedule frit_plain_schedule(const frit_domain *domain, int64_t strips);
+/* How far the index moves for each trip of the surveyed loop that has this bit. */
+int64_t frit_factor_of(const frit_index *index, uint64_t bit);
 /* Splits loops where that would spare the survey's indices a division. False if there is nowhere. */
 bool frit_split_loops(frit_schedule *schedule, const frit_survey *survey, int64_t strips);
 void frit_choose_schedule(frit_arena *arena, frit_schedule *schedule, const frit_domain *domain,

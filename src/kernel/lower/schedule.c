@@ -114,7 +114,7 @@ bool frit_split_loops(frit_schedule *schedule, const frit_survey *survey, int64_
     return split;
 }
 
-static int64_t factor_of(const frit_index *index, uint64_t bit) {
+int64_t frit_factor_of(const frit_index *index, uint64_t bit) {
     for (int i = 0; i < index->count; i++)
         if (index->terms[i].atom->kind == FRIT_ATOM_COUNTER && index->terms[i].atom->loops == bit)
             return index->terms[i].factor;
@@ -138,7 +138,7 @@ static int by_value(const void *a, const void *b) {
 
 /* Notes where along the loop the test starts or stops being always true, and always false. */
 static void note_cuts(frit_arena *arena, loop_facts *facts, int64_t extent, const frit_index *test) {
-    int64_t factor = factor_of(test, facts->bit), least = test->constant, most = test->constant;
+    int64_t factor = frit_factor_of(test, facts->bit), least = test->constant, most = test->constant;
     for (const frit_term *term = test->terms; term < test->terms + test->count; term++) {
         if (term->atom->kind == FRIT_ATOM_COUNTER && term->atom->loops == facts->bit)
             continue;
@@ -182,7 +182,8 @@ static bool move_as_one(const scheduler *s, int level) {
         return false;
     for (int r = 0; r < s->survey->records.count; r++) {
         const frit_index *index = s->survey->records.at[r].index;
-        if (factor_of(index, outer->bit) != factor_of(index, inner->bit) * s->schedule->loops[level + 1].extent)
+        if (frit_factor_of(index, outer->bit) !=
+            frit_factor_of(index, inner->bit) * s->schedule->loops[level + 1].extent)
             return false;
     }
     return true;
@@ -210,13 +211,13 @@ static bool can_take_lanes(const scheduler *s, int level) {
     /* The lanes of a scatter stay within one window, so that no two write the same element. */
     for (int r = 0; r < s->survey->records.count; r++)
         if (s->survey->records.at[r].kind == FRIT_RECORD_STORE &&
-            !factor_of(s->survey->records.at[r].index, s->facts[level].bit))
+            !frit_factor_of(s->survey->records.at[r].index, s->facts[level].bit))
             return false;
     return s->facts[level].bit > s->survey->ordered_loops;
 }
 
 static double access_cost(frit_access_record record, uint64_t bit, double active) {
-    int64_t stride = factor_of(record.index, bit);
+    int64_t stride = frit_factor_of(record.index, bit);
     if (loops_through(record.index, true, true) & bit)
         return 2 * ACCESS_COST + active * LANE_ACCESS_COST;
     if (stride == 0 || stride == 1 || record.kind > FRIT_RECORD_STORE)
@@ -307,9 +308,9 @@ static bool gains_from_jamming(const scheduler *s, int level, int vector_level) 
     for (int r = 0; r < s->survey->records.count; r++) {
         const frit_index *index = s->survey->records.at[r].index;
         int64_t lane_stride =
-            s->survey->records.at[r].kind == FRIT_RECORD_LOAD ? factor_of(index, s->facts[vector_level].bit) : 0;
+            s->survey->records.at[r].kind == FRIT_RECORD_LOAD ? frit_factor_of(index, s->facts[vector_level].bit) : 0;
         if (s->domain->reductions.count ? lane_stride && index->loops & last_bit && !(index->loops & bit)
-                                        : lane_stride >= s->schedule->lanes && factor_of(index, bit) == 1)
+                                        : lane_stride >= s->schedule->lanes && frit_factor_of(index, bit) == 1)
             return true;
     }
     return false;

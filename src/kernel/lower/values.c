@@ -78,8 +78,10 @@ static frit_element constant_element(frit_lowering *l, const frit_node *node, fr
     if (!position.flat->count)
         return frit_constant_element(l->e, node->type.dtype,
                                      data + position.flat->constant * frit_dtypes[node->type.dtype].bytes);
-    frit_value table =
-        frit_emit(l->e, (frit_instruction){.op = FRIT_K_TABLE, .type = FRIT_T_INDEX, .immediate = (intptr_t)data});
+    frit_value table = frit_emit(l->e, (frit_instruction){.op = FRIT_K_TABLE,
+                                                          .type = FRIT_T_INDEX,
+                                                          .immediate = (intptr_t)data,
+                                                          .access.stride = frit_type_bytes(node->type)});
     return frit_load_element(l, &(frit_array){.address = table}, node->type.dtype, position.flat, false);
 }
 

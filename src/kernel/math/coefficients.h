@@ -35,5 +35,6 @@ extern const frit_long_constant frit_ln2, frit_half_pi, frit_two_thirds;
 
 /* The bits of 2/pi, highest first, from 64 places before the point. */
 extern const uint32_t frit_two_over_pi_words[];
+extern const size_t frit_two_over_pi_bytes;
 
 #endif

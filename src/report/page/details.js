@@ -96,7 +96,7 @@ const aboutLine = line => [
 
 const aboutPlacement = ({ device, device_ops: taken, cpu_ops: left, parts, refusals }) => [
   html("h3", {}, "What runs where"),
-  note(`${sayMany(taken, "op")} on ${device}, in ${sayMany(parts, "part")}; ${sayMany(left, "op")} on the CPU.`),
+  note(`${sayMany(taken, "op")} on ${device}`, parts > 0 && `, in ${sayMany(parts, "part")}`, `; ${sayMany(left, "op")} on the CPU.`),
   list("Why on the CPU", refusals, ({ op, count, place, reason }) =>
     [html("span", { class: "aside" }, place), `${count} `, html("code", {}, op), `: ${reason}`]),
 ];

@@ -1,0 +1,11 @@
+/* Opens the devices that the options name, for every door. */
+#ifndef FRIT_API_DEVICES_H
+#define FRIT_API_DEVICES_H
+
+#include "runtime/device.h"
+
+/* The arena holds a reference to them. For GPUs, the options get the cards that were found, and their memory as the
+ * limit unless one is stated. It may raise. */
+frit_devices *frit_open_devices(frit_arena *arena, frit_options *options);
+
+#endif

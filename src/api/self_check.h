@@ -1,0 +1,12 @@
+/* Tries a card against the CPU, on a program that has each kind of kernel. */
+#ifndef FRIT_API_SELF_CHECK_H
+#define FRIT_API_SELF_CHECK_H
+
+#include "runtime/gpu.h"
+
+/* Raises if the card fails, or gives another result. */
+void frit_check_card(frit_arena *arena, const frit_options *options, frit_gpu *gpu);
+/* The same, unless it has passed before in this process. */
+void frit_check_card_once(frit_arena *arena, const frit_options *options, frit_gpu *gpu);
+
+#endif

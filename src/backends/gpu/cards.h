@@ -1,0 +1,29 @@
+/* Finds and opens the cards that the options name. A card that cannot be used harms no other. */
+#ifndef FRIT_BACKENDS_GPU_CARDS_H
+#define FRIT_BACKENDS_GPU_CARDS_H
+
+#include "runtime/gpu.h"
+
+/* What each driver's folder offers. An error gives the cause, and then after "; " the remedy. */
+typedef struct frit_gpu_finder {
+    const char *name;
+    frit_status (*count)(int *count); /* At least 1. */
+    frit_status (*open)(int number, frit_gpu **out);
+} frit_gpu_finder;
+
+extern const frit_gpu_finder frit_opencl_finder, frit_cuda_finder;
+
+frit_status frit_count_cards(frit_gpu_kind kind, int *count);
+/* A card that has opened once is not opened again. One that failed is tried afresh. */
+frit_status frit_open_card(frit_gpu_kind kind, int number, frit_gpu **out);
+
+typedef struct frit_cards {
+    frit_gpu *at[FRIT_MAX_GPUS];
+    int count;
+} frit_cards;
+
+/* Raises if a card that is named cannot be used. If none is named, it takes those that can, and raises if none can;
+ * but each of several MPI ranks on a machine takes one. */
+frit_cards frit_choose_cards(const frit_options *options);
+
+#endif

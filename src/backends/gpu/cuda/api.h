@@ -1,0 +1,139 @@
+/* The parts of NVIDIA's libraries that Frit calls, under the toolkit's own names. A test includes the toolkit's headers
+ * in place of these types, and compares each function and constant. */
+#ifndef FRIT_BACKENDS_GPU_CUDA_API_H
+#define FRIT_BACKENDS_GPU_CUDA_API_H
+
+#include <stddef.h>
+
+// clang-format off
+#define FRIT_CUDA_CONSTANTS(X) \
+    X(CUDA_ERROR_OUT_OF_MEMORY, 2) X(CUDA_ERROR_NO_DEVICE, 100) X(CU_STREAM_NON_BLOCKING, 1) \
+    X(CU_EVENT_BLOCKING_SYNC, 1) X(CU_EVENT_DISABLE_TIMING, 2) \
+    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
+    X(CUBLAS_OP_N, 0) X(CUBLAS_OP_T, 1) \
+    X(CUDNN_DATA_FLOAT, 0) X(CUDNN_DATA_DOUBLE, 1) X(CUDNN_TENSOR_NCHW, 0) X(CUDNN_TENSOR_NHWC, 1) \
+    X(CUDNN_CONVOLUTION, 0) X(CUDNN_CROSS_CORRELATION, 1) X(CUDNN_FMA_MATH, 3) X(CUDNN_DETERMINISTIC, 1) \
+    X(CUDNN_CONVOLUTION_FWD_ALGO_COUNT, 8) \
+    X(ncclSum, 0) X(ncclUint8, 1) X(ncclInt32, 2) X(ncclInt64, 4) X(ncclFloat32, 7) X(ncclFloat64, 8)
+
+#define FRIT_CUDA_FUNCTIONS(X) \
+    X(CUresult, cuInit, (unsigned)) \
+    X(CUresult, cuDriverGetVersion, (int *)) \
+    X(CUresult, cuGetErrorString, (CUresult, const char **)) \
+    X(CUresult, cuDeviceGetCount, (int *)) \
+    X(CUresult, cuDeviceGet, (CUdevice *, int)) \
+    X(CUresult, cuDeviceGetName, (char *, int, CUdevice)) \
+    X(CUresult, cuDeviceGetAttribute, (int *, CUdevice_attribute, CUdevice)) \
+    X(CUresult, cuDevicePrimaryCtxRetain, (CUcontext *, CUdevice)) \
+    X(CUresult, cuDevicePrimaryCtxRelease_v2, (CUdevice)) \
+    X(CUresult, cuCtxPushCurrent_v2, (CUcontext)) \
+    X(CUresult, cuCtxPopCurrent_v2, (CUcontext *)) \
+    X(CUresult, cuMemGetInfo_v2, (size_t *, size_t *)) \
+    X(CUresult, cuMemAlloc_v2, (CUdeviceptr *, size_t)) \
+    X(CUresult, cuMemFree_v2, (CUdeviceptr)) \
+    X(CUresult, cuMemcpyHtoDAsync_v2, (CUdeviceptr, const void *, size_t, CUstream)) \
+    X(CUresult, cuMemcpyDtoHAsync_v2, (void *, CUdeviceptr, size_t, CUstream)) \
+    X(CUresult, cuMemcpyDtoDAsync_v2, (CUdeviceptr, CUdeviceptr, size_t, CUstream)) \
+    X(CUresult, cuStreamCreate, (CUstream *, unsigned)) \
+    X(CUresult, cuStreamSynchronize, (CUstream)) \
+    X(CUresult, cuEventCreate, (CUevent *, unsigned)) \
+    X(CUresult, cuEventRecord, (CUevent, CUstream)) \
+    X(CUresult, cuEventSynchronize, (CUevent)) \
+    X(CUresult, cuEventDestroy_v2, (CUevent)) \
+    X(CUresult, cuModuleLoadData, (CUmodule *, const void *)) \
+    X(CUresult, cuModuleUnload, (CUmodule)) \
+    X(CUresult, cuModuleGetFunction, (CUfunction *, CUmodule, const char *)) \
+    X(CUresult, cuLaunchKernel, (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+                                 CUstream, void **, void **))
+
+#define FRIT_NVRTC_FUNCTIONS(X) \
+    X(nvrtcResult, nvrtcVersion, (int *, int *)) \
+    X(nvrtcResult, nvrtcGetNumSupportedArchs, (int *)) \
+    X(nvrtcResult, nvrtcGetSupportedArchs, (int *)) \
+    X(nvrtcResult, nvrtcCreateProgram, (nvrtcProgram *, const char *, const char *, int, const char *const *, \
+                                        const char *const *)) \
+    X(nvrtcResult, nvrtcCompileProgram, (nvrtcProgram, int, const char *const *)) \
+    X(nvrtcResult, nvrtcGetProgramLogSize, (nvrtcProgram, size_t *)) \
+    X(nvrtcResult, nvrtcGetProgramLog, (nvrtcProgram, char *)) \
+    X(nvrtcResult, nvrtcGetCUBINSize, (nvrtcProgram, size_t *)) \
+    X(nvrtcResult, nvrtcGetCUBIN, (nvrtcProgram, char *)) \
+    X(nvrtcResult, nvrtcDestroyProgram, (nvrtcProgram *))
+
+#define FRIT_GEMM_PARAMETERS(real) \
+    (cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const real *, const real *, int, long long, \
+     const real *, int, long long, const real *, real[], int, long long, int)
+#define FRIT_CUBLAS_FUNCTIONS(X) \
+    X(cublasStatus_t, cublasCreate_v2, (cublasHandle_t *)) \
+    X(cublasStatus_t, cublasSetStream_v2, (cublasHandle_t, CUstream)) \
+    X(cublasStatus_t, cublasSgemmStridedBatched, FRIT_GEMM_PARAMETERS(float)) \
+    X(cublasStatus_t, cublasDgemmStridedBatched, FRIT_GEMM_PARAMETERS(double))
+
+#define FRIT_CUDNN_FUNCTIONS(X) \
+    X(cudnnStatus_t, cudnnCreate, (cudnnHandle_t *)) \
+    X(cudnnStatus_t, cudnnSetStream, (cudnnHandle_t, CUstream)) \
+    X(cudnnStatus_t, cudnnCreateTensorDescriptor, (cudnnTensorDescriptor_t *)) \
+    X(cudnnStatus_t, cudnnDestroyTensorDescriptor, (cudnnTensorDescriptor_t)) \
+    X(cudnnStatus_t, cudnnSetTensor4dDescriptorEx, (cudnnTensorDescriptor_t, cudnnDataType_t, int, int, int, int, int, \
+                                                    int, int, int)) \
+    X(cudnnStatus_t, cudnnCreateFilterDescriptor, (cudnnFilterDescriptor_t *)) \
+    X(cudnnStatus_t, cudnnDestroyFilterDescriptor, (cudnnFilterDescriptor_t)) \
+    X(cudnnStatus_t, cudnnSetFilter4dDescriptor, (cudnnFilterDescriptor_t, cudnnDataType_t, cudnnTensorFormat_t, int, \
+                                                  int, int, int)) \
+    X(cudnnStatus_t, cudnnCreateConvolutionDescriptor, (cudnnConvolutionDescriptor_t *)) \
+    X(cudnnStatus_t, cudnnDestroyConvolutionDescriptor, (cudnnConvolutionDescriptor_t)) \
+    X(cudnnStatus_t, cudnnSetConvolution2dDescriptor, (cudnnConvolutionDescriptor_t, int, int, int, int, int, int, \
+                                                       cudnnConvolutionMode_t, cudnnDataType_t)) \
+    X(cudnnStatus_t, cudnnSetConvolutionGroupCount, (cudnnConvolutionDescriptor_t, int)) \
+    X(cudnnStatus_t, cudnnSetConvolutionMathType, (cudnnConvolutionDescriptor_t, cudnnMathType_t)) \
+    X(cudnnStatus_t, cudnnGetConvolutionForwardAlgorithm_v7, (cudnnHandle_t, cudnnTensorDescriptor_t, \
+        cudnnFilterDescriptor_t, cudnnConvolutionDescriptor_t, cudnnTensorDescriptor_t, int, int *, \
+        cudnnConvolutionFwdAlgoPerf_t *)) \
+    X(cudnnStatus_t, cudnnGetConvolutionForwardWorkspaceSize, (cudnnHandle_t, cudnnTensorDescriptor_t, \
+        cudnnFilterDescriptor_t, cudnnConvolutionDescriptor_t, cudnnTensorDescriptor_t, cudnnConvolutionFwdAlgo_t, \
+        size_t *)) \
+    X(cudnnStatus_t, cudnnTransformTensor, (cudnnHandle_t, const void *, cudnnTensorDescriptor_t, const void *, \
+                                            const void *, cudnnTensorDescriptor_t, void *)) \
+    X(cudnnStatus_t, cudnnConvolutionForward, (cudnnHandle_t, const void *, cudnnTensorDescriptor_t, const void *, \
+        cudnnFilterDescriptor_t, const void *, cudnnConvolutionDescriptor_t, cudnnConvolutionFwdAlgo_t, void *, \
+        size_t, const void *, cudnnTensorDescriptor_t, void *))
+
+#define FRIT_NCCL_FUNCTIONS(X) \
+    X(const char *, ncclGetErrorString, (ncclResult_t)) \
+    X(ncclResult_t, ncclGetUniqueId, (ncclUniqueId *)) \
+    X(ncclResult_t, ncclCommInitRank, (ncclComm_t *, int, ncclUniqueId, int)) \
+    X(ncclResult_t, ncclGroupStart, (void)) \
+    X(ncclResult_t, ncclGroupEnd, (void)) \
+    X(ncclResult_t, ncclAllReduce, (const void *, void *, size_t, ncclDataType_t, ncclRedOp_t, ncclComm_t, CUstream)) \
+    X(ncclResult_t, ncclReduceScatter, (const void *, void *, size_t, ncclDataType_t, ncclRedOp_t, ncclComm_t, CUstream)) \
+    X(ncclResult_t, ncclAllGather, (const void *, void *, size_t, ncclDataType_t, ncclComm_t, CUstream))
+// clang-format on
+
+/* The two structs that are passed whole. */
+typedef struct frit_cudnn_choice {
+    unsigned algo, status;
+    float time;
+    size_t memory;
+    unsigned determinism, mathType;
+    int reserved[3];
+} frit_cudnn_choice;
+
+typedef struct frit_nccl_id {
+    char internal[128];
+} frit_nccl_id;
+
+#ifndef CUDA_VERSION
+typedef int CUdevice;
+typedef unsigned long long CUdeviceptr;
+typedef unsigned CUresult, CUdevice_attribute, nvrtcResult, cublasStatus_t, cublasOperation_t, cudnnStatus_t,
+    cudnnDataType_t, cudnnTensorFormat_t, cudnnConvolutionMode_t, cudnnMathType_t, cudnnConvolutionFwdAlgo_t,
+    ncclResult_t, ncclDataType_t, ncclRedOp_t;
+typedef void *CUcontext, *CUstream, *CUevent, *CUmodule, *CUfunction, *nvrtcProgram, *cublasHandle_t, *cudnnHandle_t,
+    *cudnnTensorDescriptor_t, *cudnnFilterDescriptor_t, *cudnnConvolutionDescriptor_t, *ncclComm_t;
+typedef frit_cudnn_choice cudnnConvolutionFwdAlgoPerf_t;
+typedef frit_nccl_id ncclUniqueId;
+
+#define FRIT_DEFINE_CONSTANT(name, value) name = (value),
+enum { FRIT_CUDA_CONSTANTS(FRIT_DEFINE_CONSTANT) };
+#endif
+
+#endif

@@ -1,0 +1,52 @@
+/* What the parts of the CUDA driver share. */
+#ifndef FRIT_BACKENDS_GPU_CUDA_CARD_H
+#define FRIT_BACKENDS_GPU_CUDA_CARD_H
+
+#include "backends/gpu/cuda/api.h"
+#include "backends/gpu/cuda/libraries.h"
+
+#include <pthread.h>
+
+/* An entry is set once its library has loaded. */
+typedef struct frit_cuda_functions {
+#define FRIT_DECLARE_POINTER(result, name, parameters) \
+    result(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
+    FRIT_CUDA_FUNCTIONS(FRIT_DECLARE_POINTER)
+    FRIT_NVRTC_FUNCTIONS(FRIT_DECLARE_POINTER)
+    FRIT_CUBLAS_FUNCTIONS(FRIT_DECLARE_POINTER)
+    FRIT_CUDNN_FUNCTIONS(FRIT_DECLARE_POINTER)
+    FRIT_NCCL_FUNCTIONS(FRIT_DECLARE_POINTER)
+} frit_cuda_functions;
+
+extern frit_cuda_functions frit_cuda;
+
+/* The driver's own library, and NVRTC. */
+frit_status frit_load_cuda_driver(void);
+frit_status frit_load_nvrtc(void);
+
+typedef struct frit_cuda_card {
+    frit_gpu gpu;
+    CUdevice device;
+    CUcontext context;
+    CUstream streams[FRIT_QUEUE_COUNT];
+    int architecture;      /* Such as 86. */
+    pthread_mutex_t mutex; /* Of these two, which are made when first needed. */
+    cublasHandle_t blas;
+    cudnnHandle_t dnn;
+} frit_cuda_card;
+
+/* Between these, the card's context is the thread's own. What the thread had before is put back. */
+static inline frit_cuda_card *frit_enter_card(frit_gpu *gpu) {
+    frit_cuda.cuCtxPushCurrent_v2(((frit_cuda_card *)gpu)->context);
+    return (frit_cuda_card *)gpu;
+}
+
+static inline void frit_leave_card(void) {
+    frit_cuda.cuCtxPopCurrent_v2(&(CUcontext){0});
+}
+
+/* Each returns `own` if the library is of no use for the node. */
+frit_routine frit_prefer_cublas(frit_arena *arena, const frit_node *dot, frit_routine own);
+frit_routine frit_prefer_cudnn(frit_arena *arena, frit_gpu *gpu, const frit_node *node, frit_routine own, int64_t room);
+
+#endif

@@ -1,0 +1,132 @@
+/* Sums and all-gathers between cards. The last of a process's devices to arrive queues the collective for them all.
+ * Each group of cards gets its communicators when it first meets, and keeps them. */
+#include "backends/gpu/cuda/card.h"
+
+#include <stdlib.h>
+
+typedef struct collective {
+    frit_collective_kind kind;
+    const frit_node *node;
+    const frit_placement *placement;
+    const frit_circle *const *circles;
+} collective;
+
+typedef struct communicators {
+    uint64_t key; /* A hash of the members' ids, and of this process's cards. */
+    struct communicators *next;
+    ncclComm_t at[FRIT_MAX_GPUS]; /* For each local member. */
+} communicators;
+
+static _Atomic(communicators *) made;
+
+static frit_status outcome(ncclResult_t code) {
+    return code ? frit_errorf(FRIT_UNAVAILABLE, "NCCL failed: %s; NCCL_DEBUG=WARN tells more",
+                              frit_cuda.ncclGetErrorString(code))
+                : NULL;
+}
+
+static const frit_call *call_of(const frit_meeting *meeting, const frit_circle *circle, int local) {
+    return meeting->attendees[circle->party.places[local]].call;
+}
+
+static frit_status share_id(const frit_peers *peers, frit_threads *threads, ncclUniqueId *id) {
+    if (peers->self == 0)
+        FRIT_TRY(outcome(frit_cuda.ncclGetUniqueId(id)));
+    for (int p = 1; p < peers->count; p++) {
+        frit_message message = frit_message_between(peers->per_process, peers->ids[peers->self],
+                                                    peers->ids[peers->self ? 0 : p], peers->self == 0, id, sizeof *id);
+        if (peers->self == 0 || peers->self == p)
+            FRIT_TRY(frit_network_exchange(threads, &message, 1));
+    }
+    return NULL;
+}
+
+static frit_status connect_cards(const frit_meeting *meeting, const frit_circle *circle, frit_threads *threads,
+                                 communicators *out) {
+    ncclUniqueId id;
+    FRIT_TRY(share_id(&circle->peers, threads, &id));
+    ncclResult_t code = frit_cuda.ncclGroupStart();
+    for (int i = 0; i < circle->party.count && !code; i++) {
+        frit_enter_card(call_of(meeting, circle, i)->gpu);
+        code = frit_cuda.ncclCommInitRank(&out->at[i], circle->members.count, id, circle->ranks[i]);
+        frit_leave_card();
+    }
+    ncclResult_t ended = frit_cuda.ncclGroupEnd();
+    return outcome(code ? code : ended);
+}
+
+static frit_status find_communicators(const collective *c, const frit_meeting *meeting, const frit_circle *circle,
+                                      frit_threads *threads, communicators **out) {
+    uint64_t key = 0;
+    for (int rank = 0; rank < circle->members.count; rank++)
+        key = frit_hash_word(key, (uint64_t)c->placement->ids.at[circle->members.at[rank]]);
+    for (int i = 0; i < circle->party.count; i++)
+        key = frit_hash_word(key, (uintptr_t)call_of(meeting, circle, i)->gpu);
+    for (*out = atomic_load(&made); *out; *out = (*out)->next)
+        if ((*out)->key == key)
+            return NULL;
+    communicators *fresh = calloc(1, sizeof *fresh);
+    if (!fresh)
+        return frit_out_of_memory();
+    frit_status status = connect_cards(meeting, circle, threads, fresh);
+    if (status) {
+        free(fresh);
+        return status;
+    }
+    fresh->key = key;
+    for (fresh->next = atomic_load(&made); !atomic_compare_exchange_weak(&made, &fresh->next, fresh);)
+        continue;
+    *out = fresh;
+    return NULL;
+}
+
+/* Unsigned integers add as signed ones do, and complex numbers as their parts. */
+static ncclResult_t enqueue(const collective *c, int k, const frit_call *call, ncclComm_t communicator) {
+    CUstream stream = ((const frit_cuda_card *)call->gpu)->streams[FRIT_COMPUTE_QUEUE];
+    frit_type type = c->kind == FRIT_ALL_GATHER ? c->node->operands[k]->type : c->node->result_types[k];
+    size_t bytes = (size_t)frit_type_bytes(type), each = (size_t)frit_dtypes[frit_real_dtype(type.dtype)].bytes;
+    if (c->kind == FRIT_ALL_GATHER)
+        return frit_cuda.ncclAllGather(call->operands[k], call->results[k], bytes, ncclUint8, communicator, stream);
+    ncclDataType_t as = frit_dtype_is(type.dtype, FRIT_KIND_INEXACT) ? (each == 4 ? ncclFloat32 : ncclFloat64)
+                                                                     : (each == 4 ? ncclInt32 : ncclInt64);
+    return (c->kind == FRIT_ALL_REDUCE ? frit_cuda.ncclAllReduce : frit_cuda.ncclReduceScatter)(
+        call->operands[k], call->results[k], bytes / each, as, ncclSum, communicator, stream);
+}
+
+static const frit_circle *circle_of(const collective *c, const frit_attendee *self) {
+    return c->circles[self - self->meeting->attendees];
+}
+
+static frit_status work(const frit_meeting *meeting, const void *context, const frit_call *call) {
+    const collective *c = context;
+    const frit_circle *circle = circle_of(c, call->host_context);
+    communicators *group = NULL;
+    FRIT_TRY(find_communicators(c, meeting, circle, call->threads, &group));
+    ncclResult_t code = frit_cuda.ncclGroupStart();
+    for (int i = 0; group && i < circle->party.count; i++)
+        for (int k = 0; k < c->node->operand_count && !code; k++)
+            code = enqueue(c, k, call_of(meeting, circle, i), group->at[i]);
+    ncclResult_t ended = frit_cuda.ncclGroupEnd();
+    return outcome(code ? code : ended);
+}
+
+static frit_status run_collective(const void *state, const frit_call *call) {
+    return frit_meet(call->host_context, &circle_of(state, call->host_context)->party, call, work, state);
+}
+
+bool frit_find_nccl_collective(frit_arena *arena, const frit_placement *placement, const frit_node *node,
+                               frit_routine *out) {
+    frit_collective_kind kind = frit_collective_kind_of(node);
+    if (kind > FRIT_ALL_GATHER || frit_collective_monoid(node) != FRIT_OP_ADD)
+        return false;
+    frit_groups groups = frit_groups_of(arena, node, placement->ids.count);
+    if (frit_ints_find(groups.devices, -1) >= 0)
+        return false;
+    collective c = {kind, node, placement, frit_make_circles(arena, placement, groups, false)};
+    *out = (frit_routine){run_collective, FRIT_COPY(arena, collective, &c, 1), 0};
+    return true;
+}
+
+bool frit_is_nccl_routine(frit_routine routine) {
+    return routine.run == run_collective;
+}

@@ -1,0 +1,80 @@
+#include "backends/gpu/host_path.h"
+
+#include <stdlib.h>
+
+/* One of the step's buffers. Two that are the same on the card are the same on the host. */
+typedef struct staged_array {
+    int64_t offset, bytes;
+    bool is_read, is_written;
+} staged_array;
+
+typedef struct staging {
+    frit_routine on_host;
+    staged_array *arrays;
+    int count, first_result;
+    int64_t workspace_at, addresses_at;
+} staging;
+
+static frit_status run_in(const staging *s, const frit_call *call, char *memory) {
+    void **addresses = (void **)(memory + s->addresses_at);
+    for (int i = 0; i < s->count; i++) {
+        addresses[i] = memory + s->arrays[i].offset;
+        if (s->arrays[i].is_read)
+            FRIT_TRY(frit_download(call->gpu, FRIT_COMPUTE_QUEUE, addresses[i], call->operands[i], s->arrays[i].bytes));
+    }
+    frit_call own = {addresses,     addresses + s->first_result, memory + s->workspace_at,
+                     call->threads, call->host_context,          call->cancel,
+                     NULL};
+    FRIT_TRY(s->on_host.run(s->on_host.state, &own));
+    for (int i = 0; i < s->count; i++)
+        if (s->arrays[i].is_written)
+            FRIT_TRY(frit_upload(call->gpu, FRIT_COMPUTE_QUEUE, call->operands[i], addresses[i], s->arrays[i].bytes));
+    return NULL;
+}
+
+static frit_status run_staged(const void *state, const frit_call *call) {
+    const staging *s = state;
+    void *memory;
+    if (posix_memalign(&memory, FRIT_ALIGNMENT, (size_t)s->addresses_at + sizeof(void *) * ((size_t)s->count + 1)))
+        return frit_out_of_memory();
+    frit_status status = run_in(s, call, memory);
+    free(memory);
+    return status;
+}
+
+/* A nest may update its result in place, so that is read too. */
+static void describe_arrays(const frit_step *step, staged_array *arrays) {
+    if (step->kind == FRIT_STEP_LIBRARY) {
+        for (int i = 0, operands = step->node->operand_count; i < step->buffer_count; i++)
+            arrays[i] = (staged_array){0,
+                                       frit_type_bytes(i < operands ? step->node->operands[i]->type
+                                                                    : frit_result_type(step->node, i - operands)),
+                                       i < operands, i >= operands};
+        return;
+    }
+    const frit_function *nest = step->stages->nest;
+    for (int i = 0; i < nest->parameter_count + nest->result_count; i++) {
+        staged_array *array = &arrays[step->stages->slots[i]];
+        const frit_node *value = i < nest->parameter_count ? nest->nodes[i] : nest->results[i - nest->parameter_count];
+        *array = (staged_array){0, frit_max(array->bytes, frit_type_bytes(value->type)), true,
+                                array->is_written || i >= nest->parameter_count};
+    }
+}
+
+frit_routine frit_stage_through_host(frit_arena *arena, const frit_step *step, frit_routine on_host) {
+    staging s = {on_host, FRIT_ARRAY(arena, staged_array, step->buffer_count), step->buffer_count,
+                 .first_result = step->kind == FRIT_STEP_LIBRARY ? step->node->operand_count : 0};
+    describe_arrays(step, s.arrays);
+    for (int i = 0; i < s.count; i++) {
+        int first = 0;
+        int64_t bytes = 0;
+        while (step->buffers[first] != step->buffers[i])
+            first++;
+        for (int k = i; first == i && k < s.count; k++)
+            bytes = step->buffers[k] == step->buffers[i] ? frit_max(bytes, s.arrays[k].bytes) : bytes;
+        s.arrays[i].offset = first < i ? s.arrays[first].offset : s.workspace_at;
+        s.workspace_at += frit_round_up(bytes, FRIT_ALIGNMENT);
+    }
+    s.addresses_at = s.workspace_at + frit_round_up((int64_t)on_host.workspace_bytes, FRIT_ALIGNMENT);
+    return (frit_routine){run_staged, FRIT_COPY(arena, staging, &s, 1), 0};
+}

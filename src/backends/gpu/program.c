@@ -1,0 +1,120 @@
+#include "backends/gpu/program.h"
+
+#include "backends/gpu/cache.h"
+#include "backends/gpu/source.h"
+#include "base/clock.h"
+#include "base/log.h"
+
+typedef struct frit_loaded_program {
+    frit_arena arena;
+    const frit_gpu_program *program;
+    frit_gpu *gpu;
+    void **kernels;
+    char *constants;
+} frit_loaded_program;
+
+static void unload(frit_loaded_program *loaded) {
+    if (!loaded)
+        return;
+    frit_status_free(frit_finish_gpu(loaded->gpu));
+    if (loaded->constants)
+        loaded->gpu->driver->unmap(loaded->gpu, loaded->constants, (size_t)loaded->program->constant_bytes);
+    frit_arena_end(&loaded->arena);
+    loaded->arena.heap->release(loaded->arena.heap, loaded);
+}
+
+static void end_program(void *resource) {
+    frit_gpu_program *program = resource;
+    for (int i = 0; i < FRIT_MAX_GPUS; i++)
+        unload(atomic_load(&program->loaded[i]));
+}
+
+frit_gpu_program *frit_begin_gpu_program(frit_arena *arena, frit_plan *plan, const frit_options *options) {
+    frit_gpu_program *program = FRIT_NEW(arena, frit_gpu_program);
+    *program = (frit_gpu_program){arena, *options, plan, {.arena = arena}, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    for (frit_plan_buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++)
+        if (buffer->kind == FRIT_BUFFER_CONSTANT) {
+            buffer->offset = program->constant_bytes;
+            program->constant_bytes += frit_round_up(buffer->bytes, FRIT_ALIGNMENT);
+        }
+    frit_arena_defer(arena, end_program, program);
+    return program;
+}
+
+static void load_kernels(frit_loaded_program *loaded) {
+    const frit_gpu_program *program = loaded->program;
+    frit_gpu *gpu = loaded->gpu;
+    frit_arena *scratch = frit_arena_child(&loaded->arena);
+    int64_t begun = frit_nanoseconds();
+    frit_str source = frit_gpu_source(scratch, gpu->kind, frit_text_str(&program->kernels));
+    frit_cache_entry entry = frit_find_cache_entry(scratch, &program->options, gpu, source);
+    void *module = entry.binary.size ? gpu->driver->load(gpu, &loaded->arena, entry.binary) : NULL;
+    bool was_cached = module;
+    if (!module) {
+        frit_text binary = {.arena = scratch};
+        module = gpu->driver->compile(gpu, &loaded->arena, source, entry.path ? &binary : NULL);
+        entry.binary = frit_text_str(&binary);
+        frit_store_cache_entry(scratch, &program->options, &entry);
+    }
+    loaded->kernels = FRIT_ARRAY(&loaded->arena, void *, program->kernel_count);
+    for (int k = 0; k < program->kernel_count; k++)
+        loaded->kernels[k] = gpu->driver->find_kernel(gpu, &loaded->arena, module, frit_format(scratch, "k%d", k));
+    frit_log(program->options.log, FRIT_LOG_INFO, "%s %d kernels for %s, in %.0f ms",
+             was_cached ? "found cached" : "built", program->kernel_count, gpu->name, 1e3 * frit_seconds_since(begun));
+    frit_arena_end(scratch);
+}
+
+static void load(void *context) {
+    frit_loaded_program *loaded = context;
+    const frit_gpu_program *program = loaded->program;
+    if (program->kernel_count)
+        load_kernels(loaded);
+    if (program->constant_bytes &&
+        !(loaded->constants = loaded->gpu->driver->map(loaded->gpu, (size_t)program->constant_bytes)))
+        frit_fail(FRIT_RESOURCE_EXHAUSTED,
+                  "%s has no room for the program's %lld bytes of constants; drop some arrays that are held",
+                  loaded->gpu->name, (long long)program->constant_bytes);
+    for (int i = 0; i < program->plan->buffer_count; i++) {
+        const frit_plan_buffer *buffer = &program->plan->buffers[i];
+        if (buffer->kind == FRIT_BUFFER_CONSTANT && buffer->bytes)
+            frit_require(frit_upload(loaded->gpu, FRIT_TRANSFER_QUEUE, loaded->constants + buffer->offset, buffer->data,
+                                     buffer->bytes));
+    }
+}
+
+static frit_status load_unless_loaded(frit_gpu_program *program, frit_gpu *gpu) {
+    if (atomic_load(&program->loaded[gpu->number]))
+        return NULL;
+    frit_allocator *heap = program->arena->heap;
+    frit_loaded_program *loaded = heap->allocate(heap, sizeof *loaded);
+    if (!loaded)
+        return frit_out_of_memory();
+    *loaded = (frit_loaded_program){frit_arena_begin(heap), program, .gpu = gpu};
+    frit_status status = frit_catch(load, loaded);
+    if (status)
+        unload(loaded);
+    else
+        atomic_store(&program->loaded[gpu->number], loaded);
+    return status;
+}
+
+frit_status frit_run_on_gpu(frit_gpu_program *program, const frit_routine *routines, const frit_run_request *request) {
+    pthread_mutex_lock(&program->mutex);
+    frit_status status = load_unless_loaded(program, request->gpu);
+    pthread_mutex_unlock(&program->mutex);
+    FRIT_TRY(status);
+    frit_allocator *heap = program->arena->heap;
+    frit_run_request whole = *request;
+    const char *constants = atomic_load(&program->loaded[request->gpu->number])->constants;
+    whole.constants = constants ? constants : "";
+    whole.tables =
+        heap->allocate(heap, frit_executor_scratch_bytes(program->plan) - (size_t)program->plan->scratch_bytes);
+    status = whole.tables ? frit_run_plan(program->plan, routines, &whole) : frit_out_of_memory();
+    heap->release(heap, whole.tables);
+    return status;
+}
+
+frit_status frit_launch_kernel(const frit_gpu_program *program, frit_gpu *gpu, int number, frit_gpu_launch launch) {
+    launch.kernel = atomic_load(&program->loaded[gpu->number])->kernels[number];
+    return gpu->driver->launch(gpu, &launch);
+}
