@@ -3,6 +3,8 @@
 #   make demo          train two MNIST models on Frit, and time them beside XLA
 #   make test          the C tests (make test-c) and the Python tests (make test-python)
 #   make test-frameworks   TensorFlow, Keras, Flax, PyTorch and GPT-2 on Frit; it downloads some gigabytes
+#   make test-gpu      the GPU back end, on OpenCL; and what can be checked of CUDA without a card
+#   make gpu-check     on an NVIDIA card, with no downloads: conformance, and times beside XLA's
 #   make install       the C library and the command, under PREFIX
 #   make test-arm      the C tests, built for 64-bit Arm and run under qemu-user
 #   make bench         time the workloads beside XLA, PyTorch and NumPy; WORKLOADS names some
@@ -33,7 +35,7 @@ C_SOURCES = $(call sources,$(CODE),*.c)
 FORMATTED = $(C_SOURCES) $(foreach pattern,*.h *.inc *.cc,$(call sources,$(CODE),$(pattern)))
 TYPED = $(call sources,$(filter-out tests,$(CODE)),*.py)
 
-.PHONY: demo bench bench-memory install test test-c test-python test-frameworks test-arm sanitize conformance lint format clean package configure library
+.PHONY: demo bench bench-memory install test test-c test-python test-frameworks test-gpu gpu-check test-arm sanitize conformance lint format clean package configure library
 # Ninja, CTest and xargs use every core themselves, and pip must not run twice at once.
 .NOTPARALLEL:
 
@@ -60,6 +62,14 @@ test-python: library package .venv/examples.done .venv/tests.done
 
 test-frameworks: package .venv/examples.done .venv/tests.done .venv/frameworks.done
 	$(BIN)/python -m pytest tests/frameworks
+
+test-gpu: configure package .venv/examples.done .venv/tests.done .venv/cuda.done
+	$(BIN)/cmake --build build/test --target programs_test
+	$(BIN)/python -m pytest tests/gpu
+	FRIT_DEVICES=opencl:0 FRIT_CACHE=off FRIT_RANDOM_COUNT=20 build/test/tests/programs_test
+
+gpu-check:
+	PYTHON=$(PYTHON) CASES="$(CASES)" JOBS=$(JOBS) bash tools/gpu_check.sh
 
 install: library
 	$(BIN)/cmake --install build/test --prefix "$(PREFIX)" --strip
@@ -129,6 +139,11 @@ package: .venv/build.done
 # This torchax does not import with the latest torch.
 .venv/frameworks.done: .venv/python.done Makefile
 	$(INSTALL) flax huggingface_hub keras optax safetensors tensorflow-cpu 'tokenizers>=1' torch==2.11.0 torchax==0.0.13
+	@touch $@
+
+# Both compilers, and the headers that Frit's declarations are compared with.
+.venv/cuda.done: .venv/python.done Makefile
+	$(INSTALL) $(addprefix nvidia-,cuda-nvrtc cuda-nvrtc-cu12 cuda-runtime cuda-crt cuda-cccl cublas cudnn-cu13 nccl-cu13)
 	@touch $@
 
 .venv/tests.done: .venv/python.done Makefile

@@ -64,9 +64,11 @@ def measure(name: str, side: str, seconds: float, folder: Path) -> Figures:
     }
 
 
-def measure_apart(name: str, side: str, seconds: float, folder: Path) -> Figures:
+def measure_apart(name: str, side: str, options: argparse.Namespace, folder: Path) -> Figures:
+    seconds = options.seconds
     command = [sys.executable, __file__, name, "--side", side, "--seconds", str(seconds), "--folder", str(folder)]
-    environment = ENVIRONMENT | {"JAX_PLATFORMS": "frit" if side == "frit" else "cpu"}
+    platform = "frit" if side == "frit" else options.xla
+    environment = ENVIRONMENT | {"JAX_PLATFORMS": platform, "JAX_DEFAULT_MATMUL_PRECISION": "highest"}
     figures: Figures = json.loads(subprocess.check_output(command, env=environment, text=True).splitlines()[-1])
     return figures
 
@@ -82,12 +84,12 @@ def largest_error(folder: Path) -> float:
     return float(np.max(errors))
 
 
-def race(name: str, rounds: int, seconds: float) -> dict[str, Figures]:
+def race(name: str, options: argparse.Namespace) -> dict[str, Figures]:
     best: dict[str, Figures] = {"frit": {}, "xla": {}, "rival": {}}
     with tempfile.TemporaryDirectory() as folder:
-        for side in list(best) * rounds:
-            if side != "rival" or best["frit"]["rival"]:
-                figures = measure_apart(name, side, seconds, Path(folder))
+        for side in list(best) * options.rounds:
+            if side != "rival" or (best["frit"]["rival"] and not options.no_rivals):
+                figures = measure_apart(name, side, options, Path(folder))
                 best[side] = figures | {key: min(value, figures[key]) for key, value in best[side].items()}
         if not (error := largest_error(Path(folder))) <= best["frit"]["tolerance"]:
             sys.exit(f"{name}: Frit's results differ from XLA's by {error:.1e}")
@@ -138,6 +140,8 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=1.0, help="timed seconds in each turn")
     parser.add_argument("--peak", type=float, help="the machine's GFLOP/s, for the dense workloads' share of it")
     parser.add_argument("--chart", type=Path, help="where to draw the speed-ups")
+    parser.add_argument("--xla", default="cpu", help="XLA's platform (%(default)s)")
+    parser.add_argument("--no-rivals", action="store_true", help="leave out PyTorch and NumPy")
     parser.add_argument("--side", help=argparse.SUPPRESS)
     parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -154,7 +158,7 @@ def main() -> None:
     print("| --- |" + " ---: |" * 7)
     results = {}
     for name in names:
-        results[name] = race(name, options.rounds, options.seconds)
+        results[name] = race(name, options)
         print(table_row(name, results[name], options.peak), flush=True)
     run, build = (
         statistics.geometric_mean(sides["xla"][key] / sides["frit"][key] for sides in results.values())

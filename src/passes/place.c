@@ -39,10 +39,9 @@ static const char *reason_against(const frit_division *placement, const frit_nod
 void frit_note_refusal(frit_division *placement, const frit_node *node, const char *reason) {
     frit_str words = {reason, strnlen(reason, LONGEST_REASON)};
     placement->host_ops++;
-    for (frit_refusal *known = placement->refusals.at;
-         known && known < placement->refusals.at + placement->refusals.count; known++)
-        if (known->op == node->op && frit_str_is(words, known->reason)) {
-            known->count++;
+    for (int i = 0; i < placement->refusals.count; i++)
+        if (placement->refusals.at[i].op == node->op && frit_str_is(words, placement->refusals.at[i].reason)) {
+            placement->refusals.at[i].count++;
             return;
         }
     FRIT_PUSH(placement->arena, placement->refusals,

@@ -129,13 +129,13 @@ static void print_op(frit_text *text, frit_report *report, const frit_node *node
 
 /* A list of ops for each nest. */
 static void print_nests(frit_text *text, frit_report *report, const frit_step *step, bool with_blocks) {
-    int part = step->node ? frit_part_of(report->placement, step->node) : -1;
+    int part = report->placement && step->node ? frit_part_of(report->placement, step->node) : -1;
     for (int s = 0; s < step->stage_count + (step->kind == FRIT_STEP_LIBRARY); s++) {
         const frit_function *nest = s < step->stage_count ? step->stages[s].nest
                                     : part >= 0           ? report->placement->parts.at[part].function
                                                           : NULL;
         frit_json_open(text, NULL, '[');
-        if (!nest)
+        if (!nest && step->node)
             print_op(text, report, step->node, true);
         for (int i = 0; nest && i < nest->node_count; i++)
             print_op(text, report, nest->nodes[i], false);
@@ -152,7 +152,7 @@ static void print_step(frit_text *text, frit_report *report, const frit_entry *e
     frit_json_int(text, "id", step->id);
     frit_json_string(text, "kind", entry->kind);
     frit_json_string(text, "title", entry->title);
-    if (step->node && frit_part_of(report->placement, step->node) >= 0)
+    if (report->placement && step->node && frit_part_of(report->placement, step->node) >= 0)
         frit_json_string(text, "device", report->placement->device);
     frit_json_string(text, "type", entry->shape);
     frit_json_str(text, "scope", entry->location ? entry->location->name : (frit_str){0});

@@ -1,4 +1,5 @@
-#include "api/executable.h"
+#include "api/devices.h"
+#include "api/launch.h"
 #include "ir/verify.h"
 #include "random/bounds.h"
 #include "random/program.h"
@@ -85,7 +86,7 @@ static void *place_parameter(trial *t, const frit_executable_info *info, int ind
 
 static void note_stage(const trial *t, const char *stage) {
     (void)snprintf(t->outcome->message, sizeof t->outcome->message,
-                   "%s for %s, threads: %d, limit: %" PRId64 ", cache: %" PRId64, stage, frit_isa_name(t->options.isa),
+                   "%s for %s, threads: %d, limit: %" PRId64 ", cache: %" PRId64, stage, frit_target_name(&t->options),
                    t->options.threads, t->options.memory_limit, t->cache_bytes);
 }
 
@@ -113,7 +114,7 @@ static void *const *run(trial *t, frit_threads *threads) {
             results[i] = new_array(t, main->results[i]->type).start;
     void *scratch = new_buffer(t, info->scratch_bytes, FRIT_ALIGNMENT).start;
     note_stage(t, "running");
-    frit_require(frit_execute(executable, &(frit_run_request){parameters, results, scratch, threads, NULL, NULL}));
+    frit_require(frit_execute(executable, &(frit_run_request){parameters, results, scratch, .threads = threads}));
     frit_executable_destroy(executable);
     check_slack(t);
     return results;
@@ -188,6 +189,27 @@ static void run_under_limits(trial *t, frit_threads *threads, const bounded *exp
     }
 }
 
+/* The process ends soon, and so nothing is destroyed. */
+static void run_on_gpu(trial *t, frit_device *device, const bounded *expected) {
+    const frit_function *main = t->p->module.main;
+    frit_compile_request request = {.module = &t->p->module,
+                                    .options = t->options,
+                                    .constants_are_data = t->p->constants_are_data,
+                                    .takes_least = true};
+    frit_executable *executable;
+    note_stage(t, "compiling");
+    frit_require(frit_compile(t->arena->heap, &request, &executable));
+    frit_buffer **arguments = FRIT_ARRAY(t->arena, frit_buffer *, main->parameter_count);
+    frit_buffer **results = FRIT_ARRAY(t->arena, frit_buffer *, main->result_count);
+    for (int i = 0; i < main->parameter_count; i++)
+        frit_require(frit_buffer_borrow(device, main->nodes[i]->type, t->p->inputs[i], (frit_loan){0}, &arguments[i]));
+    note_stage(t, "running");
+    frit_require(frit_launch(
+        executable, &(frit_launch_request){device, arguments, .argument_count = main->parameter_count}, results));
+    for (int i = 0; i < main->result_count; i++)
+        compare(t, i, frit_buffer_on_host(t->arena, results[i]), expected[i]);
+}
+
 static void run_trials(void *context) {
     trial *t = context;
     frit_verify(t->arena, t->p->module.main);
@@ -196,6 +218,12 @@ static void run_trials(void *context) {
     frit_require(frit_threads_create(t->arena->heap, MANY_THREADS, &threads));
     frit_require(frit_options_from_environment(&t->options));
     t->options.strict = t->p->strict;
+    if (t->options.gpus.kind) {
+        frit_device *device = frit_open_devices(t->arena, &t->options)->at;
+        t->options.memory_limit = t->p->seed % 4 == 0; /* With the least memory, or with no limit. */
+        run_on_gpu(t, device, expected);
+        return;
+    }
     t->options.memory_limit = 0;
     for (t->options.isa = 0; t->options.isa < FRIT_ISA_COUNT; t->options.isa++)
         if (frit_isa_available(t->options.isa))

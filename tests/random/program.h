@@ -31,7 +31,7 @@ typedef struct outcome {
 
 /* Compiles and runs the program on every instruction set, with one thread and with several, and under tight limits, and
  * compares the results with the evaluator's. That happens in a child process, so a crash or a hang is an outcome too.
- */
+ * If FRIT_DEVICES names a GPU, it runs once, there. */
 outcome check_program(const program *p, bool quietly);
 
 /* Returns a smaller program that `fails` still holds for. */

@@ -1,0 +1,116 @@
+"""JAX on a GPU, against XLA's CPU."""
+
+import re
+from pathlib import Path
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+COMPARE = """
+        def same_as_xla(f, *shapes):
+            arrays = [np.random.default_rng(0).standard_normal(shape, "f") for shape in shapes]
+            with jax.default_device(jax.devices("cpu")[0]):
+                expected = jax.tree.leaves(jax.jit(f)(*arrays))
+            for ours, theirs in zip(jax.tree.leaves(jax.jit(f)(*arrays)), expected, strict=True):
+                assert ours.device.platform == "frit"
+                np.testing.assert_allclose(ours, theirs, rtol=2e-4, atol=2e-4 * np.abs(np.asarray(theirs)).max())
+"""
+
+
+def test_each_kind_of_kernel(run_on_gpu):
+    run_on_gpu(
+        COMPARE
+        + """
+        def f(x, k):
+            rows, images = x.reshape(-1, 700), x.reshape(5, 10, 35, 12)
+            def convolved(images, k):
+                numbers = ("NHWC", "HWIO", "NHWC")
+                y = jax.lax.conv_general_dilated(images, k, (2, 1), "SAME", None, (1, 2), numbers, feature_group_count=2)
+                return jnp.sum(y * y)
+            places = jnp.arange(40) * 7 % 33
+            return (jnp.tanh(x.transpose(2, 1, 0)), jax.nn.softmax(rows), x.sum(), x.max(0), rows.argmax(1),
+                    rows.cumsum(1), rows[:, :9].T @ rows, rows @ rows.T, jnp.sin(1e30 * k), k.astype("f2").astype("f4"),
+                    rows.at[places].add(rows.repeat(2, 0)[:40]), jax.grad(convolved, (0, 1))(images, k),
+                    jax.lax.fori_loop(0, 3, lambda i, y: jax.lax.cond(i > 0, jnp.flip, jnp.sin, y), rows))
+        same_as_xla(f, (35, 12, 50), (3, 2, 6, 4))
+        assert frit.stats().on_host == 0
+    """
+    )
+
+
+def test_what_has_no_kernel_runs_on_the_cpu_and_is_named(run_on_gpu):
+    script = (
+        COMPARE
+        + """
+        def f(x):
+            doubled = jax.pure_callback(lambda y: np.asarray(y) * 2, x, x)
+            many = jnp.concatenate([jax.lax.optimization_barrier((x, x[i % 6]))[1] for i in range(600)])
+            return jnp.sort(doubled), jnp.linalg.inv(x + 9 * jnp.eye(6)), many
+        same_as_xla(f, (6, 6))
+        assert "stablehlo.sort" in str(frit.explain(jnp.sort, jnp.ones(50)))
+    """
+    )
+    log = run_on_gpu(script, FRIT_LOG="info").stderr
+    assert re.search(r"stablehlo.sort.*: it has no GPU kernel", log)
+    assert "lapack_sgetrf_ffi has no GPU kernel" in log
+
+
+def test_arrays_donation_and_memory(run_on_gpu):
+    script = """
+        import pytest
+        device, a = jax.devices()[0], np.arange(2.0**20, dtype="f").reshape(1024, 1024)
+        assert device.memory_stats()["pool_bytes"] == 0
+        np.testing.assert_array_equal(jax.device_put(a.T[::2]), a.T[::2])
+        np.testing.assert_array_equal(np.from_dlpack(jnp.from_dlpack(a)), a)
+        step, x = jax.jit(lambda x, y: x + y[::-1], donate_argnums=0), jax.device_put(a)
+        for i in range(20):
+            old, x = x, step(x, np.full_like(a, i))
+            assert old.is_deleted()
+        np.testing.assert_array_equal(x, a + 190)
+        assert device.memory_stats()["peak_bytes_in_use"] <= 4 * a.nbytes
+        with pytest.raises(jax.errors.JaxRuntimeError, match="RESOURCE_EXHAUSTED"):
+            jnp.ones((4096, 4096))
+        row = jnp.arange(8000.0) / 8000
+        pairs = jax.jit(lambda x: (jnp.tanh(x[:, None] * x) @ jnp.ones((8000, 16))).sum())
+        np.testing.assert_allclose(pairs(row), 16 * np.tanh(np.outer(row, row)).sum(dtype="f8"), rtol=1e-4)
+        assert device.memory_stats()["peak_bytes_in_use"] <= 32 << 20
+    """
+    run_on_gpu(script, FRIT_MEMORY_LIMIT="32M")
+
+
+def test_two_devices_give_the_loss_of_one(run_on_gpu):
+    script = """
+        mesh = jax.make_mesh((2,), "d", (jax.sharding.AxisType.Auto,))
+        w, x = np.linspace(-1, 1, 64, dtype="f").reshape(8, 8), np.linspace(0, 1, 80, dtype="f").reshape(10, 8)
+        step = jax.jit(jax.value_and_grad(lambda w, x: jnp.tanh(x @ w).max(0).sum()))
+        expected = step(w, x)
+        for spec in jax.P(), jax.P("d"):
+            found = step(jax.device_put(w, jax.NamedSharding(mesh, spec)), jax.device_put(x, jax.NamedSharding(mesh, jax.P("d"))))
+            jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-5, atol=1e-6), found, expected)
+        np.testing.assert_array_equal(jax.device_put(expected[1], jax.devices()[1]), expected[1])
+        assert frit.stats().on_host == 0
+    """
+    run_on_gpu(script, FRIT_DEVICES="KIND:0,0")
+
+
+def test_softmax_regression_trains(run_on_gpu):
+    done = run_on_gpu([EXAMPLES / "mnist_softmax.py"], FRIT_LOG="info")
+    assert float(re.search(r"Accuracy: (\S+)%", done.stdout)[1]) >= 88
+    assert set(re.findall(r"(\d+) ops? on the CPU", done.stderr)) == {"0"}
+
+
+def test_the_cache_is_used_and_a_damaged_entry_is_made_again(run_on_gpu, tmp_path):
+    def log():
+        return run_on_gpu("assert float(jax.jit(jnp.square)(3.0)) == 9", FRIT_CACHE=tmp_path, FRIT_LOG="info").stderr
+
+    assert "built 1 kernels" in log()
+    assert "found cached 1 kernels" in log()
+    for entry in tmp_path.iterdir():
+        entry.write_bytes(entry.read_bytes()[:-9])
+    assert "built 1 kernels" in log()
+    assert "found cached 1 kernels" in log()
+
+
+def test_a_card_that_is_not_there_is_named(run_on_gpu):
+    assert (
+        ":31: the cards are numbered from 0"
+        in run_on_gpu("jax.devices()", check=False, FRIT_DEVICES="KIND:0,31").stderr
+    )
