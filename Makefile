@@ -35,7 +35,7 @@ C_SOURCES = $(call sources,$(CODE),*.c)
 FORMATTED = $(C_SOURCES) $(foreach pattern,*.h *.inc *.cc,$(call sources,$(CODE),$(pattern)))
 TYPED = $(call sources,$(filter-out tests,$(CODE)),*.py)
 
-.PHONY: demo bench bench-memory install test test-c test-python test-frameworks test-gpu gpu-check test-arm sanitize conformance lint format clean package configure library
+.PHONY: demo bench bench-memory install test test-c test-python test-frameworks test-gpu gpu-check test-arm sanitize conformance lint quick-lint tidy format clean package configure library
 # Ninja, CTest and xargs use every core themselves, and pip must not run twice at once.
 .NOTPARALLEL:
 
@@ -85,13 +85,18 @@ sanitize: .venv/build.done
 conformance: package
 	$(BIN)/python .ci/check_conformance.py $(BIN)/frit "$(CASES)"
 
-lint: configure package .venv/examples.done .venv/linters.done
+lint: quick-lint tidy
+
+quick-lint: package .venv/examples.done .venv/linters.done
 	$(BIN)/python .ci/check_includes.py
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy $(TYPED)
 	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(FORMATTED)
-	@echo clang-tidy; printf '%s\n' $(C_SOURCES) | xargs -n 1 -P $(JOBS) $(TIDY) -p build/test
+
+tidy: .venv/build.done .venv/linters.done
+	$(CONFIGURE) -B build/tidy
+	@echo clang-tidy; printf '%s\n' $(C_SOURCES) | xargs -n 1 -P $(JOBS) $(TIDY) -p build/tidy
 
 format: .venv/linters.done
 	$(BIN)/ruff check --select I --fix .

@@ -22,8 +22,7 @@ def test_each_kind_of_kernel(run_on_gpu):
         def f(x, k):
             rows, images = x.reshape(-1, 700), x.reshape(5, 10, 35, 12)
             def convolved(images, k):
-                numbers = ("NHWC", "HWIO", "NHWC")
-                y = jax.lax.conv_general_dilated(images, k, (2, 1), "SAME", None, (1, 2), numbers, feature_group_count=2)
+                y = jax.lax.conv_general_dilated(images, k, (2, 1), "SAME", None, (1, 2), ("NHWC", "HWIO", "NHWC"), 2)
                 return jnp.sum(y * y)
             places = jnp.arange(40) * 7 % 33
             return (jnp.tanh(x.transpose(2, 1, 0)), jax.nn.softmax(rows), x.sum(), x.max(0), rows.argmax(1),
@@ -83,7 +82,7 @@ def test_two_devices_give_the_loss_of_one(run_on_gpu):
         step = jax.jit(jax.value_and_grad(lambda w, x: jnp.tanh(x @ w).max(0).sum()))
         expected = step(w, x)
         for spec in jax.P(), jax.P("d"):
-            found = step(jax.device_put(w, jax.NamedSharding(mesh, spec)), jax.device_put(x, jax.NamedSharding(mesh, jax.P("d"))))
+            found = step(*jax.device_put((w, x), (jax.NamedSharding(mesh, spec), jax.NamedSharding(mesh, jax.P("d")))))
             jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-5, atol=1e-6), found, expected)
         np.testing.assert_array_equal(jax.device_put(expected[1], jax.devices()[1]), expected[1])
         assert frit.stats().on_host == 0
