@@ -61,7 +61,7 @@
 
 #define FRIT_GEMM_PARAMETERS(real) \
     (cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const real *, const real *, int, long long, \
-     const real *, int, long long, const real *, real[], int, long long, int)
+     const real *, int, long long, const real *, __typeof__(real) *, int, long long, int)
 #define FRIT_CUBLAS_FUNCTIONS(X) \
     X(cublasStatus_t, cublasCreate_v2, (cublasHandle_t *)) \
     X(cublasStatus_t, cublasSetStream_v2, (cublasHandle_t, CUstream)) \
@@ -109,7 +109,7 @@
 // clang-format on
 
 /* The two structs that are passed whole. */
-typedef struct frit_cudnn_choice {
+typedef struct frit_cudnn_choice { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     unsigned algo, status;
     float time;
     size_t memory;

@@ -39,7 +39,7 @@ static void **run_with(frit_arena *arena, frit_isa isa, routine_maker make, cons
     frit_arena *scratch = frit_arena_child(arena);
     frit_routine routine =
         make(scratch, &(frit_cpu_target){isa, frit_threads_count(threads), false, workspace_limit}, node);
-    frit_call call = {operands, results, guarded_bytes(scratch, routine.workspace_bytes), threads, NULL, NULL};
+    frit_call call = {operands, results, guarded_bytes(scratch, routine.workspace_bytes), threads, .gpu = NULL};
     frit_require(routine.run(routine.state, &call));
     check_guard(call.workspace, routine.workspace_bytes);
     frit_arena_end(scratch);

@@ -90,7 +90,7 @@ const void *run_guarded(frit_arena *arena, frit_isa isa, bool strict, frit_threa
     memory[3] = guard(routine.workspace_bytes, true);
     CHECK(routine.workspace_bytes % FRIT_ALIGNMENT == 0);
     void *const arrays[] = {memory[0].at, memory[1].at, memory[2].at};
-    frit_require(routine.run(routine.state, &(frit_call){arrays, arrays + 2, memory[3].at, threads, NULL, NULL}));
+    frit_require(routine.run(routine.state, &(frit_call){arrays, arrays + 2, memory[3].at, threads, .gpu = NULL}));
     const void *result = frit_arena_copy(arena, memory[2].at, memory[2].bytes);
     for (int i = 0; i < 2; i++)
         CHECK(memcmp(memory[i].at, operands[i], memory[i].bytes) == 0);
