@@ -4,9 +4,10 @@
 #include <stdalign.h>
 #include <string.h>
 
-/* Blocks double from the first size, so a tiny program stays tiny, up to one that malloc still recycles. An arena
- * that grows well past that takes huge pages, since page faults would otherwise be half of a large compile. */
-enum { FIRST_BLOCK_BYTES = 4 << 10, RECYCLED_BLOCK_BYTES = 64 << 10, HUGE_AFTER_BYTES = 512 << 10 };
+/* Blocks double from the first size, so a tiny program stays tiny, up to one that malloc still recycles. Only a very
+ * large arena takes huge pages. They save faults, but in a virtual machine a fresh one often has to come from the host,
+ * and then costs six times what its small pages would. */
+enum { FIRST_BLOCK_BYTES = 4 << 10, RECYCLED_BLOCK_BYTES = 64 << 10, HUGE_AFTER_BYTES = 32 << 20 };
 
 struct frit_arena_block {
     alignas(max_align_t) struct frit_arena_block *next;
