@@ -5,6 +5,7 @@
 #   make test-frameworks   TensorFlow, Keras, Flax, PyTorch and GPT-2 on Frit; it downloads some gigabytes
 #   make test-gpu      the GPU back end, on OpenCL; and what can be checked of CUDA without a card
 #   make gpu-check     on an NVIDIA card, with no downloads: conformance, and times beside XLA's
+#   make examples      build the C examples in build/test/examples, and install Frit in .venv
 #   make install       the C library and the command, under PREFIX
 #   make test-arm      the C tests, built for 64-bit Arm and run under qemu-user
 #   make bench         time the workloads beside XLA, PyTorch and NumPy; WORKLOADS names some
@@ -35,7 +36,7 @@ C_SOURCES = $(call sources,$(CODE),*.c)
 FORMATTED = $(C_SOURCES) $(foreach pattern,*.h *.inc *.cc,$(call sources,$(CODE),$(pattern)))
 TYPED = $(call sources,$(filter-out tests,$(CODE)),*.py)
 
-.PHONY: demo bench bench-memory install test test-c test-python test-frameworks test-gpu gpu-check test-arm sanitize conformance lint quick-lint tidy format clean package configure library
+.PHONY: examples demo bench bench-memory install test test-c test-python test-frameworks test-gpu gpu-check test-arm sanitize conformance lint quick-lint tidy format clean package configure library
 # Ninja, CTest and xargs use every core themselves, and pip must not run twice at once.
 .NOTPARALLEL:
 
@@ -57,7 +58,7 @@ test-c: configure
 	$(BIN)/cmake --build build/test
 	$(CTEST) build/test
 
-test-python: library package .venv/examples.done .venv/tests.done
+test-python: examples
 	$(BIN)/python -m pytest tests/python
 
 test-frameworks: package .venv/examples.done .venv/tests.done .venv/frameworks.done
@@ -70,6 +71,8 @@ test-gpu: configure package .venv/examples.done .venv/tests.done .venv/cuda.done
 
 gpu-check:
 	PYTHON=$(PYTHON) CASES="$(CASES)" JOBS=$(JOBS) bash tools/gpu_check.sh
+
+examples: library package .venv/examples.done .venv/tests.done
 
 install: library
 	$(BIN)/cmake --install build/test --prefix "$(PREFIX)" --strip

@@ -1,11 +1,7 @@
 /* `frit doctor`: what Frit finds on this machine, and what to do about what it does not. */
 #include "cli/doctor.h"
 
-#include "api/devices.h"
-#include "api/self_check.h"
 #include "backends/cpu/library/linalg/lapack.h"
-#include "backends/gpu/cards.h"
-#include "backends/gpu/cuda/libraries.h"
 #include "base/machine.h"
 #include "cli/session.h"
 #include "cli/zip.h"
@@ -138,62 +134,6 @@ static void examine_backend(frit_examination *e) {
         examine_devices(e, "your back end", e->invocation->options.backend);
 }
 
-typedef struct card_trial {
-    frit_examination *examination;
-    frit_gpu_kind kind;
-    int number;
-    const char *name;
-} card_trial;
-
-/* An error of a driver's gives its cause, and then its remedy. */
-static void add_fault(frit_examination *e, const char *name, frit_health health, frit_status error) {
-    const char *message = frit_format(e->arena, "%s", frit_status_message(error)), *remedy = strrchr(message, ';');
-    frit_status_free(error);
-    const char *cause = message + (strncmp(message, name, strlen(name)) == 0 ? strlen(name) + strlen(": ") : 0);
-    frit_add_finding(e, name, health, remedy ? frit_format(e->arena, "%.*s", (int)(remedy - cause), cause) : cause,
-                     remedy ? remedy + 2 : NULL);
-}
-
-static void try_card(void *context) {
-    const card_trial *t = context;
-    frit_examination *e = t->examination;
-    frit_options options = e->invocation->options;
-    options.backend = NULL;
-    options.gpus = (frit_gpu_choice){t->kind, 1, {(uint8_t)t->number}};
-    frit_gpu *gpu = frit_open_devices(e->arena, &options)->at->gpu;
-    frit_check_card_once(e->arena, &options, gpu);
-    frit_add_finding(e, t->name, FRIT_HEALTH_OK,
-                     frit_format(e->arena, "a checked program passed on %s (%s), with %s free", gpu->name,
-                                 gpu->toolchain, frit_say_bytes(e->arena, (double)gpu->driver->free_bytes(gpu))),
-                     NULL);
-}
-
-/* Cards that nobody asked for are no failure. */
-static void examine_cards(frit_examination *e, frit_gpu_kind kind) {
-    const char *name = kind == FRIT_CUDA ? "cuda" : "opencl";
-    frit_health otherwise = e->invocation->options.gpus.kind == kind ? FRIT_HEALTH_FAILED : FRIT_HEALTH_ABSENT;
-    int count;
-    frit_status error = frit_count_cards(kind, &count);
-    if (error)
-        add_fault(e, name, otherwise, error);
-    for (int number = 0; number < count; number++) {
-        card_trial trial = {e, kind, number, frit_format(e->arena, "%s:%d", name, number)};
-        if ((error = frit_catch(try_card, &trial)))
-            add_fault(e, trial.name, otherwise, error);
-    }
-    for (frit_cuda_library library = 0; kind == FRIT_CUDA && count && library < FRIT_CUDA_LIBRARY_COUNT; library++) {
-        if ((error = frit_load_cuda_library(library)))
-            add_fault(e, frit_cuda_library_names[library], FRIT_HEALTH_ABSENT, error);
-        else
-            frit_add_finding(e, frit_cuda_library_names[library], FRIT_HEALTH_OK, "it loads", NULL);
-    }
-}
-
-static void examine_gpus(frit_examination *e) {
-    examine_cards(e, FRIT_OPENCL);
-    examine_cards(e, FRIT_CUDA);
-}
-
 static void examine_lapack(frit_examination *e) {
     Dl_info found;
     frit_lapack_function routine = frit_lapack_find("dgesdd");
@@ -235,7 +175,7 @@ static const struct {
 } subjects[] = {
     {"settings", examine_settings}, {"processor", examine_processor},    {"threads", examine_threads},
     {"memory", examine_memory},     {"CPU back end", examine_cpu},       {"your back end", examine_backend},
-    {"GPUs", examine_gpus},         {"LAPACK", examine_lapack},          {"MPI", examine_mpi},
+    {"GPUs", frit_examine_gpus},    {"LAPACK", examine_lapack},          {"MPI", examine_mpi},
     {"zlib", examine_zlib},         {"Graphviz", frit_examine_graphviz}, {"JAX", frit_examine_jax},
 };
 
