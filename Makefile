@@ -11,6 +11,12 @@
 #   make bench         time the workloads beside XLA, PyTorch and NumPy; WORKLOADS names some
 #   make bench-memory  time four large programs under memory limits
 #   make sanitize      the C tests under ASan and UBSan
+#   make test-threads  the tests of threads under TSan
+#   make test-large    arrays of over 2^31 elements, and a chain of a million ops; it needs 8 GiB
+#   make test-faults   fail every single allocation in turn, and not only those that reach the system
+#   make test-random   RANDOM_COUNT random programs, 100,000 unless it is set, against the naive evaluator
+#   make fuzz          each reader under libFuzzer for FUZZ_SECONDS, 600 unless it is set; it needs clang
+#   make soak          resident memory and mappings over 100,000 runs and 100,000 compiles
 #   make conformance   StableHLO's own test files, from the archive that CASES names
 #   make lint          formatting, clang-tidy, ruff, mypy and the direction of includes
 #   make format        rewrite the sources in the project's format
@@ -21,6 +27,7 @@ WERROR ?= OFF
 CASES ?= ../shared/stablehlo/cases.tar.xz
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
+RANDOM_COUNT ?= 100000
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
@@ -36,6 +43,7 @@ C_SOURCES = $(call sources,$(CODE),*.c)
 FORMATTED = $(C_SOURCES) $(foreach pattern,*.h *.inc *.cc,$(call sources,$(CODE),$(pattern)))
 TYPED = $(call sources,$(filter-out tests,$(CODE)),*.py)
 
+.PHONY: test-threads test-large test-faults test-random fuzz soak
 .PHONY: examples demo bench bench-memory install test test-c test-python test-frameworks test-gpu gpu-check test-arm sanitize conformance lint quick-lint tidy format clean package configure library
 # Ninja, CTest and xargs use every core themselves, and pip must not run twice at once.
 .NOTPARALLEL:
@@ -84,6 +92,34 @@ sanitize: .venv/build.done
 	$(CONFIGURE) -B build/sanitize -DFRIT_SANITIZE=address,undefined
 	$(BIN)/cmake --build build/sanitize
 	UBSAN_OPTIONS=print_stacktrace=1 $(CTEST) build/sanitize
+
+# TSan cannot follow a forked child that starts threads.
+test-threads: .venv/build.done
+	$(CONFIGURE) -B build/threads -DFRIT_SANITIZE=thread -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1"
+	$(BIN)/cmake --build build/threads --target concurrency_test group_test
+	TSAN_OPTIONS=halt_on_error=1 build/threads/tests/concurrency_test eight_threads_compile_and_run_at_once
+	TSAN_OPTIONS=halt_on_error=1 build/threads/tests/group_test
+
+test-large: package .venv/tests.done
+	$(BIN)/python -m pytest tests/large
+
+test-faults: configure
+	$(BIN)/cmake --build build/test --target faults_test
+	FRIT_EVERY_ALLOCATION=1 build/test/tests/faults_test
+
+test-random: configure
+	$(BIN)/cmake --build build/test --target programs_test
+	FRIT_RANDOM_COUNT=$(RANDOM_COUNT) build/test/tests/programs_test
+
+fuzz: package .venv/tests.done
+	$(CONFIGURE) -B build/fuzz -DFRIT_SANITIZE=address,undefined,fuzzer-no-link -DCMAKE_C_COMPILER=clang \
+	    -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1"
+	$(BIN)/cmake --build build/fuzz --target fuzzer
+	$(BIN)/python tests/fuzz/seeds.py build/fuzz/corpus $(BIN)/frit "$(CASES)" 2>build/fuzz/seeds.log
+	JOBS=$(JOBS) bash tests/fuzz/run.sh $(TARGETS)
+
+soak: package
+	$(BIN)/python bench/soak.py
 
 conformance: package
 	$(BIN)/python .ci/check_conformance.py $(BIN)/frit "$(CASES)"

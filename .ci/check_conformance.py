@@ -1,4 +1,4 @@
-"""Runs StableHLO's own test files through `frit check`, with the native and the portable instruction set."""
+"""Runs StableHLO's own test files through `frit check`, natively, interpreted, and against guard pages."""
 
 import argparse
 import os
@@ -11,7 +11,12 @@ from pathlib import Path
 
 # The share of each folder's files that must pass. math/ is only reported: it asks for more accuracy than Frit promises.
 FLOORS = {"testdata": 0.995, "interpret": 1.0, "math": 0.0}
-ISAS = {"native": {}, "portable": {"FRIT_ISA": "portable"}}
+MODES = {
+    "native": {},
+    "portable": {"FRIT_ISA": "portable"},
+    "ends guarded": {"FRIT_GUARD": "end"},
+    "starts guarded": {"FRIT_GUARD": "start"},
+}
 # Files that need quantized types.
 LEFT_OUT = re.compile(rb"!quant\.")
 
@@ -31,19 +36,21 @@ def unpack(archive: Path, scratch: Path) -> dict[str, list[Path]]:
     return files
 
 
-def reaches_floor(frit: Path, isa: str, folder: str, files: list[Path]) -> bool:
-    environment = {name: value for name, value in os.environ.items() if name != "FRIT_ISA"} | ISAS[isa]
+def reaches_floor(frit: Path, mode: str, folder: str, files: list[Path]) -> bool:
+    environment = {name: value for name, value in os.environ.items() if name not in ("FRIT_ISA", "FRIT_GUARD")} | MODES[
+        mode
+    ]
     result = subprocess.run(
         [frit, "check", *files], env=environment, stdout=subprocess.PIPE, text=True, errors="replace", check=False
     )
     print(result.stdout, end="")
     summary = re.search(r"^(\d+) passed, \d+ failed\s*\Z", result.stdout, re.MULTILINE)
     if summary is None or result.returncode not in (0, 1):
-        print(f"{folder}, {isa}: FAILED, as `frit check` did not finish (exit status {result.returncode})", flush=True)
+        print(f"{folder}, {mode}: FAILED, as `frit check` did not finish (exit status {result.returncode})", flush=True)
         return False
     reached = int(summary[1]) >= FLOORS[folder] * len(files)
     verdict = "" if reached else ": FAILED"
-    print(f"{folder}, {isa}: {summary[1]} of {len(files)}, with a floor of {FLOORS[folder]:.1%}{verdict}", flush=True)
+    print(f"{folder}, {mode}: {summary[1]} of {len(files)}, with a floor of {FLOORS[folder]:.1%}{verdict}", flush=True)
     return reached
 
 
@@ -59,7 +66,7 @@ def main() -> None:
             sys.exit(f"cannot unpack the cases: {error}\nName their archive, as in: make conformance CASES=FILE")
         if empty := [folder for folder in FLOORS if not files[folder]]:
             sys.exit(f"{arguments.archive} has no .mlir files in {', '.join(empty)}")
-        verdicts = [reaches_floor(arguments.frit, isa, folder, files[folder]) for isa in ISAS for folder in FLOORS]
+        verdicts = [reaches_floor(arguments.frit, mode, folder, files[folder]) for mode in MODES for folder in FLOORS]
     sys.exit(0 if all(verdicts) else 1)
 
 

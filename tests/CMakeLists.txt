@@ -29,3 +29,16 @@ endforeach()
 
 # The IR cases are checked in the same way as the random programs.
 target_link_libraries(cases_test PRIVATE shared_random)
+
+target_link_libraries(shared_reliability PUBLIC shared_api_public)
+target_link_libraries(shared_reliability_faults PUBLIC shared_reliability)
+foreach(call malloc calloc posix_memalign free mmap munmap mprotect pthread_create open write fsync close rename mkdir)
+  target_link_options(faults_test PRIVATE -Wl,--wrap=${call} -Wl,--undefined=__wrap_${call})
+endforeach()
+
+target_sources(shared_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/npy.c ${PROJECT_SOURCE_DIR}/src/cli/zip.c)
+if(FRIT_SANITIZE MATCHES "fuzzer-no-link")
+  add_executable(fuzzer fuzz/libfuzzer/entry.c)
+  target_link_libraries(fuzzer PRIVATE shared_fuzz)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+endif()

@@ -20,7 +20,7 @@ from typing import Any
 
 import jax
 
-from frit import _library, _mpi
+from frit import _interrupts, _library, _mpi
 
 PLATFORM = "frit"
 _PRIORITY = 100  # XLA's CPU has 0, and accelerators have 300 and more.
@@ -33,6 +33,7 @@ def initialize() -> None:
     from jax._src import xla_bridge
 
     xla_bridge.register_plugin(PLATFORM, priority=_PRIORITY, library_path=str(_library.PATH), options=_client_options)
+    _interrupts.watch()
     for name, enable in _features:
         _attempt(name, enable)
 

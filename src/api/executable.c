@@ -4,11 +4,11 @@
 #include "api/pipeline.h"
 #include "api/refusal.h"
 #include "backends/gpu/program.h"
+#include "base/clock.h"
 #include "base/sizes.h"
 #include "import/import.h"
 #include "runtime/float_mode.h"
-
-#include <time.h>
+#include "runtime/guard.h"
 
 struct frit_executable {
     frit_arena arena;
@@ -26,12 +26,6 @@ typedef struct compilation {
     const frit_executable *looser; /* NULL for the first plan. */
     int64_t scratch_limit;
 } compilation;
-
-static double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 /* Returns the scratch that the limit leaves. */
 static int64_t begin_from_source(frit_executable *e) {
@@ -52,7 +46,7 @@ static int64_t begin_from_source(frit_executable *e) {
 static void compile(void *context) {
     compilation *c = context;
     frit_executable *e = c->executable;
-    double start = seconds_now();
+    int64_t start = frit_nanoseconds();
     e->tighter = frit_arena_array(&e->arena, 1, sizeof *e->tighter);
     e->observer = frit_begin_observing(&e->arena, &e->request);
     if (c->looser) {
@@ -68,7 +62,7 @@ static void compile(void *context) {
     const frit_options *options = &e->request.options;
     if (e->is_least && !c->looser && !options->memory_limit_source && !e->request.takes_least)
         frit_raise(frit_refuse(e->arena.heap, &e->info, (frit_shortage){.limit = options->memory_limit}));
-    e->info.compile_seconds = seconds_now() - start;
+    e->info.compile_seconds = frit_seconds_since(start);
     e->routines = frit_observe_compiled(e->observer, &e->info);
 }
 
@@ -128,13 +122,20 @@ const frit_executable_info *frit_executable_describe(const frit_executable *exec
     return &executable->info;
 }
 
+static frit_status run(const frit_executable *executable, const frit_run_request *request) {
+    const frit_executable_info *info = &executable->info;
+    if (info->gpu_program)
+        return frit_run_on_gpu(info->gpu_program, executable->routines, request);
+    if (info->options.guard)
+        return frit_run_guarded(info->plan, executable->routines, request, info->options.guard);
+    return frit_run_plan(info->plan, executable->routines, request);
+}
+
 frit_status frit_execute(const frit_executable *executable, const frit_run_request *request) {
     frit_float_mode mode = frit_get_float_mode();
     frit_set_float_mode(frit_program_float_mode(executable->info.options.strict));
     int64_t begun = frit_observe_run_begin(executable->observer, request);
-    frit_status status = executable->info.gpu_program
-                             ? frit_run_on_gpu(executable->info.gpu_program, executable->routines, request)
-                             : frit_run_plan(executable->info.plan, executable->routines, request);
+    frit_status status = run(executable, request);
     frit_observe_run_end(executable->observer, request, begun);
     frit_set_float_mode(mode);
     return status;

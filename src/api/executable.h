@@ -33,6 +33,7 @@ typedef struct frit_executable_info {
     int kernels;                                   /* The steps that compute: the sum of the next three. */
     int native, interpreted, library;              /* Generated machine code, the interpreter, and routines in C. */
     double flops, transcendentals, bytes_accessed; /* Estimates. A loop whose trips are not known counts once. */
+    bool has_loops;                                /* Only they look for a request to cancel. */
     double compile_seconds;
     frit_options options;
 } frit_executable_info;

@@ -42,7 +42,7 @@ static void launch_grid(void *context) {
                                             &arguments[i]));
         results[d] = new_buffers(&run->arena, main->result_count);
     }
-    frit_require(frit_launch_group(run->group, requests, results));
+    frit_require(frit_launch_group(run->group, requests, NULL, results));
     for (int d = 0; d < count; d++)
         for (int i = 0; i < main->result_count; i++, result++)
             frit_require(frit_buffer_fetch(results[d][i], *result));

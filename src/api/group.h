@@ -34,8 +34,9 @@ const frit_group *frit_compile_group(frit_arena *arena, frit_cluster *cluster, c
 frit_device *frit_group_device(const frit_group *group, int local);
 
 /* Takes a request and room for the results for each of this process's devices, and sets each request's `cancel` and
- * `agree` itself. If one device refuses, none starts. Any failure is the first cause, and leaves no result. */
-frit_status frit_launch_group(const frit_group *group, const frit_launch_request *requests,
+ * `agree` itself. If one device refuses, none starts. Any failure is the first cause, and leaves no result.
+ * Setting `stop` cancels the run, and a device that fails sets it too. It may be NULL. */
+frit_status frit_launch_group(const frit_group *group, const frit_launch_request *requests, atomic_bool *stop,
                               frit_buffer **const *results);
 
 /* A frit_call_resolver's `find` for StableHLO's `interpreter.run_parallel`. Its context is the frit_options. */

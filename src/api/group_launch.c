@@ -60,7 +60,7 @@ static void launch_part(void *context, int thread) {
     self->device = l->group->all.ranks[local];
     self->door_context = request.host_context;
     request.host_context = self;
-    request.cancel = &l->meeting.cancel;
+    request.cancel = l->meeting.cancel;
     request.agree = agree;
     frit_status status = frit_launch(l->group->executable, &request, l->results[local]);
     l->parts[local].has_results = !status;
@@ -69,8 +69,8 @@ static void launch_part(void *context, int thread) {
     frit_meeting_leave(self, status);
 }
 
-static frit_status launch_all(group_launch *l, frit_attendee *attendees, int count) {
-    frit_meeting_begin(&l->meeting, attendees, count);
+static frit_status launch_all(group_launch *l, frit_attendee *attendees, int count, atomic_bool *stop) {
+    frit_meeting_begin(&l->meeting, attendees, count, stop);
     memset(l->parts, 0, sizeof *l->parts * (size_t)count);
     frit_status unstarted = frit_crew_run(l->group->cluster->crew, count + l->group->calls_door, launch_part, l);
     frit_status status = frit_meeting_end(&l->meeting);
@@ -93,7 +93,7 @@ static frit_status launch_all(group_launch *l, frit_attendee *attendees, int cou
     return status;
 }
 
-frit_status frit_launch_group(const frit_group *group, const frit_launch_request *requests,
+frit_status frit_launch_group(const frit_group *group, const frit_launch_request *requests, atomic_bool *stop,
                               frit_buffer **const *results) {
     int count = group->all.party.count;
     if (count == 0)
@@ -107,7 +107,8 @@ frit_status frit_launch_group(const frit_group *group, const frit_launch_request
     frit_status status;
     if (attendees) {
         group_launch l = {.group = group, requests, results, (part *)(attendees + count)};
-        status = launch_all(&l, attendees, count);
+        atomic_bool own_stop = false;
+        status = launch_all(&l, attendees, count, stop ? stop : &own_stop);
     } else {
         status = agree_across(group, frit_out_of_memory());
     }

@@ -259,6 +259,9 @@ static void describe(frit_executable_info *info, const attempt *a) {
     for (int i = 0; i < a->plan->buffer_count; i++)
         if (a->plan->buffers[i].kind == FRIT_BUFFER_CONSTANT)
             info->constant_bytes += (size_t)a->plan->buffers[i].bytes;
+    for (int i = 0; i < a->plan->step_count; i++)
+        info->has_loops |=
+            a->plan->steps[i]->kind == FRIT_STEP_WHILE || a->plan->steps[i]->kind == FRIT_STEP_SMALL_LOOP;
     *(info->options.isa == FRIT_ISA_PORTABLE && !a->code.program ? &info->interpreted : &info->native) =
         a->code.counts.generated;
     info->library = a->code.counts.library;

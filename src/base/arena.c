@@ -8,6 +8,8 @@
  * large arena takes huge pages. They save faults, but in a virtual machine a fresh one often has to come from the host,
  * and then costs six times what its small pages would. */
 enum { FIRST_BLOCK_BYTES = 4 << 10, RECYCLED_BLOCK_BYTES = 64 << 10, HUGE_AFTER_BYTES = 32 << 20 };
+/* Aligning a block wastes up to a huge page of addresses, which `ulimit` counts. */
+enum { HUGE_BLOCK_BYTES = 8 * FRIT_HUGE_PAGE_BYTES };
 
 struct frit_arena_block {
     alignas(max_align_t) struct frit_arena_block *next;
@@ -58,7 +60,7 @@ static void *try_allocate(frit_arena *arena, size_t bytes) {
         arena->end = block + block_bytes;
         arena->shared_bytes += block_bytes;
         if (arena->shared_bytes >= HUGE_AFTER_BYTES)
-            arena->block_bytes = FRIT_HUGE_PAGE_BYTES - sizeof(struct frit_arena_block);
+            arena->block_bytes = HUGE_BLOCK_BYTES - sizeof(struct frit_arena_block);
         else if (arena->block_bytes < RECYCLED_BLOCK_BYTES)
             arena->block_bytes *= 2;
     }

@@ -154,6 +154,14 @@ static frit_status set_log(frit_options *options, frit_str value) {
     return NULL;
 }
 
+static frit_status set_guard(frit_options *options, frit_str value) {
+    static const char *const sides[] = {"off", "end", "start"};
+    int side;
+    FRIT_TRY(read_choice(OPTION_GUARD, value, sides, FRIT_COUNT(sides), &side));
+    options->guard = (frit_guard)side;
+    return NULL;
+}
+
 /* Reads "0,2". */
 static bool read_cards(frit_str list, frit_gpu_choice *choice) {
     for (size_t start = 0, end; start <= list.size; start = end + 1) {

@@ -7,6 +7,9 @@
 
 typedef enum frit_log_level { FRIT_LOG_OFF, FRIT_LOG_WARNING, FRIT_LOG_INFO, FRIT_LOG_DEBUG } frit_log_level;
 
+/* The side of each buffer that touches a guard page. */
+typedef enum frit_guard { FRIT_GUARD_OFF, FRIT_GUARD_END, FRIT_GUARD_START } frit_guard;
+
 typedef enum frit_gpu_kind { FRIT_NO_GPU, FRIT_OPENCL, FRIT_CUDA } frit_gpu_kind;
 
 enum { FRIT_MAX_GPUS = 32 };
@@ -32,6 +35,7 @@ typedef struct frit_options {
     int timeout;
     const char *dump, *profile, *cache; /* Absolute paths that last as long as the process; or NULL. */
     bool perf_map;
+    frit_guard guard;
 } frit_options;
 
 typedef struct frit_option_info {

@@ -52,9 +52,9 @@ const frit_mlir_type *frit_mlir_unranked_type(frit_arena *arena, const frit_mlir
 static void count_part(int *part_count, int *depth, int member_part_count, int member_depth) {
     *part_count += member_part_count + 1;
     *depth = (int)frit_max(*depth, member_depth + 1);
-    if (*part_count > FRIT_MLIR_MAX_PARTS || *depth > FRIT_MLIR_MAX_DEPTH)
+    if (*part_count > FRIT_MAX_PARTS || *depth > FRIT_MAX_NESTING)
         frit_fail(FRIT_INVALID_ARGUMENT, "a type or an attribute has more than %d parts, or nests more than %d deep",
-                  FRIT_MLIR_MAX_PARTS, FRIT_MLIR_MAX_DEPTH);
+                  FRIT_MAX_PARTS, FRIT_MAX_NESTING);
 }
 
 const frit_mlir_type *frit_mlir_tuple_type(frit_arena *arena, const frit_mlir_type *const *members, int count) {
@@ -139,4 +139,11 @@ frit_mlir_attr *frit_mlir_find(frit_mlir_entries entries, const char *name) {
 
 frit_mlir_attr *frit_mlir_member(const frit_mlir_attr *dictionary, const char *name) {
     return dictionary ? frit_mlir_find(dictionary->entries, name) : NULL;
+}
+
+frit_mlir_op *frit_mlir_new_op(frit_arena *arena, int *count) {
+    if (++*count > FRIT_MAX_OPS)
+        frit_fail(FRIT_RESOURCE_EXHAUSTED, "the program has more than %d ops; use loops in place of unrolled code",
+                  FRIT_MAX_OPS);
+    return FRIT_NEW(arena, frit_mlir_op);
 }

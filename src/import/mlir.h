@@ -5,13 +5,6 @@
 
 #include "ir/graph.h"
 
-enum {
-    /* Of regions, calls, types and attributes. Far above what programs have, and safe on a thread's small stack. */
-    FRIT_MLIR_MAX_DEPTH = 200,
-    /* Of the parts of one type or attribute. Parts can be shared, so a few bytes could otherwise spell 2^200. */
-    FRIT_MLIR_MAX_PARTS = 1 << 20,
-};
-
 /* The size of a dimension that is written `?`. */
 #define FRIT_MLIR_DYNAMIC INT64_MIN
 
@@ -133,5 +126,8 @@ struct frit_mlir_op {
     frit_mlir_location *location; /* May be NULL. */
     const char *source;           /* Where it starts, if the program is text. */
 };
+
+/* Counts it among the program's, and refuses one too many. */
+frit_mlir_op *frit_mlir_new_op(frit_arena *arena, int *count);
 
 #endif

@@ -2,12 +2,8 @@
 #ifndef FRIT_IR_TYPES_H
 #define FRIT_IR_TYPES_H
 
+#include "base/program_limits.h"
 #include "base/text.h"
-
-/* NumPy's limit. A list with an entry for each dimension fits on the stack. */
-enum { FRIT_MAX_RANK = 64 };
-/* Of a type's nonzero dimensions multiplied together, so that sizes in bytes and their sums cannot overflow. */
-#define FRIT_MAX_ELEMENTS (INT64_C(1) << 48)
 
 /* <frit/frit.h> numbers the element types, and dtypes.def describes them. */
 #define FRIT_DTYPE_COUNT ((frit_dtype)(FRIT_TOKEN + 1))

@@ -2,9 +2,6 @@
 
 #include "passes/simplify.h"
 
-/* A few nested calls can stand for more ops than any memory holds. */
-enum { MAX_INLINED_NODES = 1 << 22 };
-
 typedef struct rewriting {
     frit_rewriter *rewriter;
     const frit_pass *pass;
@@ -92,11 +89,11 @@ static void rewrite_node(rewriting *r, frit_match match, const frit_node *const 
 static void rewrite_body(rewriting *r, frit_match match, const frit_function *function,
                          const frit_node *const *arguments) {
     r->nodes_seen += function->node_count + 1;
-    if (r->nodes_seen > MAX_INLINED_NODES)
+    if (r->nodes_seen > FRIT_MAX_INLINED_OPS)
         frit_fail(FRIT_RESOURCE_EXHAUSTED,
                   "with its calls inlined, the program has more than %d ops; use a loop such as lax.scan in place of "
                   "repeated calls",
-                  MAX_INLINED_NODES);
+                  FRIT_MAX_INLINED_OPS);
     const frit_node **results = match.results;
     const frit_location *caller = match.b->location;
     const frit_node *const **values = FRIT_ARRAY(r->scratch, const frit_node *const *, function->node_count);

@@ -344,7 +344,7 @@ const int *frit_choose_aliases(frit_arena *arena, const frit_module *module) {
 frit_plan frit_make_plan(frit_arena *arena, const frit_module *module, frit_plan_style style) {
     const frit_function *main = module->main;
     frit_planner p = {.arena = arena, .scratch = frit_arena_child(arena), .walks = 1, .runs = 1, .style = style};
-    frit_plan plan = {.result_aliases = frit_choose_aliases(arena, module)};
+    frit_plan plan = {.result_aliases = frit_choose_aliases(arena, module), .result_count = main->result_count};
     frit_add_buffer(&p, (frit_plan_buffer){.kind = FRIT_BUFFER_CONSTANT, .data = ""}, 0);
 
     int *parameters = FRIT_ARRAY(p.scratch, int, main->parameter_count),

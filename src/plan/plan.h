@@ -96,6 +96,7 @@ typedef struct frit_plan {
     frit_plan_buffer *buffers;
     int buffer_count;
     const int *result_aliases; /* For each result, the donated parameter whose memory it is, or -1. */
+    int result_count;
     int64_t scratch_bytes;
 } frit_plan;
 

@@ -202,6 +202,6 @@ static void *address_of(const frit_plan_buffer *buffer, const frit_run_request *
 frit_status frit_run_plan(const frit_plan *plan, const frit_routine *routines, const frit_run_request *request) {
     void **addresses = (void **)(request->gpu ? request->tables : (char *)request->scratch + plan->scratch_bytes);
     for (int i = 0; i < plan->buffer_count; i++)
-        addresses[i] = address_of(&plan->buffers[i], request);
+        addresses[i] = request->buffers ? request->buffers[i] : address_of(&plan->buffers[i], request);
     return run_block(&(execution){plan, routines, request, addresses, addresses + plan->buffer_count}, plan->main);
 }

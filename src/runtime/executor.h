@@ -18,6 +18,7 @@ typedef struct frit_run_request {
     frit_gpu *gpu;
     const char *constants; /* On the card, at their offsets. */
     void *tables;          /* In the host's memory, for what the executor would keep after the plan's scratch. */
+    void *const *buffers;  /* If not NULL, where each of the plan's buffers is, in place of all the above. */
 } frit_run_request;
 
 /* The plan's scratch, and the executor's own tables after it. */

@@ -1,4 +1,5 @@
 #include "api/group.h"
+#include "support/failing_heap.h"
 #include "support/test.h"
 
 enum { DEVICES = 4 };
@@ -61,7 +62,7 @@ static frit_status launch(const frit_group *group, frit_buffer *const *arguments
         requests[d] = (frit_launch_request){frit_group_device(group, d), &arguments[d], .argument_count = 1};
         results[d] = &made[d];
     }
-    FRIT_TRY(frit_launch_group(group, requests, results));
+    FRIT_TRY(frit_launch_group(group, requests, NULL, results));
     bool is_right = true;
     for (int d = 0; d < DEVICES; d++) {
         is_right &= *(const int32_t *)made[d]->data == expected.at[d];
@@ -125,25 +126,6 @@ TEST(wrong_groups_and_meshes_are_refused) {
                 "a mesh has 4 devices, but the program has 2");
 }
 
-/* Fails one allocation, on whichever thread makes it. */
-typedef struct failing_heap {
-    frit_allocator allocator;
-    _Atomic int64_t until_failure, live;
-} failing_heap;
-
-static void *allocate_or_fail(frit_allocator *self, size_t bytes) {
-    failing_heap *heap = (failing_heap *)self;
-    void *memory =
-        heap->until_failure-- == 0 ? NULL : frit_system_allocator()->allocate(frit_system_allocator(), bytes);
-    heap->live += memory != NULL;
-    return memory;
-}
-
-static void release_counted(frit_allocator *self, void *memory) {
-    ((failing_heap *)self)->live -= memory != NULL;
-    frit_system_allocator()->release(frit_system_allocator(), memory);
-}
-
 static void compile_and_launch(void *arena) {
     const frit_group *group = compile(arena, sharded_text, (frit_grid){1, DEVICES});
     frit_require(launch(group, make_arguments(arena, group), FRIT_INTS(8, 12, 8, 12)));
@@ -151,11 +133,11 @@ static void compile_and_launch(void *arena) {
 
 TEST(any_allocation_may_fail) {
     for (int64_t failing = 0, left = -1; left < 0; failing++) {
-        failing_heap heap = {{allocate_or_fail, release_counted, false}, failing, 0};
+        failing_heap heap = failing_heap_after(failing, false);
         frit_arena own = frit_arena_begin(&heap.allocator);
         frit_status status = frit_catch(compile_and_launch, &own);
         frit_arena_end(&own);
-        left = heap.until_failure;
+        left = heap.allowed;
         CHECK(!status || (left < 0 && frit_status_code(status) == FRIT_RESOURCE_EXHAUSTED));
         CHECK_EQ(heap.live, 0);
         frit_status_free(status);

@@ -1,4 +1,5 @@
 #include "api/launch.h"
+#include "support/failing_heap.h"
 #include "support/test.h"
 
 static const char program[] = "func.func @main(%a: tensor<4xi32> {tf.aliasing_output = 0 : i32}, %b: tensor<4xi32>)\n"
@@ -10,12 +11,6 @@ static const char program[] = "func.func @main(%a: tensor<4xi32> {tf.aliasing_ou
 static const int32_t counting[4] = {1, 2, 3, 4};
 static const int32_t fives[4] = {5, 5, 5, 5};
 
-/* Fails every allocation once `allowed` have been made. */
-typedef struct failing_heap {
-    frit_allocator base;
-    int allowed;
-} failing_heap;
-
 typedef struct fixture {
     failing_heap heap;
     frit_executable *executable;
@@ -23,11 +18,6 @@ typedef struct fixture {
     frit_buffer *made[3], *results[2];
     int made_count;
 } fixture;
-
-static void *allocate_if_allowed(frit_allocator *self, size_t bytes) {
-    frit_allocator *system = frit_system_allocator();
-    return ((failing_heap *)self)->allowed-- > 0 ? system->allocate(system, bytes) : NULL;
-}
 
 static void end_fixture(void *context) {
     fixture *f = context;
@@ -41,12 +31,12 @@ static void end_fixture(void *context) {
 
 static fixture *begin_fixture(frit_arena *arena) {
     fixture *f = FRIT_NEW(arena, fixture);
-    f->heap = (failing_heap){{allocate_if_allowed, frit_system_allocator()->release, true}, INT32_MAX};
+    f->heap = failing_heap_after(INT32_MAX, true);
     frit_options options = {.threads = 1, .isa = frit_best_isa(), .devices = 2};
     frit_compile_request request = {.program = frit_str_of(program), .options = options};
     frit_require(frit_compile(arena->heap, &request, &f->executable));
     frit_arena_defer(arena, end_fixture, f);
-    frit_require(frit_devices_create(&f->heap.base, &options, NULL, &f->devices));
+    frit_require(frit_devices_create(&f->heap.allocator, &options, NULL, &f->devices));
     return f;
 }
 

@@ -1,26 +1,7 @@
 #include "base/table.h"
 #include "base/text.h"
+#include "support/failing_heap.h"
 #include "support/test.h"
-
-#include <stdlib.h>
-
-typedef struct failing_heap {
-    frit_allocator allocator;
-    int allowed, live;
-} failing_heap;
-
-static void *allocate_if_allowed(frit_allocator *self, size_t bytes) {
-    failing_heap *heap = (failing_heap *)self;
-    if (heap->allowed-- <= 0)
-        return NULL;
-    heap->live++;
-    return malloc(bytes);
-}
-
-static void release_counted(frit_allocator *self, void *memory) {
-    ((failing_heap *)self)->live -= memory != NULL;
-    free(memory);
-}
 
 static void fill_children(void *parent) {
     for (int i = 0; i < 3; i++) {
@@ -34,7 +15,7 @@ static void fill_children(void *parent) {
 
 TEST(a_failed_allocation_is_a_status_and_leaks_nothing) {
     for (int allowed = 0;; allowed++) {
-        failing_heap heap = {{allocate_if_allowed, release_counted, true}, allowed, 0};
+        failing_heap heap = failing_heap_after(allowed, true);
         frit_arena parent = frit_arena_begin(&heap.allocator);
         frit_status status = frit_catch(fill_children, &parent);
         frit_arena_end(&parent);

@@ -6,6 +6,7 @@
  *   // lacks: TEXT    not at all
  *   // steps: ...     the plan's steps, with `*N` for a fusion of N stages and each block in parentheses */
 #include "api/executable.h"
+#include "base/files.h"
 #include "import/import.h"
 #include "ir/print.h"
 #include "random/dice.h"
@@ -16,17 +17,6 @@
 #include <stdio.h>
 
 enum { SEEDS = 3 };
-
-static frit_str read_file(frit_arena *arena, const char *path) {
-    frit_text text = {.arena = arena};
-    FILE *file = fopen(path, "rb");
-    CHECK(file);
-    char block[4096];
-    for (size_t size; (size = fread(block, 1, sizeof block, file)) > 0;)
-        frit_text_append(&text, (frit_str){block, size});
-    CHECK(fclose(file) == 0);
-    return frit_text_str(&text);
-}
 
 static void list_steps(frit_text *text, frit_block block) {
     static const char *const names[] = {
@@ -93,7 +83,7 @@ typedef struct file_case {
 
 static void check_file(void *context) {
     const file_case *c = context;
-    frit_str source = read_file(c->arena, c->path);
+    frit_str source = frit_read_path(c->arena, c->path);
     frit_module module = frit_import(c->arena, source, frit_str_of(c->path));
     check_expectations(c->arena, source.data, &module);
     check_results(c->arena, &module);

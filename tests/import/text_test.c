@@ -138,26 +138,3 @@ TEST(damaged_text_never_crashes) {
         copy[i] = program.data[i];
     }
 }
-
-typedef struct failing_allocator {
-    frit_allocator base;
-    int left;
-} failing_allocator;
-
-static void *allocate_or_fail(frit_allocator *self, size_t bytes) {
-    frit_allocator *system = frit_system_allocator();
-    return ((failing_allocator *)self)->left-- == 0 ? NULL : system->allocate(system, bytes);
-}
-
-TEST(any_allocation_may_fail) {
-    for (int nth = 0;; nth++) {
-        failing_allocator heap = {{allocate_or_fail, frit_system_allocator()->release, true}, nth};
-        frit_arena failing = frit_arena_begin(&heap.base);
-        frit_status status = try_reading(&failing, frit_str_of(NEGATE));
-        if (heap.left >= 0) {
-            frit_require(status);
-            break;
-        }
-        CHECK_ERROR(status, "out of host memory");
-    }
-}

@@ -23,65 +23,26 @@ typedef struct trial {
     frit_options options;
     int64_t cache_bytes;
     frit_executable_info last; /* Of the latest compile; only its numbers last. */
-    FRIT_VECTOR(struct guarded) buffers;
 } trial;
 
-/* Memory between two guard pages, which touches one of them. The slack at the other end is checked afterwards. */
-typedef struct guarded {
-    unsigned char *pages, *start;
-    size_t page_bytes, bytes;
-} guarded;
-
-/* Differs between the runs that must agree, so reading memory that was never written shows. */
-static unsigned char litter_of(const trial *t) {
-    return t->options.threads == 1 ? 0xA5 : 0xFF;
+static void *new_array(const trial *t, frit_type type) {
+    return frit_arena_bytes(t->arena, (size_t)frit_type_bytes(type));
 }
 
-/* Linux accepts a length of 0, but qemu-user does not. */
-static bool protect(void *pages, size_t bytes, int protection) {
-    return bytes == 0 || mprotect(pages, bytes, protection) == 0;
-}
-
-static guarded new_buffer(trial *t, size_t bytes, size_t alignment) {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE), inner = (size_t)frit_round_up((int64_t)bytes, (int64_t)page);
-    unsigned char *mapping = mmap(NULL, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping == MAP_FAILED || !protect(mapping + page, inner, PROT_READ | PROT_WRITE))
-        frit_raise(frit_out_of_memory());
-    size_t offset = t->options.threads == 1 ? (inner - bytes) / alignment * alignment : 0;
-    guarded buffer = {mapping + page, mapping + page + offset, inner, bytes};
-    memset(buffer.pages, litter_of(t), inner);
-    FRIT_PUSH(t->arena, t->buffers, buffer);
-    return buffer;
-}
-
-static guarded new_array(trial *t, frit_type type) {
-    return new_buffer(t, (size_t)frit_type_bytes(type), (size_t)frit_max(frit_dtypes[type.dtype].bytes, 1));
-}
-
-static void check_slack(const trial *t) {
-    for (const guarded *buffer = t->buffers.at; buffer < t->buffers.at + t->buffers.count; buffer++)
-        for (const unsigned char *at = buffer->pages; at < buffer->pages + buffer->page_bytes; at++)
-            if ((at < buffer->start || at >= buffer->start + buffer->bytes) && *at != litter_of(t))
-                frit_fail(FRIT_DATA_LOSS, "byte %td of a buffer of %zu was written", at - buffer->start, buffer->bytes);
-}
-
-/* A parameter that no result takes over is read-only, so a write to it is a crash. */
-static void *place_parameter(trial *t, const frit_executable_info *info, int index, void **results) {
+static void *place_parameter(const trial *t, const frit_executable_info *info, int index, void **results) {
     const frit_module *module = &t->p->module;
-    guarded buffer = new_array(t, module->main->nodes[index]->type);
-    memcpy(buffer.start, t->p->inputs[index], buffer.bytes);
+    frit_type type = module->main->nodes[index]->type;
+    void *array = memcpy(new_array(t, type), t->p->inputs[index], (size_t)frit_type_bytes(type));
     int takers = 0;
     for (int i = 0; i < module->main->result_count; i++) {
         if (info->result_aliases[i] != index)
             continue;
         if (takers++ || !module->parameters || !module->parameters[index].donated ||
-            (size_t)frit_type_bytes(module->main->results[i]->type) != buffer.bytes)
+            frit_type_bytes(module->main->results[i]->type) != frit_type_bytes(type))
             frit_fail(FRIT_DATA_LOSS, "result %d may not take the memory of parameter %d", i, index);
-        results[i] = buffer.start;
+        results[i] = array;
     }
-    if (!takers && !protect(buffer.pages, buffer.page_bytes, PROT_READ))
-        frit_raise(frit_out_of_memory());
-    return buffer.start;
+    return array;
 }
 
 static void note_stage(const trial *t, const char *stage) {
@@ -90,10 +51,10 @@ static void note_stage(const trial *t, const char *stage) {
                    t->options.threads, t->options.memory_limit, t->cache_bytes);
 }
 
-static void *const *run(trial *t, frit_threads *threads) {
+static void *const *run(trial *t, frit_threads *threads, frit_guard guard) {
     const frit_function *main = t->p->module.main;
     t->options.threads = frit_threads_count(threads);
-    t->buffers.count = 0;
+    t->options.guard = guard;
     frit_compile_request request = {.module = &t->p->module,
                                     .options = t->options,
                                     .constants_are_data = t->p->constants_are_data,
@@ -111,12 +72,11 @@ static void *const *run(trial *t, frit_threads *threads) {
         parameters[i] = place_parameter(t, info, i, results);
     for (int i = 0; i < main->result_count; i++)
         if (!results[i])
-            results[i] = new_array(t, main->results[i]->type).start;
-    void *scratch = new_buffer(t, info->scratch_bytes, FRIT_ALIGNMENT).start;
+            results[i] = new_array(t, main->results[i]->type);
+    void *scratch = memset(frit_arena_bytes(t->arena, info->scratch_bytes), 0xFF, info->scratch_bytes);
     note_stage(t, "running");
     frit_require(frit_execute(executable, &(frit_run_request){parameters, results, scratch, .threads = threads}));
     frit_executable_destroy(executable);
-    check_slack(t);
     return results;
 }
 
@@ -157,12 +117,13 @@ static const bounded *expected_results(const trial *t) {
     return results;
 }
 
-static void run_alone_and_together(trial *t, frit_threads *threads, const bounded *expected) {
+/* With each side guarded in turn; or else, since only then do buffers share the scratch block, with neither. */
+static void run_alone_and_together(trial *t, frit_threads *threads, const bounded *expected, bool is_guarded) {
     const frit_function *main = t->p->module.main;
-    void *const *alone = run(t, NULL);
+    void *const *alone = run(t, NULL, is_guarded ? FRIT_GUARD_END : FRIT_GUARD_OFF);
     for (int i = 0; i < main->result_count; i++)
         compare(t, i, alone[i], expected[i]);
-    void *const *together = run(t, threads);
+    void *const *together = run(t, threads, is_guarded ? FRIT_GUARD_START : FRIT_GUARD_OFF);
     for (int i = 0; i < main->result_count; i++) {
         compare(t, i, together[i], expected[i]);
         if (memcmp(alone[i], together[i], (size_t)frit_type_bytes(main->results[i]->type)) != 0)
@@ -178,7 +139,7 @@ static void run_under_limits(trial *t, frit_threads *threads, const bounded *exp
         t->options.memory_limit = round == 0   ? 1
                                   : round == 1 ? least
                                                : least + (wanted - least) * (int64_t)(t->p->seed % 7 + 1) / 8;
-        void *const *results = run(t, threads);
+        void *const *results = run(t, threads, round == 0 ? FRIT_GUARD_END : FRIT_GUARD_OFF);
         for (int i = 0; i < t->p->module.main->result_count; i++)
             compare(t, i, results[i], expected[i]);
         if (round && t->last.peak_bytes > t->options.memory_limit)
@@ -227,11 +188,11 @@ static void run_trials(void *context) {
     t->options.memory_limit = 0;
     for (t->options.isa = 0; t->options.isa < FRIT_ISA_COUNT; t->options.isa++)
         if (frit_isa_available(t->options.isa))
-            run_alone_and_together(t, threads, expected);
+            run_alone_and_together(t, threads, expected, t->options.isa != FRIT_ISA_PORTABLE);
     t->options.isa = frit_best_isa();
     /* A cache so small that these arrays are worth slicing for it. */
     t->cache_bytes = INT64_C(16) << t->p->seed % 12;
-    run_alone_and_together(t, threads, expected);
+    run_alone_and_together(t, threads, expected, t->p->seed / 12 % 2);
     run_under_limits(t, threads, expected);
 }
 

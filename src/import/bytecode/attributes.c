@@ -52,10 +52,10 @@ enum {
 };
 
 /* Locations deeper than this, which are a long traceback's outer frames, are dropped. */
-enum { MAX_LOCATION_DEPTH = FRIT_MLIR_MAX_DEPTH / 2 };
+enum { MAX_LOCATION_DEPTH = FRIT_MAX_NESTING / 2 };
 
 void frit_decode_deeper(frit_bytecode_tables *tables, const frit_cursor *cursor) {
-    if (++tables->depth > FRIT_MLIR_MAX_DEPTH)
+    if (++tables->depth > FRIT_MAX_NESTING)
         frit_cursor_fail(cursor, "a type or an attribute holds itself, or nests too deep");
 }
 

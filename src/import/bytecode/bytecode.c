@@ -57,7 +57,7 @@ typedef struct reader {
     FRIT_VECTOR(dialect) dialects;
     FRIT_VECTOR(op_kind) kinds;
     FRIT_VECTOR(frit_cursor) properties;
-    int depth;
+    int depth, op_count;
     size_t values_left; /* Each value takes a byte or more, which bounds what regions may reserve. */
 } reader;
 
@@ -249,8 +249,8 @@ static frit_mlir_block *read_region(reader *r, frit_cursor *cursor, numbering *n
 }
 
 static void read_regions(reader *r, frit_cursor *cursor, numbering *numbers, frit_mlir_op *op) {
-    if (++r->depth > FRIT_MLIR_MAX_DEPTH)
-        frit_fail(FRIT_INVALID_ARGUMENT, "regions nest more than %d deep", FRIT_MLIR_MAX_DEPTH);
+    if (++r->depth > FRIT_MAX_NESTING)
+        frit_fail(FRIT_INVALID_ARGUMENT, "regions nest more than %d deep", FRIT_MAX_NESTING);
     bool is_isolated;
     uint64_t count = frit_cursor_flagged(cursor, &is_isolated);
     frit_cursor section;
@@ -266,7 +266,7 @@ static void read_regions(reader *r, frit_cursor *cursor, numbering *numbers, fri
 }
 
 static frit_mlir_op *read_op(reader *r, frit_cursor *cursor, numbering *numbers) {
-    frit_mlir_op *op = FRIT_NEW(r->arena, frit_mlir_op);
+    frit_mlir_op *op = frit_mlir_new_op(r->arena, &r->op_count);
     op_kind *kind = &r->kinds.at[frit_cursor_index(cursor, r->kinds.count)];
     op->name = &kind->name;
     int parts = frit_cursor_byte(cursor);

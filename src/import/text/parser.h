@@ -13,7 +13,7 @@ typedef struct frit_symbol {
     int value_count;
     frit_mlir_attr *attr;         /* Of `#name`. */
     frit_mlir_location *location; /* Of `#name` too, which locations may use before it is defined. */
-    const frit_mlir_type *type;   /* Of `!name`. */
+    const frit_mlir_type *type;   /* Of `!name`, and of a type's own spelling. */
     frit_mlir_name op;            /* Of an op's name. */
     frit_str resource;            /* Of a resource's name. */
 } frit_symbol;
@@ -24,14 +24,21 @@ typedef struct frit_resource_use {
     const char *where;
 } frit_resource_use;
 
+/* `%name:count` */
+typedef struct frit_result_group {
+    frit_str name;
+    int count;
+} frit_result_group;
+
 typedef struct frit_parser {
     frit_arena *arena, *module_arena;
     frit_str program, source_name;
     const char *next, *end;
     const char *counted, *line_start; /* Lines have been counted up to here. */
-    int line, depth;
+    int line, depth, op_count;
     frit_table symbols;
     FRIT_VECTOR(frit_symbol *) in_scope;
+    FRIT_VECTOR(frit_result_group) groups; /* Of the ops that are being read, the outermost first. */
     FRIT_VECTOR(frit_resource_use) resource_uses;
 } frit_parser;
 

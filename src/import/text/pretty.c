@@ -202,7 +202,7 @@ static void parse_while(frit_parser *p, frit_mlir_op *op) {
 
 static frit_mlir_op *append_op(frit_parser *p, frit_mlir_block *block, frit_mlir_name *name,
                                const frit_mlir_op *owner) {
-    frit_mlir_op *op = FRIT_NEW(p->arena, frit_mlir_op);
+    frit_mlir_op *op = frit_mlir_new_op(p->arena, &p->op_count);
     *op = (frit_mlir_op){.name = name, .source = owner->source};
     FRIT_PUSH(p->arena, block->ops, op);
     return op;

@@ -102,8 +102,8 @@ bool frit_next_item(frit_parser *p, int index, const char *closer) {
 }
 
 void frit_descend(frit_parser *p) {
-    if (++p->depth > FRIT_MLIR_MAX_DEPTH)
-        frit_syntax_error(p, frit_here(p), "this nests more than %d deep", FRIT_MLIR_MAX_DEPTH);
+    if (++p->depth > FRIT_MAX_NESTING)
+        frit_syntax_error(p, frit_here(p), "this nests more than %d deep", FRIT_MAX_NESTING);
 }
 
 void frit_skip_brackets(frit_parser *p) {

@@ -120,21 +120,16 @@ static void parse_generic_op(frit_parser *p, frit_mlir_op *op) {
     frit_parse_signature(p, op);
 }
 
-typedef struct result_group {
-    frit_str name;
-    int count;
-} result_group;
-
 /* (('%' name (':' count)?),+ '=')? (generic-op | pretty-op) location? */
 static frit_mlir_op *parse_op(frit_parser *p) {
-    frit_mlir_op *op = FRIT_NEW(p->arena, frit_mlir_op);
-    FRIT_VECTOR(result_group) groups = {0};
-    while (frit_peek(p) == '%' || groups.count) {
+    frit_mlir_op *op = frit_mlir_new_op(p->arena, &p->op_count);
+    int outer_groups = p->groups.count;
+    while (frit_peek(p) == '%' || op->result_count) {
         frit_str name = frit_scan_sigil_name(p, '%');
         int64_t count = frit_accept(p, ":") ? frit_parse_count(p) : 1;
-        if (count < 1 || count > FRIT_MLIR_MAX_PARTS - op->result_count)
-            frit_syntax_error(p, name.data, "expected from 1 to %d results", FRIT_MLIR_MAX_PARTS);
-        FRIT_PUSH(p->arena, groups, (result_group){name, (int)count});
+        if (count < 1 || count > FRIT_MAX_PARTS - op->result_count)
+            frit_syntax_error(p, name.data, "expected from 1 to %d results", FRIT_MAX_PARTS);
+        FRIT_PUSH(p->arena, p->groups, (frit_result_group){name, (int)count});
         op->result_count += (int)count;
         if (!frit_next_item(p, 1, "="))
             break;
@@ -151,8 +146,9 @@ static frit_mlir_op *parse_op(frit_parser *p) {
         op->result_count = 0;
     if (named && named != op->result_count)
         frit_syntax_error(p, op->source, "%d results are named, but the op has %d", named, op->result_count);
-    for (int i = 0, first = 0; i < groups.count; first += groups.at[i++].count)
-        define(p, groups.at[i].name, op->results + first, groups.at[i].count);
+    for (int i = outer_groups, first = 0; i < p->groups.count; first += p->groups.at[i++].count)
+        define(p, p->groups.at[i].name, op->results + first, p->groups.at[i].count);
+    p->groups.count = outer_groups;
     frit_mlir_location *given = frit_parse_location(p);
     if (given)
         op->location = frit_mlir_new_location(p->arena, (frit_location){0}, given, op->location);

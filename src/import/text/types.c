@@ -48,6 +48,19 @@ static const frit_mlir_type *parse_tensor(frit_parser *p) {
                     : frit_mlir_tensor_type(p->arena, element, (frit_ints){shape.at, shape.count});
 }
 
+/* A program spells the same few types again and again, so each plain spelling is read once. */
+static const frit_mlir_type *parse_tensor_once(frit_parser *p) {
+    const char *start = frit_here(p), *end = start + (start < p->end);
+    while (end < p->end && ((*end >= '0' && *end <= '9') || (*end >= 'a' && *end <= 'z')))
+        end++;
+    if (end == p->end || *start != '<' || *end != '>')
+        return parse_tensor(p);
+    frit_symbol *symbol = frit_symbol_named(p, (frit_str){start, (size_t)(end + 1 - start)});
+    symbol->type = symbol->type ? symbol->type : parse_tensor(p);
+    p->next = end + 1;
+    return symbol->type;
+}
+
 static const frit_mlir_type *parse_unsupported(frit_parser *p, frit_str name) {
     if (frit_peek(p) == '<')
         frit_skip_brackets(p);
@@ -71,7 +84,7 @@ static const frit_mlir_type *parse_named_type(frit_parser *p) {
         frit_expected(p, "a type");
     frit_str name = frit_scan_word(p);
     if (frit_str_is(name, "tensor"))
-        return parse_tensor(p);
+        return parse_tensor_once(p);
     frit_symbol *symbol = frit_symbol_named(p, name);
     if (symbol->type)
         return symbol->type;

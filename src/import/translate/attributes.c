@@ -136,7 +136,7 @@ frit_ints frit_as_ints(const frit_site *site, const frit_mlir_attr *attr, const 
     frit_type type = is_dense ? frit_static_type(site, attr->type) : (frit_type){0};
     int64_t count = is_dense ? frit_type_elements(type) : attr->entries.count;
     bool is_list = is_dense ? frit_dtype_is(type.dtype, FRIT_KIND_BITS) : attr->kind == FRIT_MLIR_LIST;
-    expect(site, attr, name, is_list && count <= FRIT_MLIR_MAX_PARTS, "a list of integers");
+    expect(site, attr, name, is_list && count <= FRIT_MAX_PARTS, "a list of integers");
     frit_charge(site, count > SHORT_LIST ? count : 0);
     const char *elements = is_dense ? every_element(site, site->scratch, attr, type) : NULL;
     int64_t *list = FRIT_ARRAY(site->scratch, int64_t, count);

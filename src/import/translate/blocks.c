@@ -1,9 +1,6 @@
 /* Walks a block: finds each op's operands in the scope, runs its translation, and checks and binds its results. */
 #include "import/translate/translator.h"
 
-/* Ops, operands and results together. A million-op program needs under half, and the limit is met within a gigabyte. */
-enum { MAX_WORK = 1 << 23 };
-
 void frit_site_raise(const frit_site *site, frit_status error) {
     *site->translator->current = site->op;
     frit_raise(frit_blame(error, site->op->name->text.data, site->b->location));
@@ -11,11 +8,11 @@ void frit_site_raise(const frit_site *site, frit_status error) {
 
 void frit_charge(const frit_site *site, int64_t work) {
     site->translator->work += work;
-    if (site->translator->work > MAX_WORK)
+    if (site->translator->work > FRIT_MAX_OPS_AND_VALUES)
         frit_site_raise(site, frit_errorf(FRIT_RESOURCE_EXHAUSTED,
                                           "the program has more than %d ops and values; use loops in place of "
                                           "unrolled code",
-                                          MAX_WORK));
+                                          FRIT_MAX_OPS_AND_VALUES));
 }
 
 void frit_yield(frit_site *site, const frit_node *node) {
@@ -190,8 +187,8 @@ static frit_site enter_op(const frit_site *outer, frit_scope *scope, const frit_
 frit_node_list frit_translate_block(const frit_site *site, frit_scope *scope, const frit_mlir_block *block,
                                     frit_node_list arguments) {
     frit_translator *translator = site->translator;
-    if (++translator->depth > FRIT_MLIR_MAX_DEPTH)
-        frit_refuse(site, "regions and calls nest more than %d deep", FRIT_MLIR_MAX_DEPTH);
+    if (++translator->depth > FRIT_MAX_NESTING)
+        frit_refuse(site, "regions and calls nest more than %d deep", FRIT_MAX_NESTING);
     translator->deepest = (int)frit_max(translator->deepest, translator->depth);
     int last = block->ops.count - 1;
     if (last < 0 || !is_return(block->ops.at[last]))

@@ -45,8 +45,8 @@ const frit_function *frit_translate_callee(const frit_site *site, frit_str name)
         *translator->current = site->op;
     }
     translator->deepest = (int)frit_max(deepest, translator->depth + callee->height);
-    if (translator->deepest > FRIT_MLIR_MAX_DEPTH)
-        frit_refuse(site, "regions and calls nest more than %d deep", FRIT_MLIR_MAX_DEPTH);
+    if (translator->deepest > FRIT_MAX_NESTING)
+        frit_refuse(site, "regions and calls nest more than %d deep", FRIT_MAX_NESTING);
     callee->is_active = false;
     return callee->function;
 }

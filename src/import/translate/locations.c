@@ -24,7 +24,7 @@ static int merit(const frit_location *location) {
 }
 
 static const frit_location *resolve(frit_translator *translator, frit_mlir_location *location, int depth) {
-    if (!location || depth > FRIT_MLIR_MAX_DEPTH)
+    if (!location || depth > FRIT_MAX_NESTING)
         return NULL;
     if (location->visited)
         return location->resolved;

@@ -7,8 +7,8 @@ enum { RUNNING, WAITING, CLAIMED, FAILED };
  */
 enum { LOOKS_BEFORE_SLEEP = 50 * 1000 };
 
-void frit_meeting_begin(frit_meeting *meeting, frit_attendee *attendees, int count) {
-    *meeting = (frit_meeting){attendees, count, .mutex = PTHREAD_MUTEX_INITIALIZER};
+void frit_meeting_begin(frit_meeting *meeting, frit_attendee *attendees, int count, atomic_bool *cancel) {
+    *meeting = (frit_meeting){attendees, count, .cancel = cancel, .mutex = PTHREAD_MUTEX_INITIALIZER};
     for (int i = 0; i < count; i++)
         attendees[i] = (frit_attendee){meeting, .wake = PTHREAD_COND_INITIALIZER};
 }
@@ -44,7 +44,7 @@ static void fail(frit_meeting *meeting, frit_status cause) {
     } else {
         frit_status_free(cause);
     }
-    atomic_store(&meeting->cancel, true);
+    atomic_store(meeting->cancel, true);
     for (int i = 0; i < meeting->count; i++)
         if (meeting->attendees[i].state == WAITING)
             set_state(&meeting->attendees[i], FAILED);

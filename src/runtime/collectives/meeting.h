@@ -30,14 +30,14 @@ typedef struct frit_meeting {
     frit_attendee *attendees;
     int count;
     frit_status failure; /* The first cause. Whoever ends the meeting takes it. */
-    atomic_bool cancel;
+    atomic_bool *cancel; /* A failure sets it. */
 
     pthread_mutex_t mutex;
     int waiting, gone;
 } frit_meeting;
 
 /* The caller fills in each attendee's device and door context. */
-void frit_meeting_begin(frit_meeting *meeting, frit_attendee *attendees, int count);
+void frit_meeting_begin(frit_meeting *meeting, frit_attendee *attendees, int count, atomic_bool *cancel);
 frit_status frit_meeting_end(frit_meeting *meeting);
 
 typedef frit_status (*frit_joint_work)(const frit_meeting *meeting, const void *context, const frit_call *call);

@@ -1,0 +1,18 @@
+"""Has Ctrl-C stop a loop that the main thread is running."""
+
+import ctypes
+import signal
+import threading
+
+from frit import _library
+
+
+def _raises() -> bool:
+    return signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+_RAISES = ctypes.CFUNCTYPE(ctypes.c_bool)(_raises)
+
+
+def watch() -> None:
+    _library.load().frit_watch_interrupts(ctypes.c_ulong(threading.main_thread().ident or 0), _RAISES)

@@ -1,0 +1,54 @@
+/* Python's own handler only notes a signal, for when the call returns. Ours stands before it and passes each one on.
+ * Every signal.signal() puts Python's back, and Jupyter calls that for each cell, so each run looks again.
+ *
+ * A script with a handler of its own may mean to finish its step and save, so there it takes a second Ctrl-C. */
+#include "pjrt/interrupts.h"
+
+#include <signal.h>
+
+static struct {
+    pthread_t main_thread;
+    bool (*_Atomic raises)(void);
+    void (*_Atomic pythons_handler)(int);
+    atomic_bool is_default, stop;
+    atomic_int presses; /* Since the run began. */
+    bool is_running;    /* A callback's own runs leave the outer one's state alone. */
+} watch;
+
+void frit_watch_interrupts(pthread_t main_thread, bool (*raises)(void)) {
+    watch.main_thread = main_thread;
+    watch.raises = raises;
+}
+
+static void note_interrupt(int signal_number) {
+    watch.pythons_handler(signal_number);
+    if (++watch.presses > 1 || watch.is_default)
+        watch.stop = true;
+}
+
+/* A handler that some library has put in later may lead back to ours, and so is left where it is. */
+static void stand_before_python(void) {
+    struct sigaction action;
+    if (sigaction(SIGINT, NULL, &action) != 0 || action.sa_flags & SA_SIGINFO || action.sa_handler == SIG_DFL ||
+        action.sa_handler == SIG_IGN || (watch.pythons_handler && action.sa_handler != watch.pythons_handler))
+        return;
+    watch.pythons_handler = action.sa_handler;
+    watch.is_default = watch.raises();
+    action.sa_handler = note_interrupt;
+    (void)sigaction(SIGINT, &action, NULL);
+}
+
+atomic_bool *frit_pjrt_begin_interruptible(void) {
+    if (!watch.raises || !pthread_equal(pthread_self(), watch.main_thread) || watch.is_running)
+        return NULL;
+    watch.is_running = true;
+    watch.presses = 0;
+    watch.stop = false;
+    stand_before_python();
+    return &watch.stop;
+}
+
+bool frit_pjrt_end_interruptible(void) {
+    watch.is_running = false;
+    return watch.presses && watch.is_default;
+}
