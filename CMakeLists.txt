@@ -26,12 +26,20 @@ if(FRIT_SANITIZE)
   add_compile_options(-fsanitize=${FRIT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${FRIT_SANITIZE})
 endif()
+if(FRIT_SANITIZE MATCHES "fuzzer")
+  add_compile_options(-fsanitize-recover=pointer-overflow) # tests/fuzz/libfuzzer/entry.c judges these.
+endif()
 
 find_package(Threads REQUIRED)
 
 # Everything but the command. A file that needs a wider instruction set says so with a target attribute.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/src/cli/[^/]*$")
+# Fully instrumented, these unrolled kernels take minutes to build. Like generated code, guard pages check them too.
+file(GLOB unrolled src/backends/cpu/library/dense/kernels/*.c src/backends/cpu/library/*/kernels.c)
+if(FRIT_SANITIZE MATCHES "fuzzer|thread")
+  set_source_files_properties(${unrolled} PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+endif()
 add_library(frit_core STATIC ${core_sources})
 target_include_directories(frit_core PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/src>")
 target_link_libraries(frit_core PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})

@@ -11,7 +11,7 @@
 #   make bench         time the workloads beside XLA, PyTorch and NumPy; WORKLOADS names some
 #   make bench-memory  time four large programs under memory limits
 #   make sanitize      the C tests under ASan and UBSan
-#   make test-threads  the tests of threads under TSan
+#   make test-threads  the tests of threads under TSan; it needs clang
 #   make test-large    arrays of over 2^31 elements, and a chain of a million ops; it needs 8 GiB
 #   make test-faults   fail every single allocation in turn, and not only those that reach the system
 #   make test-random   RANDOM_COUNT random programs, 100,000 unless it is set, against the naive evaluator
@@ -32,6 +32,7 @@ RANDOM_COUNT ?= 100000
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 CONFIGURE := $(BIN)/cmake -G Ninja -S . --log-level=WARNING -DCMAKE_BUILD_TYPE=RelWithDebInfo -DFRIT_WERROR=$(WERROR)
+QUICK_BUILD := -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1"
 CTEST := $(BIN)/ctest --parallel $(JOBS) --output-on-failure --no-tests=error --test-dir
 # The program itself, because its launcher prints a line each time.
 TIDY := .venv/lib/python3*/site-packages/clang_tidy/data/bin/clang-tidy --quiet --extra-arg=-fno-caret-diagnostics
@@ -89,13 +90,13 @@ test-arm: .venv/build.done
 	WERROR=$(WERROR) JOBS=$(JOBS) bash .ci/check_arm.sh
 
 sanitize: .venv/build.done
-	$(CONFIGURE) -B build/sanitize -DFRIT_SANITIZE=address,undefined
+	$(CONFIGURE) -B build/sanitize -DFRIT_SANITIZE=address,undefined $(QUICK_BUILD)
 	$(BIN)/cmake --build build/sanitize
 	UBSAN_OPTIONS=print_stacktrace=1 $(CTEST) build/sanitize
 
-# TSan cannot follow a forked child that starts threads.
+# With Clang, so that both compilers build Frit. TSan cannot follow a forked child that starts threads.
 test-threads: .venv/build.done
-	$(CONFIGURE) -B build/threads -DFRIT_SANITIZE=thread -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1"
+	$(CONFIGURE) -B build/threads -DFRIT_SANITIZE=thread -DCMAKE_C_COMPILER=clang $(QUICK_BUILD)
 	$(BIN)/cmake --build build/threads --target concurrency_test group_test
 	TSAN_OPTIONS=halt_on_error=1 build/threads/tests/concurrency_test eight_threads_compile_and_run_at_once
 	TSAN_OPTIONS=halt_on_error=1 build/threads/tests/group_test
@@ -112,10 +113,9 @@ test-random: configure
 	FRIT_RANDOM_COUNT=$(RANDOM_COUNT) build/test/tests/programs_test
 
 fuzz: package .venv/tests.done
-	$(CONFIGURE) -B build/fuzz -DFRIT_SANITIZE=address,undefined,fuzzer-no-link -DCMAKE_C_COMPILER=clang \
-	    -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1"
+	$(CONFIGURE) -B build/fuzz -DFRIT_SANITIZE=address,undefined,fuzzer-no-link -DCMAKE_C_COMPILER=clang $(QUICK_BUILD)
 	$(BIN)/cmake --build build/fuzz --target fuzzer
-	$(BIN)/python tests/fuzz/seeds.py build/fuzz/corpus $(BIN)/frit "$(CASES)" 2>build/fuzz/seeds.log
+	$(BIN)/python tests/fuzz/seeds.py build/fuzz/corpus "$(CASES)" 2>build/fuzz/seeds.log
 	JOBS=$(JOBS) bash tests/fuzz/run.sh $(TARGETS)
 
 soak: package

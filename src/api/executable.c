@@ -91,6 +91,17 @@ frit_status frit_compile(frit_allocator *heap, const frit_compile_request *reque
     return make_executable(heap, request, (compilation){0}, out);
 }
 
+static void destroy(void *executable) {
+    frit_executable_destroy(executable);
+}
+
+frit_executable *frit_compile_in(frit_arena *arena, const frit_compile_request *request) {
+    frit_executable *executable;
+    frit_require(frit_compile(arena->heap, request, &executable));
+    frit_arena_defer(arena, destroy, executable);
+    return executable;
+}
+
 /* A new plan leaves an eighth to spare, so that memory that creeps up does not have it planned again and again. */
 frit_status frit_executable_within(const frit_executable *executable, int64_t scratch_limit,
                                    const frit_executable **out) {

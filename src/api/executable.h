@@ -40,6 +40,8 @@ typedef struct frit_executable_info {
 
 /* Refuses a program that cannot fit a stated memory limit. */
 frit_status frit_compile(frit_allocator *heap, const frit_compile_request *request, frit_executable **out);
+/* The same, for an executable that ends with the arena. It raises. */
+frit_executable *frit_compile_in(frit_arena *arena, const frit_compile_request *request);
 /* The same program with a plan that needs no more scratch than this, or else with the one that needs least. It may be
  * the executable itself, and lives as long. Any thread may call this. */
 frit_status frit_executable_within(const frit_executable *executable, int64_t scratch_limit,

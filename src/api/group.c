@@ -87,10 +87,6 @@ static frit_module own_module(frit_arena *arena, frit_group *group, const frit_c
     return partitioned.module;
 }
 
-static void destroy_executable(void *executable) {
-    frit_executable_destroy(executable);
-}
-
 const frit_group *frit_compile_group(frit_arena *arena, frit_cluster *cluster, const frit_group_request *request) {
     check_devices(arena, cluster, request);
     frit_ints ids = request->device_ids;
@@ -116,8 +112,7 @@ const frit_group *frit_compile_group(frit_arena *arena, frit_cluster *cluster, c
     frit_log(own.options.log, FRIT_LOG_INFO,
              "%.*s runs on %d devices, with %" PRId64 " collectives of %" PRId64 " bytes", FRIT_STR_ARG(module->name),
              ids.count, c.count, c.bytes);
-    frit_require(frit_compile(arena->heap, &own, &group->executable));
-    frit_arena_defer(arena, destroy_executable, group->executable);
+    group->executable = frit_compile_in(arena, &own);
     return group;
 }
 

@@ -58,7 +58,8 @@ static const trial *run_trial(frit_arena *arena, const frit_options *base, frit_
     return t;
 }
 
-void frit_check_card(frit_arena *parent, const frit_options *options, frit_gpu *gpu) {
+/* Raises if the card fails, or gives another result. */
+static void check_card(frit_arena *parent, const frit_options *options, frit_gpu *gpu) {
     frit_arena *arena = frit_arena_child(parent);
     float *x = FRIT_ARRAY(arena, float, SIDE *SIDE);
     for (int i = 0; i < SIDE * SIDE; i++)
@@ -78,6 +79,6 @@ void frit_check_card(frit_arena *parent, const frit_options *options, frit_gpu *
 
 void frit_check_card_once(frit_arena *arena, const frit_options *options, frit_gpu *gpu) {
     if (!atomic_load(&gpu->has_passed))
-        frit_check_card(arena, options, gpu);
+        check_card(arena, options, gpu);
     atomic_store(&gpu->has_passed, true);
 }

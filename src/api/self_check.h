@@ -4,8 +4,6 @@
 
 #include "runtime/gpu.h"
 
-/* Raises if the card fails, or gives another result. */
-void frit_check_card(frit_arena *parent, const frit_options *options, frit_gpu *gpu);
 /* The same, unless it has passed before in this process. */
 void frit_check_card_once(frit_arena *arena, const frit_options *options, frit_gpu *gpu);
 

@@ -17,10 +17,6 @@ typedef struct file_check {
     frit_arena arena;
 } file_check;
 
-static void destroy_executable(void *executable) {
-    frit_executable_destroy(executable);
-}
-
 static bool find_call(void *options, frit_arena *arena, const frit_node *node, frit_routine *out) {
     return frit_find_expectation(NULL, arena, node, out) || frit_find_grid_call(options, arena, node, out);
 }
@@ -32,9 +28,7 @@ static void run_program(const file_check *check, frit_arena *arena, frit_str pro
                                     .options = *check->options,
                                     .resolver = {find_call, (void *)check->options},
                                     .constants_are_data = true};
-    frit_executable *executable;
-    frit_require(frit_compile(arena->heap, &request, &executable));
-    frit_arena_defer(arena, destroy_executable, executable);
+    frit_executable *executable = frit_compile_in(arena, &request);
     const frit_executable_info *info = frit_executable_describe(executable);
     const frit_function *entry = info->module.main;
     if (entry->parameter_count)

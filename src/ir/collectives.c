@@ -141,7 +141,7 @@ static const frit_node *build_call(frit_builder *b, frit_collective_kind kind, c
     return frit_build_result(b, frit_build(b, sketch), 0);
 }
 
-const frit_node *frit_build_device_id(frit_builder *b) {
+static const frit_node *build_device_id(frit_builder *b) {
     static const frit_attribute nothing = {.kind = FRIT_ATTRIBUTE_DICTIONARY};
     return build_call(b, FRIT_DEVICE_ID, &nothing, NULL, frit_scalar_type(FRIT_I32));
 }
@@ -161,12 +161,12 @@ const frit_node *frit_build_by_device(frit_builder *b, frit_ints table) {
     if (frit_ints_all(table, table.at[0]))
         return frit_build_bits(b, frit_scalar_type(FRIT_I32), (uint64_t)table.at[0]);
     if (frit_ints_is_iota(table))
-        return frit_build_device_id(b);
+        return build_device_id(b);
     int32_t *entries = FRIT_ARRAY(b->arena, int32_t, table.count);
     for (int d = 0; d < table.count; d++)
         entries[d] = (int32_t)table.at[d];
     const frit_node *all = frit_build_constant(b, (frit_type){FRIT_I32, FRIT_INTS(table.count)}, entries);
-    return frit_build_reshape(b, frit_build_window(b, all, 0, frit_build_device_id(b), 1), FRIT_NO_INTS);
+    return frit_build_reshape(b, frit_build_window(b, all, 0, build_device_id(b), 1), FRIT_NO_INTS);
 }
 
 static const frit_node *build_with(frit_builder *b, frit_collective_kind kind, frit_groups groups, const frit_node *x,

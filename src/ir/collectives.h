@@ -36,7 +36,6 @@ bool frit_reduce_alike(const frit_node *a, const frit_node *b);
 /* An integer of a custom call's configuration. */
 int64_t frit_config_int(const frit_node *call, const char *name, int64_t otherwise);
 
-const frit_node *frit_build_device_id(frit_builder *b);
 /* This device's entry of the table, as an i32. */
 const frit_node *frit_build_by_device(frit_builder *b, frit_ints table);
 /* The elements from `start`, a scalar i32, along one dimension. */

@@ -90,7 +90,8 @@ static frit_status run_receive(const void *state, const frit_call *call) {
     return status;
 }
 
-bool frit_pjrt_find_transfer(frit_arena *arena, const frit_node *node, frit_routine *out) {
+/* Returns false unless the node is a custom call to `frit.send` or `frit.recv`. */
+static bool find_transfer(frit_arena *arena, const frit_node *node, frit_routine *out) {
     const frit_custom_call_attrs *attrs = node->attrs.custom_call;
     bool sends = frit_str_is(attrs->call_target_name, "frit.send");
     if (!sends && !frit_str_is(attrs->call_target_name, "frit.recv"))
@@ -110,7 +111,7 @@ bool frit_pjrt_find_transfer(frit_arena *arena, const frit_node *node, frit_rout
 }
 
 bool frit_pjrt_find_call(void *context, frit_arena *arena, const frit_node *node, frit_routine *out) {
-    return frit_pjrt_find_transfer(arena, node, out) || frit_ffi_find(context, arena, node, out);
+    return find_transfer(arena, node, out) || frit_ffi_find(context, arena, node, out);
 }
 
 static frit_status add_chunk(pjrt_add_chunk_args *args) {

@@ -13,8 +13,6 @@ typedef struct pjrt_run {
     frit_threads *threads;
 } pjrt_run;
 
-/* Returns false unless the node is a custom call to `frit.send` or `frit.recv`. */
-bool frit_pjrt_find_transfer(frit_arena *arena, const frit_node *node, frit_routine *out);
 /* A frit_call_resolver's `find`, for those and for users' handlers. */
 bool frit_pjrt_find_call(void *context, frit_arena *arena, const frit_node *node, frit_routine *out);
 

@@ -12,10 +12,6 @@ typedef struct compilation {
     pjrt_executable *executable;
 } compilation;
 
-static void destroy_compiled(void *compiled) {
-    frit_executable_destroy(compiled);
-}
-
 static void make_device_lists(pjrt_executable *executable, int count) {
     executable->device_count = (size_t)count;
     executable->devices = FRIT_ARRAY(&executable->arena, pjrt_device *, count);
@@ -23,8 +19,7 @@ static void make_device_lists(pjrt_executable *executable, int count) {
 }
 
 static void compile_for_one(pjrt_executable *executable, const frit_compile_request *request, pjrt_device *device) {
-    frit_require(frit_compile(executable->arena.heap, request, &executable->compiled));
-    frit_arena_defer(&executable->arena, destroy_compiled, executable->compiled);
+    executable->compiled = frit_compile_in(&executable->arena, request);
     make_device_lists(executable, 1);
     executable->devices[0] = device;
 }

@@ -26,10 +26,6 @@ frit_buffer_state *frit_buffer_at(const frit_planner *p, int buffer) {
     return &p->buffers.at[buffer];
 }
 
-bool frit_same_buffer(const frit_planner *p, int a, int b) {
-    return frit_buffer_at(p, a) == frit_buffer_at(p, b);
-}
-
 static void widen_lifetime(frit_plan_buffer *buffer, int first, int last) {
     buffer->first = (int)frit_min(buffer->first, first);
     buffer->last = (int)frit_max(buffer->last, last);

@@ -33,7 +33,6 @@ frit_plan_buffer frit_buffer_for(frit_buffer_kind kind, frit_type type, int inde
 int frit_add_buffer(frit_planner *p, frit_plan_buffer buffer, int owner);
 /* The pointer lasts until the next buffer is added. */
 frit_buffer_state *frit_buffer_at(const frit_planner *p, int buffer);
-bool frit_same_buffer(const frit_planner *p, int a, int b);
 /* Marks the buffer as in use now, or as having been so since an earlier time. */
 void frit_touch_buffer(const frit_planner *p, int buffer);
 void frit_hold_buffer_since(const frit_planner *p, int buffer, int time);

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/syscall.h>
@@ -185,7 +186,7 @@ void frit_trace_bytes(const char *name, int64_t when, int64_t bytes) {
 
 void frit_trace_reserve(int64_t bytes) {
     static _Atomic int64_t reserved, last_look;
-    int64_t now = frit_nanoseconds(), total = reserved += bytes;
+    int64_t now = frit_nanoseconds(), total = atomic_fetch_add(&reserved, bytes) + bytes;
     frit_trace_bytes("memory of running programs", now, total);
     if (!total)
         frit_trace_bytes(FRIT_ARRAYS_COUNTER, now, 0);

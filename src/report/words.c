@@ -27,14 +27,14 @@ const char *frit_say_seconds(frit_arena *arena, double seconds) {
     return frit_format(arena, "%s %s", frit_say_number(arena, seconds), units[unit]);
 }
 
-const char *frit_say_count(frit_arena *arena, int64_t count) {
+static const char *say_count(frit_arena *arena, int64_t count) {
     if (count < 1000)
         return frit_format(arena, "%" PRId64, count);
-    return frit_format(arena, "%s,%03" PRId64, frit_say_count(arena, count / 1000), count % 1000);
+    return frit_format(arena, "%s,%03" PRId64, say_count(arena, count / 1000), count % 1000);
 }
 
 const char *frit_say_many(frit_arena *arena, int64_t count, const char *noun) {
-    return frit_format(arena, "%s %s%s", frit_say_count(arena, count), noun, count == 1 ? "" : "s");
+    return frit_format(arena, "%s %s%s", say_count(arena, count), noun, count == 1 ? "" : "s");
 }
 
 const char *frit_say_type(frit_arena *arena, frit_type type) {

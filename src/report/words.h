@@ -7,7 +7,6 @@
 /* "1.50 MiB", "312 us", "15,204" and "3 kernels". */
 const char *frit_say_bytes(frit_arena *arena, double bytes);
 const char *frit_say_seconds(frit_arena *arena, double seconds);
-const char *frit_say_count(frit_arena *arena, int64_t count);
 const char *frit_say_many(frit_arena *arena, int64_t count, const char *noun);
 /* To three digits, or to all those before the point. */
 const char *frit_say_number(frit_arena *arena, double number);

@@ -35,15 +35,9 @@ static void list_steps(frit_text *text, frit_block block) {
     }
 }
 
-static void destroy_executable(void *executable) {
-    frit_executable_destroy(executable);
-}
-
 static void check_expectations(frit_arena *arena, const char *source, const frit_module *module) {
-    frit_executable *executable;
-    frit_require(
-        frit_compile(arena->heap, &(frit_compile_request){.module = module, .options.threads = 1}, &executable));
-    frit_arena_defer(arena, destroy_executable, executable);
+    const frit_executable *executable =
+        frit_compile_in(arena, &(frit_compile_request){.module = module, .options.threads = 1});
     const frit_module *optimised = &frit_executable_describe(executable)->module;
     frit_text program_text = {.arena = arena}, steps = {.arena = arena};
     frit_print_module(&program_text, optimised, false);

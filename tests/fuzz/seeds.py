@@ -1,10 +1,9 @@
-"""Writes the fuzzers' first inputs: seeds.py FOLDER FRIT [CASES], where CASES is the archive of StableHLO's files."""
+"""Writes the fuzzers' first inputs: seeds.py FOLDER [CASES], where CASES is the archive of StableHLO's files."""
 
 import contextlib
 import io
 import os
 import re
-import subprocess
 import sys
 import tarfile
 from pathlib import Path
@@ -58,9 +57,9 @@ def conformance_parts(archive):
                     check = re.search(r"check\.\w+_const (%\w+), dense<.*> : (tensor<\S*>)", part)
                     if check and kind not in kinds:
                         kinds.add(kind)
-                        part = re.sub(r"(check\.|//).*", "", part)
-                        part = re.sub(r"@\w+\(\) {", f"@main() -> {check[2]} {{", part, count=1)
-                        yield re.sub(r"func\.return\s*\n", f"func.return {check[1]} : {check[2]}\n", part)
+                        text = re.sub(r"(check\.|//).*", "", part)
+                        text = re.sub(r"@\w+\(\) {", f"@main() -> {check[2]} {{", text, count=1)
+                        yield re.sub(r"func\.return\s*\n", f"func.return {check[1]} : {check[2]}\n", text)
 
 
 def arrays():
@@ -83,7 +82,7 @@ def compile_options():
 
 
 def main():
-    folder, frit, *archives = sys.argv[1:]
+    folder, *archives = sys.argv[1:]
     exported = list(exported_functions())
     texts = [path.read_text() for path in sorted(TESTS.glob("*/*.mlir"))]
     texts += [each.mlir_module() for each in exported]
@@ -94,8 +93,7 @@ def main():
             version = "1.0.0" if index % 2 else stablehlo.get_current_version()
             bytecodes.append(stablehlo.serialize_portable_artifact_str(text, version))
     saved = [bytes(exported[0].serialize())]
-    for program in (TESTS / "cases" / "small_dot_fuses.mlir", TESTS / "import" / "portable.mlir.bc"):
-        saved.append(subprocess.run([frit, "compile", program, "-o", "-"], capture_output=True, check=True).stdout)
+    saved += [path.read_bytes() for path in sorted(TESTS.glob("abi/*.frit"))]
     options = [
         "threads=2\nisa=portable\nstrict=on\nlog=info\nguard=end\ntimeout=5\nperf_map=0",
         "devices=cpu:4\ndevices=cuda:0,2\ndevices=./a.so\nmemory_limit=1.5GiB\nmemory_limit=80%",

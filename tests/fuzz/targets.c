@@ -29,10 +29,6 @@ static bool mentions(frit_str bytes, const char *word) {
     return bytes.size && memmem(bytes.data, bytes.size, word, strlen(word));
 }
 
-static void destroy_executable(void *executable) {
-    frit_executable_destroy(executable);
-}
-
 static void *new_zeros(frit_arena *arena, frit_type type) {
     return memset(frit_arena_bytes(arena, (size_t)frit_type_bytes(type)), 0, (size_t)frit_type_bytes(type));
 }
@@ -61,9 +57,7 @@ static void compile_for_one(frit_arena *arena, frit_compile_request request) {
     request.options.gpus = (frit_gpu_choice){0};
     request.options.perf_map = false;
     request.options.log = FRIT_LOG_OFF;
-    frit_executable *executable;
-    frit_require(frit_compile(arena->heap, &request, &executable));
-    frit_arena_defer(arena, destroy_executable, executable);
+    frit_executable *executable = frit_compile_in(arena, &request);
     run_if_small(arena, executable);
 }
 

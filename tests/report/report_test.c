@@ -21,17 +21,10 @@ static const char looping[] =
     "  return %t : tensor<64x64xf32>\n"
     "}\n";
 
-static void destroy(void *executable) {
-    frit_executable_destroy(executable);
-}
-
 static const frit_executable *compile(frit_arena *arena) {
     frit_compile_request request = {.program = frit_str_of(looping), .source_name = frit_str_of("looping")};
     frit_require(frit_options_from_environment(&request.options));
-    frit_executable *executable;
-    frit_require(frit_compile(arena->heap, &request, &executable));
-    frit_arena_defer(arena, destroy, executable);
-    return executable;
+    return frit_compile_in(arena, &request);
 }
 
 static const frit_entry *entry_named(const frit_report *report, const char *title) {

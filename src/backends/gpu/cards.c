@@ -18,7 +18,8 @@ frit_status frit_count_cards(frit_gpu_kind kind, int *count) {
     return frit_status_wrap(status, "%s", finders[kind]->name);
 }
 
-frit_status frit_open_card(frit_gpu_kind kind, int number, frit_gpu **out) {
+/* A card that has opened once is not opened again. One that failed is tried afresh. */
+static frit_status open_card(frit_gpu_kind kind, int number, frit_gpu **out) {
     int count;
     *out = NULL;
     FRIT_TRY(frit_count_cards(kind, &count));
@@ -38,19 +39,19 @@ frit_cards frit_choose_cards(const frit_options *options) {
     const frit_gpu_choice *choice = &options->gpus;
     frit_cards cards = {.count = choice->count};
     for (int i = 0; i < choice->count; i++)
-        frit_require(frit_open_card(choice->kind, choice->numbers[i], &cards.at[i]));
+        frit_require(open_card(choice->kind, choice->numbers[i], &cards.at[i]));
     if (choice->count)
         return cards;
     int count;
     frit_require(frit_count_cards(choice->kind, &count));
     const char *ranks = getenv("OMPI_COMM_WORLD_LOCAL_SIZE"), *rank = getenv("OMPI_COMM_WORLD_LOCAL_RANK");
     if (ranks && rank && strtoul(ranks, NULL, 10) > 1) {
-        frit_require(frit_open_card(choice->kind, (int)(strtoul(rank, NULL, 10) % (unsigned)frit_max(count, 1)),
-                                    &cards.at[cards.count++]));
+        frit_require(open_card(choice->kind, (int)(strtoul(rank, NULL, 10) % (unsigned)frit_max(count, 1)),
+                               &cards.at[cards.count++]));
         return cards;
     }
     for (int number = 0; number < count; number++) {
-        frit_status status = frit_open_card(choice->kind, number, &cards.at[cards.count]);
+        frit_status status = open_card(choice->kind, number, &cards.at[cards.count]);
         if (status && !cards.count && number + 1 == count)
             frit_raise(status);
         if (status)

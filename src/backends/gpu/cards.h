@@ -14,8 +14,6 @@ typedef struct frit_gpu_finder {
 extern const frit_gpu_finder frit_opencl_finder, frit_cuda_finder;
 
 frit_status frit_count_cards(frit_gpu_kind kind, int *count);
-/* A card that has opened once is not opened again. One that failed is tried afresh. */
-frit_status frit_open_card(frit_gpu_kind kind, int number, frit_gpu **out);
 
 typedef struct frit_cards {
     frit_gpu *at[FRIT_MAX_GPUS];

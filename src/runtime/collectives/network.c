@@ -1,5 +1,6 @@
 #include "runtime/collectives/network.h"
 
+#include "base/clock.h"
 #include "runtime/collectives/mpi.h"
 
 #include <pthread.h>
@@ -39,9 +40,7 @@ static struct {
 } net = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 static double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+    return frit_seconds_since(0);
 }
 
 static frit_status check(int code) {
