@@ -38,7 +38,7 @@ endforeach()
 
 target_sources(shared_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/npy.c ${PROJECT_SOURCE_DIR}/src/cli/zip.c)
 if(FRIT_SANITIZE MATCHES "fuzzer-no-link")
-  add_executable(fuzzer fuzz/libfuzzer/entry.c)
+  add_executable(fuzzer fuzz/libfuzzer/entry.c fuzz/libfuzzer/mutator.c)
   target_link_libraries(fuzzer PRIVATE shared_fuzz)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 endif()

@@ -11,11 +11,8 @@ static frit_launch_request request_for(const pjrt_execute_args *args, size_t ind
                                        int64_t run_id, pjrt_run *run) {
     *run = (pjrt_run){{run_id, device->runtime->id}, args->options, index, device->runtime->all->threads};
     pjrt_dims kept = args->options->not_donated;
-    return (frit_launch_request){device->runtime,
-                                 args->arguments[index],
-                                 (int)args->argument_count,
-                                 {kept.at, (int)kept.count},
-                                 .host_context = run};
+    return (frit_launch_request){device->runtime, args->arguments[index], (int)args->argument_count,
+                                 .kept = {kept.at, (int)kept.count}, .host_context = run};
 }
 
 static frit_status launch_group(const pjrt_execute_args *args, int64_t run_id, atomic_bool *stop) {

@@ -10,6 +10,7 @@ enum {
     MAX_STRIP_BYTES = 256 << 10,
     MIN_STRIP_BYTES = 4 << 10, /* Below this, calling the stages costs more than the cache saves. */
     MIN_STRIPS = 6,            /* So that the threads can share them evenly. */
+    MAX_DISTANCE = 1 << 20,    /* Of the search for a divisor, so that its time does not grow with the array. */
 };
 
 typedef struct value_mark {
@@ -28,7 +29,8 @@ static int64_t choose_strips(int64_t rows, int64_t bytes) {
     int64_t fewest = frit_max(frit_ceil_div(bytes, MAX_STRIP_BYTES), MIN_STRIPS),
             most = frit_min(bytes / MIN_STRIP_BYTES, rows);
     int64_t best = frit_min(frit_max(bytes / BEST_STRIP_BYTES, fewest), most);
-    for (int64_t distance = 0; best - distance >= fewest || best + distance <= most; distance++) {
+    int64_t farthest = frit_min(frit_max(best - fewest, most - best), MAX_DISTANCE);
+    for (int64_t distance = 0; distance <= farthest; distance++) {
         if (best - distance >= fewest && rows % (best - distance) == 0)
             return best - distance;
         if (best + distance <= most && best + distance >= fewest && rows % (best + distance) == 0)

@@ -8,7 +8,7 @@ mkdir -p findings
 fuzz() {
     local status=0
     FUZZ_TARGET=$1 UBSAN_OPTIONS=print_stacktrace=1 ASAN_OPTIONS=allocator_may_return_null=1:quarantine_size_mb=64 \
-        tests/fuzzer -max_total_time="${FUZZ_SECONDS:-600}" -max_len=6000 -timeout=60 -rss_limit_mb=4096 \
+        tests/fuzzer -max_total_time="${FUZZ_SECONDS:-600}" -max_len=6000 -mutate_depth=3 -timeout=60 -rss_limit_mb=4096 \
         -artifact_prefix="findings/$1-" "corpus/$1" >"$1.log" 2>&1 || status=$?
     if [ $status = 0 ]; then echo "$1: no finding. $(tail -n 1 "$1.log")"; else tail -n 80 "$1.log"; fi
     return $status

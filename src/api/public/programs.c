@@ -197,6 +197,6 @@ frit_status frit_program_run(const frit_program *program, frit_buffer *const *ar
     FRIT_DEMAND(device->all == program->devices, "the device is of another context than the program");
     const atomic_bool *cancel = given.cancel ? &given.cancel->is_requested : NULL;
     FRIT_TRY(frit_check_cancel(cancel));
-    frit_launch_request request = {device, arguments, argument_count, given.kept, .cancel = cancel};
+    frit_launch_request request = {device, arguments, argument_count, .kept = given.kept, .cancel = cancel};
     return frit_launch(program->executable, &request, results);
 }
