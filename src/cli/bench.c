@@ -107,7 +107,7 @@ static void print_json(frit_text *text, const benchmark *b, double mean) {
     const frit_executable_info *info = b->session->info;
     frit_json_open(text, NULL, '{');
     frit_json_str(text, "name", frit_program_name(info));
-    frit_json_string(text, "isa", frit_isa_name(info->options.isa));
+    frit_json_string(text, "isa", frit_target_name(&info->options));
     frit_json_int(text, "threads", info->options.threads);
     frit_json_number(text, "compile_seconds", info->compile_seconds);
     frit_json_number(text, "first_run_seconds", b->first_seconds);
@@ -126,7 +126,7 @@ static void print_table(frit_text *text, const benchmark *b, double mean) {
     const char *name = frit_printable(arena, frit_program_name(info), LONGEST_NAME);
     frit_text_printf(text, "%s: %s with %s and %s\n",
                      frit_styled(arena, frit_wants_colour(STDOUT_FILENO), FRIT_BOLD, name),
-                     frit_say_many(arena, b->latencies.count, "run"), frit_isa_name(info->options.isa),
+                     frit_say_many(arena, b->latencies.count, "run"), frit_target_name(&info->options),
                      frit_say_many(arena, info->options.threads, "thread"));
     frit_text_printf(text, "compile     %s\n", frit_say_seconds(arena, info->compile_seconds));
     frit_text_printf(text, "first run   %s\n", frit_say_seconds(arena, b->first_seconds));

@@ -24,7 +24,7 @@ static void print_line_of(frit_text *text, const char *key, frit_report *report,
 static void print_machine(frit_text *text, const frit_report *report) {
     frit_json_open(text, "machine", '{');
     frit_json_string(text, "processor", frit_processor_name((char[FRIT_FIELD_BYTES]){0}));
-    frit_json_string(text, "isa", frit_isa_name(report->options.isa));
+    frit_json_string(text, "isa", frit_target_name(&report->options));
     frit_json_int(text, "threads", report->options.threads);
     if (report->timings.runs) {
         frit_json_number(text, "flops_per_second", report->timings.limits.flops_per_second);

@@ -83,3 +83,8 @@ TEST(random_programs_agree_with_the_evaluator) {
     CHECK(done < QUICK_COUNT || unchecked / percent < 10);
     CHECK(done < QUICK_COUNT || fitted > done / 10 || getenv("FRIT_DEVICES"));
 }
+
+TEST(a_program_whose_barrier_has_results_past_a_tiles_reach) {
+    program p = generate_program(arena, 2978, true);
+    CHECK_EQ(check_program(&p, false).verdict, VERDICT_PASSED);
+}

@@ -55,6 +55,7 @@ bool frit_cut_factors(const frit_region *region, const frit_node *value, frit_cu
 }
 
 static frit_mark *mark_of(const grower *g, const frit_node *op) {
+    assert(op->id >= g->region->base && op->id < g->region->end);
     return &g->region->marks[op->id - g->region->base];
 }
 
@@ -104,6 +105,16 @@ static bool agrees_with_members(const grower *g, const frit_node *op, frit_cuts 
     return true;
 }
 
+/* An op's several results are nodes of their own, which come after it, and need marks too. */
+static bool has_marks_for_results(const grower *g, const frit_node *op) {
+    for (int i = 0; i < frit_result_count(op); i++) {
+        const frit_node *value = g->facts->of[op->id].values[i];
+        if (value && value->id >= g->region->end)
+            return false;
+    }
+    return true;
+}
+
 /* The op joins across `edge`, which it has at this place. */
 static bool try_to_add(const grower *g, const frit_node *op, const frit_node *edge, int place, frit_cuts dimensions) {
     frit_region *region = g->region;
@@ -113,7 +124,8 @@ static bool try_to_add(const grower *g, const frit_node *op, const frit_node *ed
             return false;
     if (op->op == FRIT_OP_WHILE && (!g->growth.enters_loops || region->cut_count > 1))
         return false;
-    if (!find_factors(region, op, place, dimensions, &factors) || !agrees_with_members(g, op, factors))
+    if (!has_marks_for_results(g, op) || !find_factors(region, op, place, dimensions, &factors) ||
+        !agrees_with_members(g, op, factors))
         return false;
     int64_t rows[FRIT_MAX_CUTS], summed = 0;
     for (int c = 0; c < region->cut_count; c++) {

@@ -2,7 +2,7 @@
  * the right result or a clean error, and hold nothing afterwards.
  *
  * Arenas take their memory in blocks, so few of their allocations reach the system. With FRIT_EVERY_ALLOCATION set,
- * they all do, which takes many minutes. */
+ * they all do, which takes about a minute. */
 #include "api/public/fixture.h"
 #include "backends/gpu/cache.h"
 #include "base/files.h"
