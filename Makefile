@@ -118,8 +118,9 @@ fuzz: package .venv/tests.done
 	$(BIN)/python tests/fuzz/seeds.py build/fuzz/corpus "$(CASES)" 2>build/fuzz/seeds.log
 	JOBS=$(JOBS) bash tests/fuzz/run.sh $(TARGETS)
 
-soak: package
-	$(BIN)/python bench/soak.py
+soak: configure
+	$(BIN)/cmake --build build/test --target soak
+	build/test/bench/soak
 
 conformance: package
 	$(BIN)/python .ci/check_conformance.py $(BIN)/frit "$(CASES)"

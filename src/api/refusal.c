@@ -73,10 +73,11 @@ static void write_refusal(void *context) {
     if (r->shortage.other_bytes)
         frit_text_printf(&r->text, ", and %s of other arrays that are held",
                          frit_size_name(arena, r->shortage.other_bytes));
-    frit_text_printf(&r->text, ". Nothing has run. %s%lld%s, or use smaller arrays, donate arguments%s.",
+    frit_text_printf(&r->text, ". Nothing has run. %s%lld%s, use smaller arrays, %s.",
                      r->shortage.source ? "Give the process a free " : "Set FRIT_MEMORY_LIMIT=",
                      (long long)frit_ceil_div(least, unit), unit == 1 << 20 ? "M" : "K",
-                     r->shortage.other_bytes ? ", or drop arrays that are held" : "");
+                     r->shortage.other_bytes ? "donate arguments, or drop arrays that are held"
+                                             : "or donate arguments");
     list_largest_arrays(&r->text, info);
 }
 

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "reliability/errand.h"
 #include "reliability/faults/injector.h"
+#include "reliability/plugin.h"
 
 #include <glob.h>
 #include <stdlib.h>
@@ -86,6 +87,22 @@ TEST(each_object_of_an_arena_may_fail) {
 
 TEST(any_allocation_may_fail_in_dumping) {
     sweep(&(errand){run_file, SMALL_PROGRAM, .settings = SETTINGS("dump", temporary_folder(arena))}, NO_MEMORY, false);
+}
+
+static frit_status run_as_jax_does(const errand *e, uint64_t *digest) {
+    (void)e;
+    pjrt_client *client;
+    pjrt_executable *executable;
+    FRIT_TRY(open_client(&client));
+    frit_status status = compile_on_plugin(client, MOST_PLUGIN_ROWS, &executable);
+    status = status ? status : run_on_plugin(client, executable, MOST_PLUGIN_ROWS, digest);
+    drop_from_plugin(executable);
+    close_client(client);
+    return status;
+}
+
+TEST(any_allocation_may_fail_in_the_plugin) {
+    sweep(&(errand){run_as_jax_does, .path = "the plugin"}, NO_MEMORY, false);
 }
 
 /* It takes megabytes unless it is sliced. All its numbers are whole, so how it is sliced changes no bit. */
