@@ -78,6 +78,10 @@ TEST(nan_and_zeros_keep_their_order) {
              "[" NAN32 ", 1.0, 3.0, 2.0] : 4xf32; 0.0 : f32", NAN32 " : f32");
 }
 
+TEST(infinity_to_a_negative_power_is_zero) {
+    CHECK_OP("power", "", "[0xFF800000, " INF32 "] : 2xf32; [0xDF000000, 0xDF000000] : 2xf32", "[0.0, 0.0] : 2xf32");
+}
+
 TEST(functions_keep_their_digits) {
     CHECK_OP("exponential", "", "[1.0, 89.0] : 2xf32", "[2.71828175, " INF32 "] : 2xf32");
     CHECK_OP("log", "", "1.0e-38 : f32", "-87.49823 : f32");

@@ -88,7 +88,8 @@ static long double transcendental(frit_op op, long double x, long double y) {
     case FRIT_OP_TAN: return tanl(x);
     case FRIT_OP_TANH: return tanhl(x);
     case FRIT_OP_ERF: return erfl(x);
-    case FRIT_OP_POWER: return powl(x, y);
+    /* On x86-64, glibc's powl takes an exponent of -2^63 for positive if the base is -infinity. */
+    case FRIT_OP_POWER: return isinf(x) ? pow((double)x, (double)y) : powl(x, y);
     case FRIT_OP_ATAN2: return atan2l(x, y);
     default: refuse(op, "real numbers");
     }
