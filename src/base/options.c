@@ -17,7 +17,7 @@
 enum {
     LARGEST_COUNT = 4096,
     DEFAULT_TIMEOUT = 300,
-    SPARED_SHARE = 8, /* So manyth of the free memory is left to the rest of the process, if no limit is stated. */
+    SPARED_SHARE = 8, /* With no stated limit, an eighth of the free memory is left to the rest of the process. */
 };
 
 enum {
@@ -209,7 +209,7 @@ static double unit_bytes(frit_str unit) {
     static const char prefixes[] = "KMGT";
     if (frit_str_is(unit, "%"))
         return (double)frit_usable_memory().total / 100;
-    const char *prefix = unit.size && unit.data[0] ? strchr(prefixes, unit.data[0] & ~0x20) : NULL;
+    const char *prefix = unit.size ? memchr(prefixes, unit.data[0] & ~0x20, sizeof prefixes - 1) : NULL;
     frit_str rest = prefix ? (frit_str){unit.data + 1, unit.size - 1} : unit;
     bool is_bytes = rest.size == 0 || (rest.size == 1 && strncasecmp(rest.data, "B", 1) == 0) ||
                     (prefix && rest.size == 2 && strncasecmp(rest.data, "iB", 2) == 0);

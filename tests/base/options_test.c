@@ -74,7 +74,8 @@ TEST(a_memory_limit_is_a_size_or_a_share) {
         frit_require(set("memory_limit", sizes[i].text));
         CHECK(llabs(options.memory_limit - sizes[i].bytes) <= (strchr(sizes[i].text, '%') != NULL));
     }
-    const char *const wrong[] = {"", "0", "-1G", "G", "1.2.3M", "5X", "5MM", "5iB", "101%", "99999999999T"};
+    const char *const wrong[] = {"",    "0",    "-1G",          "G",   "1.2.3M", "5X", "5MM",
+                                 "5iB", "101%", "99999999999T", "5  ", "5  B"};
     for (size_t i = 0; i < FRIT_COUNT(wrong); i++)
         CHECK_ERROR(set("memory_limit", wrong[i]), "expected a size such as 512M");
 }
