@@ -31,6 +31,6 @@ run_without concurrency_test forked_child
 # These three are computed by LAPACK, which the cross compiler does not come with.
 run_without custom_call_test 'large_lu|singular_values_of_a_batch|eigenvectors_of_a_real_matrix'
 
-# The dimension rules, the faults and the partitioner are slow to emulate, and run no code that differs on Arm.
+# The dimension rules and the faults are slow to emulate, and run no code that differs on Arm.
 ctest --test-dir build/arm --parallel "${JOBS:-$(nproc)}" --output-on-failure --no-tests=error \
-    -E '^(threads|concurrency|custom_call|dimensions|faults|partition)_test$' "$@"
+    -E '^(threads|concurrency|custom_call|dimensions|faults)_test$' "$@"

@@ -3,6 +3,7 @@
 #include "ir/verify.h"
 #include "random/bounds.h"
 #include "random/program.h"
+#include "support/guarded.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -22,27 +23,38 @@ typedef struct trial {
     outcome *outcome; /* Shared with the parent, which after a crash reads there what was under way. */
     frit_options options;
     int64_t cache_bytes;
-    frit_executable_info last; /* Of the latest compile; only its numbers last. */
+    frit_executable_info last;     /* Of the latest compile; only its numbers last. */
+    FRIT_VECTOR(guarded) memories; /* Of the latest run. */
 } trial;
 
-static void *new_array(const trial *t, frit_type type) {
-    return frit_arena_bytes(t->arena, (size_t)frit_type_bytes(type));
+/* The runs that must agree guard different sides and have different litter, so reading what was never written shows. */
+static guarded new_memory(trial *t, size_t bytes, size_t alignment) {
+    bool is_alone = t->options.threads == 1;
+    guarded memory = guarded_memory(t->arena, bytes, is_alone ? alignment : 0, is_alone ? 0xA5 : 0xFF);
+    FRIT_PUSH(t->arena, t->memories, memory);
+    return memory;
 }
 
-static void *place_parameter(const trial *t, const frit_executable_info *info, int index, void **results) {
+static guarded new_array(trial *t, frit_type type) {
+    return new_memory(t, (size_t)frit_type_bytes(type), (size_t)frit_max(frit_dtypes[type.dtype].bytes, 1));
+}
+
+static void *place_parameter(trial *t, const frit_executable_info *info, int index, void **results) {
     const frit_module *module = &t->p->module;
-    frit_type type = module->main->nodes[index]->type;
-    void *array = memcpy(new_array(t, type), t->p->inputs[index], (size_t)frit_type_bytes(type));
+    guarded array = new_array(t, module->main->nodes[index]->type);
+    memcpy(array.at, t->p->inputs[index], array.bytes);
     int takers = 0;
     for (int i = 0; i < module->main->result_count; i++) {
         if (info->result_aliases[i] != index)
             continue;
         if (takers++ || !module->parameters || !module->parameters[index].donated ||
-            frit_type_bytes(module->main->results[i]->type) != frit_type_bytes(type))
+            (size_t)frit_type_bytes(module->main->results[i]->type) != array.bytes)
             frit_fail(FRIT_DATA_LOSS, "result %d may not take the memory of parameter %d", i, index);
-        results[i] = array;
+        results[i] = array.at;
     }
-    return array;
+    if (!takers)
+        make_read_only(array);
+    return array.at;
 }
 
 static void note_stage(const trial *t, const char *stage) {
@@ -55,6 +67,7 @@ static void *const *run(trial *t, frit_threads *threads, frit_guard guard) {
     const frit_function *main = t->p->module.main;
     t->options.threads = frit_threads_count(threads);
     t->options.guard = guard;
+    t->memories.count = 0;
     frit_compile_request request = {.module = &t->p->module,
                                     .options = t->options,
                                     .constants_are_data = t->p->constants_are_data,
@@ -72,11 +85,13 @@ static void *const *run(trial *t, frit_threads *threads, frit_guard guard) {
         parameters[i] = place_parameter(t, info, i, results);
     for (int i = 0; i < main->result_count; i++)
         if (!results[i])
-            results[i] = new_array(t, main->results[i]->type);
-    void *scratch = memset(frit_arena_bytes(t->arena, info->scratch_bytes), 0xFF, info->scratch_bytes);
+            results[i] = new_array(t, main->results[i]->type).at;
+    void *scratch = new_memory(t, info->scratch_bytes, FRIT_ALIGNMENT).at;
     note_stage(t, "running");
     frit_require(frit_execute(executable, &(frit_run_request){parameters, results, scratch, .threads = threads}));
     frit_executable_destroy(executable);
+    for (int i = 0; i < t->memories.count; i++)
+        check_slack(t->memories.at[i]);
     return results;
 }
 
@@ -117,13 +132,14 @@ static const bounded *expected_results(const trial *t) {
     return results;
 }
 
-/* With each side guarded in turn; or else, since only then do buffers share the scratch block, with neither. */
-static void run_alone_and_together(trial *t, frit_threads *threads, const bounded *expected, bool is_guarded) {
+/* The arguments, the results and the scratch block are always guarded. Buffers share that block only if they are not
+ * each guarded too. */
+static void run_alone_and_together(trial *t, frit_threads *threads, const bounded *expected, bool guards_each) {
     const frit_function *main = t->p->module.main;
-    void *const *alone = run(t, NULL, is_guarded ? FRIT_GUARD_END : FRIT_GUARD_OFF);
+    void *const *alone = run(t, NULL, guards_each ? FRIT_GUARD_END : FRIT_GUARD_OFF);
     for (int i = 0; i < main->result_count; i++)
         compare(t, i, alone[i], expected[i]);
-    void *const *together = run(t, threads, is_guarded ? FRIT_GUARD_START : FRIT_GUARD_OFF);
+    void *const *together = run(t, threads, guards_each ? FRIT_GUARD_START : FRIT_GUARD_OFF);
     for (int i = 0; i < main->result_count; i++) {
         compare(t, i, together[i], expected[i]);
         if (memcmp(alone[i], together[i], (size_t)frit_type_bytes(main->results[i]->type)) != 0)
@@ -131,8 +147,7 @@ static void run_alone_and_together(trial *t, frit_threads *threads, const bounde
     }
 }
 
-/* First with the least memory, then with just that as the limit, and then with one between that and what it would like.
- */
+/* With the least memory, then with just that as the limit, and then with one between that and what it would like. */
 static void run_under_limits(trial *t, frit_threads *threads, const bounded *expected) {
     int64_t wanted = t->last.peak_bytes, least = 0;
     for (int round = 0; round < 3 && least < wanted; round++) {
