@@ -40,6 +40,9 @@ file(GLOB unrolled src/backends/cpu/library/dense/kernels/*.c src/backends/cpu/l
 if(FRIT_SANITIZE MATCHES "fuzzer|thread")
   set_source_files_properties(${unrolled} PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 endif()
+# The compiler does not report the files that FRIT_EMBED takes in.
+file(GLOB page_files CONFIGURE_DEPENDS src/report/page/*)
+set_source_files_properties(src/report/page.c PROPERTIES OBJECT_DEPENDS "${page_files}")
 add_library(frit_core STATIC ${core_sources})
 target_include_directories(frit_core PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/src>")
 target_link_libraries(frit_core PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
@@ -76,7 +79,6 @@ add_subdirectory(src/cli)
 if(FRIT_TESTS)
   enable_testing()
   add_subdirectory(tests)
-  target_link_libraries(partition_test PRIVATE shared_random)
 endif()
 
 add_subdirectory(bench EXCLUDE_FROM_ALL)

@@ -44,8 +44,9 @@ C_SOURCES = $(call sources,$(CODE),*.c)
 FORMATTED = $(C_SOURCES) $(foreach pattern,*.h *.inc *.cc,$(call sources,$(CODE),$(pattern)))
 TYPED = $(call sources,$(filter-out tests,$(CODE)),*.py)
 
-.PHONY: test-threads test-large test-faults test-random fuzz soak
-.PHONY: examples demo bench bench-memory install test test-c test-python test-frameworks test-gpu gpu-check test-arm sanitize conformance lint quick-lint tidy format clean package configure library
+.PHONY: demo bench bench-memory test test-c test-python test-frameworks test-gpu gpu-check examples install test-arm \
+        sanitize test-threads test-large test-faults test-random fuzz soak conformance lint quick-lint tidy format clean \
+        configure library package
 # Ninja, CTest and xargs use every core themselves, and pip must not run twice at once.
 .NOTPARALLEL:
 

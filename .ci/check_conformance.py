@@ -37,9 +37,7 @@ def unpack(archive: Path, scratch: Path) -> dict[str, list[Path]]:
 
 
 def reaches_floor(frit: Path, mode: str, folder: str, files: list[Path]) -> bool:
-    environment = {name: value for name, value in os.environ.items() if name not in ("FRIT_ISA", "FRIT_GUARD")} | MODES[
-        mode
-    ]
+    environment = {**os.environ, "FRIT_ISA": "", "FRIT_GUARD": "", **MODES[mode]}  # Empty counts as unset.
     result = subprocess.run(
         [frit, "check", *files], env=environment, stdout=subprocess.PIPE, text=True, errors="replace", check=False
     )

@@ -27,8 +27,9 @@ foreach(source ${test_sources})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
 endforeach()
 
-# The IR cases are checked in the same way as the random programs.
+# The IR cases and the partitioner are checked in the same way as the random programs.
 target_link_libraries(cases_test PRIVATE shared_random)
+target_link_libraries(partition_test PRIVATE shared_random)
 
 target_link_libraries(shared_reliability PUBLIC shared_api_public)
 target_link_libraries(shared_reliability_faults PUBLIC shared_reliability)

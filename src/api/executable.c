@@ -145,9 +145,9 @@ static frit_status run(const frit_executable *executable, const frit_run_request
 frit_status frit_execute(const frit_executable *executable, const frit_run_request *request) {
     frit_float_mode mode = frit_get_float_mode();
     frit_set_float_mode(frit_program_float_mode(executable->info.options.strict));
-    int64_t begun = frit_observe_run_begin(executable->observer, request);
+    int64_t begun = frit_observe_run_begin(executable->observer);
     frit_status status = run(executable, request);
-    frit_observe_run_end(executable->observer, request, begun);
+    frit_observe_run_end(executable->observer, begun);
     frit_set_float_mode(mode);
     return status;
 }

@@ -38,6 +38,10 @@ typedef struct frit_executable_info {
     frit_options options;
 } frit_executable_info;
 
+static inline frit_str frit_program_name(const frit_executable_info *info) {
+    return info->module.name.size ? info->module.name : frit_str_of("main");
+}
+
 /* Refuses a program that cannot fit a stated memory limit. */
 frit_status frit_compile(frit_allocator *heap, const frit_compile_request *request, frit_executable **out);
 /* The same, for an executable that ends with the arena. It raises. */

@@ -15,8 +15,7 @@ typedef struct buffer_list {
 static void destroy_buffers(void *context) {
     const buffer_list *list = context;
     for (int i = 0; i < list->count; i++)
-        if (list->at[i])
-            frit_buffer_destroy(list->at[i]);
+        frit_buffer_destroy(list->at[i]);
 }
 
 static frit_buffer **new_buffers(frit_arena *arena, int count) {

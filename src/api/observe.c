@@ -115,8 +115,7 @@ const frit_routine *frit_observe_compiled(frit_observer *observer, const frit_ex
     return routines;
 }
 
-int64_t frit_observe_run_begin(frit_observer *observer, const frit_run_request *request) {
-    (void)request;
+int64_t frit_observe_run_begin(frit_observer *observer) {
     if (!observer->is_profiling)
         return 0;
     int64_t now = frit_nanoseconds();
@@ -124,8 +123,7 @@ int64_t frit_observe_run_begin(frit_observer *observer, const frit_run_request *
     return now;
 }
 
-void frit_observe_run_end(frit_observer *observer, const frit_run_request *request, int64_t begun) {
-    (void)request;
+void frit_observe_run_end(frit_observer *observer, int64_t begun) {
     if (!observer->is_profiling)
         return;
     frit_trace_span(observer->run_members, begun);

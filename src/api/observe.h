@@ -15,7 +15,7 @@ void frit_observe_stage(frit_observer *observer, const char *stage, const frit_m
 const frit_routine *frit_observe_compiled(frit_observer *observer, const frit_executable_info *info);
 
 /* Around each run, from any thread. The first returns whatever the second needs. */
-int64_t frit_observe_run_begin(frit_observer *observer, const frit_run_request *request);
-void frit_observe_run_end(frit_observer *observer, const frit_run_request *request, int64_t begun);
+int64_t frit_observe_run_begin(frit_observer *observer);
+void frit_observe_run_end(frit_observer *observer, int64_t begun);
 
 #endif

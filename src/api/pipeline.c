@@ -221,9 +221,8 @@ static void log_fitting(const pipeline *p, const attempt *a, int64_t wanted_byte
     double extra = p->info->flops + p->info->transcendentals - plain_flops;
     frit_log(p->request->options.log, FRIT_LOG_WARNING,
              "fitted %.*s, from at least %s of scratch to %s%s; %.1f%% more flops",
-             FRIT_STR_ARG(p->info->module.name.size ? p->info->module.name : frit_str_of("main")),
-             frit_size_name(p->arena, wanted_bytes), frit_size_name(p->arena, a->scratch_bytes), done.data,
-             extra > 0 ? 100 * extra / plain_flops : 0);
+             FRIT_STR_ARG(frit_program_name(p->info)), frit_size_name(p->arena, wanted_bytes),
+             frit_size_name(p->arena, a->scratch_bytes), done.data, extra > 0 ? 100 * extra / plain_flops : 0);
 }
 
 int64_t frit_argument_bytes(const frit_function *main) {

@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-enum { SIDE = 64, RESULTS = 4 };
+/* The first results are products, whose terms a library may sum in another form, so that they cancel inexactly. */
+enum { SIDE = 64, RESULTS = 4, PRODUCTS = 2 };
 
 /* A product, a convolution, a transposing map and a reduction of rows. */
 static const char program[] =
@@ -29,7 +30,6 @@ static const char program[] =
 
 typedef struct trial {
     frit_devices *devices;
-    frit_executable *executable;
     frit_buffer *argument, *results[RESULTS];
 } trial;
 
@@ -38,7 +38,6 @@ static void end_trial(void *resource) {
     for (int i = 0; i < RESULTS; i++)
         frit_buffer_destroy(t->results[i]);
     frit_buffer_destroy(t->argument);
-    frit_executable_destroy(t->executable);
     frit_devices_release(t->devices);
 }
 
@@ -50,15 +49,14 @@ static const trial *run_trial(frit_arena *arena, const frit_options *base, frit_
     frit_arena_defer(arena, end_trial, t);
     frit_require(frit_devices_create(arena->heap, &options, gpu ? &gpu : NULL, &t->devices));
     frit_compile_request request = {frit_str_of(program), frit_str_of("the self-check"), .options = options};
-    frit_require(frit_compile(arena->heap, &request, &t->executable));
+    const frit_executable *executable = frit_compile_in(arena, &request);
     frit_require(frit_buffer_borrow(t->devices->at, (frit_type){FRIT_F32, FRIT_INTS(SIDE, SIDE)}, x, (frit_loan){0},
                                     &t->argument));
-    frit_require(frit_launch(t->executable, &(frit_launch_request){t->devices->at, &t->argument, .argument_count = 1},
-                             t->results));
+    frit_require(
+        frit_launch(executable, &(frit_launch_request){t->devices->at, &t->argument, .argument_count = 1}, t->results));
     return t;
 }
 
-/* Raises if the card fails, or gives another result. */
 static void check_card(frit_arena *parent, const frit_options *options, frit_gpu *gpu) {
     frit_arena *arena = frit_arena_child(parent);
     float *x = FRIT_ARRAY(arena, float, SIDE *SIDE);
@@ -68,7 +66,7 @@ static void check_card(frit_arena *parent, const frit_options *options, frit_gpu
     for (int r = 0; r < RESULTS; r++) {
         const float *right = expected->results[r]->data, *own = frit_buffer_on_host(arena, found->results[r]);
         for (int64_t i = 0; i < frit_type_elements(found->results[r]->type); i++)
-            if (!(fabsf(own[i] - right[i]) <= 1e-5F * fabsf(right[i]) + 0.01F * (r < 2)))
+            if (!(fabsf(own[i] - right[i]) <= 1e-5F * fabsf(right[i]) + 0.01F * (r < PRODUCTS)))
                 frit_fail(FRIT_INTERNAL,
                           "card %d, %s, failed Frit's self-check, with %g for the CPU's %g in result %d; use the CPU, "
                           "and please report it",

@@ -4,7 +4,7 @@
 
 #include "runtime/gpu.h"
 
-/* The same, unless it has passed before in this process. */
+/* Raises if the card fails, or gives another result. It does nothing if the card has passed in this process. */
 void frit_check_card_once(frit_arena *arena, const frit_options *options, frit_gpu *gpu);
 
 #endif

@@ -10,6 +10,4 @@ else()
 endif()
 
 # The compiler does not report the files that FRIT_EMBED takes in.
-file(GLOB page_files CONFIGURE_DEPENDS ../report/page/*)
-set_source_files_properties(../report/page.c TARGET_DIRECTORY frit_core PROPERTIES OBJECT_DEPENDS "${page_files}")
 set_source_files_properties(doctor_programs.c PROPERTIES OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/doctor_jax.py)

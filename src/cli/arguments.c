@@ -1,5 +1,5 @@
 /* A program's arguments, from files of arrays. Nothing is converted: a file of another type is a mistake to report. */
-#include "api/explain.h"
+#include "api/timing.h"
 #include "cli/npy.h"
 #include "cli/session.h"
 #include "cli/zip.h"

@@ -1,5 +1,5 @@
 /* `frit bench`: times calls of a program, one after another. */
-#include "api/explain.h"
+#include "api/timing.h"
 #include "base/clock.h"
 #include "cli/session.h"
 #include "report/json.h"

@@ -1,5 +1,4 @@
 /* `frit compile`: checks that a program compiles, and saves it as an executable. */
-#include "api/explain.h"
 #include "cli/session.h"
 #include "report/json.h"
 #include "report/words.h"

@@ -15,37 +15,35 @@ frit_session *frit_open_program(const frit_invocation *invocation, bool must_fit
 }
 
 void frit_drop_buffers(frit_buffer **buffers, int count) {
-    for (int i = 0; buffers && i < count; i++) {
-        if (buffers[i])
-            frit_buffer_destroy(buffers[i]);
+    for (int i = 0; i < count; i++) {
+        frit_buffer_destroy(buffers[i]);
         buffers[i] = NULL;
     }
 }
 
 static void close_session(void *resource) {
     frit_session *session = resource;
-    frit_drop_buffers(session->arguments, session->main ? session->main->parameter_count : 0);
-    frit_drop_buffers(session->results, session->main ? session->main->result_count : 0);
-    frit_executable_destroy(session->executable);
+    frit_drop_buffers(session->arguments, session->main->parameter_count);
+    frit_drop_buffers(session->results, session->main->result_count);
 }
 
 frit_session *frit_open_source(frit_arena *arena, frit_saved source, frit_options options, bool must_fit) {
     source.strict = options.strict = source.strict || options.strict;
     frit_session *session = FRIT_COPY(arena, frit_session, (&(frit_session){arena, .source = source}), 1);
     session->devices = frit_open_devices(arena, &options);
-    frit_arena_defer(arena, close_session, session);
     frit_compile_request request = {
         .program = source.program, .source_name = source.source_name, .options = options, .takes_least = !must_fit};
-    frit_require(frit_compile(arena->heap, &request, &session->executable));
+    session->executable = frit_compile_in(arena, &request);
     session->info = frit_executable_describe(session->executable);
     session->main = session->info->module.main;
     session->arguments = FRIT_ARRAY(arena, frit_buffer *, session->main->parameter_count);
     session->results = FRIT_ARRAY(arena, frit_buffer *, session->main->result_count);
+    frit_arena_defer(arena, close_session, session);
     return session;
 }
 
 void frit_launch_session(frit_session *session, frit_buffer *const *arguments) {
-    static const atomic_bool *cancel;
+    static const atomic_bool *cancel; /* Kept, so that a timed call makes no system call. */
     cancel = cancel ? cancel : frit_catch_interrupts();
     frit_drop_buffers(session->results, session->main->result_count);
     frit_launch_request request = {.device = session->devices->at,

@@ -164,6 +164,23 @@ static frit_status create_uninitialized(pjrt_uninitialized_args *args) {
     return label(frit_buffer_create(memory->device->runtime, type, &args->buffer), &args->buffer, memory);
 }
 
+/* `order` has the dimensions from major to minor. From a GPU, the elements come by way of a dense copy. */
+static frit_status fetch_in_order(frit_buffer *buffer, frit_ints order, void *data) {
+    if (frit_ints_is_iota(order))
+        return frit_buffer_fetch(buffer, data);
+    void *fetched = buffer->device->gpu ? malloc((size_t)frit_type_bytes(buffer->type)) : NULL;
+    if (buffer->device->gpu && !fetched)
+        return frit_out_of_memory();
+    frit_dims dense = dense_strides(buffer->type);
+    frit_dims shape = frit_dims_pick(buffer->type.shape, order), strides = frit_dims_pick(FRIT_VIEW(dense), order);
+    frit_status status = fetched ? frit_buffer_fetch(buffer, fetched) : NULL;
+    if (!status)
+        frit_copy_strided(buffer->device->all->threads, data, fetched ? fetched : buffer->data,
+                          (frit_type){buffer->type.dtype, FRIT_VIEW(shape)}, strides.at);
+    free(fetched);
+    return status;
+}
+
 /* With nowhere to put the elements, the caller is asking for their size. */
 static frit_status to_host(pjrt_to_host_args *args) {
     frit_buffer *buffer = args->buffer;
@@ -178,20 +195,8 @@ static frit_status to_host(pjrt_to_host_args *args) {
                            args->bytes);
     frit_dims order;
     FRIT_TRY(read_order(bytes ? args->layout : NULL, buffer->type.shape.count, &order));
-    frit_dims dense = dense_strides(buffer->type);
-    frit_dims shape = frit_dims_pick(buffer->type.shape, FRIT_VIEW(order));
-    frit_dims strides = frit_dims_pick(FRIT_VIEW(dense), FRIT_VIEW(order));
     FRIT_TRY(frit_buffer_pin(buffer));
-    bool is_dense = frit_ints_is_iota(FRIT_VIEW(order));
-    void *fetched = !is_dense && buffer->device->gpu ? malloc(bytes) : NULL;
-    frit_status status = NULL;
-    if (is_dense || buffer->device->gpu)
-        status =
-            is_dense || fetched ? frit_buffer_fetch(buffer, is_dense ? args->data : fetched) : frit_out_of_memory();
-    if (!is_dense && !status)
-        frit_copy_strided(buffer->device->all->threads, args->data, fetched ? fetched : buffer->data,
-                          (frit_type){buffer->type.dtype, FRIT_VIEW(shape)}, strides.at);
-    free(fetched);
+    frit_status status = fetch_in_order(buffer, FRIT_VIEW(order), args->data);
     frit_buffer_unpin(buffer);
     return status;
 }

@@ -13,7 +13,7 @@ typedef struct pjrt_run {
     frit_threads *threads;
 } pjrt_run;
 
-/* A frit_call_resolver's `find`, for those and for users' handlers. */
+/* A frit_call_resolver's `find`, for transfers and for users' handlers. */
 bool frit_pjrt_find_call(void *context, frit_arena *arena, const frit_node *node, frit_routine *out);
 
 #endif

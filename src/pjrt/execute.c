@@ -48,7 +48,7 @@ static frit_status launch(const pjrt_execute_args *args, atomic_bool *stop) {
 }
 
 static frit_status give_deleted_results(const pjrt_execute_args *args) {
-    const frit_function *main = ((const pjrt_executable *)args->executable)->info->module.main;
+    const frit_function *main = args->executable->info->module.main;
     size_t count = (size_t)main->result_count, made = 0;
     frit_status status = NULL;
     for (; !status && made < args->device_count * count; made++)
@@ -62,8 +62,7 @@ static frit_status give_deleted_results(const pjrt_execute_args *args) {
 /* An error would reach the script as JAX's own, ahead of the KeyboardInterrupt that it may be waiting for. So a run
  * that Ctrl-C has stopped returns, with results that nothing can read, and Python raises before they are assigned. */
 static frit_status launch_interruptibly(const pjrt_execute_args *args) {
-    atomic_bool *stop =
-        ((const pjrt_executable *)args->executable)->info->has_loops ? frit_pjrt_begin_interruptible() : NULL;
+    atomic_bool *stop = args->executable->info->has_loops ? frit_pjrt_begin_interruptible() : NULL;
     frit_status status = launch(args, stop);
     if (!stop || !frit_pjrt_end_interruptible() || frit_status_code(status) != FRIT_CANCELLED)
         return status;

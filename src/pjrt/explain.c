@@ -38,7 +38,7 @@ static void explain(void *context) {
     frit_require(frit_options_from_environment(&compile.options));
     for (const char *const *option = call->options; *option; option += 2)
         frit_require(frit_set_program_option(&compile.options, frit_str_of(option[0]), frit_str_of(option[1])));
-    frit_require(frit_compile(e->arena.heap, &compile, &e->executable));
+    e->executable = frit_compile_in(&e->arena, &compile);
     frit_require(
         frit_threads_create(e->arena.heap, frit_executable_describe(e->executable)->options.threads, &e->threads));
     frit_explain_request request = {call->runs, check_arguments(e), e->threads, &call->cancel, call->reader};
@@ -61,5 +61,4 @@ void frit_explain_for_python(frit_explain_call *call) {
     frit_status_free(error);
     frit_arena_end(&e.arena);
     frit_threads_destroy(e.threads);
-    frit_executable_destroy(e.executable);
 }

@@ -6,7 +6,7 @@
 
 typedef struct pjrt_saved {
     frit_str whole;
-    frit_str program, options; /* They last as long as the whole. */
+    frit_str program, options; /* They last as long as the whole and what it was made from. */
     uint64_t checksum;
 } pjrt_saved;
 

@@ -84,6 +84,12 @@ frit_type frit_given_type(frit_type type) {
     return type;
 }
 
+void frit_expect_one_dtype(frit_builder *b, const frit_node *x, const frit_node *y) {
+    if (x->type.dtype != y->type.dtype)
+        frit_fail(FRIT_INVALID_ARGUMENT, "expected one element type, but got %s and %s; frit_op_convert changes it",
+                  frit_type_name(b->arena, x->type), frit_type_name(b->arena, y->type));
+}
+
 frit_ints frit_given_list(const char *what, frit_ints list) {
     if (list.count < 0 || list.count > FRIT_MAX_RANK || (list.count && !list.at))
         frit_fail(FRIT_INVALID_ARGUMENT, "expected %s to be a list of up to %d entries", what, FRIT_MAX_RANK);

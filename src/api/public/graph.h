@@ -53,6 +53,7 @@ frit_tensor frit_tensor_for(frit_builder *b, const frit_node *node);
 /* These check what a caller gave, and raise. */
 const frit_node *frit_node_of(frit_builder *b, frit_tensor x);
 frit_type frit_given_type(frit_type type);
+void frit_expect_one_dtype(frit_builder *b, const frit_node *x, const frit_node *y);
 frit_ints frit_given_list(const char *what, frit_ints list);
 /* Those that are negative count from the end. */
 int frit_given_dimension(int64_t dimension, int rank);

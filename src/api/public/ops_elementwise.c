@@ -30,9 +30,7 @@ const frit_node *frit_stretch(frit_builder *b, const frit_node *x, frit_ints sha
 }
 
 static void stretch_both(frit_builder *b, const frit_node **x, const frit_node **y) {
-    if ((*x)->type.dtype != (*y)->type.dtype)
-        frit_fail(FRIT_INVALID_ARGUMENT, "expected one element type, but got %s and %s; frit_op_convert changes it",
-                  frit_type_name(b->arena, (*x)->type), frit_type_name(b->arena, (*y)->type));
+    frit_expect_one_dtype(b, *x, *y);
     frit_dims shape = frit_common_shape(b, (*x)->type.shape, (*y)->type.shape);
     *x = frit_stretch(b, *x, FRIT_VIEW(shape));
     *y = frit_stretch(b, *y, FRIT_VIEW(shape));

@@ -2,12 +2,6 @@
 #include "api/public/graph.h"
 #include "api/public/handles.h"
 
-static void expect_one_dtype(frit_builder *b, const frit_node *x, const frit_node *y) {
-    if (x->type.dtype != y->type.dtype)
-        frit_fail(FRIT_INVALID_ARGUMENT, "expected one element type, but got %s and %s; frit_op_convert changes it",
-                  frit_type_name(b->arena, x->type), frit_type_name(b->arena, y->type));
-}
-
 static frit_ints batch_of(const frit_node *x) {
     return (frit_ints){x->type.shape.at, x->type.shape.count - 2};
 }
@@ -20,7 +14,7 @@ static const frit_node *with_batch(frit_builder *b, const frit_node *x, frit_dim
 /* A right operand with no batch needs no broadcast, and nor does a left one that is a vector. */
 static const frit_node *matmul(frit_builder *b, const frit_node *x, const frit_node *y) {
     frit_ints left = x->type.shape, right = y->type.shape;
-    expect_one_dtype(b, x, y);
+    frit_expect_one_dtype(b, x, y);
     if (!left.count || !right.count || left.at[left.count - 1] != right.at[frit_max(right.count - 2, 0)])
         frit_fail(FRIT_INVALID_ARGUMENT,
                   "a %s cannot be multiplied by a %s: the first needs as many columns as the second has rows",
@@ -103,7 +97,7 @@ static int spatial_rank(frit_builder *b, const frit_node *x) {
 static const frit_node *convolve(frit_builder *b, const frit_node *x, const frit_node *kernel,
                                  const frit_window_options *options) {
     int rank = spatial_rank(b, x);
-    expect_one_dtype(b, x, kernel);
+    frit_expect_one_dtype(b, x, kernel);
     if (kernel->type.shape.count != rank + 2)
         frit_fail(FRIT_INVALID_ARGUMENT, "expected a kernel of the input's rank, %d, but got %s", rank + 2,
                   frit_type_name(b->arena, kernel->type));

@@ -59,7 +59,7 @@ static void make_program(void *state) {
                                     .source_name = source->source_name,
                                     .options = options_for(&m->context->options, m->options.options)};
     source->strict = request.options.strict = source->strict || request.options.strict;
-    frit_require(frit_compile(arena->heap, &request, &program->executable));
+    program->executable = frit_compile_in(arena, &request);
     const frit_function *main = frit_executable_describe(program->executable)->module.main;
     program->parameters = types_of(arena, main->nodes, main->parameter_count);
     program->results = types_of(arena, main->results, main->result_count);
@@ -136,7 +136,6 @@ void frit_program_destroy(frit_program *program) {
     if (!program)
         return;
     frit_devices *devices = program->devices;
-    frit_executable_destroy(program->executable);
     frit_arena_end(&program->arena);
     devices->heap->release(devices->heap, program);
     frit_devices_release(devices);
