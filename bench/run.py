@@ -160,11 +160,14 @@ def main() -> None:
     for name in names:
         results[name] = race(name, options)
         print(table_row(name, results[name], options.peak), flush=True)
-    run, build = (
-        statistics.geometric_mean(sides["xla"][key] / sides["frit"][key] for sides in results.values())
-        for key in ("run", "compile")
-    )
-    print(f"\nGeometric means against XLA: {run:.1f}x to run, and {build:.0f}x to compile.")
+    # The cliffs are picked because XLA is slow on them, so they would flatter the means.
+    typical = [sides for name, sides in results.items() if WORKLOADS[name] not in cliffs.WORKLOADS]
+    if typical:
+        run, build = (
+            statistics.geometric_mean(sides["xla"][key] / sides["frit"][key] for sides in typical)
+            for key in ("run", "compile")
+        )
+        print(f"\nGeometric means against XLA, without the cliffs: {run:.1f}x to run, and {build:.0f}x to compile.")
     if options.chart:
         draw_chart(results, options.chart)
 

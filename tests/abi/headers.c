@@ -1,4 +1,5 @@
-/* What the headers offer. This compiles only while that holds, so add to it, and change no line. */
+/* What the headers offer. This compiles only while that holds, so add to it, and change no line. A new field must not
+ * lie in the padding that ended its struct before, which callers leave unset. */
 #include <frit/backend.h>
 #include <frit/frit.h>
 
