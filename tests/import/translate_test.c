@@ -136,6 +136,21 @@ TEST(einsum) {
                  "[1, 4]", "tensor<2xi32>");
     CHECK_REFUSED(IN_MAIN("%r = stablehlo.unary_einsum %x, config = \"ab->a\" : (tensor<2xi32>) -> tensor<2xi32>"),
                   "label each dimension");
+    CHECK_REFUSED(IN_MAIN("%r = stablehlo.unary_einsum %x, config = \"a->a,a\" : (tensor<2xi32>) -> tensor<2xi32>"),
+                  "the labels of one result");
+}
+
+TEST(an_einsum_sums_in_its_wider_result_type) {
+    for (int rank = 1; rank <= 2; rank++) {
+        const char *type = rank == 1 ? "tensor<2xi8>" : "tensor<2x2xi8>";
+        check_result(arena,
+                     frit_format(arena,
+                                 "%%x = stablehlo.constant dense<100> : %s\n"
+                                 "%%y = stablehlo.constant dense<100> : tensor<2xi8>\n"
+                                 "%%r = stablehlo.einsum %%x, %%y, config = \"%s\" : (%s, tensor<2xi8>) -> tensor<i32>",
+                                 type, rank == 1 ? "a,b->" : "ab,b->", type),
+                     "40000", "tensor<i32>");
+    }
 }
 
 #define MAP(ops)                                                                                            \
@@ -179,6 +194,24 @@ TEST(batch_normalisation) {
                  "[[2.0, -4.0], [-2.0, 8.0], [0.0, -4.0]]", "tensor<3x2xf32>");
 }
 
+/* The batch has more elements than f16 can count. */
+#define LARGE_NORM                                                                                       \
+    "%x = stablehlo.constant dense<0.5> : tensor<70000x1xf16>\n"                                         \
+    "%one = stablehlo.constant dense<1.0> : tensor<1xf16>\n"                                             \
+    "%y, %mean, %variance = \"stablehlo.batch_norm_training\"(%x, %one, %one) {epsilon = 1.0 : f32, "    \
+    "feature_index = 1} : (tensor<70000x1xf16>, tensor<1xf16>, tensor<1xf16>) -> (tensor<70000x1xf16>, " \
+    "tensor<1xf16>, tensor<1xf16>)\n"
+
+TEST(a_large_batch_of_narrow_floats_has_its_mean) {
+    check_result(arena, LARGE_NORM "%r = stablehlo.convert %mean : tensor<1xf16>", "0.5", "tensor<1xf16>");
+    check_result(arena,
+                 LARGE_NORM
+                 "%r, %a, %b = \"stablehlo.batch_norm_grad\"(%x, %one, %mean, %variance, %x) {epsilon = "
+                 "1.0 : f32, feature_index = 1} : (tensor<70000x1xf16>, tensor<1xf16>, tensor<1xf16>, "
+                 "tensor<1xf16>, tensor<70000x1xf16>) -> (tensor<70000x1xf16>, tensor<1xf16>, tensor<1xf16>)",
+                 "0.0", "tensor<70000x1xf16>");
+}
+
 TEST(shapes_that_fold_are_static) {
     check_result(arena,
                  SIZES "%i = stablehlo.dynamic_iota %sizes, dim = 1 : (tensor<2xi32>) -> tensor<?x?xi32>\n"
@@ -197,6 +230,32 @@ TEST(shapes_that_fold_are_static) {
                " : (tensor<9x9xi32>, tensor<2xi32>, tensor<2xi32>, tensor<2xi32>) -> tensor<?x?xi32>\nreturn %r : "
                "tensor<?x?xi32> }");
     CHECK(frit_ints_equal(find_node(moving.main, FRIT_OP_DYNAMIC_SLICE)->type.shape, FRIT_INTS(2, 2)));
+}
+
+TEST(a_slice_whose_limit_varies_has_its_declared_size) {
+    frit_module module = read_program(
+        arena, "func.func @main(%x: tensor<9xi32>, %at: tensor<1xi32>, %n: tensor<1xi32>) -> tensor<2xi32> {\n"
+               "%one = stablehlo.constant dense<1> : tensor<1xi32>\n%end = stablehlo.add %at, %n : tensor<1xi32>\n"
+               "%r = stablehlo.real_dynamic_slice %x, %at, %end, %one"
+               " : (tensor<9xi32>, tensor<1xi32>, tensor<1xi32>, tensor<1xi32>) -> tensor<2xi32>\n"
+               "return %r : tensor<2xi32> }");
+    CHECK(frit_ints_equal(find_node(module.main, FRIT_OP_DYNAMIC_SLICE)->type.shape, FRIT_INTS(2)));
+}
+
+TEST(a_function_that_is_put_in_place_returns_what_it_declares) {
+    CHECK_REFUSED("func.func @f(%a: tensor<?xi32>) -> tensor<?xf32> { return %a : tensor<?xi32> }\n" IN_MAIN(
+                      "%0 = call @f(%x) : (tensor<2xi32>) -> tensor<2xi32>"),
+                  "declared as tensor<?xf32>, but is tensor<2xi32>");
+}
+
+#define TOP_K(largest)                                                                                 \
+    "%x = stablehlo.constant dense<[1, 4, 2]> : tensor<3xi32>\n"                                       \
+    "%r, %i = stablehlo.custom_call @mhlo.topk(%x) {mhlo.attributes = {k = 2, largest = " largest "}}" \
+    " : (tensor<3xi32>) -> (tensor<2xi32>, tensor<2xi32>)"
+
+TEST(a_top_k_of_the_smallest_is_refused) {
+    check_result(arena, TOP_K("true"), "[4, 2]", "tensor<2xi32>");
+    CHECK_REFUSED("func.func @main() {\n" TOP_K("false") "\nreturn }", "not the smallest");
 }
 
 TEST(what_is_not_supported_is_named) {

@@ -15,6 +15,22 @@ static norm begin_norm(const frit_site *site) {
     return (norm){site->b, x, frit_dimension_attr(site, "feature_index", x), frit_float_attr(site, "epsilon")};
 }
 
+/* A batch's sums and its count overflow f16, and a narrower float cannot even count, so statistics are taken in f32.
+ * Returns the type that `narrow_results` is to restore. */
+static frit_dtype widen_operands(frit_site *site) {
+    frit_dtype dtype = site->operands.at[0]->type.dtype;
+    bool is_narrow = frit_dtype_is(dtype, FRIT_KIND_FLOAT) && frit_dtypes[dtype].bits < 32;
+    for (int i = 0; is_narrow && i < site->operands.count; i++)
+        if (site->operands.at[i]->type.dtype == dtype)
+            site->operands.at[i] = frit_build_convert(site->b, site->operands.at[i], FRIT_F32);
+    return dtype;
+}
+
+static void narrow_results(frit_site *site, frit_dtype dtype) {
+    for (int i = 0; i < site->results.count; i++)
+        site->results.at[i] = frit_build_convert(site->b, site->results.at[i], dtype);
+}
+
 /* Combines a whole array with a value for each feature. */
 static const frit_node *by_feature(norm n, frit_op op, const frit_node *whole, const frit_node *values) {
     return frit_build_binary(n.b, op, whole, frit_build_broadcast(n.b, values, n.x->type.shape, FRIT_INTS(n.feature)));
@@ -51,6 +67,7 @@ void frit_translate_norm_inference(frit_site *site) {
 }
 
 void frit_translate_norm_training(frit_site *site) {
+    frit_dtype dtype = widen_operands(site);
     norm n = begin_norm(site);
     const frit_node *mean = mean_from_sum(n, sum(n, n.x));
     const frit_node *centred = by_feature(n, FRIT_OP_SUBTRACT, n.x, mean);
@@ -58,10 +75,12 @@ void frit_translate_norm_training(frit_site *site) {
     yield_normalised(site, n, mean, variance);
     frit_yield(site, mean);
     frit_yield(site, variance);
+    narrow_results(site, dtype);
 }
 
 /* With z standardised and g the gradient of the output: (g - mean(g) - z mean(g z)) scale / deviation. */
 void frit_translate_norm_gradient(frit_site *site) {
+    frit_dtype dtype = widen_operands(site);
     norm n = begin_norm(site);
     const frit_node *scale = site->operands.at[1], *variance = site->operands.at[3], *g = site->operands.at[4];
     const frit_node *z = standardise(n, site->operands.at[2], variance);
@@ -72,4 +91,5 @@ void frit_translate_norm_gradient(frit_site *site) {
     frit_yield(site, by_feature(n, FRIT_OP_MULTIPLY, frit_build_binary(n.b, FRIT_OP_SUBTRACT, centred, along_z), gain));
     frit_yield(site, of_scale);
     frit_yield(site, of_offset);
+    narrow_results(site, dtype);
 }

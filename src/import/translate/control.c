@@ -57,6 +57,7 @@ void frit_call_function(frit_site *site, frit_str name) {
     if (known && type_of_callee(site, known)->dynamic) {
         frit_callee *callee = enter_callee(site, name);
         site->results = frit_translate_block(site, site->scope, callee->op->regions.at[0], site->operands);
+        frit_check_declared(site, "a result", type_of_callee(site, callee)->members[1], site->results);
         callee->is_active = false;
         return;
     }

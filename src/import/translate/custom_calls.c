@@ -214,6 +214,9 @@ static void translate_approximate_top_k(frit_site *site) {
 
 /* k is an operand, or else the length of the results. */
 static void translate_top_k(frit_site *site) {
+    const frit_mlir_attr *largest = frit_mlir_member(frit_attr(site, "mhlo.attributes"), "largest");
+    if (largest && !frit_as_int(site, largest, "largest"))
+        frit_unsupported(site, "Frit's top-k takes the largest elements, and not the smallest; use a sort and a slice");
     frit_ints sizes = site->operands.count == 2 ? frit_folded_ints(site, --site->operands.count)
                                                 : frit_static_type(site, frit_declared_result(site, 0)).shape;
     frit_top_k_attrs attrs = {sizes.count ? sizes.at[sizes.count - 1] : -1};

@@ -35,9 +35,11 @@ static void translate_convolution(frit_site *site) {
 /* The sizes of a slice whose start varies: the limit is that start plus constants, or else the result declares them. */
 static frit_ints moving_slice_sizes(frit_site *site) {
     const frit_node *start = site->operands.at[1], *limit = site->operands.at[2];
-    if (limit->op != FRIT_OP_ADD || (limit->operands[0] != start && limit->operands[1] != start))
+    bool adds_to_start = limit->op == FRIT_OP_ADD && (limit->operands[0] == start || limit->operands[1] == start);
+    const frit_node *sizes = adds_to_start ? limit->operands[limit->operands[0] == start] : NULL;
+    if (!sizes || !frit_try_folding(site->translator, sizes))
         return frit_static_type(site, frit_declared_result(site, 0)).shape;
-    site->operands.at[2] = limit->operands[limit->operands[0] == start];
+    site->operands.at[2] = sizes;
     return frit_folded_ints(site, 2);
 }
 

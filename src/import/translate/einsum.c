@@ -26,10 +26,14 @@ static frit_dims read_labels(const frit_site *site, const char **config, int unn
     return labels;
 }
 
-static void drop_dimensions(frit_builder *b, term *t, frit_ints dimensions) {
+/* The sum is in the result's type if that is wider, as the dot's own sums are. */
+static void sum_over(const frit_site *site, term *t, frit_ints dimensions) {
+    frit_dtype result = frit_result_dtype(site, 0);
+    if (frit_dtypes[result].bits > frit_dtypes[t->value->type.dtype].bits)
+        t->value = frit_build_convert(site->b, t->value, result);
     frit_dims kept = frit_dims_other(t->labels.count, dimensions, FRIT_NO_INTS);
     t->labels = frit_dims_pick(FRIT_VIEW(t->labels), FRIT_VIEW(kept));
-    t->value = frit_build_reduce(b, FRIT_OP_ADD, t->value, dimensions);
+    t->value = frit_build_reduce(site->b, FRIT_OP_ADD, t->value, dimensions);
 }
 
 /* Sums over the labels that occur nowhere else, and along the diagonal of those that repeat. */
@@ -51,7 +55,7 @@ static void simplify_term(const frit_site *site, term *t, frit_ints other, frit_
             frit_dims_push(&summed, d);
     }
     if (summed.count)
-        drop_dimensions(b, t, FRIT_VIEW(summed));
+        sum_over(site, t, FRIT_VIEW(summed));
 }
 
 static void append_free_labels(frit_dims *labels, const term *t, const term *other) {
@@ -95,6 +99,8 @@ void frit_translate_einsum(frit_site *site) {
         config += strlen(separator);
     }
     frit_dims output = read_labels(site, &config, most_unnamed), permutation = {0};
+    if (*config)
+        frit_refuse(site, "einsum_config should end with the labels of one result");
     for (int i = 0; i < count; i++)
         simplify_term(site, &terms[i], FRIT_VIEW(terms[1 - i].labels), FRIT_VIEW(output));
     term result = count == 2 ? contract(site, &terms[0], &terms[1], FRIT_VIEW(output)) : terms[0];
