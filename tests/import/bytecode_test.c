@@ -40,6 +40,22 @@ TEST(what_cannot_be_read_is_named) {
     CHECK_ERROR(try_changed(arena, "tanh_v", "coth_v"), "model.py:12:8: stablehlo.coth: Frit does not know this op");
 }
 
+/* The artifact's one axis ends with the byte 1, for no part. The byte 3 makes the first attribute its part. */
+TEST(a_part_of_an_axis_is_two_sizes) {
+    frit_str program = artifact(arena);
+    int refusals = 0;
+    for (char *byte = (char *)program.data; byte < program.data + program.size; byte++) {
+        if (*byte != 1)
+            continue;
+        *byte = 3;
+        frit_status status = try_reading(arena, program);
+        refusals += status && strstr(frit_status_message(status), "a part of an axis is not two sizes");
+        frit_status_free(status);
+        *byte = 1;
+    }
+    CHECK_EQ(refusals, 1);
+}
+
 TEST(damaged_bytecode_never_crashes) {
     frit_str program = artifact(arena);
     char *bytes = (char *)program.data;

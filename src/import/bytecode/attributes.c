@@ -209,6 +209,8 @@ static frit_mlir_attr *decode_axis(frit_bytecode_tables *tables, frit_cursor *cu
     bool is_part;
     uint64_t index = frit_cursor_flagged(cursor, &is_part);
     frit_mlir_entries sizes = is_part ? frit_attr_at(tables, cursor, index)->entries : (frit_mlir_entries){0};
+    if (is_part && sizes.count != 2)
+        frit_cursor_fail(cursor, "a part of an axis is not two sizes");
     for (int i = 0; i < sizes.count; i++)
         FRIT_PUSH(tables->arena, items, sizes.at[i]);
     return frit_mlir_collection(tables->arena, FRIT_MLIR_LIST, items);
