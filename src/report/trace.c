@@ -51,14 +51,14 @@ static void write_buffer(void) {
     trace.size = 0;
 }
 
-static void append(const char *string) {
-    for (size_t left = strlen(string), part; left; left -= part, string += part) {
-        if (trace.size == BUFFER_BYTES)
-            write_buffer();
-        part = (size_t)frit_min((int64_t)left, BUFFER_BYTES - (int64_t)trace.size);
-        memcpy(trace.buffer + trace.size, string, part);
-        trace.size += part;
-    }
+/* An event is written whole or not yet, so that the file is JSON whenever the process may be killed. */
+static void append_event(const char *start, const char *members, const char *end) {
+    size_t size = strlen(start) + strlen(members) + strlen(end);
+    assert(size <= BUFFER_BYTES);
+    if (trace.size + size > BUFFER_BYTES)
+        write_buffer();
+    stpcpy(stpcpy(stpcpy(trace.buffer + trace.size, start), members), end);
+    trace.size += size;
 }
 
 /* Returns false if another process is writing that file. */
@@ -73,8 +73,8 @@ static bool claim_file(void) {
 
 /* Children inherit the setting, and each then writes NAME.PID.json. */
 static void open_file(void) {
-    const char *path = trace.wanted_path, *suffix = strrchr(strrchr(path, '/'), '.');
-    suffix = suffix ? suffix : "";
+    const char *path = trace.wanted_path, *suffix = strrchr(path, '.');
+    suffix = suffix && !strchr(suffix, '/') ? suffix : "";
     trace.process = getpid();
     (void)snprintf(trace.path, sizeof trace.path, "%s", path);
     if (!claim_file()) {
@@ -140,7 +140,7 @@ static void name_this_thread(void) {
     (void)snprintf(line, sizeof line,
                    ",\n{\"ph\":\"M\",\"name\":\"thread_name\",\"pid\":%d,\"tid\":%d,\"args\":{\"name\":\"%s\"}}",
                    trace.process, this_thread.id, strcmp(name, "frit-worker") == 0 ? "worker" : "caller");
-    append(line);
+    append_event(line, "", "");
 }
 
 static void add_event(const char *members, const char *more, int64_t when) {
@@ -154,9 +154,10 @@ static void add_event(const char *members, const char *more, int64_t when) {
         char start[LINE_BYTES];
         (void)snprintf(start, sizeof start, ",\n{\"pid\":%d,\"tid\":%d,\"ts\":" MICROSECONDS ",", trace.process,
                        this_thread.id, MICROSECONDS_OF(when));
-        append(start);
-        append(trace.is_full ? "\"ph\":\"i\",\"s\":\"g\",\"name\":\"The profile is full, and ends here\"" : members);
-        append(trace.is_full ? "}" : more);
+        if (trace.is_full)
+            append_event(start, "\"ph\":\"i\",\"s\":\"g\",\"name\":\"The profile is full, and ends here\"", "}");
+        else
+            append_event(start, members, more);
     }
     frit_lock_release(&trace.lock);
 }
