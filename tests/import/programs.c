@@ -1,12 +1,12 @@
 #include "import/programs.h"
 
+#include "base/files.h"
 #include "import/import.h"
 #include "ir/eval/eval.h"
 #include "ir/scalar.h"
 #include "ir/verify.h"
 
 #include <math.h>
-#include <stdio.h>
 
 typedef struct reading {
     frit_arena *arena;
@@ -40,13 +40,7 @@ frit_status try_reading(frit_arena *arena, frit_str program) {
 }
 
 frit_str read_test_file(frit_arena *arena, const char *path) {
-    enum { MOST_BYTES = 1 << 16 };
-    char *bytes = FRIT_ARRAY(arena, char, MOST_BYTES + 1);
-    FILE *file = fopen(frit_format(arena, "%s/%s", TESTS_FOLDER, path), "rb");
-    CHECK(file);
-    size_t size = fread(bytes, 1, MOST_BYTES, file);
-    CHECK(fclose(file) == 0 && size < MOST_BYTES);
-    return (frit_str){bytes, size};
+    return frit_read_path(arena, frit_format(arena, "%s/%s", TESTS_FOLDER, path));
 }
 
 const frit_node *find_node(const frit_function *function, frit_op op) {

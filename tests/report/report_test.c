@@ -1,6 +1,7 @@
 #include "api/explain.h"
 #include "report/json.h"
 #include "report/words.h"
+#include "support/failing_heap.h"
 #include "support/test.h"
 
 #include <math.h>
@@ -47,31 +48,15 @@ TEST(a_loop_holds_its_steps_and_stands_for_its_results) {
     CHECK_EQ(last->location->line, 12);
 }
 
-/* Fails every allocation after so many. */
-typedef struct meagre_heap {
-    frit_allocator base;
-    int left, held;
+typedef struct printing {
     const frit_executable *executable;
     frit_arena arena;
-} meagre_heap;
-
-static void *allocate_while_any_left(frit_allocator *self, size_t bytes) {
-    meagre_heap *heap = (meagre_heap *)self;
-    if (heap->left-- <= 0)
-        return NULL;
-    heap->held++;
-    return frit_system_allocator()->allocate(frit_system_allocator(), bytes);
-}
-
-static void release_counted(frit_allocator *self, void *memory) {
-    ((meagre_heap *)self)->held -= memory != NULL;
-    frit_system_allocator()->release(frit_system_allocator(), memory);
-}
+} printing;
 
 static void print_every_form(void *context) {
-    meagre_heap *heap = context;
-    frit_report report = frit_explain(&heap->arena, heap->executable, &(frit_explain_request){0});
-    frit_text text = {.arena = &heap->arena};
+    printing *job = context;
+    frit_report report = frit_explain(&job->arena, job->executable, &(frit_explain_request){0});
+    frit_text text = {.arena = &job->arena};
     frit_print_summary(&text, &report, true);
     frit_print_dot(&text, &report);
     frit_print_page(&text, &report);
@@ -81,13 +66,15 @@ static void print_every_form(void *context) {
 TEST(a_report_that_runs_out_of_memory_fails_cleanly) {
     const frit_executable *executable = compile(arena);
     for (int allowed = 0;; allowed += 1 + allowed / 64) {
-        meagre_heap heap = {{allocate_while_any_left, release_counted, true}, allowed, .executable = executable};
-        heap.arena = frit_arena_begin(&heap.base);
-        frit_status status = frit_catch(print_every_form, &heap);
-        frit_arena_end(&heap.arena);
-        CHECK_EQ(heap.held, 0);
-        if (!status)
+        failing_heap heap = failing_heap_after(allowed, true);
+        printing job = {executable, frit_arena_begin(&heap.allocator)};
+        frit_status status = frit_catch(print_every_form, &job);
+        frit_arena_end(&job.arena);
+        CHECK_EQ(heap.live, 0);
+        if (heap.allowed >= 0) {
+            frit_require(status);
             break;
+        }
         CHECK_ERROR(status, "memory");
     }
 }
