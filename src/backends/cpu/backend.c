@@ -27,6 +27,7 @@ static size_t arguments_offset(const frit_cpu_kernel *kernel) {
     return (size_t)frit_round_up((int64_t)kernel->frame_bytes, FRIT_ALIGNMENT);
 }
 
+/* The kernel takes the address of each element, and then that of its answer, which is the word after those. */
 static bool compare_elements(const void *state, const void *const *elements, void *frame) {
     const frit_cpu_kernel *kernel = state;
     int count = kernel->source->parameter_count;
@@ -93,6 +94,7 @@ static int64_t room_at(const compiler *c, const frit_step *step) {
     return frit_room_at(c->plan, c->live_bytes, step, c->scratch_limit);
 }
 
+/* Kernels keep the address of their target, so a change makes a new one. */
 static void retarget(compiler *c, int threads, int64_t workspace_limit) {
     frit_cpu_target target = *c->set.target;
     target.threads = threads;
@@ -126,7 +128,7 @@ static bool compile_shared_trips(compiler *c, const frit_step *loop) {
     return true;
 }
 
-/* So many threads will each run the block. */
+/* `sharers` threads will each run the block, and divide the room for its workspaces among them. */
 static void compile_block(compiler *c, frit_block block, int sharers) {
     for (int i = 0; i < block.count; i++) {
         const frit_step *step = block.steps[i];
@@ -157,8 +159,8 @@ frit_cpu_program frit_compile_for_cpu(frit_arena *arena, frit_plan *plan, frit_c
                           .target = FRIT_COPY(arena, frit_cpu_target, &target, 1)},
                   .plan = plan,
                   .resolver = resolver,
-                  .routines = FRIT_ARRAY(arena, frit_routine, plan->step_count)};
-    c.scratch_limit = scratch_limit;
+                  .routines = FRIT_ARRAY(arena, frit_routine, plan->step_count),
+                  .scratch_limit = scratch_limit};
     c.live_bytes = frit_live_bytes(c.set.scratch, plan);
     compile_block(&c, plan->main, 1);
     c.program.routines = c.routines;

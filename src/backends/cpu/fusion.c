@@ -1,5 +1,7 @@
 #include "backends/cpu/fusion.h"
 
+#include <math.h>
+
 enum {
     MIN_TASK_CYCLES = 12000, /* A few microseconds, against about one for handing a task over. */
     TASKS_PER_THREAD = 16,   /* So that a thread that is held up costs little. */
@@ -67,12 +69,15 @@ static void run_boxes(const job *j, char *workspace, int64_t begin, int64_t end)
     }
 }
 
+static void run_units(const job *j, char *workspace, int64_t begin, int64_t end) {
+    (j->fusion->step->strips > 1 ? run_strips : run_boxes)(j, workspace, begin, end);
+}
+
 static void run_task(void *context, int64_t task, int worker) {
     const job *j = context;
     const fusion *f = j->fusion;
     char *workspace = (char *)j->call->workspace + worker * f->worker_bytes;
-    (f->step->strips > 1 ? run_strips : run_boxes)(j, workspace, f->units * task / f->tasks,
-                                                   f->units * (task + 1) / f->tasks);
+    run_units(j, workspace, f->units * task / f->tasks, f->units * (task + 1) / f->tasks);
 }
 
 static frit_status run_fusion(const void *state, const frit_call *call) {
@@ -80,8 +85,18 @@ static frit_status run_fusion(const void *state, const frit_call *call) {
     if (j.fusion->tasks > 1)
         frit_parallel_for(call->threads, j.fusion->tasks, run_task, &j);
     else
-        (j.fusion->step->strips > 1 ? run_strips : run_boxes)(&j, call->workspace, 0, j.fusion->units);
+        run_units(&j, call->workspace, 0, j.fusion->units);
     return NULL;
+}
+
+/* As many as the work repays. If they outnumber the threads, each thread is to get equally many. */
+static int64_t count_tasks(double cycles, int64_t units, int64_t threads) {
+    if (threads == 1)
+        return 1;
+    int64_t tasks = (int64_t)fmin(cycles / MIN_TASK_CYCLES, (double)(threads * TASKS_PER_THREAD));
+    if (tasks > threads)
+        tasks -= tasks % threads;
+    return frit_max(frit_min(tasks, units), 1);
 }
 
 frit_routine frit_prepare_fusion(frit_kernel_set *set, const frit_step *step) {
@@ -106,10 +121,6 @@ frit_routine frit_prepare_fusion(frit_kernel_set *set, const frit_step *step) {
     }
 
     f->units = frit_ints_product((frit_ints){f->kernels[0]->lowered.grid, f->kernels[0]->lowered.grid_rank});
-    double worthwhile = cycles / MIN_TASK_CYCLES;
-    f->tasks = threads == 1                                        ? 1
-               : worthwhile < (double)(threads * TASKS_PER_THREAD) ? (int64_t)worthwhile
-                                                                   : threads * TASKS_PER_THREAD;
-    f->tasks = frit_max(frit_min(f->tasks > threads ? f->tasks - f->tasks % threads : f->tasks, f->units), 1);
+    f->tasks = count_tasks(cycles, f->units, threads);
     return (frit_routine){run_fusion, f, (size_t)(f->worker_bytes * (f->tasks > 1 ? threads : 1))};
 }

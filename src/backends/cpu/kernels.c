@@ -69,8 +69,7 @@ const frit_cpu_kernel *frit_compile_small_loop(frit_kernel_set *set, const frit_
 
 size_t frit_load_kernels(frit_kernel_set *set) {
     frit_native_kernel *entries = FRIT_ARRAY(set->scratch, frit_native_kernel, set->code.count);
-    if (set->code.count)
-        frit_load_code(set->arena, set->code.at, set->code.count, entries);
+    frit_load_code(set->arena, set->code.at, set->code.count, entries);
     size_t bytes = 0;
     for (int i = 0; i < set->code.count; i++) {
         set->kernels.at[i]->entry = entries[i];

@@ -1,5 +1,5 @@
-/* Two facts spread, one forward from loads and one backward from effects. Only variables carry them against the sweep.
- */
+/* That an upper half is distinct spreads forward from the loads, and that it is needed spreads backward from the
+ * effects. Only variables carry either fact against the direction of its sweep. */
 #include "backends/cpu/jit/halves.h"
 
 /* Each sweep passes at least one more variable. Rather than follow a long chain of them, we assume the worst of all. */

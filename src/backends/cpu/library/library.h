@@ -1,5 +1,6 @@
 /* The ops that are written in C, not generated. Each function takes a node whose results are not all empty, and
- * returns the routine that computes it, with its state in the arena. Results are the same at any thread count. */
+ * returns the routine that computes it, with its state in the arena. Results are the same at any thread count, unless
+ * LAPACK computes them or the limit on the workspace binds. */
 #ifndef FRIT_BACKENDS_CPU_LIBRARY_LIBRARY_H
 #define FRIT_BACKENDS_CPU_LIBRARY_LIBRARY_H
 

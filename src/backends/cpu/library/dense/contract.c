@@ -9,6 +9,7 @@
  */
 #include "backends/cpu/library/dense/walk.h"
 
+/* How far along its rows a B that is read in place is prefetched. */
 enum { B_AHEAD_BYTES = 512 };
 
 typedef struct job {

@@ -8,7 +8,10 @@
 /* Estimates are rough, so a later and less plain method must promise to take at most this share of the time. */
 static const double WORTHWHILE = 0.9;
 
-enum { MOST_PHASES = 16, FEW_SPANS = 8 };
+enum {
+    MOST_PHASES = 16, /* Of all the spatial dimensions together, if each is to be a routine of its own. */
+    FEW_SPANS = 8,    /* So many are always quick to price. */
+};
 
 typedef struct direct {
     frit_contraction_plan plan;
@@ -101,6 +104,7 @@ static int64_t count_spans(const frit_convolution *conv, int taps) {
     return spans;
 }
 
+/* The method that exceeds the limit on the workspace least wins, and among those the fastest. */
 frit_routine frit_prepare_convolution(frit_arena *arena, const frit_cpu_target *target, const frit_node *node) {
     frit_arena *scratch = frit_arena_child(arena);
     frit_convolution forms[2] = {frit_convolution_of(scratch, target->isa, node)};

@@ -1,5 +1,4 @@
-/* A convolution with its dimension numbers, groups and reversals turned into strides, and the methods that compute it.
- */
+/* A convolution with its dimension numbers, groups and reversals turned into strides, and the ways to compute it. */
 #ifndef FRIT_BACKENDS_CPU_LIBRARY_DENSE_CONVOLUTION_H
 #define FRIT_BACKENDS_CPU_LIBRARY_DENSE_CONVOLUTION_H
 
@@ -14,7 +13,7 @@ typedef struct frit_extent {
     int64_t window_stride, tap_dilation, input_dilation, padding;
 } frit_extent;
 
-/* The first four have the roles of the same number. */
+/* The places of the extents. The first four are in the order of frit_role, and take those roles. */
 enum { FRIT_GROUPS, FRIT_IMAGES, FRIT_OUTPUT_FEATURES, FRIT_INPUT_FEATURES, FRIT_FIRST_SPATIAL };
 
 typedef struct frit_convolution {
@@ -31,9 +30,9 @@ frit_convolution frit_convolution_of(frit_arena *arena, frit_isa isa, const frit
 frit_convolution frit_copy_convolution(frit_arena *arena, const frit_convolution *conv);
 /* The same sums, with the kernel as the input that windows slide over. */
 frit_convolution frit_exchange_operands(frit_arena *arena, const frit_convolution *conv);
-/* With a dilated input, the positions of an extent fall into phases. Each is a convolution whose input is not dilated.
- */
+/* With a dilated input, an extent's positions fall into phases. Each is a convolution whose input is not dilated. */
 int64_t frit_count_phases(const frit_extent *extent);
+/* Narrows one of the extents of `conv` to the phase of this index. */
 void frit_keep_phase(frit_convolution *conv, frit_extent *extent, int64_t index);
 /* As a contraction that is yet to be scheduled. */
 frit_contraction_plan frit_plan_convolution(frit_arena *arena, const frit_convolution *conv);
@@ -43,6 +42,7 @@ frit_contraction_plan frit_plan_convolution(frit_arena *arena, const frit_convol
 typedef double (*frit_convolution_method)(frit_arena *arena, const frit_cpu_target *target,
                                           const frit_convolution *conv, frit_routine *out);
 
+/* These two copy the input first; see staging.c. */
 double frit_convolve_padded(frit_arena *arena, const frit_cpu_target *target, const frit_convolution *conv,
                             frit_routine *out);
 double frit_convolve_groups_last(frit_arena *arena, const frit_cpu_target *target, const frit_convolution *conv,

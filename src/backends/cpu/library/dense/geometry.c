@@ -88,15 +88,6 @@ frit_convolution frit_exchange_operands(frit_arena *arena, const frit_convolutio
     return other;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b) {
-    while (b != 0) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 /* With a dilated input, only every so manyth position and tap meet elements and not holes: those of one phase. */
 typedef struct phases {
     const frit_extent *extent;
@@ -106,8 +97,8 @@ typedef struct phases {
 } phases;
 
 static phases phases_of(const frit_extent *e) {
-    int64_t position_divisor = common_divisor(e->window_stride, e->input_dilation);
-    int64_t tap_divisor = common_divisor(e->tap_dilation, e->input_dilation);
+    int64_t position_divisor = frit_gcd(e->window_stride, e->input_dilation);
+    int64_t tap_divisor = frit_gcd(e->tap_dilation, e->input_dilation);
     /* A step that leaves its array is never taken, so it is cut short, and no stride can overflow. */
     return (phases){.extent = e,
                     .position_step = frit_min(e->input_dilation / position_divisor, e->size[FRIT_C]),

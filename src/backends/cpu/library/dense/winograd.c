@@ -180,7 +180,7 @@ static void multiply_points(const task *t, frit_range terms, int64_t columns, co
     frit_run run = {terms.first * a_step, 0, terms.count};
     frit_tile tile = {{&run, &run + 1, a_step, w->strip_columns * element}, .store = store};
     const char *a = t->memory + phase->start[FRIT_A];
-    for (int point = 0; point < phase->lines[0].points * phase->lines[1].points; point++) {
+    for (int point = 0; point < frit_count_points(phase); point++) {
         for (int64_t first = 0; first < columns; first += w->tile.columns) {
             int vectors = (int)frit_ceil_div(frit_min(w->tile.columns, columns - first), lanes);
             const frit_tile_kernel *kernels = w->kernels->tiles[FRIT_FORM_OUTER][vectors - 1];
@@ -196,10 +196,11 @@ static void multiply_points(const task *t, frit_range terms, int64_t columns, co
     }
 }
 
-/* One block of rows, over the task's blocks of terms and strips of columns. */
+/* One block of rows, over the task's blocks of terms and strips of columns. If it `has_b`, an earlier block
+ * has left B transformed. */
 static void convolve_rows(task *t, frit_range blocks, frit_range strips, bool has_b) {
     const frit_winograd_phase *phase = t->phase;
-    int64_t points = (int64_t)phase->lines[0].points * phase->lines[1].points;
+    int64_t points = frit_count_points(phase);
     for (int64_t block = 0; block < blocks.count; block++) {
         frit_range terms = frit_piece(phase->terms, phase->block_terms, blocks.first + block);
         transform_a(t, terms);
@@ -227,8 +228,8 @@ static void run_task(void *context, int64_t index, int worker) {
     const frit_winograd *w = j->w;
     const frit_winograd_phase *phase = j->phase;
     int64_t element = w->kernels->element_bytes;
-    frit_range strips = frit_share(frit_ceil_div(w->columns.size[FRIT_C], w->strip_columns), phase->strip_shares,
-                                   frit_take_digit(&index, phase->strip_shares));
+    frit_range strips =
+        frit_share(frit_count_strips(w), phase->strip_shares, frit_take_digit(&index, phase->strip_shares));
     frit_range row_blocks = frit_share(frit_ceil_div(phase->rows, phase->block_rows), phase->row_shares,
                                        frit_take_digit(&index, phase->row_shares));
     frit_range blocks = frit_share(frit_ceil_div(phase->terms, phase->block_terms), w->parts, index);

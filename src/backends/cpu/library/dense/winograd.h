@@ -40,7 +40,7 @@ typedef struct frit_winograd {
     const frit_dense_kernels *kernels;
     frit_extent rows, columns, sums; /* The images, the output features and the input features. */
     int tiled;                       /* FRIT_C, or FRIT_B for a filter gradient. */
-    int input;
+    int input;                       /* As in a convolution. */
     frit_tile_shape tile;
     int64_t strip_columns; /* B and C are transformed this many columns at a time. */
     frit_winograd_phase *phases;
@@ -53,6 +53,14 @@ typedef struct frit_winograd {
 
 /* The most rows in a block, and the most bytes in a row of a strip. */
 enum { FRIT_WINOGRAD_ROWS = 168, FRIT_STRIP_BYTES = 256 };
+
+static inline int64_t frit_count_points(const frit_winograd_phase *phase) {
+    return (int64_t)phase->lines[0].points * phase->lines[1].points;
+}
+
+static inline int64_t frit_count_strips(const frit_winograd *w) {
+    return frit_ceil_div(w->columns.size[FRIT_C], w->strip_columns);
+}
 
 /* Returns false if a result is not finite. The transforms then have spread it to others. */
 bool frit_run_winograd(const void *state, const frit_call *call);

@@ -42,8 +42,7 @@ typedef struct line_phases {
     int count;
 } line_phases;
 
-/* A long filter would leave few of the points to the tile, so it is cut into pieces. Returns false if they do not fit.
- */
+/* A long filter would leave few points to the tile, so it is cut into pieces. Returns false if they do not fit. */
 static bool add_pieces(line_phases *phases, line_phase phase, int filter) {
     int64_t size = phase.line.size[filter];
     int64_t pieces = size > LONGEST_FILTER ? frit_ceil_div(size, LONGEST_FILTER - 1) : 1;
@@ -117,6 +116,7 @@ static bool split_phases(frit_arena *arena, const frit_convolution *conv, frit_w
     return true;
 }
 
+/* Returns false if so many points do not suit the filter. */
 static bool set_points(frit_winograd_line *line, int tiled, int points) {
     int filter = other_than(tiled);
     if (line->size[filter] == 1 ? points != 1 : line->size[filter] >= points)
@@ -129,37 +129,30 @@ static bool set_points(frit_winograd_line *line, int tiled, int points) {
     return true;
 }
 
+/* The size that cuts a whole into the fewest pieces of at most `most`, about evenly. It is a multiple of `grain`. */
 static int64_t even_piece(int64_t whole, int64_t most, int64_t grain) {
     return frit_round_up(frit_ceil_div(whole, frit_ceil_div(whole, frit_max(most / grain, 1) * grain)), grain);
-}
-
-static int64_t count_points(const frit_winograd_phase *p) {
-    return (int64_t)p->lines[0].points * p->lines[1].points;
-}
-
-static int64_t count_strips(const frit_winograd *w) {
-    return frit_ceil_div(w->columns.size[FRIT_C], w->strip_columns);
 }
 
 static void choose_blocks(const frit_winograd *w, frit_winograd_phase *p) {
     int64_t tiles = p->lines[0].tiles * p->lines[1].tiles;
     int64_t lanes = w->kernels->lanes;
-    int64_t cell = count_points(p) * w->kernels->element_bytes;
+    int64_t cell = frit_count_points(p) * w->kernels->element_bytes;
     p->rows = w->rows.size[FRIT_A] * (w->tiled == FRIT_C ? tiles : 1);
     p->terms = w->sums.size[FRIT_A] * (w->tiled == FRIT_C ? 1 : tiles);
-    /* A third of the budget goes to each array. */
+    /* A cell is one element at every point. A third of the budget goes to each array. */
     int64_t cells = w->budget / FRIT_ARRAYS / cell;
     if (w->tiled == FRIT_C) {
         p->block_terms = even_piece(p->terms, FEATURE_TERMS, lanes);
         int64_t widest = frit_max(p->block_terms, w->strip_columns * (p->block_terms < p->terms ? KEPT_C_STRIPS : 1));
         int64_t most_rows = frit_min(frit_min(FRIT_WINOGRAD_ROWS, cells / widest), A_BYTES / (cell * p->block_terms));
         p->keeps_b = p->block_terms >= p->terms && p->rows > 2 * (int64_t)KEPT_B_ROWS &&
-                     count_strips(w) * w->strip_columns <= frit_min(cells, KEPT_B_BYTES / cell) / p->terms;
+                     frit_count_strips(w) * w->strip_columns <= frit_min(cells, KEPT_B_BYTES / cell) / p->terms;
         p->depth =
             p->keeps_b ? p->block_terms : even_piece(p->block_terms, frit_min(DEPTH, cells / w->strip_columns), lanes);
-        p->block_rows = even_piece(p->rows, frit_min(p->keeps_b ? KEPT_B_ROWS : most_rows, most_rows), w->tile.rows);
+        p->block_rows = even_piece(p->rows, p->keeps_b ? frit_min(KEPT_B_ROWS, most_rows) : most_rows, w->tile.rows);
     } else {
-        int64_t kept_columns = frit_min(count_strips(w), KEPT_C_STRIPS) * w->strip_columns;
+        int64_t kept_columns = frit_min(frit_count_strips(w), KEPT_C_STRIPS) * w->strip_columns;
         p->block_rows = even_piece(p->rows, frit_min(GRADIENT_ROWS, cells / kept_columns), lanes);
         p->block_terms =
             even_piece(p->terms, frit_min(GRADIENT_TILES, cells / frit_max(p->block_rows, w->strip_columns)), 1);
@@ -171,12 +164,12 @@ static double estimate_cycles(const frit_winograd *w, const frit_winograd_phase 
     double lanes = w->kernels->lanes;
     double rows = (double)p->rows;
     double terms = (double)p->terms;
-    double points = (double)count_points(p);
+    double points = (double)frit_count_points(p);
     double vectors = ceil((double)w->columns.size[FRIT_C] / lanes);
     double b_lines = terms * (p->keeps_b ? 1 : ceil(rows / (double)p->block_rows));
     double a_lines = w->tiled == FRIT_C ? rows : terms;
     double a_vectors = ceil((w->tiled == FRIT_C ? terms : rows) / lanes);
-    double calls = a_lines * ceil(a_vectors / FRIT_TILE_VECTORS) + (b_lines + rows) * (double)count_strips(w);
+    double calls = a_lines * ceil(a_vectors / FRIT_TILE_VECTORS) + (b_lines + rows) * (double)frit_count_strips(w);
     return points *
                (PRODUCT * rows * terms * vectors + TRANSFORM * (a_lines * a_vectors + (b_lines + rows) * vectors)) +
            TRANSFORM_CALL * calls;
@@ -212,11 +205,11 @@ static int64_t schedule_phase(const frit_winograd *w, frit_winograd_phase *p, in
         p->keeps_b ? frit_min(blocks, frit_max(workers, frit_min(wanted, blocks / 8 / workers * workers))) : blocks;
     int64_t tasks = p->row_shares * w->parts;
     bool even = tasks % workers == 0 || tasks >= wanted;
-    p->strip_shares = even ? 1 : frit_min(count_strips(w), workers);
+    p->strip_shares = even ? 1 : frit_min(frit_count_strips(w), workers);
     bool keeps_c = p->terms > p->block_terms;
     if (keeps_c)
-        p->strip_shares = frit_max(p->strip_shares, frit_ceil_div(count_strips(w), KEPT_C_STRIPS));
-    int64_t strips = frit_ceil_div(count_strips(w), p->strip_shares);
+        p->strip_shares = frit_max(p->strip_shares, frit_ceil_div(frit_count_strips(w), KEPT_C_STRIPS));
+    int64_t strips = frit_ceil_div(frit_count_strips(w), p->strip_shares);
 
     int64_t strip_bytes = w->strip_columns * element;
     p->a_row_bytes = frit_round_up((w->tiled == FRIT_C ? p->block_terms : p->block_rows) * element, FRIT_ALIGNMENT);
@@ -229,7 +222,7 @@ static int64_t schedule_phase(const frit_winograd *w, frit_winograd_phase *p, in
         /* An odd count of lines puts the points of a tile in different sets of the cache. */
         p->point_bytes[array] = (frit_ceil_div(p->point_bytes[array], FRIT_ALIGNMENT) | 1) * FRIT_ALIGNMENT;
         p->start[array] = bytes;
-        bytes += copies[array] * count_points(p) * p->point_bytes[array];
+        bytes += copies[array] * frit_count_points(p) * p->point_bytes[array];
     }
     p->taps_start = bytes;
     if (w->columns.stride[FRIT_B] != element)

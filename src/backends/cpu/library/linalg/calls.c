@@ -70,9 +70,9 @@ static frit_status run_linalg_call(const void *state, const frit_call *call) {
 }
 
 static void find_function(frit_arena *arena, frit_linalg_problem *problem) {
-    const char *name =
-        frit_format(arena, "%c%s", "sdcz"[2 * problem->is_complex + (frit_real_dtype(problem->dtype) == FRIT_F64)],
-                    problem -> is_complex ? problem -> target -> complex_name : problem -> target -> real_name);
+    const char *routine = problem->is_complex ? problem->target->complex_name : problem->target->real_name;
+    char letter = "sdcz"[2 * problem->is_complex + (frit_real_dtype(problem->dtype) == FRIT_F64)];
+    const char *name = frit_format(arena, "%c%s", letter, routine);
     problem->function = frit_lapack_find(name);
     if (!problem->function)
         frit_fail_call(problem->node, FRIT_UNAVAILABLE,
@@ -147,7 +147,7 @@ bool frit_prepare_linalg_call(frit_arena *arena, const frit_cpu_target *target, 
         problem->work_count = frit_max(ask_work_count(problem), largest_matrix(problem) ? 1 : least);
         check_work_counts(problem);
     }
-    if (problem->batch.slots == 0)
+    if (problem->batch.slots == 0) /* A target with a blocked solver has planned its own. */
         plan_batch(problem);
     *out = (frit_routine){run_linalg_call, problem, frit_batch_bytes(&problem->batch)};
     return true;

@@ -37,7 +37,8 @@ static frit_matrix_view copy_to_result(const matrix_job *job, int operand, int64
     return to;
 }
 
-static void finish_triangles(frit_matrix_view a, frit_dtype dtype, bool lower, bool failed) {
+/* Clears what is outside the factor's triangle. If the factorisation failed, the triangle becomes NaN. */
+static void finish_triangle(frit_matrix_view a, frit_dtype dtype, bool lower, bool failed) {
     frit_dtype real = frit_real_dtype(dtype);
     for (int64_t i = 0; i < a.rows; i++) {
         char *row = a.at + i * a.down, *row_end = row + a.down, *cut = row + (i + lower) * a.across;
@@ -54,7 +55,7 @@ static void factor_matrices(void *context, int64_t begin, int64_t end, void *scr
     bool lower = job->op->how.lower;
     for (int64_t i = begin; i < end; i++) {
         frit_matrix_view a = copy_to_result(job, 0, i);
-        finish_triangles(a, solver.dtype, lower, frit_factor_cholesky(&solver, lower ? a : frit_transposed(a)) != 0);
+        finish_triangle(a, solver.dtype, lower, frit_factor_cholesky(&solver, lower ? a : frit_transposed(a)) != 0);
     }
 }
 

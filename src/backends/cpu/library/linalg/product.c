@@ -45,6 +45,8 @@ static void copy_upper_triangle(frit_matrix_view to, frit_matrix_view from, int6
     }
 }
 
+/* The product is subtracted from the whole square, whose upper part is then put back. Not inlined, so that the copy is
+ * not on the stack in a recursion. */
 __attribute__((noinline)) static void subtract_from_leaf(const frit_solver *solver, frit_matrix_view c,
                                                          frit_matrix_view a, frit_matrix_view b) {
     double _Complex room[FRIT_LEAF_SIZE * FRIT_LEAF_SIZE];

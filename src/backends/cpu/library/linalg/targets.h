@@ -18,8 +18,8 @@ typedef struct frit_linalg_item {
     /* LAPACK's workspaces. Only complex types have `real_work`. A `work_count` of -1 asks for the best count. */
     void *work, *real_work, *integer_work;
     int work_count;
-    void *spare;
-    int info; /* Goes to the last result, if that is a lone integer. */
+    void *spare; /* Of `spare_bytes`, for copies of the operands that would be overwritten. */
+    int info;    /* Goes to the last result, if that is a lone integer. */
 } frit_linalg_item;
 
 typedef struct frit_linalg_target {
@@ -47,7 +47,7 @@ struct frit_linalg_problem {
     frit_cpu_target cpu;
     frit_dtype dtype;
     bool is_complex, has_info;
-    int sizes['z' - 'a' + 1];
+    int sizes['z' - 'a' + 1]; /* By their letters in the signature. */
     int options[FRIT_MOST_LINALG_OPTIONS];
     int operand_count, result_count;
     frit_linalg_array in[FRIT_MOST_LINALG_ARRAYS], out[FRIT_MOST_LINALG_ARRAYS];
@@ -64,10 +64,9 @@ static inline int frit_linalg_size(const frit_linalg_problem *problem, char lett
     return problem->sizes[letter - 'a'];
 }
 
-/* Returns NULL if the name is none of the table's. Sets the type that the name gives, or FRIT_DTYPE_COUNT. */
+/* Returns NULL if the name is none of the table's. Otherwise sets the type that it gives, or FRIT_DTYPE_COUNT. */
 const frit_linalg_target *frit_find_linalg_target(frit_str name, frit_dtype *dtype);
-/* Fills in the problem's sizes, arrays, options and `batch.count` from its node. Raises if it does not fit the target.
- */
+/* Fills in the problem's sizes, arrays, options and `batch.count`. Raises if its node does not fit the target. */
 void frit_match_signature(frit_arena *arena, frit_linalg_problem *problem);
 
 /* Each returns false if the node's target is not its own. */

@@ -68,8 +68,8 @@ frit_routine frit_prepare_sort(frit_arena *arena, const frit_cpu_target *target,
     if (!has_keys)
         keys.count = 0;
     frit_rows rows = frit_rows_of(arena, target->isa, node, (int)node->attrs.sort->dimension, &keys);
-    return has_keys ? frit_prepare_key_sort(arena, target, &rows)
-                    : frit_prepare_merge_sort(
-                          arena, rows.count < target->threads ? target->threads : threads_for_rows(target, &rows),
-                          &rows, comparator);
+    if (has_keys)
+        return frit_prepare_key_sort(arena, target, &rows);
+    int threads = rows.count < target->threads ? target->threads : threads_for_rows(target, &rows);
+    return frit_prepare_merge_sort(arena, threads, &rows, comparator);
 }

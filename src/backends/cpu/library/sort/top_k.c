@@ -89,7 +89,7 @@ FRIT_ALWAYS_INLINE int64_t rank_of(const frit_key_code *code, const char *elemen
     return width == 8 ? rank64(code, element, width) : rank32(code, element, width);
 }
 
-/* An element that ties with the k-th best comes later, and so loses. */
+/* Keeps the k best, and raises the bound past the last: an element that ties with it comes later, and so loses. */
 static void cut_candidates(candidates *best) {
     const frit_rows *rows = best->row.rows;
     const frit_key_code *code = &rows->pieces[0].code;
@@ -100,6 +100,7 @@ static void cut_candidates(candidates *best) {
     best->bound = rank + (rank < (code->bytes == 8 ? INT64_MAX : INT32_MAX));
 }
 
+/* Each sample vouches for its share of the k, so the least of their bounds holds for all. */
 FRIT_ALWAYS_INLINE int64_t first_bound(const frit_key_code *code, const char *elements, int64_t length, int64_t kept,
                                        int width) {
     int64_t samples = frit_ceil_div(kept, SAMPLE_WINNERS), bound = INT64_MAX;
