@@ -1,10 +1,9 @@
 #include "backends/cpu/jit/harness.h"
 
 #include "kernel/interpret.h"
+#include "support/guarded.h"
 
 #include <math.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 void test_each_machine(frit_arena *arena, void (*body)(frit_arena *arena, test_machine machine)) {
     if (frit_best_isa() == FRIT_ISA_PORTABLE)
@@ -14,21 +13,9 @@ void test_each_machine(frit_arena *arena, void (*body)(frit_arena *arena, test_m
             body(arena, (test_machine){isa, lanes});
 }
 
-static void unmap(void *resource) {
-    const test_buffer *mapping = resource;
-    munmap(mapping->bytes, mapping->size);
-}
-
 test_buffer test_guarded_buffer(frit_arena *arena, size_t size) {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    size = (size_t)frit_round_up((int64_t)size, (int64_t)page);
-    test_buffer *mapping = FRIT_NEW(arena, test_buffer);
-    mapping->size = size + 2 * page;
-    mapping->bytes = mmap(NULL, mapping->size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    CHECK(mapping->bytes != MAP_FAILED);
-    frit_arena_defer(arena, unmap, mapping);
-    CHECK(mprotect(mapping->bytes + page, size, PROT_READ | PROT_WRITE) == 0);
-    return (test_buffer){mapping->bytes + page, size};
+    guarded memory = guarded_memory(arena, size, 0, 0);
+    return (test_buffer){memory.pages, memory.page_bytes};
 }
 
 uint64_t test_random(uint64_t *state) {
@@ -45,13 +32,9 @@ void test_run_natively(frit_arena *arena, const frit_kernel *kernel, frit_isa is
     frit_machine_code code = frit_assemble_kernel(arena, kernel, isa);
     frit_native_kernel entry;
     frit_load_code(arena, &code, 1, &entry);
-    uint8_t *frame = NULL;
-    if (code.frame_bytes) {
-        test_buffer pages = test_guarded_buffer(arena, code.frame_bytes);
-        memset(pages.bytes, 0xA5, pages.size);
-        frame = pages.bytes + pages.size - frit_round_up((int64_t)code.frame_bytes, FRIT_ALIGNMENT);
-    }
-    entry(arguments, frame);
+    guarded frame = guarded_memory(arena, code.frame_bytes, FRIT_ALIGNMENT, 0xA5);
+    entry(arguments, frame.at);
+    check_slack(frame);
 }
 
 void test_against_interpreter(frit_emitter *e, frit_isa isa, const int64_t *arguments, test_buffer written) {

@@ -14,7 +14,7 @@ typedef struct test_machine {
 /* Calls `body` for every ISA that this processor runs, with every number of lanes. */
 void test_each_machine(frit_arena *arena, void (*body)(frit_arena *arena, test_machine machine));
 
-/* Whole pages, between two that may not be touched. */
+/* Whole pages of zeros, between two that may not be touched. */
 typedef struct test_buffer {
     uint8_t *bytes;
     size_t size;

@@ -2,10 +2,13 @@
 
 #include "ir/eval/eval.h"
 #include "ir/scalar.h"
+#include "support/guarded.h"
 
 #include <math.h>
 
-enum { THREADS = 3, GUARD_BYTES = 64, UNWRITTEN = 0xA5 };
+/* Floats that are made of the first are NaN, and of the second large. A routine that meets a NaN may start again by
+ * another method, so only a workspace of each kind shows that its old contents do not matter. */
+enum { POISON = 0xFF, FINITE_POISON = 0x4B };
 
 uint64_t next_random(void) {
     static uint64_t state = 1;
@@ -22,39 +25,55 @@ void *random_numbers(frit_arena *arena, frit_type type) {
     return array;
 }
 
-static void *guarded_bytes(frit_arena *arena, size_t bytes) {
-    return memset(frit_arena_bytes(arena, bytes + GUARD_BYTES), UNWRITTEN, bytes + GUARD_BYTES);
+frit_threads *three_threads(void) {
+    static frit_threads *threads;
+    if (!threads)
+        frit_require(frit_threads_create(frit_system_allocator(), 3, &threads));
+    return threads;
 }
 
-static void check_guard(const void *memory, size_t bytes) {
-    for (size_t i = 0; i < GUARD_BYTES; i++)
-        CHECK_EQ(((const uint8_t *)memory)[bytes + i], UNWRITTEN);
+void **run_guarded(frit_arena *arena, frit_routine routine, const frit_node *node, void *const *operands,
+                   frit_threads *threads) {
+    frit_arena *scratch = frit_arena_child(arena);
+    size_t end_alignment = threads ? 0 : 1;
+    void **copies = FRIT_ARRAY(scratch, void *, node->operand_count);
+    for (int i = 0; i < node->operand_count; i++) {
+        guarded copy = guarded_memory(scratch, (size_t)frit_type_bytes(node->operands[i]->type), end_alignment, POISON);
+        copies[i] = memcpy(copy.at, operands[i], copy.bytes);
+        make_read_only(copy);
+    }
+    int count = frit_result_count(node);
+    guarded *written = FRIT_ARRAY(scratch, guarded, count);
+    void **results = FRIT_ARRAY(arena, void *, count);
+    for (int i = 0; i < count; i++) {
+        written[i] = guarded_memory(scratch, (size_t)frit_type_bytes(frit_result_type(node, i)), end_alignment, POISON);
+        results[i] = written[i].at;
+    }
+    guarded workspace =
+        guarded_memory(scratch, routine.workspace_bytes, FRIT_ALIGNMENT, threads ? FINITE_POISON : POISON);
+    frit_require(routine.run(routine.state, &(frit_call){copies, results, workspace.at, threads, .gpu = NULL}));
+    check_slack(workspace);
+    for (int i = 0; i < count; i++) {
+        check_slack(written[i]);
+        results[i] = frit_arena_copy(arena, written[i].at, written[i].bytes);
+    }
+    frit_arena_end(scratch);
+    return results;
 }
 
 static void **run_with(frit_arena *arena, frit_isa isa, routine_maker make, const frit_node *node,
                        void *const *operands, frit_threads *threads, int64_t workspace_limit) {
-    void **results = FRIT_ARRAY(arena, void *, frit_result_count(node));
-    for (int i = 0; i < frit_result_count(node); i++)
-        results[i] = guarded_bytes(arena, (size_t)frit_type_bytes(frit_result_type(node, i)));
     frit_arena *scratch = frit_arena_child(arena);
-    frit_routine routine =
-        make(scratch, &(frit_cpu_target){isa, frit_threads_count(threads), false, workspace_limit}, node);
-    frit_call call = {operands, results, guarded_bytes(scratch, routine.workspace_bytes), threads, .gpu = NULL};
-    frit_require(routine.run(routine.state, &call));
-    check_guard(call.workspace, routine.workspace_bytes);
+    frit_cpu_target target = {isa, frit_threads_count(threads), false, workspace_limit};
+    void **results = run_guarded(arena, make(scratch, &target, node), node, operands, threads);
     frit_arena_end(scratch);
-    for (int i = 0; i < frit_result_count(node); i++)
-        check_guard(results[i], (size_t)frit_type_bytes(frit_result_type(node, i)));
     return results;
 }
 
 void **run_routine(frit_arena *arena, frit_isa isa, routine_maker make, const frit_node *node, void *const *operands) {
-    static frit_threads *threads;
-    if (!threads)
-        frit_require(frit_threads_create(frit_system_allocator(), THREADS, &threads));
     void **alone = run_with(arena, isa, make, node, operands, NULL, 0);
     for (int64_t limit = 0; limit <= 1; limit++) {
-        void **together = run_with(arena, isa, make, node, operands, threads, limit);
+        void **together = run_with(arena, isa, make, node, operands, three_threads(), limit);
         for (int i = 0; i < frit_result_count(node); i++)
             if (memcmp(alone[i], together[i], (size_t)frit_type_bytes(frit_result_type(node, i))) != 0)
                 FAIL("result %d, a %s, depends on the thread count", i,

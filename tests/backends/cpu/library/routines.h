@@ -12,6 +12,13 @@ uint64_t next_random(void);
 /* Of a float or complex type, with every part between -1 and 1. */
 void *random_numbers(frit_arena *arena, frit_type type);
 
+/* One pool for the whole test. */
+frit_threads *three_threads(void);
+
+/* Runs once, with each array and the workspace against a page that may not be touched: the arrays at their starts if
+ * there is a pool, and otherwise at their ends. The results are in the arena. */
+void **run_guarded(frit_arena *arena, frit_routine routine, const frit_node *node, void *const *operands,
+                   frit_threads *threads);
 /* Returns the results with one thread, having checked that three threads give the same bits, with and without a limit
  * on the workspace. */
 void **run_routine(frit_arena *arena, frit_isa isa, routine_maker make, const frit_node *node, void *const *operands);

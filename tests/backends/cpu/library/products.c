@@ -1,16 +1,8 @@
-#include "backends/cpu/library/dense/products.h"
-
-#include "ir/builder.h"
-#include "ir/eval/eval.h"
-#include "support/test.h"
+#include "backends/cpu/library/products.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-enum { POISON = 0xff }; /* Every float that is made of it is a NaN. */
 
 int64_t roll(dice *d, int64_t low, int64_t high) {
     d->state = d->state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
@@ -31,17 +23,6 @@ frit_dims roll_permutation(dice *d, int count) {
     return order;
 }
 
-static void stop_threads(void *threads) {
-    frit_threads_destroy(threads);
-}
-
-frit_threads *start_threads(frit_arena *arena, int count) {
-    frit_threads *threads = NULL;
-    frit_require(frit_threads_create(arena->heap, count, &threads));
-    frit_arena_defer(arena, stop_threads, threads);
-    return threads;
-}
-
 product build_product(frit_arena *arena, frit_op op, const void *attrs, frit_dtype dtype, frit_ints lhs,
                       frit_ints rhs) {
     frit_builder b = frit_builder_begin(arena);
@@ -51,52 +32,12 @@ product build_product(frit_arena *arena, frit_op op, const void *attrs, frit_dty
     return (product){frit_build(&b, sketch), op == FRIT_OP_DOT ? frit_prepare_dot : frit_prepare_convolution};
 }
 
-/* Poisoned pages between two that fault, with the array at one end of them. */
-typedef struct guarded {
-    char *pages, *at;
-    size_t page_bytes, bytes;
-} guarded;
-
-static guarded guard(size_t bytes, bool at_end) {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    size_t inner = (bytes + page - 1) / page * page;
-    char *map = mmap(NULL, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    CHECK(map != MAP_FAILED && mprotect(map + page, inner, PROT_READ | PROT_WRITE) == 0);
-    memset(map + page, POISON, inner);
-    return (guarded){map + page, map + page + (at_end ? inner - bytes : 0), inner, bytes};
-}
-
-static void release(guarded g) {
-    memset(g.at, POISON, g.bytes);
-    bool intact = g.page_bytes == 0 ||
-                  ((unsigned char)g.pages[0] == POISON && memcmp(g.pages, g.pages + 1, g.page_bytes - 1) == 0);
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    munmap(g.pages - page, g.page_bytes + 2 * page);
-    CHECK(intact);
-}
-
-const void *run_guarded(frit_arena *arena, frit_isa isa, bool strict, frit_threads *threads, product p,
-                        const void *const *operands) {
+const void *run_product(frit_arena *arena, frit_isa isa, bool strict, frit_threads *threads, product p,
+                        void *const *operands) {
     frit_cpu_target target = {isa, frit_threads_count(threads), strict, 0};
-    const frit_node *node = p.node;
-    frit_routine routine = p.prepare(arena, &target, node);
-    bool at_end = threads == NULL;
-    guarded memory[4];
-    for (int i = 0; i < 2; i++) {
-        memory[i] = guard((size_t)frit_type_bytes(node->operands[i]->type), at_end);
-        memcpy(memory[i].at, operands[i], memory[i].bytes);
-    }
-    memory[2] = guard((size_t)frit_type_bytes(node->type), at_end);
-    memory[3] = guard(routine.workspace_bytes, true);
+    frit_routine routine = p.prepare(arena, &target, p.node);
     CHECK(routine.workspace_bytes % FRIT_ALIGNMENT == 0);
-    void *const arrays[] = {memory[0].at, memory[1].at, memory[2].at};
-    frit_require(routine.run(routine.state, &(frit_call){arrays, arrays + 2, memory[3].at, threads, .gpu = NULL}));
-    const void *result = frit_arena_copy(arena, memory[2].at, memory[2].bytes);
-    for (int i = 0; i < 2; i++)
-        CHECK(memcmp(memory[i].at, operands[i], memory[i].bytes) == 0);
-    for (size_t i = 0; i < FRIT_COUNT(memory); i++)
-        release(memory[i]);
-    return result;
+    return run_guarded(arena, routine, p.node, operands, threads)[0];
 }
 
 static double get(frit_type type, const void *array, int64_t index) {
@@ -137,29 +78,26 @@ static double largest_magnitude(frit_type type, const void *array) {
     return largest;
 }
 
-void check_product(frit_arena *arena, frit_threads *threads, product p, int label) {
+void check_product(frit_arena *arena, product p, int label) {
     const frit_node *node = p.node;
     const double scale = 1.0 / 3;
-    const void *integers[2];
-    const void *fractions[2];
+    void *integers[2];
+    void *fractions[2];
     frit_arena *scratch = frit_arena_child(arena);
     for (int i = 0; i < 2; i++) {
         uint64_t seed = 2 * (uint64_t)label + (uint64_t)i;
         integers[i] = make_operand(scratch, node->operands[i]->type, seed, 1);
         fractions[i] = make_operand(scratch, node->operands[i]->type, seed, scale);
     }
-    const void *expected = NULL;
-    frit_evaluate_node(scratch, node, integers, &expected);
+    const void *expected = evaluate(scratch, node, integers)[0];
     /* The largest result stands for the partial sums. A lost term is a ninth or more, which is far above this. */
     double tolerance =
         32 * (node->type.dtype == FRIT_F32 ? FLT_EPSILON : DBL_EPSILON) * largest_magnitude(node->type, expected);
-    for (frit_isa isa = 0; isa < FRIT_ISA_COUNT; isa++) {
-        if (!frit_isa_available(isa))
-            continue;
-        compare(node, run_guarded(scratch, isa, true, NULL, p, integers), expected, 1, 0, isa, label);
-        const void *alone = run_guarded(scratch, isa, false, NULL, p, fractions);
+    EACH_ISA(isa) {
+        compare(node, run_product(scratch, isa, true, NULL, p, integers), expected, 1, 0, isa, label);
+        const void *alone = run_product(scratch, isa, false, NULL, p, fractions);
         compare(node, alone, expected, scale * scale, tolerance, isa, label);
-        const void *shared = run_guarded(scratch, isa, false, threads, p, fractions);
+        const void *shared = run_product(scratch, isa, false, three_threads(), p, fractions);
         if (memcmp(alone, shared, (size_t)frit_type_bytes(node->type)) != 0)
             FAIL("case %d on %s: the threads change the result", label, frit_isa_name(isa));
     }
@@ -169,17 +107,15 @@ void check_product(frit_arena *arena, frit_threads *threads, product p, int labe
 void check_specials(frit_arena *arena, product p, int label) {
     const frit_node *node = p.node;
     dice d = {(uint64_t)label};
-    const void *operands[2];
+    void *operands[2];
     for (int i = 0; i < 2; i++) {
         frit_type type = node->operands[i]->type;
         void *array = make_operand(arena, type, (uint64_t)roll(&d, 0, INT32_MAX), 1);
         set(type, array, roll(&d, 0, frit_type_elements(type) - 1), roll(&d, 0, 3) ? INFINITY : NAN);
         operands[i] = array;
     }
-    const void *expected = NULL;
-    frit_evaluate_node(arena, node, operands, &expected);
-    for (frit_isa isa = 0; isa < FRIT_ISA_COUNT; isa++) {
-        if (frit_isa_available(isa))
-            compare(node, run_guarded(arena, isa, false, NULL, p, operands), expected, 1, 0, isa, label);
+    const void *expected = evaluate(arena, node, operands)[0];
+    EACH_ISA(isa) {
+        compare(node, run_product(arena, isa, false, NULL, p, operands), expected, 1, 0, isa, label);
     }
 }

@@ -1,6 +1,5 @@
 #include "backends/cpu/library/dense/matmul.h"
-#include "backends/cpu/library/dense/products.h"
-#include "support/test.h"
+#include "backends/cpu/library/products.h"
 
 #include <math.h>
 
@@ -48,10 +47,9 @@ static product batched_dot(frit_arena *arena, frit_dtype dtype, const int64_t *s
 }
 
 TEST(random_dimension_numbers) {
-    frit_threads *threads = start_threads(arena, 3);
     dice d = {1};
     for (int i = 0; i < RANDOM_CASES; i++)
-        check_product(arena, threads, random_dot(arena, &d), i);
+        check_product(arena, random_dot(arena, &d), i);
 }
 
 TEST(shapes_that_span_blocks_parts_and_tasks) {
@@ -60,10 +58,8 @@ TEST(shapes_that_span_blocks_parts_and_tasks) {
         {1, 700, 600, 1},  {1, 1, 70000, 1}, {1, 40, 1, 2500},   {1, 5000, 3, 3},  {1, 900, 300, 2},
         {300, 5, 6, 7},    {5, 30, 40, 50},  {1, 13, 300, 1031},
     };
-    frit_threads *threads = start_threads(arena, 3);
     for (int i = 0; i < 4 * (int)FRIT_COUNT(shapes); i++)
-        check_product(arena, threads, batched_dot(arena, (i + i / 4) % 3 ? FRIT_F32 : FRIT_F64, shapes[i / 4], i % 4),
-                      i);
+        check_product(arena, batched_dot(arena, (i + i / 4) % 3 ? FRIT_F32 : FRIT_F64, shapes[i / 4], i % 4), i);
 }
 
 enum { WORKSPACE_LIMIT = 500 << 10 };
@@ -77,9 +73,8 @@ static frit_routine prepare_limited(frit_arena *arena, const frit_cpu_target *ta
 
 TEST(workspace_stays_within_a_limit) {
     static const int64_t shapes[][4] = {{1, 26, 500, 700}, {1, 20, 16400, 20}};
-    frit_threads *threads = start_threads(arena, 3);
     for (int i = 0; i < (int)FRIT_COUNT(shapes); i++)
-        check_product(arena, threads, (product){batched_dot(arena, FRIT_F32, shapes[i], 0).node, prepare_limited}, i);
+        check_product(arena, (product){batched_dot(arena, FRIT_F32, shapes[i], 0).node, prepare_limited}, i);
 }
 
 TEST(infinity_and_nan_go_where_the_plain_sum_has_them) {
@@ -98,8 +93,9 @@ TEST(a_million_tenths_come_to_within_one_of_their_sum) {
     }
     for (int transposes = 0; transposes < 4; transposes++) {
         product p = batched_dot(arena, FRIT_F32, (int64_t[]){1, 2, terms, 2}, transposes);
-        const float *sums = run_guarded(arena, frit_best_isa(), false, NULL, p, (const void *[]){ones, tenths});
-        CHECK(fabs(sums[3] - 100000.0) < 1);
+        const float *sums = run_product(arena, frit_best_isa(), false, NULL, p, (void *[]){ones, tenths});
+        for (int i = 0; i < 4; i++)
+            CHECK(fabs(sums[i] - 100000.0) < 1);
     }
 }
 
@@ -132,23 +128,20 @@ static void multiply_plainly(const frit_matmul *p) {
 }
 
 TEST(strided_matrices_are_set_added_to_and_subtracted_from) {
-    frit_threads *threads = start_threads(arena, 3);
     dice d = {3};
     double *source = FRIT_ARRAY(arena, double, ELEMENTS);
     double *actual = FRIT_ARRAY(arena, double, ELEMENTS);
     double *expected = FRIT_ARRAY(arena, double, ELEMENTS);
     for (int i = 0; i < ELEMENTS; i++)
         source[i] = (double)roll(&d, -3, 3);
-    for (frit_isa isa = 0; isa < FRIT_ISA_COUNT; isa++) {
-        if (!frit_isa_available(isa))
-            continue;
+    EACH_ISA(isa) {
         void *workspace = frit_arena_bytes(arena, 3 * frit_matmul_workspace_bytes(isa));
         for (int i = 0; i < 150; i++) {
             frit_matmul p = {FRIT_F64, roll_size(&d, SIDE), roll_size(&d, SIDE), roll_size(&d, SIDE), .store = i % 3};
             p.a = random_block(&d, source, p.m, p.k);
             p.b = random_block(&d, source, p.k, p.n);
             p.c = random_block(&d, actual, p.m, p.n);
-            frit_multiply_matrices(isa, &p, workspace, i % 2 ? threads : NULL);
+            frit_multiply_matrices(isa, &p, workspace, i % 2 ? three_threads() : NULL);
             p.c.at = expected + ((double *)p.c.at - actual);
             multiply_plainly(&p);
             for (int at = 0; at < ELEMENTS; at++)

@@ -1,6 +1,5 @@
 #include "backends/cpu/library/dense/convolution.h"
-#include "backends/cpu/library/dense/products.h"
-#include "support/test.h"
+#include "backends/cpu/library/products.h"
 
 #include <math.h>
 
@@ -86,10 +85,9 @@ static product random_convolution(frit_arena *arena, dice *d) {
 }
 
 TEST(random_attributes) {
-    frit_threads *threads = start_threads(arena, 3);
     dice d = {4};
     for (int i = 0; i < RANDOM_CASES; i++)
-        check_product(arena, threads, random_convolution(arena, &d), i);
+        check_product(arena, random_convolution(arena, &d), i);
 }
 
 TEST(infinity_and_nan_go_where_the_plain_sum_has_them) {
@@ -119,7 +117,6 @@ static frit_routine prepare_forced(frit_arena *arena, const frit_cpu_target *tar
 TEST(staged_inputs_and_separate_phases) {
     static const frit_convolution_method methods[] = {frit_convolve_padded, frit_convolve_groups_last,
                                                       frit_convolve_by_phases};
-    frit_threads *threads = start_threads(arena, 3);
     dice d = {6};
     for (int i = 0; i < 2 * (int)FRIT_COUNT(methods); i++) {
         forced.method = methods[i / 2];
@@ -129,7 +126,7 @@ TEST(staged_inputs_and_separate_phases) {
         for (int tried = 0; tried < 50 || (forced.uses <= 20 && tried < 500); tried++) {
             int label = 100 * i + tried;
             product p = {random_convolution(arena, &d).node, prepare_forced};
-            check_product(arena, threads, p, label);
+            check_product(arena, p, label);
             check_specials(arena, p, label);
         }
         CHECK(forced.uses > 20);
@@ -199,23 +196,21 @@ TEST(layers_and_their_gradients) {
         {1, 9, 32, 48, {3, 3}, 1, 4},  {1, 90, 19, 19, {1, 3}, 1, 19}, {41, 80, 1, 1, {1, 2}, 1, 1},
         {2, 12, 40, 33, {1, 1}, 2, 1}, {1, 5, 96, 96, {3, 3}, 1, 1},
     };
-    frit_threads *threads = start_threads(arena, 3);
     for (int i = 0; i < 6 * (int)FRIT_COUNT(layers); i++)
-        check_product(arena, threads, build_layer(arena, layers[i / 6], i % 5 ? FRIT_F32 : FRIT_F64, i % 2, i % 3), i);
+        check_product(arena, build_layer(arena, layers[i / 6], i % 5 ? FRIT_F32 : FRIT_F64, i % 2, i % 3), i);
 }
 
 TEST(staged_inputs_in_slices) {
     static const layer padded[] = {
         {1, 370, 1, 1, {2, 1}, 1, 1}, {3, 210, 1, 1, {1, 3}, 2, 1}, {3, 50, 17, 17, {3, 1}, 2, 17}};
     static const layer grouped = {5, 21, 19, 19, {2, 2}, 2, 19};
-    frit_threads *threads = start_threads(arena, 3);
     forced.exchanged = false;
     for (size_t i = 0; i <= FRIT_COUNT(padded); i++) {
         bool pads = i < FRIT_COUNT(padded);
         forced.method = pads ? frit_convolve_padded : frit_convolve_groups_last;
         forced.uses = 0;
         product p = {build_layer(arena, pads ? padded[i] : grouped, FRIT_F64, false, 0).node, prepare_forced};
-        check_product(arena, threads, p, (int)i);
+        check_product(arena, p, (int)i);
         CHECK(forced.uses > 0);
     }
 }
@@ -226,13 +221,12 @@ TEST(winograd_over_many_blocks) {
         {30, 12, 9, 70, {1, 2}, 1, 1}, {2, 20, 8, 9, {5, 5}, 1, 1}, {2, 17, 9, 20, {7, 1}, 1, 1},
         {3, 40, 8, 8, {4, 4}, 2, 1},
     };
-    frit_threads *threads = start_threads(arena, 3);
     forced.method = frit_convolve_by_winograd;
     forced.exchanged = false;
     for (int i = 0; i < 3 * (int)FRIT_COUNT(layers); i++) {
         forced.uses = 0;
         product p = {build_layer(arena, layers[i / 3], i % 4 ? FRIT_F32 : FRIT_F64, true, i % 3).node, prepare_forced};
-        check_product(arena, threads, p, i);
+        check_product(arena, p, i);
         CHECK(forced.uses > 0);
     }
 }
@@ -266,7 +260,6 @@ static product random_winograd(frit_arena *arena, dice *d, bool gradient) {
 }
 
 TEST(winograd_with_random_attributes) {
-    frit_threads *threads = start_threads(arena, 3);
     dice d = {7};
     forced.method = frit_convolve_by_winograd;
     for (int i = 0; i < 3; i++) {
@@ -274,7 +267,7 @@ TEST(winograd_with_random_attributes) {
         forced.uses = 0;
         for (int label = 100 * i; label < 100 * i + 80; label++) {
             product p = random_winograd(arena, &d, i > 0);
-            check_product(arena, threads, p, label);
+            check_product(arena, p, label);
             check_specials(arena, p, label);
         }
         CHECK(forced.uses > 50);
@@ -286,11 +279,11 @@ TEST(huge_strides_dilations_and_padding_cost_nothing) {
     frit_dims order = frit_dims_range(0, 4);
     recipe r = {FRIT_F32, square(2, 3, 5), square(4, 3, 3), both(far), frit_dims_filled(4, far),
                 both(1),  both(1),         both(0),         1,         1};
-    check_product(arena, NULL, build(arena, &r, order, order, order), 0);
+    check_product(arena, build(arena, &r, order, order, order), 0);
     r.lhs_dilation = both(far);
-    check_product(arena, NULL, build(arena, &r, order, order, order), 1);
+    check_product(arena, build(arena, &r, order, order, order), 1);
     r.rhs_dilation = both(far);
-    check_product(arena, NULL, build(arena, &r, order, order, order), 2);
+    check_product(arena, build(arena, &r, order, order, order), 2);
 }
 
 static int64_t workspace_limit;
@@ -306,10 +299,9 @@ static frit_routine prepare_limited(frit_arena *arena, const frit_cpu_target *ta
 TEST(workspace_stays_within_a_limit) {
     static const layer layers[] = {{2, 12, 70, 72, {3, 3}, 1, 1}, {30, 24, 3, 8, {3, 3}, 1, 1}};
     static const int64_t limits[] = {1, 600 << 10, 2 << 20};
-    frit_threads *threads = start_threads(arena, 3);
     for (int i = 0; i < 3 * (int)FRIT_COUNT(layers); i++) {
         workspace_limit = limits[(i + i / 3) % 3];
         product p = {build_layer(arena, layers[i / 3], FRIT_F32, true, i % 3).node, prepare_limited};
-        check_product(arena, threads, p, i);
+        check_product(arena, p, i);
     }
 }
