@@ -124,6 +124,10 @@ void frit_mlir_add(frit_arena *arena, frit_mlir_entries *entries, const char *na
     FRIT_PUSH(arena, *entries, (frit_mlir_entry){frit_str_of(name), value});
 }
 
+void frit_mlir_add_int(frit_arena *arena, frit_mlir_entries *entries, const char *name, int64_t value) {
+    frit_mlir_add(arena, entries, name, frit_mlir_number(arena, FRIT_I64, (uint64_t)value));
+}
+
 frit_mlir_attr *frit_mlir_find(frit_mlir_entries entries, const char *name) {
     frit_str wanted = frit_str_of(name);
     for (int i = 0; i < entries.count; i++) {

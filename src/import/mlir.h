@@ -20,7 +20,8 @@ struct frit_mlir_type {
     bool unranked, dynamic;
     const frit_mlir_type *const *members;
     int member_count;
-    int leaf_count, part_count, depth;
+    int leaf_count;          /* The arrays in it, with tuples flattened. */
+    int part_count, depth;   /* Of its members at all levels, which the limits on programs bound. */
     const char *description; /* Of an unsupported type, such as "a quantized type". */
 };
 
@@ -42,8 +43,9 @@ typedef struct frit_mlir_location frit_mlir_location;
 struct frit_mlir_location {
     frit_location own;
     frit_mlir_location *inner, *outer;
+    /* The translator's: the one place that this stands for, once it has been visited. */
     bool visited;
-    const frit_location *resolved; /* These two are the translator's. */
+    const frit_location *resolved;
 };
 
 frit_mlir_location *frit_mlir_new_location(frit_arena *arena, frit_location own, frit_mlir_location *inner,
@@ -78,7 +80,7 @@ struct frit_mlir_attr {
     bool lasting; /* The elements are aligned and in the module's arena already. */
     const frit_mlir_type *type;
     frit_mlir_entries entries;
-    int part_count, depth;
+    int part_count, depth; /* As a type's. */
     frit_mlir_location *location;
     const frit_attribute *carried; /* The translator's. */
 };
@@ -89,6 +91,7 @@ frit_mlir_attr *frit_mlir_number(frit_arena *arena, frit_dtype dtype, uint64_t b
 frit_mlir_attr *frit_mlir_string(frit_arena *arena, frit_str string);
 frit_mlir_attr *frit_mlir_collection(frit_arena *arena, frit_mlir_attr_kind kind, frit_mlir_entries entries);
 void frit_mlir_add(frit_arena *arena, frit_mlir_entries *entries, const char *name, frit_mlir_attr *value);
+void frit_mlir_add_int(frit_arena *arena, frit_mlir_entries *entries, const char *name, int64_t value);
 /* These two return NULL if there is no such entry. The second takes NULL, too. */
 frit_mlir_attr *frit_mlir_find(frit_mlir_entries entries, const char *name);
 frit_mlir_attr *frit_mlir_member(const frit_mlir_attr *dictionary, const char *name);

@@ -39,15 +39,11 @@ uint64_t frit_cursor_flagged(frit_cursor *cursor, bool *flag) {
     return value >> 1;
 }
 
-/* Checks a count of things that are yet to be read, each of a byte or more. */
-static int check_count(const frit_cursor *cursor, uint64_t count) {
+int frit_cursor_count(frit_cursor *cursor) {
+    uint64_t count = frit_cursor_varint(cursor);
     if (count > frit_cursor_rest(*cursor).size || count > INT_MAX / 2)
         frit_cursor_fail(cursor, "a list is longer than what holds it");
     return (int)count;
-}
-
-int frit_cursor_count(frit_cursor *cursor) {
-    return check_count(cursor, frit_cursor_varint(cursor));
 }
 
 int frit_cursor_check_index(const frit_cursor *cursor, uint64_t index, int count) {

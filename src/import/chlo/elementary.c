@@ -1,5 +1,5 @@
-/* The inverse circular and the hyperbolic functions. Each is arranged so that nothing cancels or overflows early, and
- * the complex ones follow C99 on their branch cuts: the sign of a zero chooses the side. */
+/* The inverse circular functions, the hyperbolic ones, exp2 and log2. Each is arranged so that nothing cancels or
+ * overflows early, and the complex ones follow C99 on their branch cuts: the sign of a zero chooses the side. */
 #include "import/chlo/functions.h"
 
 /* Beyond this, 1 is lost beside a square. */

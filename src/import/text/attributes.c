@@ -70,8 +70,7 @@ static void parse_layout(frit_parser *p, frit_mlir_entries *entries, const char 
     for (int role = 0; role < rank || role < 2; role++) {
         if (!positions[role])
             frit_syntax_error(p, where, "expected %c, %c and the numbers from 0, each once", letters[0], letters[1]);
-        frit_mlir_attr *position = frit_mlir_number(p->arena, FRIT_I64, (uint64_t)positions[role] - 1);
-        frit_mlir_add(p->arena, role < 2 ? entries : &spatial, role < 2 ? names[role] : "", position);
+        frit_mlir_add_int(p->arena, role < 2 ? entries : &spatial, role < 2 ? names[role] : "", positions[role] - 1);
     }
     frit_mlir_add(p->arena, entries, names[2], frit_mlir_collection(p->arena, FRIT_MLIR_LIST, spatial));
 }

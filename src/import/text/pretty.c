@@ -7,10 +7,6 @@ static void add_attr(frit_parser *p, frit_mlir_op *op, const char *name, frit_ml
     frit_mlir_add(p->arena, &op->attrs, name, value);
 }
 
-static void add_count(frit_parser *p, frit_mlir_entries *entries, const char *name, int64_t count) {
-    frit_mlir_add(p->arena, entries, name, frit_mlir_number(p->arena, FRIT_I64, (uint64_t)count));
-}
-
 static void add_list(frit_parser *p, frit_mlir_op *op, const char *name, frit_mlir_entries items) {
     add_attr(p, op, name, frit_mlir_collection(p->arena, FRIT_MLIR_LIST, items));
 }
@@ -41,7 +37,8 @@ static void parse_float_format(frit_parser *p, frit_mlir_op *op) {
         if (frit_peek(p) != *letter)
             frit_expected(p, "a format such as e5m10");
         p->next++;
-        add_count(p, &op->attrs, *letter == 'e' ? "exponent_bits" : "mantissa_bits", frit_parse_count(p));
+        frit_mlir_add_int(p->arena, &op->attrs, *letter == 'e' ? "exponent_bits" : "mantissa_bits",
+                          frit_parse_count(p));
     }
 }
 
@@ -126,10 +123,10 @@ static void parse_slice(frit_parser *p, frit_mlir_op *op) {
     frit_mlir_entries starts = {0}, limits = {0}, strides = {0};
     frit_parse_operand(p, op);
     for (frit_expect(p, "["); frit_next_item(p, starts.count, "]");) {
-        add_count(p, &starts, "", frit_parse_count(p));
+        frit_mlir_add_int(p->arena, &starts, "", frit_parse_count(p));
         frit_expect(p, ":");
-        add_count(p, &limits, "", frit_parse_count(p));
-        add_count(p, &strides, "", frit_accept(p, ":") ? frit_parse_count(p) : 1);
+        frit_mlir_add_int(p->arena, &limits, "", frit_parse_count(p));
+        frit_mlir_add_int(p->arena, &strides, "", frit_accept(p, ":") ? frit_parse_count(p) : 1);
     }
     add_list(p, op, "start_indices", starts);
     add_list(p, op, "limit_indices", limits);
@@ -141,7 +138,7 @@ static void parse_slice(frit_parser *p, frit_mlir_op *op) {
 static void parse_tuple_element(frit_parser *p, frit_mlir_op *op) {
     frit_parse_operand(p, op);
     frit_expect(p, "[");
-    add_count(p, &op->attrs, "index", frit_parse_count(p));
+    frit_mlir_add_int(p->arena, &op->attrs, "index", frit_parse_count(p));
     frit_expect(p, "]");
     parse_ending(p, op);
 }

@@ -48,9 +48,9 @@ static frit_mlir_attr *parse_axis(frit_parser *p) {
     frit_mlir_add(p->arena, &items, "", parse_name(p));
     if (frit_accept(p, ":")) {
         frit_expect(p, "(");
-        frit_mlir_add(p->arena, &items, "", parse_size(p));
+        frit_mlir_add_int(p->arena, &items, "", frit_parse_count(p));
         frit_expect(p, ")");
-        frit_mlir_add(p->arena, &items, "", parse_size(p));
+        frit_mlir_add_int(p->arena, &items, "", frit_parse_count(p));
     }
     return make_list(p, items);
 }

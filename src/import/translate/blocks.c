@@ -153,16 +153,24 @@ void frit_apply_translation(frit_site *site, const frit_translation *translation
     translation->translate(site);
 }
 
+/* Returns FRIT_OP_COUNT if no op of the graph IR has the name. */
+static frit_op op_named(frit_str name) {
+    frit_op op = FRIT_OP_CONSTANT;
+    while (op < FRIT_OP_COUNT && !frit_str_is(name, frit_ops[op].name))
+        op++;
+    return op;
+}
+
 static const frit_translation *translation_of(const frit_site *site) {
     const frit_translation *tables[] = {
-        frit_control_translations,  frit_sugar_translations, frit_dynamic_translations, frit_device_translations,
-        frit_sharding_translations, frit_call_translations,  frit_chlo_translations};
+        frit_control_translations,  frit_sugar_translations,       frit_dynamic_translations, frit_device_translations,
+        frit_sharding_translations, frit_custom_call_translations, frit_chlo_translations};
     frit_mlir_name *name = site->op->name;
     for (size_t i = 0; !name->translation && i < FRIT_COUNT(tables); i++)
         name->translation = frit_find_translation(tables[i], name->text);
     if (name->translation)
         return name->translation;
-    frit_op op = frit_op_named(name->text);
+    frit_op op = op_named(name->text);
     if (op == FRIT_OP_COUNT)
         frit_unsupported(site, "Frit does not know this op");
     frit_translation plain = {frit_ops[op].name, frit_translate_plain, frit_ops[op].operand_count, (int)op};

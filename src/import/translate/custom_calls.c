@@ -111,7 +111,7 @@ static frit_mlir_attr *config_of(const frit_site *site) {
     return is_empty ? frit_attr(site, "mhlo.backend_config") : config;
 }
 
-static const frit_function *called_computation(const frit_site *site, int index) {
+const frit_function *frit_called_computation(const frit_site *site, int index) {
     const frit_mlir_attr *callees = frit_needed_attr(site, "called_computations");
     if (index >= callees->entries.count)
         frit_refuse(site, "called_computations is empty");
@@ -143,7 +143,7 @@ static void keep_for_handler(frit_site *site, frit_str target) {
     sketch.region_count = callees ? callees->entries.count : 0;
     const frit_function **regions = FRIT_ARRAY(site->scratch, const frit_function *, sketch.region_count);
     for (int i = 0; i < sketch.region_count; i++)
-        regions[i] = called_computation(site, i);
+        regions[i] = frit_called_computation(site, i);
     sketch.regions = regions;
     frit_yield_sketch(site, sketch);
 }
@@ -197,7 +197,7 @@ static void check_shape_assertion(frit_site *site) {
 static void translate_approximate_top_k(frit_site *site) {
     type_list results = take_result_types(site);
     int64_t dimension = frit_as_int(site, frit_mlir_member(config_of(site), "reduction_dim"), "reduction_dim");
-    const frit_function *comparator = called_computation(site, 0);
+    const frit_function *comparator = frit_called_computation(site, 0);
     frit_node sketch = {FRIT_OP_SORT,
                         .operands = site->operands.at,
                         .operand_count = site->operands.count / 2,
@@ -272,6 +272,8 @@ static void translate_custom_call(frit_site *site) {
         keep_for_handler(site, target);
 }
 
+enum { EXPECT_EQUAL, EXPECT_ALMOST_EQUAL, EXPECT_CLOSE };
+
 /* The ops with which StableHLO's own tests check themselves become custom calls that say all their bounds. */
 static void translate_check(frit_site *site) {
     static const char *const targets[] = {"check.expect_eq", "check.expect_almost_eq", "check.expect_close"};
@@ -290,12 +292,12 @@ static void translate_check(frit_site *site) {
     frit_yield_effect(site, targets[site->variant], config);
 }
 
-const frit_translation frit_call_translations[] = {
+const frit_translation frit_custom_call_translations[] = {
     {"stablehlo.custom_call", translate_custom_call, -1, 0},
-    {"check.expect_eq", translate_check, 2, 0},
-    {"check.expect_eq_const", translate_check, 1, 0},
-    {"check.expect_almost_eq", translate_check, 2, 1},
-    {"check.expect_almost_eq_const", translate_check, 1, 1},
-    {"check.expect_close", translate_check, 2, 2},
+    {"check.expect_eq", translate_check, 2, EXPECT_EQUAL},
+    {"check.expect_eq_const", translate_check, 1, EXPECT_EQUAL},
+    {"check.expect_almost_eq", translate_check, 2, EXPECT_ALMOST_EQUAL},
+    {"check.expect_almost_eq_const", translate_check, 1, EXPECT_ALMOST_EQUAL},
+    {"check.expect_close", translate_check, 2, EXPECT_CLOSE},
     {0},
 };

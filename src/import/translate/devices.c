@@ -67,6 +67,8 @@ static frit_groups read_rows(const frit_site *site, const char *name, int limit,
     return (frit_groups){ids, .width = (int)shape.at[1]};
 }
 
+/* The rows as numbers of devices. A row of replicas or of partitions stands for a copy of itself at each place along
+ * the grid's other axis, and for replicas with their partitions those copies are joined into one row. */
 static frit_groups read_devices(const frit_site *site, const char *name, naming names, bool are_pairs) {
     frit_grid grid = site->translator->grid;
     int limit = names == DEVICES ? frit_grid_size(grid) : names == PARTITIONS ? grid.partitions : grid.replicas;
@@ -264,11 +266,7 @@ static void translate_id(frit_site *site) {
     frit_yield(site, frit_build_convert(site->b, frit_build_by_device(site->b, (frit_ints){ids, count}), FRIT_U32));
 }
 
-static void add_int(const frit_site *site, frit_mlir_entries *config, const char *name, int64_t value) {
-    frit_mlir_add(site->scratch, config, name, frit_mlir_number(site->scratch, FRIT_I64, (uint64_t)value));
-}
-
-/* The one function of a grid's rows. */
+/* Writes the shape of the rows of `programs`, and returns the name of the one function that they all list. */
 static frit_str read_grid(const frit_site *site, frit_grid *grid) {
     frit_mlir_entries rows = frit_needed_attr(site, "programs")->entries;
     *grid = (frit_grid){rows.count, rows.count ? rows.at[0].value->entries.count : 0};
@@ -305,7 +303,7 @@ static void translate_grid(frit_site *site) {
     for (int i = 0; i < count; i++)
         types[i] = body->results[i % body->result_count]->type;
     frit_mlir_entries config = {0};
-    add_int(site, &config, "devices", frit_grid_size(grid));
+    frit_mlir_add_int(site->scratch, &config, "devices", frit_grid_size(grid));
     frit_node sketch = {.operands = site->operands.at,
                         .operand_count = site->operands.count,
                         .regions = &body,
@@ -350,10 +348,10 @@ static void translate_transfer(frit_site *site) {
     if (!is_host)
         read_pairs(site);
     frit_mlir_entries config = {0};
-    add_int(site, &config, "channel_id", channel_of(site));
+    frit_mlir_add_int(site->scratch, &config, "channel_id", channel_of(site));
     frit_mlir_add(site->scratch, &config, "is_host_transfer", frit_mlir_number(site->scratch, FRIT_BOOL, is_host));
     if (site->translator->sharded)
-        add_int(site, &config, "partition", frit_sole_device(site));
+        frit_mlir_add_int(site->scratch, &config, "partition", frit_sole_device(site));
     frit_yield_effect(site, targets[site->variant], config);
 }
 

@@ -5,13 +5,6 @@
 /* VHLO's number for the comparison type TOTALORDER. */
 enum { TOTAL_ORDER = 2 };
 
-frit_op frit_op_named(frit_str name) {
-    frit_op op = FRIT_OP_CONSTANT;
-    while (op < FRIT_OP_COUNT && !frit_str_is(name, frit_ops[op].name))
-        op++;
-    return op;
-}
-
 /* In text, these leave out an empty list, a default window, or a dimension that is 0. */
 static bool may_omit_attrs(frit_op op) {
     return op == FRIT_OP_GATHER || op == FRIT_OP_SCATTER || op == FRIT_OP_DOT || op == FRIT_OP_CONVOLUTION ||
@@ -128,9 +121,8 @@ static void declare_types(const frit_site *site, frit_node *sketch) {
 /* A `frit.` op comes as a custom call, which can only name its region. */
 static const frit_function *region_or_callee(const frit_site *site, int index) {
     const frit_mlir_attr *callees = frit_attr(site, "called_computations");
-    if (!callees || index >= callees->entries.count)
-        return frit_closed_region(site, index);
-    return frit_translate_callee(site, frit_as_string(site, callees->entries.at[index].value, "called_computations"));
+    bool is_named = callees && index < callees->entries.count;
+    return is_named ? frit_called_computation(site, index) : frit_closed_region(site, index);
 }
 
 static void translate_by_schema(frit_site *site, frit_op op) {

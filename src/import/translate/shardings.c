@@ -178,10 +178,10 @@ void frit_note_mesh(frit_site *site) {
     FRIT_PUSH(site->scratch, site->translator->meshes, (frit_mlir_entry){frit_string_attr(site, "sym_name"), attr});
 }
 
-/* Returns the call. */
+/* A custom call that stands for the entry at `index` of the module's constraints or of its manual regions. */
 static const frit_node *build_marker(const frit_site *site, const char *target, int index, frit_node sketch) {
     frit_mlir_entries config = {0};
-    frit_mlir_add(site->scratch, &config, "index", frit_mlir_number(site->scratch, FRIT_I64, (uint64_t)index));
+    frit_mlir_add_int(site->scratch, &config, "index", index);
     return frit_build_own_call(site, target, config, false, sketch);
 }
 

@@ -43,6 +43,7 @@ typedef struct frit_scope {
     FRIT_VECTOR(frit_sent) sent;
 } frit_scope;
 
+/* One op, as it is being translated. Its nodes are built with `b`, which is its scope's builder. */
 typedef struct frit_site {
     frit_translator *translator;
     frit_scope *scope;
@@ -65,12 +66,12 @@ typedef struct frit_translation {
 
 /* Each table ends with an entry that has no name. */
 extern const frit_translation frit_control_translations[], frit_sugar_translations[], frit_dynamic_translations[],
-    frit_device_translations[], frit_sharding_translations[], frit_call_translations[], frit_chlo_translations[];
+    frit_device_translations[], frit_sharding_translations[], frit_custom_call_translations[], frit_chlo_translations[];
+
+/* ---- blocks.c: ops, values and scopes ---- */
 
 const frit_translation *frit_find_translation(const frit_translation *table, frit_str name);
 void frit_apply_translation(frit_site *site, const frit_translation *translation);
-
-/* ---- blocks.c: ops, values and scopes ---- */
 
 _Noreturn void frit_site_raise(const frit_site *site, frit_status error);
 #define frit_refuse(site, ...) frit_site_raise((site), frit_errorf(FRIT_INVALID_ARGUMENT, __VA_ARGS__))
@@ -99,6 +100,8 @@ void frit_take_captures(const frit_site *site, frit_scope *scope, int count);
 const frit_function *frit_close_scope(frit_scope *scope, frit_str name);
 /* A region that captures nothing but constants. */
 const frit_function *frit_closed_region(const frit_site *site, int index);
+
+/* ---- locations.c ---- */
 
 const frit_location *frit_resolve_location(frit_translator *translator, frit_mlir_location *location);
 
@@ -134,8 +137,6 @@ void *frit_read_attrs(const frit_site *site, frit_op op);
 void frit_yield_sketch(frit_site *site, frit_node sketch);
 /* The op is the site's variant. */
 void frit_translate_plain(frit_site *site);
-/* Returns FRIT_OP_COUNT if no op has the name. */
-frit_op frit_op_named(frit_str name);
 
 /* ---- control.c ---- */
 
@@ -173,6 +174,8 @@ int64_t frit_sole_device(const frit_site *site);
 
 /* ---- custom_calls.c ---- */
 
+/* Translates the function that `called_computations` names at this index. */
+const frit_function *frit_called_computation(const frit_site *site, int index);
 /* For the older form of shardings, which one device can pass over. */
 void frit_refuse_gspmd(const frit_site *site);
 /* A custom call of Frit's own, with the sketch's operands, regions and result types. */
