@@ -12,8 +12,8 @@ typedef struct frit_dump {
 
 /* Makes a new numbered folder under `root`, and writes the program there, unless that is empty. */
 frit_dump frit_begin_dump(frit_arena *arena, const char *root, frit_str program);
-/* The first also adds the module's name to the folder's. */
 void frit_dump_file(frit_arena *arena, const frit_dump *dump, const char *name, frit_str bytes);
+/* The first stage also adds the module's name to the folder's. */
 void frit_dump_stage(frit_dump *dump, const char *stage, const frit_module *module);
 void frit_dump_report(const frit_dump *dump, frit_report *report);
 

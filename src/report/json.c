@@ -1,26 +1,23 @@
 #include "report/json.h"
 
+#include "ir/print_values.h"
 #include "report/words.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
-static void append(frit_text *text, const char *string) {
-    frit_text_append(text, frit_str_of(string));
-}
-
 /* A value follows a comma, unless it is the first on its line or within its brackets. */
 static void begin_value(frit_text *text, const char *key) {
     if (text->size && !strchr("{[\n", text->data[text->size - 1]))
-        append(text, ",");
+        frit_print(text, ",");
     if (key)
         frit_text_printf(text, "\"%s\":", key);
 }
 
 void frit_json_raw(frit_text *text, const char *key, const char *value) {
     begin_value(text, key);
-    append(text, value);
+    frit_print(text, value);
 }
 
 void frit_json_open(frit_text *text, const char *key, char bracket) {
@@ -42,7 +39,7 @@ void frit_json_str(frit_text *text, const char *key, frit_str value) {
         frit_text_append(text, (frit_str){value.data + written, i - written});
         written = i + 1;
         if (byte == '\n')
-            append(text, "\\n");
+            frit_print(text, "\\n");
         else if (byte == '"' || byte == '\\')
             frit_text_printf(text, "\\%c", byte);
         else
@@ -50,7 +47,7 @@ void frit_json_str(frit_text *text, const char *key, frit_str value) {
     }
     if (written < value.size)
         frit_text_append(text, (frit_str){value.data + written, value.size - written});
-    append(text, "\"");
+    frit_print(text, "\"");
 }
 
 void frit_json_string(frit_text *text, const char *key, const char *value) {

@@ -7,8 +7,7 @@
 
 typedef struct frit_machine_limits {
     double flops_per_second; /* Of f32 multiply-adds on registers alone, each counted as two. */
-    double
-        bytes_per_second; /* Read and written together, by an update in place of an array too large for the caches. */
+    double bytes_per_second; /* Read plus written, by an update in place of an array too large for the caches. */
 } frit_machine_limits;
 
 /* On all the threads, and the best of some rounds of a few milliseconds each. */

@@ -4,7 +4,7 @@
 #include "plan/nest.h"
 #include "report/words.h"
 
-enum { OPS_IN_TITLE = 3, LONGEST_TARGET = 60, HIGHEST_RANK = 4 };
+enum { OPS_IN_TITLE = 3, LONGEST_TARGET = 60, MOST_PROMINENT = 4 };
 
 typedef struct outliner {
     frit_arena *arena;
@@ -20,23 +20,23 @@ const char *frit_short_op_name(frit_arena *arena, const frit_node *node) {
 }
 
 /* How much an op says about the kernel that it is in. */
-static int rank_of(const frit_node *node) {
+static int prominence_of(const frit_node *node) {
     if (node->region_count || frit_has_trait(node, FRIT_TRAIT_LIBRARY | FRIT_TRAIT_UPDATES) ||
         node->op == FRIT_OP_GATHER)
-        return HIGHEST_RANK;
+        return MOST_PROMINENT;
     if (frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE))
         return frit_has_trait(node, FRIT_TRAIT_COSTLY) ? 3 : 2;
     return node->op != FRIT_OP_BROADCAST && node->op != FRIT_OP_RESHAPE;
 }
 
 double frit_op_weight(const frit_node *node) {
-    static const double per_element[HIGHEST_RANK + 1] = {0.01, 0.5, 1, 4, 2};
+    static const double per_element[MOST_PROMINENT + 1] = {0.01, 0.5, 1, 4, 2};
     const frit_node *sized = node;
     if (frit_has_trait(node, FRIT_TRAIT_UPDATES))
         sized = frit_updates_of(node);
     else if (frit_has_trait(node, FRIT_TRAIT_MANY) && node->operand_count)
         sized = node->operands[0];
-    return per_element[rank_of(node)] * (double)frit_max(frit_type_elements(sized->type), 1);
+    return per_element[prominence_of(node)] * (double)frit_max(frit_type_elements(sized->type), 1);
 }
 
 static void collect_ops(frit_arena *arena, frit_entry *entry, const frit_step *step) {
@@ -57,10 +57,10 @@ static const char *name_ops(frit_arena *arena, const frit_entry *entry) {
     frit_text title = {.arena = arena};
     bool is_named[FRIT_OP_COUNT] = {0};
     int named = 0;
-    for (int rank = HIGHEST_RANK; rank >= (named ? 1 : 0); rank--)
+    for (int level = MOST_PROMINENT; level >= (named ? 1 : 0); level--)
         for (int i = 0; i < entry->ops.count && named < OPS_IN_TITLE; i++) {
             const frit_node *node = entry->ops.at[i];
-            if (rank_of(node) != rank || is_named[node->op])
+            if (prominence_of(node) != level || is_named[node->op])
                 continue;
             is_named[node->op] = true;
             frit_text_printf(&title, "%s%s", named++ ? " " : "", frit_short_op_name(arena, node));

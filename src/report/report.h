@@ -25,6 +25,7 @@ typedef struct frit_memory_use {
     int fullest;   /* The entry at which most of the scratch is in use; or -1. */
 } frit_memory_use;
 
+/* The caller gives the fields before `outline`, and `frit_complete_report` works out the rest. */
 typedef struct frit_report {
     frit_str name;
     const frit_function *main;
@@ -34,8 +35,8 @@ typedef struct frit_report {
     frit_options options;
     int ops, native, interpreted, library;
     double compile_seconds;
-    frit_timings timings;    /* Zero if it was not run, */
-    const char *why_untimed; /* and then a sentence. */
+    frit_timings timings;    /* Zero if it was not run. */
+    const char *why_untimed; /* A sentence, if it was not run. */
     frit_memory_use memory;  /* Only the scratch and the peak are given. */
     frit_sources sources;    /* Only the reader is given. */
 
@@ -43,7 +44,6 @@ typedef struct frit_report {
     frit_table kernels;
 } frit_report;
 
-/* Works out the rest from what is given. */
 void frit_complete_report(frit_arena *arena, frit_report *report);
 /* The generated kernel of a stage, or of a small loop or a sort as stage 0. NULL if there is none. */
 const frit_cpu_kernel *frit_kernel_of(const frit_report *report, const frit_step *step, int stage);

@@ -4,7 +4,7 @@
 
 #include "ir/graph.h"
 
-/* "1.50 MiB", "312 us", "15,204" and "3 kernels". */
+/* "1.50 MiB", "312 us" and "15,204 ops". */
 const char *frit_say_bytes(frit_arena *arena, double bytes);
 const char *frit_say_seconds(frit_arena *arena, double seconds);
 const char *frit_say_many(frit_arena *arena, int64_t count, const char *noun);
