@@ -152,6 +152,10 @@ typedef struct frit_solve_attrs {
     int64_t transpose_a;
 } frit_solve_attrs;
 
+/* Values of a custom call's `api_version`. The second has a dictionary for its backend_config, and the first a string.
+ */
+enum { FRIT_API_ORIGINAL = 1, FRIT_API_TYPED_FFI = 4 };
+
 typedef struct frit_custom_call_attrs {
     frit_str call_target_name;
     bool has_side_effect;

@@ -2,8 +2,6 @@
 
 #include "ir/scalar.h"
 
-enum { API_TYPED_FFI = 4 };
-
 /* Spelt as in XLA's text, where users look for them. */
 static const char *const targets[FRIT_NO_COLLECTIVE] = {
     "frit.all-reduce", "frit.reduce-scatter",     "frit.all-gather",
@@ -135,7 +133,8 @@ static const frit_attribute *make_config(frit_arena *arena, frit_groups groups, 
 
 static const frit_node *build_call(frit_builder *b, frit_collective_kind kind, const frit_attribute *config,
                                    const frit_node *x, frit_type type) {
-    frit_custom_call_attrs attrs = {frit_str_of(targets[kind]), .api_version = API_TYPED_FFI, .backend_config = config};
+    frit_custom_call_attrs attrs = {frit_str_of(targets[kind]), .api_version = FRIT_API_TYPED_FFI,
+                                    .backend_config = config};
     frit_node sketch = {FRIT_OP_CUSTOM_CALL,   .operands = &x,    .operand_count = x != NULL,
                         .result_types = &type, .result_count = 1, .attrs.custom_call = &attrs};
     return frit_build_result(b, frit_build(b, sketch), 0);
@@ -144,17 +143,6 @@ static const frit_node *build_call(frit_builder *b, frit_collective_kind kind, c
 static const frit_node *build_device_id(frit_builder *b) {
     static const frit_attribute nothing = {.kind = FRIT_ATTRIBUTE_DICTIONARY};
     return build_call(b, FRIT_DEVICE_ID, &nothing, NULL, frit_scalar_type(FRIT_I32));
-}
-
-const frit_node *frit_build_window(frit_builder *b, const frit_node *x, int dimension, const frit_node *start,
-                                   int64_t size) {
-    const frit_node *operands[FRIT_MAX_RANK + 1] = {x};
-    frit_dims sizes = frit_dims_of(x->type.shape);
-    sizes.at[dimension] = size;
-    for (int d = 0; d < sizes.count; d++)
-        operands[d + 1] = d == dimension ? start : frit_build_bits(b, start->type, 0);
-    return frit_build(b, (frit_node){FRIT_OP_DYNAMIC_SLICE, .operands = operands, .operand_count = sizes.count + 1,
-                                     .attrs.dynamic_slice = &(frit_dynamic_slice_attrs){FRIT_VIEW(sizes)}});
 }
 
 const frit_node *frit_build_by_device(frit_builder *b, frit_ints table) {
@@ -220,6 +208,7 @@ const frit_node *frit_build_all_to_all(frit_builder *b, frit_groups groups, cons
     return join_blocks(b, frit_build_collective(b, FRIT_ALL_TO_ALL, groups, blocks), concat);
 }
 
+/* The combiner, on values that each have a flag after them. A side whose flag is false is passed over. */
 static const frit_function *skipping(const frit_builder *outer, const frit_function *combiner) {
     frit_builder b = frit_builder_nested(outer);
     int count = combiner->result_count;

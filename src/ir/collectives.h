@@ -38,9 +38,6 @@ int64_t frit_config_int(const frit_node *call, const char *name, int64_t otherwi
 
 /* This device's entry of the table, as an i32. */
 const frit_node *frit_build_by_device(frit_builder *b, frit_ints table);
-/* The elements from `start`, a scalar i32, along one dimension. */
-const frit_node *frit_build_window(frit_builder *b, const frit_node *x, int dimension, const frit_node *start,
-                                   int64_t size);
 
 /* A reduce, of inputs and initial values, that passes over whatever has a false flag. So a region needs no identity.
  * Its last result says whether there was anything to reduce. */

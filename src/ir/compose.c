@@ -125,6 +125,26 @@ const frit_node *frit_build_slice_along(frit_builder *b, const frit_node *x, int
     return frit_build_slice(b, x, FRIT_VIEW(starts), FRIT_VIEW(limits), FRIT_VIEW(strides));
 }
 
+const frit_node *frit_build_window(frit_builder *b, const frit_node *x, int dimension, const frit_node *start,
+                                   int64_t size) {
+    const frit_node *operands[FRIT_MAX_RANK + 1] = {x};
+    frit_dims sizes = frit_dims_of(x->type.shape);
+    sizes.at[dimension] = size;
+    for (int d = 0; d < sizes.count; d++)
+        operands[d + 1] = d == dimension ? start : frit_build_bits(b, start->type, 0);
+    return frit_build(b, (frit_node){FRIT_OP_DYNAMIC_SLICE, .operands = operands, .operand_count = sizes.count + 1,
+                                     .attrs.dynamic_slice = &(frit_dynamic_slice_attrs){FRIT_VIEW(sizes)}});
+}
+
+const frit_node *frit_build_window_update(frit_builder *b, const frit_node *x, const frit_node *update, int dimension,
+                                          const frit_node *start) {
+    const frit_node *operands[FRIT_MAX_RANK + 2] = {x, update};
+    int rank = x->type.shape.count;
+    for (int d = 0; d < rank; d++)
+        operands[d + 2] = d == dimension ? start : frit_build_bits(b, start->type, 0);
+    return frit_build(b, (frit_node){FRIT_OP_DYNAMIC_UPDATE_SLICE, .operands = operands, .operand_count = rank + 2});
+}
+
 const frit_node *frit_build_pad(frit_builder *b, const frit_node *x, const frit_node *fill, frit_ints low,
                                 frit_ints high, frit_ints interior) {
     frit_pad_attrs attrs = {low, high, interior};

@@ -114,10 +114,6 @@ static void rule_broadcast(draft *r) {
     }
 }
 
-static int64_t greatest_common_divisor(int64_t a, int64_t b) {
-    return b ? greatest_common_divisor(b, a % b) : a;
-}
-
 /* Walks both shapes from the major end. While they have covered equal amounts, a common divisor of what is left of the
  * current dimensions is a factor of both. Otherwise, the one behind takes an uncuttable step. */
 static void rule_reshape(draft *r) {
@@ -127,7 +123,7 @@ static void rule_reshape(draft *r) {
         for (int side = 0; side < 2; side++)
             while (left[side] == 1 && covered[side] < total)
                 left[side] = size_of(r, side, ++dimension[side]);
-        int64_t common = covered[0] == covered[1] ? greatest_common_divisor(left[0], left[1]) : 1;
+        int64_t common = covered[0] == covered[1] ? frit_gcd(left[0], left[1]) : 1;
         int behind = covered[1] < covered[0];
         int64_t size = common > 1 ? common : left[behind];
         begin_factor(r, common > 1 ? FRIT_FACTOR_PARALLEL : FRIT_FACTOR_UNCUTTABLE, size);

@@ -93,13 +93,19 @@ static inline frit_type frit_result_type(const frit_node *node, int index) {
     return frit_has_trait(node, FRIT_TRAIT_MANY) ? node->result_types[index] : node->type;
 }
 
+/* Whether the node is a custom call of this target. */
+static inline bool frit_calls(const frit_node *node, const char *target) {
+    return node->op == FRIT_OP_CUSTOM_CALL && frit_str_is(node->attrs.custom_call->call_target_name, target);
+}
+
 bool frit_has_effects(const frit_node *node);
 /* The op, if the function is just one op with the trait MONOID on its two parameters; or else FRIT_OP_COUNT. */
 frit_op frit_monoid_of(const frit_function *function);
-/* The one element of a scalar constant or of its broadcast; or else NULL. */
+/* The element of a constant that has only one, or of its broadcast; or else NULL. */
 const void *frit_splat_of(const frit_node *node);
 
-/* Whether two nodes do the same to their operands, whatever those are. Locations do not count. */
+/* Whether two nodes do the same to their operands, whatever those are. Locations do not count, but the
+ * names of callees do. */
 bool frit_same_operation(const frit_node *a, const frit_node *b);
 uint64_t frit_operation_hash(const frit_node *node);
 bool frit_function_equal(const frit_function *a, const frit_function *b);

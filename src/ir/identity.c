@@ -43,3 +43,16 @@ frit_element_storage frit_identity_of(frit_op monoid, frit_dtype dtype) {
         frit_store_number(part, (char *)&element + frit_dtypes[part].bytes, identity_number(monoid, part));
     return element;
 }
+
+bool frit_is_filled_with(const frit_node *node, frit_element_storage element) {
+    const void *splat = frit_splat_of(node);
+    return splat && memcmp(splat, &element, (size_t)frit_dtypes[node->type.dtype].bytes) == 0;
+}
+
+bool frit_is_identity(const frit_node *node, frit_op monoid) {
+    return frit_splat_of(node) && frit_is_filled_with(node, frit_identity_of(monoid, node->type.dtype));
+}
+
+bool frit_is_all_zero_bits(const frit_node *node) {
+    return frit_is_filled_with(node, (frit_element_storage){.parts = {0, 0}});
+}

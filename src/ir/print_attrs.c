@@ -5,9 +5,6 @@
 
 #include <inttypes.h>
 
-/* The `api_version` of a custom call whose backend_config is a dictionary. */
-enum { API_TYPED_FFI = 4 };
-
 static const void *field_of(const frit_node *node, const frit_field *field) {
     return (const char *)node->attrs.any + field->offset;
 }
@@ -142,7 +139,7 @@ static void print_custom_call(frit_text *text, const frit_node *node) {
     if (call->backend_config) {
         /* The op's own attribute must be a dictionary in that version, and a string in the others. */
         bool is_dictionary = call->backend_config->kind == FRIT_ATTRIBUTE_DICTIONARY;
-        frit_print(text, is_dictionary == (call->api_version == API_TYPED_FFI) ? ", " : ", mhlo.");
+        frit_print(text, is_dictionary == (call->api_version == FRIT_API_TYPED_FFI) ? ", " : ", mhlo.");
         frit_print(text, "backend_config = ");
         frit_print_attribute(text, call->backend_config);
     }

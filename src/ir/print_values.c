@@ -32,22 +32,6 @@ void frit_print_name(frit_text *text, frit_str name) {
     (is_bare ? frit_text_append : frit_print_string)(text, name);
 }
 
-void frit_print_type(frit_text *text, frit_type type) {
-    if (type.dtype == FRIT_TOKEN) {
-        frit_print(text, "!stablehlo.token");
-        return;
-    }
-    frit_print(text, "tensor<");
-    for (int d = 0; d < type.shape.count; d++)
-        frit_text_printf(text, "%" PRId64 "x", type.shape.at[d]);
-    frit_text_printf(text, "%s>", frit_dtypes[type.dtype].name);
-}
-
-void frit_print_ints(frit_text *text, frit_ints list) {
-    for (int i = 0; i < list.count; i++)
-        frit_text_printf(text, "%s%" PRId64, i ? ", " : "", list.at[i]);
-}
-
 /* With the fewest digits that give the same bits back, and with a point whatever the locale's is. */
 static void print_float(frit_text *text, frit_dtype dtype, uint64_t bits) {
     double value = frit_decode_float(dtype, bits);

@@ -1,4 +1,4 @@
-/* How the printer writes strings, lists, elements and carried attributes. */
+/* How the printer writes strings, elements and carried attributes. */
 #ifndef FRIT_IR_PRINT_VALUES_H
 #define FRIT_IR_PRINT_VALUES_H
 
@@ -7,9 +7,6 @@
 void frit_print_string(frit_text *text, frit_str string);
 /* Bare if it can be, and otherwise as a string. */
 void frit_print_name(frit_text *text, frit_str name);
-void frit_print_type(frit_text *text, frit_type type);
-/* `1, 2, 3` */
-void frit_print_ints(frit_text *text, frit_ints list);
 /* `dense<...> : type` */
 void frit_print_elements(frit_text *text, frit_type type, const void *elements);
 void frit_print_attribute(frit_text *text, const frit_attribute *attribute);

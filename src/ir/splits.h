@@ -54,7 +54,7 @@ const frit_split *frit_split_crossing(frit_splitter *s, const frit_split *split,
 /* Whether a device's part in the split settles its part in `inner`. */
 bool frit_split_holds(frit_splitter *s, const frit_split *split, const frit_split *inner);
 /* What crosses `inner`, which the split holds, and with it makes up the split. Its parts are numbered in the order of
- * their first devices, so without NULL, two splits that differ only in their numbering become one. */
+ * their first devices, so with NULL for `inner`, splits that differ only in their numbering give the same result. */
 const frit_split *frit_split_without(frit_splitter *s, const frit_split *split, const frit_split *inner);
 
 #endif

@@ -57,10 +57,24 @@ frit_ints frit_ints_copy(frit_arena *arena, frit_ints list) {
     return list.count ? (frit_ints){FRIT_COPY(arena, int64_t, list.at, list.count), list.count} : FRIT_NO_INTS;
 }
 
+frit_ints frit_ints_pick(frit_arena *arena, frit_ints list, frit_ints positions) {
+    frit_dims picked = frit_dims_pick(list, positions);
+    return frit_ints_copy(arena, FRIT_VIEW(picked));
+}
+
+int64_t frit_elements_along(frit_ints shape, frit_ints dimensions) {
+    frit_dims sizes = frit_dims_pick(shape, dimensions);
+    return frit_ints_product(FRIT_VIEW(sizes));
+}
+
+void frit_print_ints(frit_text *text, frit_ints list) {
+    for (int i = 0; i < list.count; i++)
+        frit_text_printf(text, "%s%" PRId64, i ? ", " : "", list.at[i]);
+}
+
 const char *frit_ints_name(frit_arena *arena, frit_ints list) {
     frit_text text = {.arena = arena};
-    for (int i = 0; i < list.count; i++)
-        frit_text_printf(&text, "%s%" PRId64, i ? ", " : "", list.at[i]);
+    frit_print_ints(&text, list);
     return frit_format(arena, "[%s]", frit_text_str(&text).data);
 }
 
@@ -101,6 +115,11 @@ frit_dims frit_dims_other(int rank, frit_ints first, frit_ints second) {
         if (frit_ints_find(first, d) < 0 && frit_ints_find(second, d) < 0)
             frit_dims_push(&dims, d);
     return dims;
+}
+
+frit_dims frit_dims_ascending(int rank, frit_ints list) {
+    frit_dims others = frit_dims_other(rank, list, FRIT_NO_INTS);
+    return frit_dims_other(rank, FRIT_VIEW(others), FRIT_NO_INTS);
 }
 
 frit_dims frit_dims_pick(frit_ints list, frit_ints positions) {
@@ -144,11 +163,19 @@ const char *frit_type_fault(frit_type type) {
     return NULL;
 }
 
-const char *frit_type_name(frit_arena *arena, frit_type type) {
-    if (type.dtype == FRIT_TOKEN)
-        return "!stablehlo.token";
-    frit_text text = {.arena = arena};
+void frit_print_type(frit_text *text, frit_type type) {
+    if (type.dtype == FRIT_TOKEN) {
+        frit_text_printf(text, "!stablehlo.token");
+        return;
+    }
+    frit_text_printf(text, "tensor<");
     for (int d = 0; d < type.shape.count; d++)
-        frit_text_printf(&text, "%" PRId64 "x", type.shape.at[d]);
-    return frit_format(arena, "tensor<%s%s>", frit_text_str(&text).data, frit_dtypes[type.dtype].name);
+        frit_text_printf(text, "%" PRId64 "x", type.shape.at[d]);
+    frit_text_printf(text, "%s>", frit_dtypes[type.dtype].name);
+}
+
+const char *frit_type_name(frit_arena *arena, frit_type type) {
+    frit_text text = {.arena = arena};
+    frit_print_type(&text, type);
+    return frit_text_str(&text).data;
 }

@@ -60,6 +60,12 @@ bool frit_ints_all(frit_ints list, int64_t value);
 bool frit_ints_is_iota(frit_ints list);
 int64_t frit_ints_product(frit_ints list);
 frit_ints frit_ints_copy(frit_arena *arena, frit_ints list);
+/* As frit_dims_pick, but in the arena. */
+frit_ints frit_ints_pick(frit_arena *arena, frit_ints list, frit_ints positions);
+/* The product of a shape's sizes in these dimensions. */
+int64_t frit_elements_along(frit_ints shape, frit_ints dimensions);
+/* "1, 2" */
+void frit_print_ints(frit_text *text, frit_ints list);
 /* "[1, 2]" */
 const char *frit_ints_name(frit_arena *arena, frit_ints list);
 
@@ -78,6 +84,8 @@ frit_dims frit_dims_filled(int count, int64_t value);
 frit_dims frit_dims_range(int first, int count);
 /* The dimensions under `rank` that are in neither list, ascending. */
 frit_dims frit_dims_other(int rank, frit_ints first, frit_ints second);
+/* The dimensions under `rank` that are in the list, ascending. */
+frit_dims frit_dims_ascending(int rank, frit_ints list);
 /* list[positions[0]], list[positions[1]] and so on. */
 frit_dims frit_dims_pick(frit_ints list, frit_ints positions);
 frit_dims frit_dims_inverse(frit_ints permutation);
@@ -97,7 +105,8 @@ static inline int64_t frit_type_bytes(frit_type type) {
 bool frit_type_equal(frit_type a, frit_type b);
 /* Says what is wrong with a type that came from outside: a negative size, or one past the limits. NULL if nothing. */
 const char *frit_type_fault(frit_type type);
-/* "tensor<2x3xf32>" */
+/* These two give "tensor<2x3xf32>". */
+void frit_print_type(frit_text *text, frit_type type);
 const char *frit_type_name(frit_arena *arena, frit_type type);
 
 #endif

@@ -1,11 +1,6 @@
 /* The library takes operands in any order of dimensions, and packs them anyway, so a transpose beside it is free. */
 #include "passes/passes.h"
 
-static frit_ints permuted(frit_builder *b, frit_ints permutation, frit_ints dimensions) {
-    frit_dims dims = frit_dims_pick(permutation, dimensions);
-    return frit_ints_copy(b->arena, FRIT_VIEW(dims));
-}
-
 /* The free dimensions have no list of their own, so a transpose must keep them in order. */
 static const frit_node *absorb_into_dot_side(frit_builder *b, const frit_node *x, frit_ints *batching,
                                              frit_ints *contracting) {
@@ -16,8 +11,8 @@ static const frit_node *absorb_into_dot_side(frit_builder *b, const frit_node *x
     for (int i = 1; i < free.count; i++)
         if (permutation.at[free.at[i]] < permutation.at[free.at[i - 1]])
             return x;
-    *batching = permuted(b, permutation, *batching);
-    *contracting = permuted(b, permutation, *contracting);
+    *batching = frit_ints_pick(b->arena, permutation, *batching);
+    *contracting = frit_ints_pick(b->arena, permutation, *contracting);
     return x->operands[0];
 }
 
@@ -35,7 +30,7 @@ static bool absorb_into_dot(const frit_match *m) {
 static void permute_roles(frit_builder *b, frit_ints permutation, int64_t *first, int64_t *second, frit_ints *spatial) {
     *first = permutation.at[*first];
     *second = permutation.at[*second];
-    *spatial = permuted(b, permutation, *spatial);
+    *spatial = frit_ints_pick(b->arena, permutation, *spatial);
 }
 
 static const frit_node *absorb_reversal(frit_builder *b, const frit_node *kernel, frit_convolution_attrs *attrs) {

@@ -11,12 +11,12 @@ enum { MIN_BYTES_PER_TRIP = 64 };
 static const char unset_target[] = "frit.unset";
 
 bool frit_is_unset(const frit_node *node) {
-    return node->op == FRIT_OP_CUSTOM_CALL && frit_str_is(node->attrs.custom_call->call_target_name, unset_target) &&
-           node->result_count == 1;
+    return frit_calls(node, unset_target) && node->result_count == 1;
 }
 
 const frit_node *frit_build_unset(frit_builder *b, frit_type type) {
-    frit_custom_call_attrs attrs = {.call_target_name = frit_str_of(unset_target), .api_version = 1, .laid_out = true};
+    frit_custom_call_attrs attrs = {
+        .call_target_name = frit_str_of(unset_target), .api_version = FRIT_API_ORIGINAL, .laid_out = true};
     frit_node call = {.op = FRIT_OP_CUSTOM_CALL,
                       FRIT_OPERANDS(frit_build_tag(b)),
                       .result_types = &type,

@@ -26,8 +26,7 @@ static frit_dtype working_type(const frit_node *node) {
 }
 
 static int64_t size_of(const frit_node *x, frit_ints dimensions) {
-    frit_dims sizes = frit_dims_pick(x->type.shape, dimensions);
-    return frit_ints_product(FRIT_VIEW(sizes));
+    return frit_elements_along(x->type.shape, dimensions);
 }
 
 static bool is_small_dot(const frit_node *dot) {

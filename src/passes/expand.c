@@ -1,3 +1,4 @@
+/* Rewrites the ops that no kernel computes into ones that kernels do, and gives custom calls their layouts. */
 #include "ir/scalar.h"
 #include "passes/expand_random.h"
 #include "passes/expand_windows.h"

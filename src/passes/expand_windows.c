@@ -3,7 +3,11 @@
 #include "ir/eval/eval.h"
 #include "ir/identity.h"
 
-enum { MAX_PLAIN_CUMULATIVE = 32, STEP_WINDOW = 4 };
+/* For a cumulative reduction whose region is no monoid. */
+enum {
+    MAX_PLAIN_CUMULATIVE = 32, /* Up to this length, it is left to take quadratic time. */
+    STEP_WINDOW = 4,           /* Past it, each step combines so many runs. */
+};
 
 /* The dimensions that windows really slide along. */
 static frit_dims sliding_dimensions(const frit_window_attrs *window) {
@@ -55,15 +59,10 @@ static void reduce_trailing(frit_builder *b, const frit_function *body, const fr
 static bool is_repeatable(frit_op monoid, const frit_node *init) {
     if (monoid != FRIT_OP_ADD && monoid != FRIT_OP_MULTIPLY && monoid != FRIT_OP_XOR)
         return true;
-    const void *element = frit_splat_of(init);
-    size_t bytes = (size_t)frit_dtypes[init->type.dtype].bytes;
-    frit_element_storage identity = frit_identity_of(monoid, init->type.dtype), zero = {.parts = {0, 0}};
-    return element &&
-           (memcmp(element, &identity, bytes) == 0 || (monoid == FRIT_OP_ADD && memcmp(element, &zero, bytes) == 0));
+    return frit_is_identity(init, monoid) || (monoid == FRIT_OP_ADD && frit_is_all_zero_bits(init));
 }
 
-/* For a region that is no monoid, as in cumlogsumexp. Each step combines some runs that the one before made, in order.
- */
+/* For a region that is no monoid, as in cumlogsumexp. Each step combines, in order, runs that the last one made. */
 static void accumulate_in_steps(const frit_match *m, frit_scan_attrs along) {
     const frit_node *node = m->node;
     frit_ints shape = node->operands[0]->type.shape;
@@ -83,9 +82,8 @@ static void accumulate_in_steps(const frit_match *m, frit_scan_attrs along) {
     }
 }
 
-/* Whether combining the initial values with themselves gives them again, as it does if they are the region's identity.
- */
-static bool starts_idle(frit_arena *arena, const frit_node *node) {
+/* Whether the initial values, combined with themselves, stay the same, as the region's identity would. */
+static bool starts_idempotent(frit_arena *arena, const frit_node *node) {
     int count = node->result_count;
     const void **values = FRIT_ARRAY(arena, const void *, 3 * count), **results = values + 2 * (ptrdiff_t)count;
     for (int i = 0; i < count; i++)
@@ -116,7 +114,7 @@ bool frit_expand_cumulative(const frit_match *m) {
             return false;
     frit_op monoid = frit_monoid_of(node->regions[0]);
     if (window->window_dimensions.at[axis] != length ||
-        !(monoid == FRIT_OP_COUNT ? length > MAX_PLAIN_CUMULATIVE && starts_idle(m->b->arena, node)
+        !(monoid == FRIT_OP_COUNT ? length > MAX_PLAIN_CUMULATIVE && starts_idempotent(m->b->arena, node)
                                   : is_repeatable(monoid, node->operands[1])))
         return false;
     if (monoid == FRIT_OP_COUNT) {

@@ -31,19 +31,10 @@ static frit_dims filter_order(frit_ints shape) {
     return order;
 }
 
+/* Back from NHWC to NCHW. */
 static frit_dims return_order(int rank) {
     frit_dims order = image_order(rank);
     return frit_dims_inverse(FRIT_VIEW(order));
-}
-
-static frit_ints picked(frit_builder *b, frit_ints values, frit_ints indices) {
-    frit_dims dims = frit_dims_pick(values, indices);
-    return frit_ints_copy(b->arena, FRIT_VIEW(dims));
-}
-
-static int64_t count_places(frit_type type, frit_ints spatial) {
-    frit_dims sizes = frit_dims_pick(type.shape, spatial);
-    return frit_ints_product(FRIT_VIEW(sizes));
 }
 
 /* Chooses the order of one of a convolution's arrays, and moves its roles there. A filter of one tap is a matrix, which
@@ -51,13 +42,13 @@ static int64_t count_places(frit_type type, frit_ints spatial) {
 static frit_dims relay(frit_builder *b, frit_type type, bool is_filter, int64_t *first, int64_t *second,
                        frit_ints *spatial) {
     int rank = type.shape.count;
-    if (!are_last(*spatial) || (is_filter && count_places(type, *spatial) == 1))
+    if (!are_last(*spatial) || (is_filter && frit_elements_along(type.shape, *spatial) == 1))
         return frit_dims_range(0, rank);
     frit_dims order = is_filter ? filter_order(type.shape) : image_order(rank),
               places = frit_dims_inverse(FRIT_VIEW(order));
     *first = places.at[*first];
     *second = places.at[*second];
-    *spatial = picked(b, FRIT_VIEW(places), *spatial);
+    *spatial = frit_ints_pick(b->arena, FRIT_VIEW(places), *spatial);
     return order;
 }
 
@@ -79,13 +70,13 @@ static bool relay_convolution(const frit_match *m) {
     frit_dims output = relay(m->b, node.type, gradient, &attrs.output_batch_dimension, &attrs.output_feature_dimension,
                              &attrs.output_spatial_dimensions);
     node.attrs.convolution = &attrs;
-
     node.operands = FRIT_NODES(frit_build_transpose(m->b, node.operands[0], FRIT_VIEW(input)),
                                frit_build_transpose(m->b, node.operands[1], FRIT_VIEW(kernel)));
     frit_dims back = frit_dims_inverse(FRIT_VIEW(output));
     return frit_replace(m, frit_build_transpose(m->b, frit_build(m->b, node), FRIT_VIEW(back)));
 }
 
+/* Whether it is the transpose that brings the features back from last to second. */
 static bool is_returned(const frit_node *x) {
     if (x->op != FRIT_OP_TRANSPOSE || x->type.shape.count < 3)
         return false;
@@ -97,10 +88,10 @@ static const frit_window_attrs *relay_window(frit_builder *b, const frit_window_
     int64_t *padding = FRIT_ARRAY(b->arena, int64_t, window->padding.count);
     for (int i = 0; i < window->padding.count; i++)
         padding[i] = window->padding.at[2 * order.at[i / 2] + i % 2];
-    frit_window_attrs relaid = {picked(b, window->window_dimensions, order),
-                                picked(b, window->window_strides, order),
-                                picked(b, window->base_dilations, order),
-                                picked(b, window->window_dilations, order),
+    frit_window_attrs relaid = {frit_ints_pick(b->arena, window->window_dimensions, order),
+                                frit_ints_pick(b->arena, window->window_strides, order),
+                                frit_ints_pick(b->arena, window->base_dilations, order),
+                                frit_ints_pick(b->arena, window->window_dilations, order),
                                 {padding, window->padding.count}};
     return FRIT_COPY(b->arena, frit_window_attrs, &relaid, 1);
 }
@@ -117,23 +108,24 @@ static bool relay_attributes(frit_builder *b, frit_node *node, frit_ints order) 
     case FRIT_OP_REDUCE:
     case FRIT_OP_REVERSE: {
         frit_dims moved = frit_dims_pick(FRIT_VIEW(places), node->attrs.axes->dimensions);
-        frit_dims others = frit_dims_other(order.count, FRIT_VIEW(moved), FRIT_NO_INTS);
-        frit_dims sorted = frit_dims_other(order.count, FRIT_VIEW(others), FRIT_NO_INTS);
+        frit_dims sorted = frit_dims_ascending(order.count, FRIT_VIEW(moved));
         frit_axes_attrs axes = {frit_ints_copy(b->arena, FRIT_VIEW(sorted))};
         node->attrs.axes = FRIT_COPY(b->arena, frit_axes_attrs, &axes, 1);
         return true;
     }
     case FRIT_OP_SLICE: {
         const frit_slice_attrs *old = node->attrs.slice;
-        frit_slice_attrs slice = {picked(b, old->start_indices, order), picked(b, old->limit_indices, order),
-                                  picked(b, old->strides, order)};
+        frit_slice_attrs slice = {frit_ints_pick(b->arena, old->start_indices, order),
+                                  frit_ints_pick(b->arena, old->limit_indices, order),
+                                  frit_ints_pick(b->arena, old->strides, order)};
         node->attrs.slice = FRIT_COPY(b->arena, frit_slice_attrs, &slice, 1);
         return true;
     }
     case FRIT_OP_PAD: {
         const frit_pad_attrs *old = node->attrs.pad;
-        frit_pad_attrs pad = {picked(b, old->edge_padding_low, order), picked(b, old->edge_padding_high, order),
-                              picked(b, old->interior_padding, order)};
+        frit_pad_attrs pad = {frit_ints_pick(b->arena, old->edge_padding_low, order),
+                              frit_ints_pick(b->arena, old->edge_padding_high, order),
+                              frit_ints_pick(b->arena, old->interior_padding, order)};
         node->attrs.pad = FRIT_COPY(b->arena, frit_pad_attrs, &pad, 1);
         return true;
     }
@@ -198,8 +190,8 @@ static int count_layers(const frit_function *function) {
         const frit_convolution_attrs *attrs = node->attrs.convolution;
         int64_t groups = attrs->feature_group_count * attrs->batch_group_count;
         frit_type filter = is_filter_gradient(attrs) ? node->type : node->operands[1]->type;
-        int64_t taps = count_places(filter, is_filter_gradient(attrs) ? attrs->output_spatial_dimensions
-                                                                      : attrs->kernel_spatial_dimensions);
+        int64_t taps = frit_elements_along(filter.shape, is_filter_gradient(attrs) ? attrs->output_spatial_dimensions
+                                                                                   : attrs->kernel_spatial_dimensions);
         if (are_last(attrs->input_spatial_dimensions) && groups == 1 &&
             node->operands[1]->type.shape.at[attrs->kernel_output_feature_dimension] >= FEWEST_FEATURES)
             layers +=

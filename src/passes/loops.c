@@ -149,16 +149,10 @@ static const frit_node *summed_product(const remake *r, int carry) {
 static void stack(remake *r, const frit_node *x) {
     frit_dims shape = frit_dims_of(FRIT_INTS(r->counting.trips));
     frit_dims_append(&shape, x->type.shape);
-    const frit_node *operands[2 + FRIT_MAX_RANK] = {
-        add_carry(r, frit_build_number(r->outer, (frit_type){x->type.dtype, FRIT_VIEW(shape)}, 0))};
+    const frit_node *all = add_carry(r, frit_build_number(r->outer, (frit_type){x->type.dtype, FRIT_VIEW(shape)}, 0));
     shape.at[0] = 1;
-    operands[1] = frit_build_reshape(&r->body, x, FRIT_VIEW(shape));
-    const frit_node *counter = r->copies[r->counting.counter];
-    for (int d = 0; d < shape.count; d++)
-        operands[2 + d] = d ? frit_build_number(&r->body, counter->type, 0) : counter;
-    r->ends.at[r->ends.count - 1] = frit_build(
-        &r->body,
-        (frit_node){.op = FRIT_OP_DYNAMIC_UPDATE_SLICE, .operands = operands, .operand_count = 2 + shape.count});
+    x = frit_build_reshape(&r->body, x, FRIT_VIEW(shape));
+    r->ends.at[r->ends.count - 1] = frit_build_window_update(&r->body, all, x, 0, r->copies[r->counting.counter]);
 }
 
 static frit_dims shifted(frit_ints dimensions, bool with_first) {

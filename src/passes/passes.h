@@ -20,7 +20,8 @@ bool frit_wants_features_last(const frit_function *function);
 extern const frit_pass frit_expand_pass;
 /* Leaves to the library only the types that it has, and only the dots that are worth it. */
 extern const frit_pass frit_contractions_pass;
-/* Rewrites reductions along the last dimension that could not fill the lanes as they stand. */
+/* Rewrites reductions along the last dimension that could not fill the lanes as they stand, and
+ * selects the largest of long rows in blocks. */
 extern const frit_pass frit_vector_forms_pass;
 /* Moves work out of loops, at some cost in memory. */
 extern const frit_pass frit_loops_pass;

@@ -132,7 +132,8 @@ static void make_part(placer *p, int level, const frit_node *const *nodes, int c
     FRIT_PUSH(placement->arena, placement->parts, part);
     placement->device_ops += part.ops;
 
-    frit_custom_call_attrs attrs = {.call_target_name = frit_str_of(part.name), .api_version = 1, .laid_out = true};
+    frit_custom_call_attrs attrs = {
+        .call_target_name = frit_str_of(part.name), .api_version = FRIT_API_ORIGINAL, .laid_out = true};
     p->host.location = nodes[0]->location;
     const frit_node *call = frit_build(&p->host, (frit_node){.op = FRIT_OP_CUSTOM_CALL,
                                                              .operands = draft.arguments.at,

@@ -73,9 +73,6 @@ static const frit_node *reduce_in_blocks(const reduction *r, const frit_node *x,
     return reduce_in_blocks(r, x, init, (frit_ints){dimensions.at, cut + 1});
 }
 
-static const frit_node *scan_in_blocks(const reduction *r, const frit_node *x, const frit_node *init,
-                                       frit_scan_attrs attrs);
-
 static const frit_node *scan_whole(const reduction *r, const frit_node *x, const frit_node *init,
                                    frit_scan_attrs attrs) {
     return frit_build(
@@ -136,8 +133,7 @@ static bool regroup(const frit_match *m) {
     if (node->op == FRIT_OP_SCAN) {
         x = scan_in_blocks(&r, x, init, *node->attrs.scan);
     } else {
-        frit_dims kept = frit_dims_other(x->type.shape.count, node->attrs.axes->dimensions, FRIT_NO_INTS);
-        frit_dims ascending = frit_dims_other(x->type.shape.count, FRIT_VIEW(kept), FRIT_NO_INTS);
+        frit_dims ascending = frit_dims_ascending(x->type.shape.count, node->attrs.axes->dimensions);
         x = reduce_in_blocks(&r, x, init, FRIT_VIEW(ascending));
     }
     return frit_replace(m, frit_build_convert(m->b, x, result_type));

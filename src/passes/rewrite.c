@@ -24,7 +24,6 @@ void frit_build_results(frit_builder *b, frit_node sketch, const frit_node **res
 }
 
 const frit_node *frit_build_tag(frit_builder *b) {
-
     const frit_node *tag;
     int before = b->nodes.count;
     for (uint64_t number = (uint64_t)before;
@@ -49,7 +48,8 @@ const int *frit_count_uses(frit_arena *arena, const frit_function *function) {
 }
 
 static void apply_rules(const rewriting *r, const frit_match *match) {
-    for (const frit_rule *rule = r->pass->rules; rule < r->pass->rules + r->pass->rule_count; rule++) {
+    for (int k = 0; k < r->pass->rule_count; k++) {
+        const frit_rule *rule = &r->pass->rules[k];
         if ((rule->op != match->node->op && rule->op != FRIT_ANY_OP) || !rule->apply(match))
             continue;
         for (int i = 0; i < frit_result_count(match->node); i++)

@@ -24,11 +24,11 @@ typedef struct frit_rule {
     bool (*apply)(const frit_match *match);
 } frit_rule;
 
+/* One with no rules only copies the function, and inlines its calls. */
 typedef struct frit_pass {
     const char *name;
     const frit_rule *rules;
     int rule_count;
-
 } frit_pass;
 
 #define FRIT_PASS(name, rules) \

@@ -2,15 +2,10 @@
 #include "ir/scalar.h"
 #include "passes/simplify.h"
 
-static bool is_filled_with(const frit_node *node, frit_element_storage element) {
-    const void *splat = frit_splat_of(node);
-    return splat && memcmp(splat, &element, (size_t)frit_dtypes[node->type.dtype].bytes) == 0;
-}
-
 static bool is_number(const frit_node *node, double value) {
     frit_element_storage element;
     frit_store_number(node->type.dtype, &element, value);
-    return is_filled_with(node, element);
+    return frit_is_filled_with(node, element);
 }
 
 /* Narrow floats lack some identities, and a complex product with 1 makes NaN of an infinity. */
@@ -22,8 +17,7 @@ static const frit_node *drop_identity(const frit_node *node) {
     if (!has_exact_identities(node->type.dtype))
         return NULL;
     for (int side = 0; side < 2; side++)
-        if (frit_splat_of(node->operands[side]) &&
-            is_filled_with(node->operands[side], frit_identity_of(node->op, node->type.dtype)))
+        if (frit_is_identity(node->operands[side], node->op))
             return node->operands[1 - side];
     return NULL;
 }

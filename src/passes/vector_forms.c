@@ -1,3 +1,4 @@
+/* Other forms of argmax, of top_k and of reductions of short rows, which suit the lanes or the memory better. */
 #include "passes/passes.h"
 #include "passes/simplify.h"
 
@@ -116,10 +117,6 @@ static bool reduce_rows_by_columns(const frit_match *m) {
     return true;
 }
 
-static const frit_node *select_largest(frit_builder *b, const frit_node *model, const frit_node *x) {
-    return frit_build_like(b, model, &x);
-}
-
 /* x[.., places[.., i]] */
 static const frit_node *take_along_last(frit_builder *b, const frit_node *x, const frit_node *places) {
     int rank = x->type.shape.count;
@@ -151,13 +148,13 @@ static bool select_in_blocks(const frit_match *m) {
     blocked.at[last] = blocks;
     frit_dims_push(&blocked, length / blocks);
     joined.at[last] = blocks * k;
-    const frit_node *first = select_largest(b, m->node, frit_build_reshape(b, x, FRIT_VIEW(blocked)));
+    const frit_node *first = frit_build_like(b, m->node, FRIT_NODES(frit_build_reshape(b, x, FRIT_VIEW(blocked))));
     const frit_node *places = frit_build_result(b, first, 1);
     const frit_node *starts = frit_build_binary(b, FRIT_OP_MULTIPLY, frit_build_iota(b, places->type, last),
                                                 frit_build_bits(b, places->type, (uint64_t)(length / blocks)));
     places = frit_build_reshape(b, frit_build_binary(b, FRIT_OP_ADD, starts, places), FRIT_VIEW(joined));
-    const frit_node *second =
-        select_largest(b, m->node, frit_build_reshape(b, frit_build_result(b, first, 0), FRIT_VIEW(joined)));
+    const frit_node *second = frit_build_like(
+        b, m->node, FRIT_NODES(frit_build_reshape(b, frit_build_result(b, first, 0), FRIT_VIEW(joined))));
     m->results[0] = frit_build_result(b, second, 0);
     m->results[1] = take_along_last(b, places, frit_build_result(b, second, 1));
     return true;

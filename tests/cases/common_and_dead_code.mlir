@@ -1,4 +1,5 @@
-// Equal nodes merge across calls.
+// Equal nodes merge across calls, and what nothing uses is dropped.
+// lacks: stablehlo.sine
 // once: stablehlo.tanh
 // lacks: call
 module {
@@ -6,6 +7,7 @@ module {
     %0 = call @tanh(%arg0) : (tensor<40xf32>) -> tensor<40xf32>
     %1 = stablehlo.tanh %arg0 : tensor<40xf32>
     %2 = stablehlo.subtract %0, %1 : tensor<40xf32>
+    %3 = stablehlo.sine %2 : tensor<40xf32>
     return %2 : tensor<40xf32>
   }
   func.func private @tanh(%arg0: tensor<40xf32>) -> tensor<40xf32> {

@@ -60,7 +60,7 @@ void frit_reducer_store(const frit_reducer *reducer, int64_t place) {
 void frit_eval_reduce(const frit_evaluation *e) {
     frit_ints input = frit_eval_type(e, 0).shape;
     frit_dims kept = frit_dims_other(input.count, e->node->attrs.axes->dimensions, FRIT_NO_INTS);
-    frit_dims reduced = frit_dims_other(input.count, FRIT_VIEW(kept), FRIT_NO_INTS);
+    frit_dims reduced = frit_dims_ascending(input.count, e->node->attrs.axes->dimensions);
     frit_dims reduced_sizes = frit_dims_pick(input, FRIT_VIEW(reduced));
     frit_reducer reducer = frit_reducer_begin(e, e->node->regions[0]);
     int64_t index[FRIT_MAX_RANK] = {0};

@@ -1,4 +1,5 @@
 /* The gradients of reductions, running sums and pools. */
+#include "ir/identity.h"
 #include "passes/gradient/rules.h"
 
 static const frit_node *spread(const frit_pullback *p, const frit_node *reduced) {
@@ -160,10 +161,7 @@ const frit_node *frit_pull_back_reduction(const frit_pullback *p) {
     if (op == FRIT_OP_REDUCE_WINDOW && monoid == FRIT_OP_ADD)
         return to_window_terms(p);
     /* A window in which the initial value wins would need its gradient dropped. */
-    const void *init = frit_splat_of(p->node->operands[1]);
-    frit_type scalar = p->node->operands[1]->type;
-    if (op != FRIT_OP_REDUCE_WINDOW || !is_extreme || !init ||
-        memcmp(init, frit_splat_of(frit_build_identity(p->b, scalar, monoid)), (size_t)frit_type_bytes(scalar)) != 0)
+    if (op != FRIT_OP_REDUCE_WINDOW || !is_extreme || !frit_is_identity(p->node->operands[1], monoid))
         frit_lack_gradient(p);
     return to_window_extremes(p, monoid);
 }

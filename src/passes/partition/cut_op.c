@@ -2,6 +2,7 @@
  * that, the one that moves the fewest bytes is taken. */
 #include "base/log.h"
 #include "ir/cut.h"
+#include "ir/identity.h"
 #include "passes/partition/partitioner.h"
 
 /* Values are numbered operands first, and then results. */
@@ -40,10 +41,7 @@ static const frit_split *partial_at(const op *o, int operand) {
 }
 
 static bool is_zero(const frit_node *node) {
-    static const char zeros[16];
-    const void *element = frit_splat_of(node);
-    return element && node->type.dtype != FRIT_F8E8M0FNU &&
-           memcmp(element, zeros, (size_t)frit_dtypes[node->type.dtype].bytes) == 0;
+    return node->type.dtype != FRIT_F8E8M0FNU && frit_is_all_zero_bits(node);
 }
 
 static frit_op monoid_of(const frit_node *node) {
@@ -116,7 +114,7 @@ static bool can_cut(const op *o, int64_t f) {
     return factor->kind != FRIT_FACTOR_UNCUTTABLE;
 }
 
-/* Only an operand that is already shared out along the dimension is. */
+/* Halos pay only for a first operand that is already shared out along the dimension. */
 static bool is_worth_halos(const op *o, int value, const frit_sharding *sharding, int d) {
     const frit_value *v = value_at(o, value);
     return value == 0 && v->versions && sharding == &v->versions->sharding &&

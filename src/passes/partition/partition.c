@@ -1,10 +1,6 @@
 #include "passes/partition/partitioner.h"
 #include "passes/rewrite.h"
 
-/* Simplifying first would hide from propagation how the user wrote the program. */
-static const frit_rule no_rules[1];
-static const frit_pass inline_pass = {"inline", no_rules, 0};
-
 /* The caller must be able to name what was chosen for it: whole axes of a mesh, that divide the dimension. */
 static void keep_to_whole_axes(const frit_partitioner *p, frit_ints shape, const frit_sharding *given,
                                frit_sharding *chosen) {
@@ -26,7 +22,8 @@ static void keep_to_whole_axes(const frit_partitioner *p, frit_ints shape, const
 
 frit_partitioned frit_partition(frit_arena *arena, const frit_sharded_module *sharded, frit_log_level log) {
     frit_partitioner p = {frit_arena_child(arena), sharded, sharded->splitter, .log = log};
-    const frit_function *main = frit_rewrite(&(frit_rewriter){.arena = arena}, &inline_pass, sharded->module.main);
+    /* This only inlines. Simplifying would hide from propagation how the user wrote the program. */
+    const frit_function *main = frit_rewrite(&(frit_rewriter){.arena = arena}, &(frit_pass){0}, sharded->module.main);
     frit_sharding *parameters = FRIT_ARRAY(arena, frit_sharding, main->parameter_count);
     frit_sharding *results = FRIT_ARRAY(arena, frit_sharding, main->result_count);
     frit_frame *frame = frit_survey(&p, main, results);

@@ -60,10 +60,6 @@ static inline frit_value *frit_value_of(const frit_frame *frame, const frit_node
     return frame->notes[node->id].results;
 }
 
-static inline bool frit_calls(const frit_node *node, const char *target) {
-    return node->op == FRIT_OP_CUSTOM_CALL && frit_str_is(node->attrs.custom_call->call_target_name, target);
-}
-
 /* ---- factors.c: shardings, and how they map to the factors of a rule ---- */
 
 frit_sharding frit_replicated(frit_arena *arena, int rank);

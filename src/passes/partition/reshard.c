@@ -186,12 +186,8 @@ static const frit_node *among_zeros(const move *m, int d, const frit_split *spli
     frit_dims shape = frit_dims_of(m->x->type.shape);
     const frit_node *start = frit_part_start(m->frame, split, shape.at[d]);
     shape.at[d] *= split->count;
-    const frit_node *operands[FRIT_MAX_RANK + 2] = {
-        frit_build_number(m->b, (frit_type){m->x->type.dtype, FRIT_VIEW(shape)}, 0), m->x};
-    for (int i = 0; i < shape.count; i++)
-        operands[i + 2] = i == d ? start : frit_build_bits(m->b, start->type, 0);
-    return frit_build(
-        m->b, (frit_node){FRIT_OP_DYNAMIC_UPDATE_SLICE, .operands = operands, .operand_count = shape.count + 2});
+    const frit_node *zeros = frit_build_number(m->b, (frit_type){m->x->type.dtype, FRIT_VIEW(shape)}, 0);
+    return frit_build_window_update(m->b, zeros, m->x, d, start);
 }
 
 static bool gather(move *m) {
