@@ -30,12 +30,15 @@ static bool gather_terms(const frit_match *m) {
     frit_collective_kind kind = frit_collective_kind_of(node);
     const frit_attribute *rows =
         kind <= FRIT_REDUCE_SCATTER ? frit_attribute_find(node->attrs.custom_call->backend_config, "groups") : NULL;
-    if (!rows || rows->type.dtype != FRIT_I64 || rows->type.shape.count != 2 || !node->operand_count ||
-        node->operand_count != node->result_count ||
-        frit_ints_find((frit_ints){(const int64_t *)rows->bytes.data, (int)frit_type_elements(rows->type)}, -1) >= 0)
+    if (!rows || rows->type.dtype != FRIT_I64 || rows->type.shape.count != 2)
         return false;
+    frit_ints devices = {(const int64_t *)rows->bytes.data, (int)frit_type_elements(rows->type)};
+    if (frit_ints_find(devices, -1) >= 0)
+        return false;
+    /* The call may be one that the program spelt out itself, and that nothing has checked yet. */
+    int width = frit_groups_of(m->b->arena, node, devices.count).width;
     if (kind == FRIT_REDUCE_SCATTER)
-        return frit_replace(m, move_and_reduce(m, FRIT_ALL_TO_ALL, node->operands[0], rows->type.shape.at[1]));
+        return frit_replace(m, move_and_reduce(m, FRIT_ALL_TO_ALL, node->operands[0], width));
     const frit_node **parts = FRIT_ARRAY(m->b->arena, const frit_node *, node->operand_count);
     for (int k = 0; k < node->operand_count; k++)
         parts[k] = frit_build_reshape(m->b, node->operands[k], FRIT_INTS(frit_type_elements(node->operands[k]->type)));
@@ -45,8 +48,7 @@ static bool gather_terms(const frit_match *m) {
         for (int first = 0; first < count; first += MOST_PARTS)
             parts[first / MOST_PARTS] = frit_build_apart(
                 m->b, frit_build_concatenate(m->b, parts + first, (int)frit_min(count - first, MOST_PARTS), 0));
-    const frit_node *sums =
-        frit_build_apart(m->b, move_and_reduce(m, FRIT_ALL_GATHER, parts[0], rows->type.shape.at[1]));
+    const frit_node *sums = frit_build_apart(m->b, move_and_reduce(m, FRIT_ALL_GATHER, parts[0], width));
     int64_t start = 0;
     for (int k = 0; k < node->operand_count; start += frit_type_elements(node->result_types[k++]))
         m->results[k] = frit_build_reshape(

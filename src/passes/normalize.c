@@ -1,8 +1,13 @@
+/* Removes the corner cases that later passes would otherwise each have to handle. */
+#include "base/sizes.h"
+#include "passes/counting.h"
 #include "passes/passes.h"
 #include "passes/simplify.h"
 
-/* Below this many elements in all its branches, computing them all and selecting costs less than branching. */
-enum { MAX_SELECTED_ELEMENTS = 64 };
+enum {
+    MAX_SELECTED_ELEMENTS = 64, /* In all of a case's branches: computing so few and selecting beats branching. */
+    COSTLY_WEIGHT = 8,          /* An element of a costly op counts as so many. */
+};
 
 static bool is_empty(const frit_node *node) {
     return frit_type_elements(node->type) == 0;
@@ -75,13 +80,14 @@ static bool are_branches_slight(const frit_match *m) {
             const frit_node *node = branch->nodes[i];
             if (!frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE | FRIT_TRAIT_VIEW) && node->op != FRIT_OP_CONSTANT)
                 return false;
-            elements += frit_type_elements(node->type) * (frit_has_trait(node, FRIT_TRAIT_COSTLY) ? 8 : 1);
+            int64_t weight = frit_has_trait(node, FRIT_TRAIT_COSTLY) ? COSTLY_WEIGHT : 1;
+            elements = frit_add_saturating(elements, weight * frit_type_elements(node->type));
         }
     }
     for (int i = 0; i < m->node->result_count; i++) {
         if (m->node->result_types[i].dtype == FRIT_TOKEN)
             return false;
-        elements += frit_type_elements(m->node->result_types[i]);
+        elements = frit_add_saturating(elements, frit_type_elements(m->node->result_types[i]));
     }
     return m->on_scalars || elements <= MAX_SELECTED_ELEMENTS;
 }
@@ -105,9 +111,8 @@ static bool select_among_branches(const frit_match *m) {
 /* What a loop only passes along is, afterwards, what it was before. */
 static bool forward_invariants(const frit_match *m) {
     frit_build_results(m->b, *m->node, m->results);
-    const frit_function *body = m->node->regions[1];
-    for (int i = 0; i < body->result_count; i++)
-        if (body->results[i] == body->nodes[i])
+    for (int i = 0; i < m->node->result_count; i++)
+        if (frit_is_invariant(m->node, i))
             m->results[i] = m->node->operands[i];
     return true;
 }

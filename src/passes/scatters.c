@@ -42,7 +42,10 @@ static bool scatter_in_parts(const frit_match *m) {
     frit_builder *b = m->b;
     frit_node scatter = *m->node;
     frit_op monoid = frit_monoid_of(scatter.regions[0]);
-    int64_t parts = monoid == FRIT_OP_COUNT ? 0 : count_parts(&scatter);
+    /* A complex product with 1 would make NaN of an infinity that no update touches. */
+    bool is_complex_product =
+        monoid == FRIT_OP_MULTIPLY && frit_dtype_is(scatter.operands[0]->type.dtype, FRIT_KIND_COMPLEX);
+    int64_t parts = monoid == FRIT_OP_COUNT || is_complex_product ? 0 : count_parts(&scatter);
     if (!parts)
         return false;
     const frit_scatter_attrs *old = scatter.attrs.scatter;

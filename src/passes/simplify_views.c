@@ -78,26 +78,31 @@ static const frit_node *simplify_reverse(const frit_node *node) {
     return frit_ints_all(FRIT_VIEW(sizes), 1) ? node->operands[0] : NULL;
 }
 
-static const frit_node *slice_one_part(frit_builder *b, const frit_node *node) {
-    const frit_slice_attrs *slice = node->attrs.slice;
-    const frit_node *whole = node->operands[0];
-    int64_t axis = whole->attrs.axis->dimension;
-    frit_dims start = frit_dims_of(slice->start_indices), limit = frit_dims_of(slice->limit_indices);
-    for (int i = 0; i < whole->operand_count && start.at[axis] >= 0; i++) {
+/* The operand of a concatenation that holds the whole range, which is moved to be within it; or else NULL. */
+static const frit_node *part_holding(const frit_node *whole, frit_dims *start, frit_dims *limit) {
+    int64_t axis = whole->attrs.axis->dimension, before = 0;
+    for (int i = 0; i < whole->operand_count && before <= start->at[axis]; i++) {
         int64_t size = whole->operands[i]->type.shape.at[axis];
-        if (limit.at[axis] <= size)
-            return frit_build_slice(b, whole->operands[i], FRIT_VIEW(start), FRIT_VIEW(limit), slice->strides);
-        start.at[axis] -= size;
-        limit.at[axis] -= size;
+        if (limit->at[axis] <= before + size) {
+            start->at[axis] -= before;
+            limit->at[axis] -= before;
+            return whole->operands[i];
+        }
+        before += size;
     }
     return NULL;
 }
 
 static const frit_node *simplify_slice(frit_builder *b, const frit_node *node) {
-    const frit_node *x = node->operands[0];
+    const frit_node *x = node->operands[0], *part;
     if (frit_type_equal(x->type, node->type))
         return x;
-    return x->op == FRIT_OP_CONCATENATE ? slice_one_part(b, node) : NULL;
+    const frit_slice_attrs *slice = node->attrs.slice;
+    frit_dims start = frit_dims_of(slice->start_indices), limit = frit_dims_of(slice->limit_indices);
+    /* A loop, since concatenations may nest deeper than the stack could. */
+    while (x->op == FRIT_OP_CONCATENATE && (part = part_holding(x, &start, &limit)))
+        x = part;
+    return x == node->operands[0] ? NULL : frit_build_slice(b, x, FRIT_VIEW(start), FRIT_VIEW(limit), slice->strides);
 }
 
 static const frit_node *simplify_pad(frit_builder *b, const frit_node *node) {

@@ -139,7 +139,8 @@ static void survey_constraint(const frit_frame *frame, const frit_node *node, fr
 static int free_height(const frit_frame *frame, const frit_node *node) {
     if (node->op == FRIT_OP_CONSTANT || node->op == FRIT_OP_IOTA)
         return 1;
-    if (node->op == FRIT_OP_BROADCAST && !node->operands[0]->type.shape.count)
+    /* A broadcast of a scalar to a scalar counts as a step, or a chain of them would have no bound. */
+    if (node->op == FRIT_OP_BROADCAST && node->type.shape.count && !node->operands[0]->type.shape.count)
         return 1;
     if (node->op != FRIT_OP_BROADCAST && !frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE))
         return 0;

@@ -27,7 +27,7 @@ static bool has_collectives(const frit_function *function) {
     return false;
 }
 
-/* An all-reduce works in place. */
+/* Gives the collective an effect. An all-reduce is also made to work in place. */
 static const frit_node *build_ordered(frit_builder *b, frit_node sketch) {
     frit_custom_call_attrs attrs = *sketch.attrs.custom_call;
     attrs.has_side_effect = true;
@@ -71,7 +71,7 @@ static void combine_from(orderer *o, int first) {
     int count = 0;
     for (int i = first; i < o->sums.count; i++) {
         const frit_node *sum = o->sums.at[i];
-        if (!o->is_waiting[sum->id] || !frit_reduce_alike(sum, &sketch))
+        if (!o->is_waiting[sum->id] || (i > first && !frit_reduce_alike(sum, &sketch)))
             continue;
         members[count] = sum;
         operands[count] = o->copies[sum->operands[0]->id];
