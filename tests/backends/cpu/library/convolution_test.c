@@ -286,6 +286,36 @@ TEST(huge_strides_dilations_and_padding_cost_nothing) {
     check_product(arena, build(arena, &r, order, order, order), 2);
 }
 
+/* Each position is a phase of its own, in which only the tap and the element of its own number meet. */
+static product build_coprime_dilations(frit_arena *arena, int64_t size) {
+    frit_dims line = frit_dims_of(FRIT_INTS(1, 1, size)), order = frit_dims_range(0, 3);
+    recipe r = {.dtype = FRIT_F32, .input = line, .kernel = line, .feature_groups = 1, .batch_groups = 1};
+    r.strides = frit_dims_filled(1, 1);
+    r.padding = frit_dims_filled(2, 0);
+    r.lhs_dilation = frit_dims_filled(1, size + 1);
+    r.rhs_dilation = frit_dims_filled(1, size);
+    r.reversal = frit_dims_filled(1, 0);
+    return build(arena, &r, order, order, order);
+}
+
+TEST(long_arrays_with_coprime_dilations) {
+    enum { SIZE = 5000 };
+    float *input = FRIT_ARRAY(arena, float, SIZE), *kernel = FRIT_ARRAY(arena, float, SIZE);
+    for (int i = 0; i < SIZE; i++) {
+        input[i] = (float)i;
+        kernel[i] = (float)(1 + i % 7);
+    }
+    product p = build_coprime_dilations(arena, SIZE);
+    CHECK_EQ(frit_type_elements(p.node->type), SIZE);
+    const float *output = run_product(arena, frit_best_isa(), false, NULL, p, (void *[]){input, kernel});
+    for (int i = 0; i < SIZE; i++)
+        CHECK(output[i] == input[i] * kernel[i]);
+
+    /* If each phase searched for its tap, this would take most of an hour. */
+    frit_cpu_target target = {.isa = frit_best_isa(), .threads = 1};
+    CHECK(frit_prepare_convolution(arena, &target, build_coprime_dilations(arena, 400000).node).run);
+}
+
 static int64_t workspace_limit;
 
 /* Always for three threads, since under a limit their count may change the method. */

@@ -112,16 +112,34 @@ typedef struct phase {
     int64_t start;                      /* The element that its first position and tap meet, if there is one. */
 } phase;
 
+/* The least x that is not negative and makes `x * factor + offset` a multiple of `modulus`; or -1 if there is none.
+ * This is Euclid's algorithm, in which each remainder is its weight times `factor`, give or take the modulus. */
+static int64_t solve_congruence(int64_t factor, int64_t offset, int64_t modulus) {
+    int64_t divisor = modulus, weight = 0;
+    for (int64_t rest = factor, rest_weight = 1; rest != 0;) {
+        int64_t quotient = divisor / rest;
+        int64_t next = divisor - quotient * rest, next_weight = weight - quotient * rest_weight;
+        divisor = rest;
+        weight = rest_weight;
+        rest = next;
+        rest_weight = next_weight;
+    }
+    if (offset % divisor != 0)
+        return -1;
+    int64_t period = modulus / divisor;
+    int64_t x = (int64_t)((__int128_t)(-offset / divisor) * weight % period);
+    return x < 0 ? x + period : x;
+}
+
 static phase find_phase(const phases *p, int64_t first_position) {
     const frit_extent *e = p->extent;
-    phase found = {.positions = frit_ceil_div(e->size[FRIT_C] - first_position, p->position_step)};
-    for (int64_t tap = 0; tap < p->tap_step && found.taps == 0; tap++) {
-        int64_t at = first_position * e->window_stride + tap * e->tap_dilation - e->padding;
-        if (at % e->input_dilation == 0)
-            found = (phase){found.positions, tap, frit_ceil_div(e->size[FRIT_B] - tap, p->tap_step),
-                            at / e->input_dilation};
-    }
-    return found;
+    int64_t positions = frit_ceil_div(e->size[FRIT_C] - first_position, p->position_step);
+    int64_t at = first_position * e->window_stride - e->padding;
+    int64_t tap = solve_congruence(e->tap_dilation, at, e->input_dilation);
+    if (tap < 0 || tap >= e->size[FRIT_B])
+        return (phase){.positions = positions};
+    return (phase){positions, tap, frit_ceil_div(e->size[FRIT_B] - tap, p->tap_step),
+                   (at + tap * e->tap_dilation) / e->input_dilation};
 }
 
 int64_t frit_count_phases(const frit_extent *extent) {
