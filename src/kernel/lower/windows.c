@@ -21,7 +21,9 @@ static const frit_index *clamped_start(frit_lowering *l, const frit_node *indice
     if (dtype == FRIT_U64)
         start = frit_emit_select(e, frit_emit2(e, FRIT_K_LT, start, frit_emit_bits(e, FRIT_T_I64, 0)),
                                  frit_emit_bits(e, FRIT_T_I64, INT64_MAX), start);
-    if (!position.flat->varying)
+    /* In a region even a scalar can differ from lane to lane, as the region's arguments do. */
+    bool varying = position.flat->varying || frit_instruction_of(e, start)->varying;
+    if (!varying)
         start = frit_emit1(e, FRIT_K_FIRST_LANE, start);
     frit_value_type type = frit_type_of(e, start);
     frit_value clamped = frit_emit2(e, FRIT_K_MIN, frit_emit2(e, FRIT_K_MAX, start, frit_emit_bits(e, type, 0)),
@@ -30,11 +32,10 @@ static const frit_index *clamped_start(frit_lowering *l, const frit_node *indice
         *fits = frit_emit2(e, FRIT_K_AND, *fits, frit_emit2(e, FRIT_K_EQ, start, clamped));
     if (frit_instruction_of(e, clamped)->op == FRIT_K_CONSTANT)
         return frit_index_constant(l->x, frit_instruction_of(e, clamped)->immediate);
-    return frit_index_leaf(l->x, (frit_atom){.kind = FRIT_ATOM_DATA,
-                                             .max = limit,
-                                             .loops = position.flat->loops,
-                                             .varying = position.flat->varying,
-                                             .value = clamped});
+    return frit_index_leaf(
+        l->x,
+        (frit_atom){
+            .kind = FRIT_ATOM_DATA, .max = limit, .loops = position.flat->loops, .varying = varying, .value = clamped});
 }
 
 const frit_index **frit_slice_starts(frit_lowering *l, const frit_node *node, int first_start, frit_ints slice_shape) {
