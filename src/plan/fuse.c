@@ -15,11 +15,13 @@ enum {
     STORE_COST = 5,
     LAUNCH_COST = 500, /* Once, for another kernel. */
 
-    MAX_NEST_SIZE = 1024,    /* Nodes in a nest, with their copies. It bounds the lowering's time and depth. */
-    MAX_COPIES = 8,          /* Places where one computation may be repeated. */
-    MAX_REPEATED_NODES = 24, /* What a repeated computation may consist of. */
-    MIN_READIED_UPDATES = 4096,
-    MAX_SHARED_REPEATS = 4, /* So short a last dimension is unrolled, and its elements share what is broadcast. */
+    MAX_NEST_SIZE = 1024,       /* Nodes in a nest, with their copies. It bounds the lowering's time. */
+    MAX_DEPTH = 1024,           /* Of a chain of ops in a nest. It bounds the lowering's stack, */
+    VIEW_DEPTH = 3,             /* of which an op that is not elementwise takes this many times as much. */
+    MAX_COPIES = 8,             /* Places where one computation may be repeated. */
+    MAX_REPEATED_NODES = 24,    /* What a repeated computation may consist of. */
+    MIN_READIED_UPDATES = 4096, /* See is_wanted_ready. */
+    MAX_SHARED_REPEATS = 4,     /* So short a last dimension is unrolled, and its elements share what is broadcast. */
 };
 
 typedef struct nest {
@@ -36,6 +38,7 @@ typedef struct demand {
     uint64_t path;   /* A hash of the views on the way from the nest's results; 0 if it is element for element. */
     double elements; /* How many are asked for, with repeats. */
     int copies;      /* How often the code is emitted, through unrolling. */
+    int depth;       /* Of the longest chain of ops that asks for it. */
 } demand;
 
 typedef struct node_state {
@@ -91,9 +94,13 @@ static void add_demand(const fuser *f, const frit_node *node, demand wanted) {
         return;
     node_state *state = state_of(f, node);
     /* Past this many the node is stored, or is a view that only passes them on, so repeats no longer matter. */
-    for (int i = 0; i < state->demands.count && i <= MAX_COPIES; i++)
-        if (state->demands.at[i].nest == wanted.nest && state->demands.at[i].path == wanted.path)
+    for (int i = 0; i < state->demands.count && i <= MAX_COPIES; i++) {
+        demand *known = &state->demands.at[i];
+        if (known->nest == wanted.nest && known->path == wanted.path) {
+            known->depth = (int)frit_max(known->depth, wanted.depth);
             return;
+        }
+    }
     FRIT_PUSH(f->arena, state->demands, wanted);
 }
 
@@ -139,6 +146,7 @@ static bool is_wanted_ready(const frit_node *node, int operand) {
 
 static void compute_in(const fuser *f, const frit_node *node, demand wanted) {
     wanted.nest->size += wanted.copies;
+    wanted.depth += frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE) ? 1 : VIEW_DEPTH;
     if (frit_is_long_reduction(node))
         wanted.nest->reduction = node;
     int updated = frit_updates_in_place(node) ? frit_result_count(node) : 0;
@@ -214,7 +222,7 @@ static void store(const fuser *f, const frit_node *node, bool may_join) {
         *home = (nest){.time = node->id, .elements = elements_of(node), .is_map = is_map};
     }
     f->homes[node->id] = home->time;
-    compute_in(f, node, (demand){home, 0, (double)home->elements, 1});
+    compute_in(f, node, (demand){home, 0, (double)home->elements, 1, 0});
 }
 
 typedef struct cone {
@@ -300,10 +308,13 @@ static const char *why_stored(const fuser *f, const frit_node *node) {
         return state->demands.count == 1 && can_join(f, node, state->demands.at[0].nest)
                    ? NULL
                    : "it is a reduction that its readers do not use element for element in one kernel";
-    if (node->op == FRIT_OP_BROADCAST || node->op == FRIT_OP_RESHAPE || node->op == FRIT_OP_IOTA)
+    /* These join even a full nest, since no long chain can be made of them. A broadcast that only transposes can. */
+    bool repeats = node->op == FRIT_OP_BROADCAST && elements_of(node) > elements_of(node->operands[0]);
+    if (repeats || frit_is_reshape(node) || node->op == FRIT_OP_IOTA)
         return NULL;
     for (int i = 0; i < state->demands.count; i++)
-        if (state->demands.at[i].nest->size + state->demands.at[i].copies > MAX_NEST_SIZE)
+        if (state->demands.at[i].nest->size + state->demands.at[i].copies > MAX_NEST_SIZE ||
+            state->demands.at[i].depth >= MAX_DEPTH)
             return "the kernel that reads it is full";
     /* A view of one array costs nothing, so the choice is left to what it views. */
     bool is_free =

@@ -93,6 +93,7 @@ typedef struct frit_lowering {
     /* Inside a region, its arguments and a number that tells this use of it from others. */
     const frit_element *arguments;
     int frame, frames;
+    int depth_in_region; /* How many nodes of regions are waiting for their operands. */
 } frit_lowering;
 
 /* lower.c */

@@ -2,8 +2,12 @@
 #include "kernel/lower/lowering.h"
 #include "plan/nest.h"
 
-/* Only a region can hold a long reduction that is not the nest's own, and there it has to be unrolled. */
-enum { MAX_UNROLLED_IN_REGION = 1024 };
+enum {
+    /* Only a region can hold a long reduction that is not the nest's own, and there it has to be unrolled. */
+    MAX_UNROLLED_IN_REGION = 1024,
+    /* Of the recursion through a region's operands. Fusion bounds the size of a nest, but not that of its regions. */
+    MAX_DEPTH_IN_REGION = 1024,
+};
 
 typedef struct known_value {
     const frit_node *node;
@@ -26,6 +30,10 @@ void frit_apply_region(frit_lowering *l, const frit_function *region, const frit
     l->arguments = FRIT_COPY(l->arena, frit_element, arguments, region->parameter_count);
     l->frame = ++l->frames;
     frit_position scalar = frit_position_at(l, FRIT_NO_INTS, NULL);
+    /* The scalars of a long region are emitted in order, so that each finds its operands known. */
+    for (int i = 0; region->node_count > MAX_DEPTH_IN_REGION && i < region->node_count; i++)
+        if (!region->nodes[i]->type.shape.count && region->nodes[i]->type.dtype != FRIT_TOKEN)
+            frit_element_at(l, region->nodes[i], scalar);
     for (int i = 0; i < region->result_count; i++)
         results[i] = frit_element_at(l, region->results[i], scalar);
     l->arguments = outer_arguments;
@@ -138,8 +146,8 @@ static bool is_in_scope(const frit_lowering *l, const known_value *known) {
 }
 
 static const frit_element *elements_at(frit_lowering *l, const frit_node *node, frit_position position) {
-    if (node->op == FRIT_OP_RESULT && node->operands[0]->op == FRIT_OP_OPTIMIZATION_BARRIER)
-        return elements_at(l, node->operands[0]->operands[node->attrs.position->index], position);
+    while (node->op == FRIT_OP_RESULT && node->operands[0]->op == FRIT_OP_OPTIMIZATION_BARRIER)
+        node = node->operands[0]->operands[node->attrs.position->index];
     if (node->op == FRIT_OP_RESULT)
         return elements_at(l, node->operands[0], position) + node->attrs.position->index;
     if (l->frame && node->op == FRIT_OP_PARAMETER)
@@ -157,10 +165,14 @@ static const frit_element *elements_at(frit_lowering *l, const frit_node *node, 
         known = FRIT_COPY(l->arena, known_value, &key, 1);
         frit_table_add(l->arena, &l->known, hash, known);
     }
+    if (l->frame && ++l->depth_in_region > MAX_DEPTH_IN_REGION)
+        frit_fail_at(node, FRIT_UNIMPLEMENTED,
+                     "inside the region of another op, at most %d ops on arrays can be chained", MAX_DEPTH_IN_REGION);
     if (node->op == FRIT_OP_REDUCE)
         unroll_reduction(l, node, position, known->elements);
     else
         known->elements[0] = compute_element(l, node, position);
+    l->depth_in_region -= l->frame != 0;
     for (int i = 0; i < frit_result_count(node) && must_be_opaque(l, node); i++)
         known->elements[i] = (frit_element){frit_emit_opaque(l->e, known->elements[i].real),
                                             frit_emit_opaque(l->e, known->elements[i].imag)};
