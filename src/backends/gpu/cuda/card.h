@@ -30,8 +30,8 @@ typedef struct frit_cuda_card {
     CUcontext context;
     CUstream streams[FRIT_QUEUE_COUNT];
     int architecture;      /* Such as 86. */
-    pthread_mutex_t mutex; /* Of these two, which are made when first needed. */
-    cublasHandle_t blas;
+    pthread_mutex_t mutex; /* Held while cuBLAS, cuDNN or NCCL queues work. */
+    cublasHandle_t blas;   /* These two are made when first needed. */
     cudnnHandle_t dnn;
 } frit_cuda_card;
 

@@ -29,6 +29,20 @@ static const frit_call *call_of(const frit_meeting *meeting, const frit_circle *
     return meeting->attendees[circle->party.places[local]].call;
 }
 
+/* NCCL ends a group by selecting the card that the thread had. With none, it would open card 0, which may be another
+ * process's. So a group is made within the context of one of its own cards. */
+static ncclResult_t begin_group(const frit_meeting *meeting, const frit_circle *circle) {
+    frit_enter_card(call_of(meeting, circle, 0)->gpu);
+    return frit_cuda.ncclGroupStart();
+}
+
+/* Returns the group's first error. */
+static frit_status end_group(ncclResult_t so_far) {
+    ncclResult_t ended = frit_cuda.ncclGroupEnd();
+    frit_leave_card();
+    return outcome(so_far ? so_far : ended);
+}
+
 static frit_status share_id(const frit_peers *peers, frit_threads *threads, ncclUniqueId *id) {
     if (peers->self == 0)
         FRIT_TRY(outcome(frit_cuda.ncclGetUniqueId(id)));
@@ -45,14 +59,13 @@ static frit_status connect_cards(const frit_meeting *meeting, const frit_circle 
                                  communicators *out) {
     ncclUniqueId id;
     FRIT_TRY(share_id(&circle->peers, threads, &id));
-    ncclResult_t code = frit_cuda.ncclGroupStart();
+    ncclResult_t code = begin_group(meeting, circle);
     for (int i = 0; i < circle->party.count && !code; i++) {
         frit_enter_card(call_of(meeting, circle, i)->gpu);
         code = frit_cuda.ncclCommInitRank(&out->at[i], circle->members.count, id, circle->ranks[i]);
         frit_leave_card();
     }
-    ncclResult_t ended = frit_cuda.ncclGroupEnd();
-    return outcome(code ? code : ended);
+    return end_group(code);
 }
 
 static frit_status find_communicators(const collective *c, const frit_meeting *meeting, const frit_circle *circle,
@@ -97,17 +110,29 @@ static const frit_circle *circle_of(const collective *c, const frit_attendee *se
     return c->circles[self - self->meeting->attendees];
 }
 
+/* Locks or unlocks this process's cards of the circle, in the order of their numbers. */
+static void for_each_mutex(const frit_meeting *meeting, const frit_circle *circle, int (*act)(pthread_mutex_t *)) {
+    for (int number = 0; number < FRIT_MAX_GPUS; number++)
+        for (int i = 0; i < circle->party.count; i++)
+            if (call_of(meeting, circle, i)->gpu->number == number)
+                act(&((frit_cuda_card *)call_of(meeting, circle, i)->gpu)->mutex);
+}
+
+/* Two threads may run programs on the same cards. A communicator serves only one at a time, and cards that queued
+ * their two collectives in different orders would wait for each other for ever. So the cards are held meanwhile. */
 static frit_status work(const frit_meeting *meeting, const void *context, const frit_call *call) {
     const collective *c = context;
     const frit_circle *circle = circle_of(c, call->host_context);
     communicators *group = NULL;
     FRIT_TRY(find_communicators(c, meeting, circle, call->threads, &group));
-    ncclResult_t code = frit_cuda.ncclGroupStart();
+    for_each_mutex(meeting, circle, pthread_mutex_lock);
+    ncclResult_t code = begin_group(meeting, circle);
     for (int i = 0; group && i < circle->party.count; i++)
         for (int k = 0; k < c->node->operand_count && !code; k++)
             code = enqueue(c, k, call_of(meeting, circle, i), group->at[i]);
-    ncclResult_t ended = frit_cuda.ncclGroupEnd();
-    return outcome(code ? code : ended);
+    frit_status status = end_group(code);
+    for_each_mutex(meeting, circle, pthread_mutex_unlock);
+    return status;
 }
 
 static frit_status run_collective(const void *state, const frit_call *call) {
