@@ -121,9 +121,17 @@ def fake_driver(tmp_path_factory):
         cwd=folder,
         check=True,
     )
-    for name in "libcublas.so.13", "libcudnn.so.9", "libnccl.so.2":
+    for name in "libcublas.so.12", "libcublas.so.13", "libcudnn.so.9", "libnccl.so.2":
         (folder / name).symlink_to("libcuda.so.1")
     return os.pathsep.join(map(str, [folder, find("libnvrtc.so.13").parent]))
+
+
+def run_doctor(fake_driver, settings):
+    """Returns the exit status, and the findings by their names."""
+    environment = os.environ | settings | {"LD_LIBRARY_PATH": fake_driver, "FRIT_DEVICES": "cuda", "FRIT_CACHE": "off"}
+    environment["CUDA_CACHE_DISABLE"] = "1"
+    done = subprocess.run(["frit", "doctor", "--json"], env=environment, capture_output=True, check=False)
+    return done.returncode, {finding["name"]: finding for finding in json.loads(done.stdout)["findings"]}
 
 
 @pytest.mark.parametrize(
@@ -138,15 +146,18 @@ def fake_driver(tmp_path_factory):
     ],
 )
 def test_a_card_that_cannot_be_used_fails_alone(fake_driver, settings, cause, remedy):
-    environment = os.environ | settings | {"LD_LIBRARY_PATH": fake_driver, "FRIT_DEVICES": "cuda", "FRIT_CACHE": "off"}
-    environment["CUDA_CACHE_DISABLE"] = "1"
-    done = subprocess.run(["frit", "doctor", "--json"], env=environment, capture_output=True, check=False)
-    findings = {finding["name"]: finding for finding in json.loads(done.stdout)["findings"]}
+    status, findings = run_doctor(fake_driver, settings)
     card = findings.get("cuda:0") or findings["cuda"]
-    assert (done.returncode, card["state"], findings["CPU back end"]["state"]) == (1, "failed", "ok")
+    assert (status, card["state"], findings["CPU back end"]["state"]) == (1, "failed", "ok")
     assert cause in card["detail"]
     assert remedy in card["advice"]
     assert "cuda" in findings or "is of the wrong version" in findings["cuDNN"]["detail"]
+
+
+@pytest.mark.parametrize(("version", "library"), [("12080", "libcublas.so.12"), ("13000", "libcublas.so.13")])
+def test_cublas_is_no_newer_than_the_driver(fake_driver, version, library):
+    _, findings = run_doctor(fake_driver, {"VERSION": version})
+    assert f"{library} lacks" in findings["cuBLAS"]["detail"]
 
 
 def test_without_a_card_the_error_is_clear_and_the_cpu_works_afterwards():

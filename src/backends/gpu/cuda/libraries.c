@@ -16,10 +16,12 @@ const char *const frit_cuda_library_names[FRIT_CUDA_LIBRARY_COUNT] = {"cuBLAS", 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static frit_shared_library driver =
     LIBRARY(FRIT_CUDA_FUNCTIONS, "install NVIDIA's driver, or leave FRIT_DEVICES unset for the CPU", "libcuda.so.1");
-static frit_shared_library compilers[] = {
-    LIBRARY(FRIT_NVRTC_FUNCTIONS, "install NVRTC 13 or 12" FINDABLE, "libnvrtc.so.13", "libnvrtc.so.12"),
-    LIBRARY(FRIT_NVRTC_FUNCTIONS, "this driver needs NVRTC 12, so install that" FINDABLE, "libnvrtc.so.12"),
-};
+static frit_shared_library nvrtc =
+    LIBRARY(FRIT_NVRTC_FUNCTIONS, "install NVRTC 13 or 12" FINDABLE, "libnvrtc.so.13", "libnvrtc.so.12");
+static frit_shared_library nvrtc_12 =
+    LIBRARY(FRIT_NVRTC_FUNCTIONS, "this driver needs NVRTC 12, so install that" FINDABLE, "libnvrtc.so.12");
+static frit_shared_library cublas_12 = LIBRARY(
+    FRIT_CUBLAS_FUNCTIONS, "for faster products with this driver, install cuBLAS 12" FINDABLE, "libcublas.so.12");
 static frit_shared_library optional[FRIT_CUDA_LIBRARY_COUNT] = {
     LIBRARY(FRIT_CUBLAS_FUNCTIONS, "for faster products, install cuBLAS 12 or 13" FINDABLE, "libcublas.so.13",
             "libcublas.so.12"),
@@ -38,15 +40,19 @@ frit_status frit_load_cuda_driver(void) {
     return load(&driver);
 }
 
-/* What a newer major version compiles does not load in an older driver. */
-frit_status frit_load_nvrtc(void) {
+/* The libraries of CUDA 13 load beside an older driver, but do not work with it. */
+static bool has_driver_of_cuda_12(void) {
     int version = 0;
     frit_cuda.cuDriverGetVersion(&version);
-    return load(&compilers[version < 13000]);
+    return version < 13000;
+}
+
+frit_status frit_load_nvrtc(void) {
+    return load(has_driver_of_cuda_12() ? &nvrtc_12 : &nvrtc);
 }
 
 frit_status frit_load_cuda_library(frit_cuda_library library) {
-    return load(&optional[library]);
+    return load(library == FRIT_CUBLAS && has_driver_of_cuda_12() ? &cublas_12 : &optional[library]);
 }
 
 static bool loads(frit_cuda_library library, const frit_options *options) {

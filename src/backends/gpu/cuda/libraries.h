@@ -8,6 +8,7 @@ typedef enum frit_cuda_library { FRIT_CUBLAS, FRIT_CUDNN, FRIT_NCCL, FRIT_CUDA_L
 
 extern const char *const frit_cuda_library_names[FRIT_CUDA_LIBRARY_COUNT];
 
+/* cuBLAS is chosen to suit the driver, so the cards must have been counted before it is asked for. */
 frit_status frit_load_cuda_library(frit_cuda_library library);
 /* For a dot or a convolution. The routine tries the library, with no more workspace than there is room for, and goes
  * back to `own` for good if that fails. */
