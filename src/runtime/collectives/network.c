@@ -23,8 +23,8 @@ static const struct timespec NAP = {.tv_nsec = 100000};
 static const double GRACE_SECONDS = 2;
 
 typedef struct peer {
-    double left_at; /* When it said goodbye; 0 until then. */
-    void *request;  /* Of this process's notice to it. */
+    int64_t left_at; /* The nanosecond when it said goodbye; 0 until then. */
+    void *request;   /* Of this process's notice to it. */
 } peer;
 
 static struct {
@@ -35,13 +35,9 @@ static struct {
     bool started_mpi, has_left;
     int self, count, timeout, goodbyes;
     peer *peers;
-    frit_notice own; /* One of no error says goodbye. */
+    frit_notice own; /* What this process last told the others. A notice with no error says goodbye. */
     frit_status failure;
 } net = {.mutex = PTHREAD_MUTEX_INITIALIZER};
-
-static double seconds_now(void) {
-    return frit_seconds_since(0);
-}
 
 static frit_status check(int code) {
     char text[FRIT_MPI_TEXT_BYTES + 1] = "";
@@ -50,14 +46,25 @@ static frit_status check(int code) {
     return code ? frit_errorf(FRIT_UNAVAILABLE, "MPI failed: %s", text) : NULL;
 }
 
+static bool continues_a_character(char byte) {
+    return ((unsigned char)byte & 0xC0) == 0x80;
+}
+
+/* The cuts fall between the characters of UTF-8, because Python shows no message that has a part of one. */
 frit_notice frit_notice_of(int process, frit_status status) {
     frit_notice notice = {process, .code = status ? (int32_t)frit_status_code(status) : FRIT_OK};
     const char *text = status ? frit_status_message(status) : "";
     size_t size = strlen(text), half = sizeof notice.text / 2 - sizeof " ... ";
-    if (size < sizeof notice.text)
+    if (size < sizeof notice.text) {
         memcpy(notice.text, text, size + 1);
-    else
-        (void)snprintf(notice.text, sizeof notice.text, "%.*s ... %s", (int)half, text, text + size - half);
+        return notice;
+    }
+    size_t head = half, tail = half;
+    while (head > 0 && continues_a_character(text[head]))
+        head--;
+    while (continues_a_character(text[size - tail]))
+        tail--;
+    (void)snprintf(notice.text, sizeof notice.text, "%.*s ... %.*s", (int)head, text, (int)tail, text + size - tail);
     return notice;
 }
 
@@ -74,9 +81,9 @@ static void send_notices(frit_status cause) {
         if (p == net.self ||
             net.mpi.isend(&net.own, sizeof net.own, net.mpi.byte, p, NOTICE_TAG, net.comm, &net.peers[p].request))
             net.peers[p].request = NULL;
-    double end = seconds_now() + GRACE_SECONDS;
+    int64_t start = frit_nanoseconds();
     for (int p = 0; p < net.count; p++)
-        for (int done = !net.peers[p].request; !done && seconds_now() < end;)
+        for (int done = !net.peers[p].request; !done && frit_seconds_since(start) < GRACE_SECONDS;)
             done |= net.mpi.test(&net.peers[p].request, &done, NULL) != 0;
 }
 
@@ -103,27 +110,28 @@ static void read_notices(void) {
         if (read.code != FRIT_OK) {
             net.failure = frit_notice_status(&read);
         } else {
-            net.peers[read.process].left_at = seconds_now();
+            net.peers[read.process].left_at = frit_nanoseconds();
             net.goodbyes++;
         }
     }
 }
 
 /* Lets go of the mutex meanwhile. */
-static void pause_since(double start) {
+static void pause_unlocked(bool naps) {
     pthread_mutex_unlock(&net.mutex);
-    if (seconds_now() - start < NAP_AFTER_SECONDS)
-        sched_yield();
-    else
+    if (naps)
         nanosleep(&NAP, NULL);
+    else
+        sched_yield();
     pthread_mutex_lock(&net.mutex);
 }
 
-static frit_status give_up_on(int process, double start) {
-    double now = seconds_now(), left_at = net.peers[process].left_at;
-    if (left_at > 0 && now - (left_at > start ? left_at : start) > GRACE_SECONDS)
+/* Returns NULL while the process is still worth waiting for. */
+static frit_status give_up_on(int process, int64_t start) {
+    int64_t left_at = net.peers[process].left_at;
+    if (left_at > 0 && frit_seconds_since(frit_max(left_at, start)) > GRACE_SECONDS)
         return frit_errorf(FRIT_UNAVAILABLE, "process %d has ended, but process %d still needs it", process, net.self);
-    if (now - start > net.timeout)
+    if (frit_seconds_since(start) > net.timeout)
         return frit_errorf(
             FRIT_UNAVAILABLE,
             "process %d waited %d s for process %d, which has stalled, died, or waits for another; if it "
@@ -134,7 +142,7 @@ static frit_status give_up_on(int process, double start) {
 
 /* The notices are read last, because a process that fails frees what others may still be reading. */
 static void await(frit_message *messages, int count) {
-    double start = seconds_now();
+    int64_t start = frit_nanoseconds();
     for (int next = 0; !net.failure;) {
         for (int done = 1; next < count && done && !net.failure; next += done)
             if (messages[next].request)
@@ -143,7 +151,7 @@ static void await(frit_message *messages, int count) {
         if (next >= count || net.failure)
             return;
         fail(give_up_on(messages[next].process, start));
-        pause_since(start);
+        pause_unlocked(frit_seconds_since(start) >= NAP_AFTER_SECONDS);
     }
 }
 
@@ -206,14 +214,14 @@ bool frit_network_leave(void) {
     if (!net.failure && !is_ended)
         send_notices(NULL);
     net.has_left = true;
-    for (double start = seconds_now();
-         net.started_mpi && !net.failure && !is_ended && seconds_now() - start < net.timeout;) {
+    for (int64_t start = frit_nanoseconds();
+         net.started_mpi && !net.failure && !is_ended && frit_seconds_since(start) < net.timeout;) {
         read_notices();
         is_ended = net.goodbyes == net.count - 1;
         if (is_ended)
             net.mpi.finalize();
         else
-            pause_since(0);
+            pause_unlocked(true);
     }
     bool is_sound = !net.failure && (is_ended || !net.started_mpi);
     if (!net.failure)
