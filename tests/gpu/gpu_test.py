@@ -44,12 +44,14 @@ def test_what_has_no_kernel_runs_on_the_cpu_and_is_named(run_on_gpu):
             many = jnp.concatenate([jax.lax.optimization_barrier((x, x[i % 6]))[1] for i in range(600)])
             return jnp.sort(doubled), jnp.linalg.inv(x + 9 * jnp.eye(6)), many
         same_as_xla(f, (6, 6))
+        same_as_xla(lambda *parts: jax.lax.concatenate(parts, 0), *[(1 + i % 7,) for i in range(600)])
         assert "stablehlo.sort" in str(frit.explain(jnp.sort, jnp.ones(50)))
     """
     )
     log = run_on_gpu(script, FRIT_LOG="info").stderr
     assert re.search(r"stablehlo.sort.*: it has no GPU kernel", log)
     assert "lapack_sgetrf_ffi has no GPU kernel" in log
+    assert re.search(r"stablehlo.concatenate.*: its kernel has more arrays than the driver can pass", log)
 
 
 def test_arrays_donation_and_memory(run_on_gpu):
