@@ -9,7 +9,7 @@ enum {
 typedef struct byte_copy {
     char *to;
     const char *from;
-    int64_t bytes;
+    int64_t bytes, piece_bytes;
 } byte_copy;
 
 static void copy_in_parallel(frit_threads *threads, int64_t bytes, int64_t tasks, frit_task task, void *context) {
@@ -23,12 +23,18 @@ static void copy_in_parallel(frit_threads *threads, int64_t bytes, int64_t tasks
 static void copy_piece(void *context, int64_t task, int worker) {
     (void)worker;
     const byte_copy *copy = context;
-    int64_t start = task * TASK_BYTES;
-    memcpy(copy->to + start, copy->from + start, (size_t)frit_min(TASK_BYTES, copy->bytes - start));
+    int64_t start = task * copy->piece_bytes;
+    memcpy(copy->to + start, copy->from + start, (size_t)frit_min(copy->piece_bytes, copy->bytes - start));
 }
 
 void frit_copy_bytes(frit_threads *threads, void *to, const void *from, int64_t bytes) {
-    copy_in_parallel(threads, bytes, frit_ceil_div(bytes, TASK_BYTES), copy_piece, &(byte_copy){to, from, bytes});
+    copy_in_parallel(threads, bytes, frit_ceil_div(bytes, TASK_BYTES), copy_piece,
+                     &(byte_copy){to, from, bytes, TASK_BYTES});
+}
+
+void frit_copy_in_pieces(frit_threads *threads, void *to, const void *from, int64_t bytes, int64_t piece_bytes) {
+    frit_parallel_for(threads, frit_ceil_div(bytes, piece_bytes), copy_piece,
+                      &(byte_copy){to, from, bytes, piece_bytes});
 }
 
 typedef struct axis {

@@ -1,8 +1,8 @@
 /* The listeners are a stack without a lock, which finishing swaps for a mark. */
 #include "runtime/event.h"
 
-#include <errno.h>
-#include <semaphore.h>
+#include "runtime/lock.h"
+
 #include <stdatomic.h>
 
 typedef struct listening {
@@ -86,8 +86,8 @@ frit_status frit_event_wait(frit_event *event) {
     sem_t heard;
     sem_init(&heard, 0, 0);
     frit_status status = frit_event_listen(event, post, &heard);
-    while (!status && sem_wait(&heard) != 0)
-        assert(errno == EINTR);
+    if (!status)
+        frit_wait_for_post(&heard);
     sem_destroy(&heard);
     return status ? status : frit_status_copy(event->outcome);
 }

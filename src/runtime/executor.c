@@ -1,5 +1,7 @@
 #include "runtime/executor.h"
 
+#include "runtime/copy.h"
+
 enum {
     COPY_PIECE_BYTES = 256 << 10, /* A copy is shared among the threads in pieces of some microseconds each. */
     TASKS_PER_WORKER = 32,        /* So that a thread that is held up costs little. */
@@ -12,12 +14,6 @@ typedef struct execution {
     void **addresses; /* Of each buffer. */
     void **arguments; /* Of the current step. */
 } execution;
-
-typedef struct copy_job {
-    char *to;
-    const char *from;
-    int64_t bytes;
-} copy_job;
 
 typedef struct trips_job {
     const execution *e;
@@ -45,21 +41,14 @@ int64_t frit_executor_worker_bytes(const frit_plan *plan, const frit_free_trips 
     return trips->bytes + frit_round_up(table_bytes(plan), FRIT_ALIGNMENT);
 }
 
-static void copy_piece(void *context, int64_t piece, int worker) {
-    (void)worker;
-    const copy_job *job = context;
-    int64_t start = piece * COPY_PIECE_BYTES;
-    memcpy(job->to + start, job->from + start, (size_t)frit_min(COPY_PIECE_BYTES, job->bytes - start));
-}
-
 static frit_status copy_buffer(const execution *e, int from, int to) {
-    copy_job job = {e->addresses[to], e->addresses[from], e->plan->buffers[to].bytes};
+    int64_t bytes = e->plan->buffers[to].bytes;
     if (e->request->gpu)
-        return frit_copy_on_gpu(e->request->gpu, job.to, job.from, job.bytes);
-    if (job.bytes <= COPY_PIECE_BYTES)
-        memcpy(job.to, job.from, (size_t)job.bytes);
+        return frit_copy_on_gpu(e->request->gpu, e->addresses[to], e->addresses[from], bytes);
+    if (bytes <= COPY_PIECE_BYTES)
+        memcpy(e->addresses[to], e->addresses[from], (size_t)bytes);
     else
-        frit_parallel_for(e->request->threads, frit_ceil_div(job.bytes, COPY_PIECE_BYTES), copy_piece, &job);
+        frit_copy_in_pieces(e->request->threads, e->addresses[to], e->addresses[from], bytes, COPY_PIECE_BYTES);
     return NULL;
 }
 

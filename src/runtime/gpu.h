@@ -14,6 +14,9 @@ typedef struct frit_gpu frit_gpu;
 /* Each does its work in order, and neither waits for the other. */
 typedef enum frit_queue { FRIT_COMPUTE_QUEUE, FRIT_TRANSFER_QUEUE, FRIT_QUEUE_COUNT } frit_queue;
 
+/* No kernel takes more. So many addresses are all that CUDA passes. */
+enum { FRIT_MAX_KERNEL_ARRAYS = 512 };
+
 typedef struct frit_gpu_launch {
     void *kernel;
     int64_t groups;
@@ -28,7 +31,7 @@ typedef struct frit_gpu_driver {
     void (*unmap)(frit_gpu *gpu, void *address, size_t bytes);
     int64_t (*free_bytes)(frit_gpu *gpu);
 
-    /* These two return when they are done. None of the three is given 0 bytes. */
+    /* These two return when they are done. Neither they nor `copy` are given 0 bytes. */
     frit_status (*upload)(frit_gpu *gpu, frit_queue queue, void *to, const void *from, size_t bytes);
     frit_status (*download)(frit_gpu *gpu, frit_queue queue, void *to, const void *from, size_t bytes);
     /* These only add to the compute queue. An event is waited for once, and is then gone. */
@@ -53,7 +56,7 @@ struct frit_gpu {
     char name[FRIT_GPU_NAME_BYTES];
     char toolchain[FRIT_GPU_NAME_BYTES]; /* All else that a binary depends on. */
     int largest_group, most_arrays;      /* Of one kernel. */
-    atomic_bool has_passed;              /* The self-check. */
+    atomic_bool has_passed;              /* It has passed the self-check, which precedes its first use. */
 };
 
 /* Waits until the compute queue has done all that it has now. */

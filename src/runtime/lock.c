@@ -1,5 +1,7 @@
 #include "runtime/lock.h"
 
+#include <assert.h>
+#include <errno.h>
 #include <stddef.h>
 
 /* The head of a ring of all locks. Its own mutex guards the ring. */
@@ -46,4 +48,9 @@ void frit_lock_end(frit_lock *lock) {
     lock->next->previous = lock->previous;
     frit_lock_release(&ring);
     pthread_mutex_destroy(&lock->mutex);
+}
+
+void frit_wait_for_post(sem_t *semaphore) {
+    while (sem_wait(semaphore) != 0)
+        assert(errno == EINTR);
 }

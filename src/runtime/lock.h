@@ -4,6 +4,7 @@
 #define FRIT_RUNTIME_LOCK_H
 
 #include <pthread.h>
+#include <semaphore.h>
 
 typedef struct frit_lock {
     pthread_mutex_t mutex;
@@ -23,5 +24,8 @@ static inline void frit_lock_acquire(frit_lock *lock) {
 static inline void frit_lock_release(frit_lock *lock) {
     pthread_mutex_unlock(&lock->mutex);
 }
+
+/* As `sem_wait`, but a signal does not end the wait. */
+void frit_wait_for_post(sem_t *semaphore);
 
 #endif

@@ -17,7 +17,6 @@
 #endif
 
 enum {
-    HUGE_PAGE = 2 << 20,        /* Regions are whole huge pages: 512 times fewer faults and TLB entries. */
     SMALLEST_REGION = 16 << 20, /* Keeps mappings few. A page costs nothing until it is touched. */
     SMALL_ARRAY = 256 << 10,    /* Smaller ones keep together, so that a scalar never pins a large region. */
 };
@@ -174,9 +173,9 @@ static void return_pages(frit_pool *pool, frit_pool_block *tree) {
     return_pages(pool, tree->larger);
 }
 
-/* For when more has come to be resident. */
+/* Gives free pages back to the system, if they and what is in use together pass the limit. */
 static void keep_within_limit(frit_pool *pool) {
-    if (!pool->limit || pool->stats.bytes_in_use + pool->stats.kept_bytes <= pool->limit + HUGE_PAGE)
+    if (!pool->limit || pool->stats.bytes_in_use + pool->stats.kept_bytes <= pool->limit + FRIT_HUGE_PAGE_BYTES)
         return;
     unmap_all_free_regions(pool);
     for (shelf from = 0; from < SHELF_COUNT && !pool->gpu; from++)
@@ -187,14 +186,16 @@ static bool passes_limit(const frit_pool *pool, size_t bytes) {
     return pool->limit && bytes > pool->limit - pool->stats.bytes_in_use;
 }
 
+/* Regions are whole huge pages, which take 512 times fewer faults and TLB entries. */
 static char *map_huge_pages(size_t bytes) {
-    char *mapping = mmap(NULL, bytes + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *mapping =
+        mmap(NULL, bytes + FRIT_HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED)
         return NULL;
-    size_t lead = -(uintptr_t)mapping % HUGE_PAGE;
+    size_t lead = -(uintptr_t)mapping % FRIT_HUGE_PAGE_BYTES;
     if (lead)
         munmap(mapping, lead);
-    munmap(mapping + lead + bytes, HUGE_PAGE - lead);
+    munmap(mapping + lead + bytes, FRIT_HUGE_PAGE_BYTES - lead);
     (void)madvise(mapping + lead, bytes, MADV_HUGEPAGE);
     ASAN_POISON_MEMORY_REGION(mapping + lead, bytes);
     return mapping + lead;
@@ -211,7 +212,7 @@ static size_t larger_of(size_t a, size_t b) {
 /* The shelf's empty regions have proved too small, and give way to the new one. Regions thus only grow, so a
  * repeated pattern of requests settles. */
 static frit_pool_block *map_region(frit_pool *pool, shelf on, size_t least) {
-    size_t bytes = larger_of((size_t)frit_round_up((int64_t)least, HUGE_PAGE), SMALLEST_REGION);
+    size_t bytes = larger_of((size_t)frit_round_up((int64_t)least, FRIT_HUGE_PAGE_BYTES), SMALLEST_REGION);
     unmap_free_regions(pool, on);
     char *address = map(pool, bytes);
     if (!address) {

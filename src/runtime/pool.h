@@ -24,8 +24,8 @@ frit_status frit_pool_create(frit_allocator *heap, frit_gpu *gpu, size_t limit, 
 /* Every block must have been freed. */
 void frit_pool_destroy(frit_pool *pool);
 
-/* The memory is aligned to FRIT_ALIGNMENT, and not cleared. No bytes take no block: that is NULL, and has an address.
- */
+/* The memory is aligned to FRIT_ALIGNMENT, and not cleared. The block of 0 bytes is NULL, which the next two functions
+ * take like any other. */
 frit_status frit_pool_allocate(frit_pool *pool, size_t bytes, frit_purpose purpose, frit_pool_block **out);
 void frit_pool_free(frit_pool *pool, frit_pool_block *block);
 void *frit_block_address(const frit_pool_block *block);

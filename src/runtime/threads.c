@@ -8,9 +8,7 @@
 #include "runtime/float_mode.h"
 #include "runtime/lock.h"
 
-#include <errno.h>
 #include <sched.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -74,11 +72,6 @@ static void relax(void) {
 #endif
 }
 
-static void wait_for_post(sem_t *semaphore) {
-    while (sem_wait(semaphore) != 0)
-        assert(errno == EINTR);
-}
-
 static void wake(slot *sleeper) {
     if (atomic_load(&sleeper->asleep) && atomic_exchange(&sleeper->asleep, false))
         sem_post(&sleeper->alarm);
@@ -109,7 +102,7 @@ static inline void await(condition ready, pool *p, int self) {
     slot *own = &p->slots[self];
     atomic_store(&own->asleep, true);
     if (!ready(p, self) || !atomic_exchange(&own->asleep, false))
-        wait_for_post(&own->alarm);
+        frit_wait_for_post(&own->alarm);
 }
 
 static void wake_children(pool *p, int self, int shares) {
@@ -259,7 +252,7 @@ bool frit_threads_enter(frit_threads *threads) {
     if (seated_in)
         return false;
     seated_in = threads->pool;
-    wait_for_post(&seated_in->seats);
+    frit_wait_for_post(&seated_in->seats);
     atomic_fetch_add(&seated_in->seated, 1);
     return true;
 }

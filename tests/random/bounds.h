@@ -33,7 +33,7 @@ typedef struct bounding {
     bool strict;
     const frit_node *node;
     const bounded *operands;
-    const void *result; /* The evaluator's first. */
+    const void *result; /* The evaluator's value of the result that is being bounded. */
     frit_type type;     /* Of that. */
     int64_t count;      /* Its elements. */
 } bounding;

@@ -48,7 +48,7 @@ static void destroy_threads(void *threads) {
     frit_threads_destroy(threads);
 }
 
-TEST(large_copies_are_shared_among_threads) {
+TEST(copies_large_enough_for_threads_give_the_dense_array) {
     frit_threads *threads;
     frit_require(frit_threads_create(arena->heap, 3, &threads));
     frit_arena_defer(arena, destroy_threads, threads);

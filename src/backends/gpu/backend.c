@@ -8,9 +8,6 @@
 #include "backends/gpu/source.h"
 #include "ir/collectives.h"
 
-/* No driver passes a kernel more. */
-enum { MOST_ARRAYS = 512 };
-
 typedef struct compiler {
     frit_kernel_set on_host;
     frit_gpu *gpu; /* The first, whose limits stand for all. */
@@ -81,7 +78,7 @@ static frit_status launch(const printed *kernel, int which, frit_gpu *gpu, void 
 
 static frit_status run_fusion(const void *state, const frit_call *call) {
     const fusion *f = state;
-    void *arrays[MOST_ARRAYS];
+    void *arrays[FRIT_MAX_KERNEL_ARRAYS];
     for (int i = 0; i < f->count; i++)
         arrays[i] = call->operands[f->slots[i]];
     return launch(f->kernel, 0, call->gpu, arrays, f->count);
@@ -101,7 +98,7 @@ static frit_routine prepare_fusion(compiler *c, const frit_step *step) {
     const frit_function *nest = step->stages->nest;
     fusion f = {.slots = step->stages->slots, .count = nest->parameter_count + nest->result_count};
     c->code.counts.generated++;
-    if (f.count > frit_min(c->gpu->most_arrays, MOST_ARRAYS)) {
+    if (f.count > frit_min(c->gpu->most_arrays, FRIT_MAX_KERNEL_ARRAYS)) {
         frit_note_refusal(c->code.division, step->node, "its kernel has more arrays than the driver can pass");
         return frit_stage_through_host(c->on_host.arena, step, frit_prepare_fusion(&c->on_host, step));
     }

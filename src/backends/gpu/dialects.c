@@ -1,3 +1,4 @@
+/* The preludes, which define for OpenCL and for CUDA the words that the kernels are written in. */
 #include "backends/gpu/source.h"
 
 static const char opencl[] =

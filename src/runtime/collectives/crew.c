@@ -2,9 +2,7 @@
 
 #include "runtime/lock.h"
 
-#include <errno.h>
-#include <semaphore.h>
-
+/* One thread of the crew, and the part that it has been given. */
 typedef struct hand {
     pthread_t thread;
     sem_t begun, done;
@@ -21,15 +19,10 @@ struct frit_crew {
     hand *lost; /* Those whose threads a fork left behind. */
 };
 
-static void wait_for(sem_t *semaphore) {
-    while (sem_wait(semaphore) != 0)
-        assert(errno == EINTR);
-}
-
 static void *serve(void *context) {
     hand *h = context;
     pthread_setname_np(pthread_self(), "frit-device");
-    for (wait_for(&h->begun); h->run; wait_for(&h->begun)) {
+    for (frit_wait_for_post(&h->begun); h->run; frit_wait_for_post(&h->begun)) {
         h->run(h->context, h->part);
         sem_post(&h->done);
     }
@@ -118,7 +111,7 @@ frit_status frit_crew_run(frit_crew *crew, int count, void (*run)(void *context,
         }
         run(context, 0);
         for (hand *h = hands; h; h = h->next)
-            wait_for(&h->done);
+            frit_wait_for_post(&h->done);
     }
     frit_lock_acquire(&crew->lock);
     while (hands)

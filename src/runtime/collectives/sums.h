@@ -1,10 +1,11 @@
+/* The elementwise arithmetic of the collectives that reduce. */
 #ifndef FRIT_RUNTIME_COLLECTIVES_SUMS_H
 #define FRIT_RUNTIME_COLLECTIVES_SUMS_H
 
 #include "ir/graph.h"
 #include "runtime/threads.h"
 
-/* What `adding` stands for: an element type of 32 bits or more, and addition, the maximum or the minimum. */
+/* How terms combine. The element type has 32 bits or more, and the monoid is addition, the maximum or the minimum. */
 typedef struct frit_addition {
     frit_dtype dtype;
     frit_op monoid;

@@ -1,6 +1,6 @@
-/* Convolutions of images with a small kernel, even padding and no input dilation. The workspace holds the kernel, laid
- * out as cuDNN wants it, and then the algorithm's own. The algorithms that fit are tried in cuDNN's order, and one that
- * fails is dropped. Frit's own kernel is the last resort. */
+/* Convolutions of images with a small kernel, the same padding on opposite sides, and no input dilation. The workspace
+ * holds the kernel, laid out as cuDNN wants it, and then the algorithm's own. The algorithms that fit are tried in
+ * cuDNN's order, and one that fails is dropped. Frit's own kernel is the last resort. */
 #include "backends/gpu/cuda/card.h"
 
 enum { RANK = 2, LARGEST_KERNEL = 11, WORKSPACE_ALIGNMENT = 256, MOST_WORKSPACE = 1 << 30 };
@@ -25,12 +25,14 @@ static bool suits(const frit_node *node) {
         !frit_ints_all(c->window_reversal, c->window_reversal.at[0]))
         return false;
     int64_t largest = frit_type_elements(node->type);
+    for (int i = 0; i < node->operand_count; i++)
+        largest = frit_max(largest, frit_type_elements(node->operands[i]->type));
     for (int64_t d = 0; d < RANK; d++) {
         if (c->padding.at[2 * d] < 0 || c->padding.at[2 * d] != c->padding.at[2 * d + 1] ||
             node->operands[1]->type.shape.at[c->kernel_spatial_dimensions.at[d]] > LARGEST_KERNEL)
             return false;
-        largest = frit_max(frit_max(largest, frit_type_elements(node->operands[d]->type)),
-                           frit_max(c->padding.at[2 * d], frit_max(c->window_strides.at[d], c->rhs_dilation.at[d])));
+        largest =
+            frit_max(frit_max(largest, c->padding.at[2 * d]), frit_max(c->window_strides.at[d], c->rhs_dilation.at[d]));
     }
     return largest <= INT32_MAX;
 }
@@ -98,6 +100,7 @@ static void release_handle(frit_gpu *gpu) {
     frit_leave_card();
 }
 
+/* The first that fits the room sets the size of the workspace, and later ones are kept only if they need no more. */
 static void list_algorithms(convolution *v, cudnnHandle_t handle, int64_t room) {
     frit_cudnn_choice choices[CUDNN_CONVOLUTION_FWD_ALGO_COUNT];
     int count = 0;

@@ -5,13 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    OLDEST_ARCHITECTURE = 60,
-    OLDEST_DRIVER = 12000,
-    MOST_ARCHITECTURES = 128,
-    MOST_ARRAYS = 512,
-    LONGEST_LOG = 2000
-};
+enum { OLDEST_ARCHITECTURE = 60, OLDEST_DRIVER = 12000, MOST_ARCHITECTURES = 128, LONGEST_LOG = 2000 };
 
 static frit_status outcome(CUresult code, const char *call) {
     const char *words = NULL;
@@ -83,7 +77,7 @@ static frit_status copy(frit_gpu *gpu, void *to, const void *from, size_t bytes)
 static frit_status launch(frit_gpu *gpu, const frit_gpu_launch *request) {
     if (request->groups > INT32_MAX)
         return frit_errorf(FRIT_UNIMPLEMENTED, "a kernel has more than 2^31 work-groups; use smaller arrays");
-    void *arguments[MOST_ARRAYS];
+    void *arguments[FRIT_MAX_KERNEL_ARRAYS];
     for (int i = 0; i < request->array_count; i++)
         arguments[i] = (void *)&request->arrays[i];
     CUstream stream = frit_enter_card(gpu)->streams[FRIT_COMPUTE_QUEUE];
@@ -240,7 +234,7 @@ static frit_status open_card(int number, frit_gpu **out) {
     frit_cuda_card *c = malloc(sizeof *c);
     if (!c)
         return frit_out_of_memory();
-    *c = (frit_cuda_card){{&driver, FRIT_CUDA, number, .largest_group = 1024, .most_arrays = MOST_ARRAYS},
+    *c = (frit_cuda_card){{&driver, FRIT_CUDA, number, .largest_group = 1024, .most_arrays = FRIT_MAX_KERNEL_ARRAYS},
                           .mutex = PTHREAD_MUTEX_INITIALIZER};
     frit_status status = start(c);
     if (status)
