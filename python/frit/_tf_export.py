@@ -5,9 +5,10 @@ the new values of the variables that it assigns. What TensorFlow needs as a cons
 a tensor then has no parameter, and a variable has one that is not read.
 """
 
+import contextlib
 import contextvars
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,11 @@ def _export(traced: Any, tensors: Sequence[Any], name: str) -> str:
         raise ExportError(f"TensorFlow cannot export {name}: {reason.strip()}") from None
 
 
-def _dtype_held_by(handle: Any) -> Any:
-    return tf.as_dtype(handle._handle_data.shape_and_type[0].dtype)
+def _value_of(tensor: Any) -> Any:
+    """What a variable's handle holds now. Any other tensor is its own value."""
+    if tensor.dtype != tf.resource:
+        return tensor
+    return tf.raw_ops.ReadVariableOp(resource=tensor, dtype=tf.as_dtype(tensor._handle_data.shape_and_type[0].dtype))
 
 
 def _to_numpy(tensor: Any) -> NDArray[Any]:
@@ -53,6 +57,18 @@ def _to_tensor(buffer: Buffer) -> Any:
     return tf.convert_to_tensor(array)
 
 
+@contextlib.contextmanager
+def rewound(earlier: Sequence[tuple[Any, Any]]) -> Iterator[None]:
+    """Within it, the variables hold what `Trace.read_variables` found."""
+    with contextlib.ExitStack() as restores:
+        for handle, then in earlier:
+            # TensorFlow never writes over a value that is still held, so one at the same address has not changed.
+            if _to_numpy(now := _value_of(handle)).ctypes.data != _to_numpy(then).ctypes.data:
+                restores.callback(tf.raw_ops.AssignVariableOp, resource=handle, value=now)
+                tf.raw_ops.AssignVariableOp(resource=handle, value=then)
+        yield
+
+
 class Trace:
     """`body` takes tensors of fixed types, and returns any nest."""
 
@@ -65,14 +81,15 @@ class Trace:
             is_tracing.reset(token)
         self._captured = list(self.concrete.captured_inputs)
         self._fixed: list[int] | None = None  # The inputs whose values are compiled in.
-        self._programs: dict[tuple[bytes, ...], tuple[Program, dict[int, int]]] = {}
+        self._programs: dict[Hashable, tuple[Program, dict[int, int]]] = {}
         self.is_pure = True  # It draws no random numbers and assigns no variable, as far as it has been exported.
 
     def _read(self, tensors: Sequence[Any]) -> list[Any]:
-        return [
-            tf.raw_ops.ReadVariableOp(resource=each, dtype=_dtype_held_by(each)) if each.dtype == tf.resource else each
-            for each in [*tensors, *self._captured]
-        ]
+        return [_value_of(each) for each in [*tensors, *self._captured]]
+
+    def read_variables(self) -> list[tuple[Any, Any]]:
+        """The handle of each variable that the function uses, with its value."""
+        return [(each, _value_of(each)) for each in self._captured if each.dtype == tf.resource]
 
     def _find_fixed(self, tensors: Sequence[Any]) -> list[int]:
         """Exports a function that also returns each input, and sees which of those are not parameters."""
@@ -109,11 +126,12 @@ class Trace:
         """Returns the function's tensors, flat."""
         found = self._compile(tensors) if self._fixed is None else None
         arrays, fixed = [_to_numpy(each) for each in self._read(tensors)], self._fixed or []
-        key = tuple(arrays[i].tobytes() for i in fixed)
+        # The arguments' shapes are the trace's own, but a variable may change its shape.
+        key = *(arrays[i].tobytes() for i in fixed), *(each.shape for each in arrays[len(tensors) :])
         if key not in self._programs:
             self._programs[key] = found or self._compile(tensors)
         program, updates = self._programs[key]
-        places = [
+        places = [  # The input that each parameter takes.
             i for i, each in enumerate([*tensors, *self._captured]) if i not in fixed or each.dtype == tf.resource
         ]
         results = [_to_tensor(each) for each in program.run([Buffer.borrow(arrays[i]) for i in places])]

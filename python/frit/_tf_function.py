@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow.python.eager import record
 
 from frit._runtime import FritError
-from frit._tf_export import Trace, is_tracing
+from frit._tf_export import Trace, is_tracing, rewound
 
 
 class _Identity:
@@ -54,14 +54,20 @@ class Function:
         self._body, self._signature, self._options = body, signature, options
         self._name = str(getattr(body, "__name__", "the function"))
         self._traces: dict[Hashable, Trace] = {}
+        self._instance: Any = None  # The object that a method is bound to.
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy traces afresh, because a trace holds the original's variables."""
+        return vars(self) | {"_traces": {}}
 
     def __get__(self, instance: Any, owner: type | None = None) -> "Function":
         if instance is None:
             return self
         slot = f"_frit_function_{id(self)}"
-        if slot not in vars(instance):
-            vars(instance)[slot] = Function(self._body.__get__(instance, owner), self._signature, self._options)
-        bound: Function = vars(instance)[slot]
+        bound: Function | None = vars(instance).get(slot)
+        if bound is None or bound._instance is not instance:  # A shallow copy starts with its original's slot.
+            bound = Function(self._body.__get__(instance, owner), self._signature, self._options)
+            bound._instance, vars(instance)[slot] = instance, bound
         return bound
 
     def _trace(self, nest: Any, leaves: list[Any], tensors: list[Any]) -> Trace:
@@ -73,7 +79,7 @@ class Function:
             args, kwargs = tf.nest.pack_sequence_as(structure, [each[0] if each else next(rest) for each in statics])
             return body(*args, **kwargs)
 
-        flat_body.__name__ = self._name
+        flat_body.__name__ = self._name.strip("<>")  # AutoGraph would take a "<lambda>" for one, and not convert it.
         return Trace(flat_body, tensors, self._name, self._options)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -120,7 +126,7 @@ def _run_on_tape(trace: Trace, tensors: list[Any]) -> list[Any]:
     """Runs the trace as one op of the tapes that are recording."""
     sources = [tf.convert_to_tensor(each) for each in _differentiable(trace, tensors)]
     with record.stop_recording():
-        results = trace.run(tensors)
+        variables, results = trace.read_variables(), trace.run(tensors)
 
     def gradients(*upstream: Any) -> Any:
         if not trace.is_pure:
@@ -128,7 +134,8 @@ def _run_on_tape(trace: Trace, tensors: list[Any]) -> list[Any]:
                 "the gradient of a function that assigns a variable or draws random numbers cannot be taken from "
                 "outside it; put the GradientTape within the function"
             )
-        return _backward(trace, tensors, list(upstream))
+        with rewound(variables):
+            return _backward(trace, tensors, list(upstream))
 
     record.record_operation("Frit", _floats(results), sources, gradients)
     return results

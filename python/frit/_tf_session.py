@@ -1,7 +1,7 @@
 """Runs a TF1-style graph: what the fetches need is imported into a function, on variables that the session holds."""
 
 import contextlib
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Container, Hashable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -49,6 +49,17 @@ def _graph_def_of(graph: Any, ops: list[Any]) -> Any:
     return part
 
 
+def _needs_and_assigns(ops: list[Any], handles: Container[str]) -> tuple[set[str], set[str]]:
+    """The variables that these ops use before they assign them, and those that they assign."""
+    needs: set[str] = set()
+    assigns: set[str] = set()
+    for op in ops:
+        if op.type == "AssignVariableOp":
+            assigns.add(op.inputs[0].name)
+        needs |= {given.name for given in op.inputs if given.name in handles} - assigns
+    return needs, assigns
+
+
 class Session:
     """Stands in for `tf.compat.v1.Session`. Each set of fetches and feeds is compiled once for each shape."""
 
@@ -92,17 +103,11 @@ class Session:
         def run(*values: Any) -> list[Any]:
             given = dict(zip(feeds, values, strict=True))
             inputs = {name: tf.identity(value) for name, value in (given | handles).items() if name in read}
-            found = (
-                dict(zip(wanted, tf.import_graph_def(graph_def, inputs, wanted, name="graph"), strict=True))
-                if wanted
-                else {}
-            )
-            return [
-                each if tf.is_tensor(each) else None for each in map((given | found).get, (f.name for f in fetches))
-            ]
+            imported = tf.import_graph_def(graph_def, inputs, wanted, name="graph") if wanted else []
+            found = given | dict(zip(wanted, imported, strict=True))
+            return [found[each.name] if tf.is_tensor(each) else None for each in fetches]
 
-        assigns = {op.inputs[0].name for op in ops if op.type == "AssignVariableOp"}
-        return _Step(Function(run, None, {"autograph": False}), set(handles) - assigns, assigns)
+        return _Step(Function(run, None, {"autograph": False}), *_needs_and_assigns(ops, handles))
 
     def run(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Any:
         """Returns the fetches' nest, with a NumPy value for each tensor and None for each op."""

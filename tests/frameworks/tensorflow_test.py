@@ -1,5 +1,9 @@
 """frit.tensorflow, against what TensorFlow itself computes."""
 
+import copy
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -55,6 +59,31 @@ def test_variables_are_read_and_updated_and_earlier_values_stay():
     assert [each.numpy().tolist() for each in (earlier, first.total, second.total)] == [[2, 3], [12, 23], [6, 7]]
 
 
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_the_method_of_a_copy_uses_the_copy(duplicate):
+    class Scale:
+        def __init__(self):
+            self.factor = tf.Variable(2.0)
+
+        @frit_tf.function
+        def apply(self, x):
+            return x * self.factor
+
+    original, one = Scale(), tf.ones(())
+    original.apply(one)
+    other = duplicate(original)
+    other.factor = tf.Variable(7.0)
+    assert [float(each.apply(one)) for each in (other, original)] == [7, 2]
+
+
+def test_a_variable_may_change_its_shape():
+    values = tf.Variable([1.0], shape=[None])
+    total = frit_tf.function(lambda: tf.reduce_sum(values))
+    for each in [1, 2], [1, 2, 3], [4, 5]:
+        values.assign(each)
+        assert total() == sum(each)
+
+
 def test_what_tensorflow_compiles_in_is_compiled_again_when_it_changes():
     rows = tf.Variable(2)
 
@@ -78,6 +107,17 @@ def test_control_flow_and_nested_functions():
     assert_same(frit_tf.function(body)(tf.constant([9.0, 3.0])), body(tf.constant([9.0, 3.0])))
 
 
+def test_control_flow_is_converted_within_a_lambda(tmp_path):
+    """It needs a new process, because AutoGraph remembers the code that it has converted."""
+    (tmp_path / "script.py").write_text("""
+import frit.tensorflow, tensorflow as tf
+def magnitude(x):
+    return x if x > 0 else -x
+print(int(frit.tensorflow.function(lambda x: magnitude(x))(tf.constant(-3))))
+""")
+    assert subprocess.check_output([sys.executable, tmp_path / "script.py"], text=True, timeout=120) == "3\n"
+
+
 def test_a_tape_outside_the_function():
     w, x = tf.Variable([[1.0, 2.0], [0.5, -1.0]]), tf.constant([[0.1, 0.2]])
 
@@ -93,6 +133,16 @@ def test_a_tape_outside_the_function():
     assert_same(gradients(frit_tf.function(body)), gradients(body))
     with pytest.raises(frit_tf.FritError, match="within the function"):
         gradients(frit_tf.function(lambda x: tf.nn.dropout(x @ w, 0.5)))
+
+
+def test_a_tape_uses_the_values_that_variables_had_in_the_call():
+    w, n, x = tf.Variable(2.0), tf.Variable(1), tf.constant(3.0)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = frit_tf.function(lambda x: x * w * w * tf.cast(n, tf.float32))(x)
+    w.assign_add(8)
+    n.assign(5)
+    assert [float(each) for each in (*tape.gradient(y, [x, w]), w, n)] == [4, 12, 10, 5]
 
 
 def test_what_cannot_run_is_an_error_that_names_it():
@@ -134,6 +184,17 @@ def test_a_session_trains_as_tensorflows_own():
     assert (ours.run(mask) != ours.run(mask)).any()
     with pytest.raises(tf.errors.InvalidArgumentError, match="placeholder x"):
         ours.run(loss)
+
+
+def test_a_session_assigns_a_variable_that_has_no_value_but_does_not_read_it():
+    with tf.Graph().as_default(), frit_tf.Session() as session:
+        first = tf.Variable(3.0)
+        second = tf.Variable(first * 2)
+        with pytest.raises(tf.errors.FailedPreconditionError, match="has no value"):
+            session.run(first.assign(first + 1))
+        assert session.run(second.assign(5)) == 5
+        session.run(tf1.global_variables_initializer())
+        assert session.run([first, second]) == [3, 6]
 
 
 MATH = [
