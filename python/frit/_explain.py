@@ -1,6 +1,9 @@
+"""`frit.explain`: lowers a function with JAX, and has the library compile it, time it and report on it."""
+
 import ctypes
 import dataclasses
 import html
+import inspect
 import json
 import linecache
 import os
@@ -76,9 +79,7 @@ def explain(function: Callable[..., Any], /, *args: Any, run: bool = True, **kwa
         run: False leaves out the times.
         kwargs: Its keyword arguments.
     """
-    import jax
-
-    jitted: Any = function if hasattr(function, "trace") else jax.jit(function)
+    jitted, args = _as_jitted(function, args)
     lowered = jitted.trace(*args, **kwargs).lower(lowering_platforms=(_platform(),))
     program = lowered.as_text(debug_info=True)
     if re.search(r"mhlo\.num_(partitions|replicas) = (?!1 )", program):
@@ -94,6 +95,16 @@ def explain(function: Callable[..., Any], /, *args: Any, run: bool = True, **kwa
     return Explanation(texts["summary"], json.loads(texts["json"]), texts["page"])
 
 
+def _as_jitted(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+    """What `jax.jit` made or makes of the function, and its arguments. Those of a jitted method start with `self`."""
+    import jax
+
+    jitted_type = type(jax.jit(lambda: None))
+    if inspect.ismethod(function) and isinstance(function.__func__, jitted_type):
+        return function.__func__, (function.__self__, *args)
+    return function if isinstance(function, jitted_type) else jax.jit(function), args
+
+
 def _platform() -> str:
     """If JAX runs on something else, Frit takes the program that the CPU would get."""
     import jax
@@ -102,18 +113,22 @@ def _platform() -> str:
 
 
 def _flat_arguments(jitted: Any, lowered: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Any]:
-    """The program's arguments: NumPy arrays, or None for random ones. JAX drops those that are static or unused."""
+    """The program's arguments: NumPy arrays, or None for random ones.
+
+    JAX drops those that are static or unused, and adds the refs that the function closes over.
+    """
     import jax
     import numpy as np
 
-    settings = getattr(jitted, "_jit_info", None)
-    numbers = {number % len(args) for number in settings.static_argnums if number < len(args)} if settings else set()
-    names = settings.static_argnames if settings else ()
+    numbers = {number % len(args) for number in jitted._jit_info.static_argnums if number < len(args)}
+    names = jitted._jit_info.static_argnames
     dynamic = [x for i, x in enumerate(args) if i not in numbers], {k: x for k, x in kwargs.items() if k not in names}
-    kept = lowered._lowering.compile_args["kept_var_idx"]
-    for i, (x, aval) in enumerate(zip(jax.tree.leaves(dynamic), jax.tree.leaves(lowered.in_avals), strict=True)):
-        if i not in kept:
-            continue
+    facts = lowered._lowering.compile_args
+    kept = [x for i, x in enumerate(jax.tree.leaves(dynamic)) if i in facts["kept_var_idx"]]
+    closed_over = facts["mut"].in_mut if facts["mut"] else []
+    for x, aval in zip([*kept, *closed_over], facts["global_in_avals"], strict=True):
+        if isinstance(x, jax.Ref):
+            x = x[...]
         if isinstance(x, jax.ShapeDtypeStruct):
             yield None
         elif jax.numpy.issubdtype(aval.dtype, jax.dtypes.prng_key):

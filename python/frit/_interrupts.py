@@ -8,6 +8,7 @@ from frit import _library
 
 
 def _raises() -> bool:
+    """Whether Ctrl-C ends in a KeyboardInterrupt, and not in a handler of the script's own."""
     return signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 

@@ -20,6 +20,7 @@ def local_process_id() -> int:
 
 
 def is_under_open_mpi_5() -> bool:
+    """Only Open MPI 4 sets the second variable, which is the one that JAX looks for."""
     return "OMPI_COMM_WORLD_SIZE" in os.environ and "OMPI_MCA_orte_hnp_uri" not in os.environ
 
 

@@ -1,3 +1,5 @@
+"""`frit.stats`: the counters that the library keeps for the process."""
+
 import ctypes
 import dataclasses
 

@@ -64,6 +64,34 @@ def test_it_runs_on_the_arguments_given_and_leaves_them_intact():
     np.testing.assert_array_equal(x, SQUARE)
 
 
+def test_a_jitted_method_gets_its_object_and_any_callable_is_jitted():
+    class Model:
+        trace = True  # A jitted function has an attribute of this name too.
+
+        def __call__(self, x):
+            return x @ x
+
+        @functools.partial(jax.jit, static_argnums=0)
+        def apply(self, x):
+            return self(x)
+
+    for function in Model(), Model().__call__, Model().apply:
+        (step,) = frit.explain(function, SQUARE).data["steps"]
+        assert (step["arguments"], step["calls"]) == ([0], 1)
+
+
+def test_refs_are_read_whether_given_or_closed_over_and_are_left_intact():
+    given, held = jax.new_ref(jnp.int32(2)), jax.new_ref(jnp.int32(5))
+
+    def repeat(unused, start, x):
+        held[...] += 1
+        return lax.fori_loop(start[...], held[...], lambda _, x: x @ x, x)
+
+    steps = frit.explain(repeat, 1.0, given, SQUARE).data["steps"]
+    assert [step["calls"] for step in steps if step["title"].startswith("dot_general")] == [4]
+    assert (given[...], held[...]) == (2, 5)
+
+
 def test_a_slice_counts_only_the_bytes_that_it_reads():
     (step,) = frit.explain(lambda x, i: jnp.exp(x[i]), SQUARE, 3, run=False).data["steps"]
     assert 2 * 256 * 4 <= step["bytes"] < 3 * 256 * 4
