@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
@@ -26,7 +27,8 @@ static int read_idx(const char *folder, const char *part, const char *kind, int 
     expect(file != NULL, path, "cannot be opened, with .gz or without");
     expect(gzread(file, header, 4 + 4 * rank) == 4 + 4 * rank && header[2] == 8 && header[3] == rank, path,
            "is no IDX file");
-    expect(!header[4] && !header[5] && (rank == 1 || (header[11] == SIDE && header[15] == SIDE)), path,
+    static const uint8_t sides[8] = {0, 0, 0, SIDE, 0, 0, 0, SIDE};
+    expect(!header[4] && !header[5] && (rank == 1 || memcmp(header + 8, sides, sizeof sides) == 0), path,
            "should hold under 65,536 images of 28 by 28");
     int count = header[6] << 8 | header[7];
     expect(gzread(file, items, count * item_bytes) == count * item_bytes, path, "is cut short");
@@ -34,10 +36,17 @@ static int read_idx(const char *folder, const char *part, const char *kind, int 
     return count;
 }
 
+static uint8_t checked_label(long label, const char *path) {
+    expect(label >= 0 && label < CLASSES, path, "should have labels from 0 to 9");
+    return (uint8_t)label;
+}
+
 static void read_part(const char *folder, const char *part, digits *out) {
     out->count = read_idx(folder, part, "images", 3, PIXELS, out->images);
     expect(read_idx(folder, part, "labels", 1, 1, out->labels) == out->count, folder,
            "should have a label for each image");
+    for (int i = 0; i < out->count; i++)
+        checked_label(out->labels[i], folder);
 }
 
 static void read_csv(const char *path, digits *training, digits *held_out) {
@@ -51,7 +60,7 @@ static void read_csv(const char *path, digits *training, digits *held_out) {
             to->images[to->count][i] = (uint8_t)strtol(next, &next, 10);
             expect(*next == ',', path, "should have 784 pixels and a label in each row");
         }
-        to->labels[to->count++] = (uint8_t)strtol(next, NULL, 10);
+        to->labels[to->count++] = checked_label(strtol(next, NULL, 10), path);
     }
     gzclose(file);
 }

@@ -13,7 +13,8 @@
 enum { BATCH = 100, MOST_STATE = 32 };
 static const double KEEP = 0.5, RATE = 1e-3, BETA1 = 0.9, BETA2 = 0.999, EPSILON = 1e-8, SOFTMAX_RATE = 0.5;
 
-/* The state is what a step replaces: weights, Adam's averages and the seed. One graph makes it, and one updates it. */
+/* The state is what a step replaces: weights, Adam's averages and dropout's seed. The graph `start` makes it as
+ * `first`, and the graph `step` takes it as `now` and returns it as `next`, with the loss after it. */
 static frit_graph *start, *step;
 static frit_tensor first[MOST_STATE], now[MOST_STATE], next[MOST_STATE + 1], seed;
 static int state_count, weights[MOST_STATE], weight_count;
@@ -65,8 +66,8 @@ static frit_tensor running_mean(frit_tensor x, double decay) {
 }
 
 static void descend(frit_tensor loss, bool uses_adam) {
-    frit_tensor values[MOST_STATE], gradients[MOST_STATE], one = frit_op_scalar(loss, 1),
-                                                           rate = times(one, SOFTMAX_RATE);
+    frit_tensor values[MOST_STATE], gradients[MOST_STATE];
+    frit_tensor one = frit_op_scalar(loss, 1), rate = times(one, SOFTMAX_RATE);
     for (int i = 0; i < weight_count; i++)
         values[i] = now[weights[i]];
     frit_graph_gradients(loss, values, weight_count, gradients);
