@@ -36,10 +36,13 @@ if tar -xf "$cases" -C "$build/cases"; then
     awk '/ passed, / { passed += $1; failed += $3 } END {
         print "Conformance: " passed " passed, " failed " failed"; exit !(passed > 0 && passed >= 99 * failed) }' \
         "$build/check.txt" || status=1
+else
+    echo "Conformance: not run, because CASES names no archive of StableHLO's tests."
 fi
 
 xla=$(JAX_PLATFORMS=cuda $python -c 'import jax; jax.devices(); print("cuda")' 2>/dev/null || echo cpu)
 echo "XLA runs on its $xla back end."
-timeout $((470 - SECONDS)) $python bench/run.py --xla "$xla" --seconds 0.2 --no-rivals ${WORKLOADS:-numerics networks} ||
+# The whole check aims to end within eight minutes, but the workloads get one however slow the build was.
+timeout $((SECONDS < 410 ? 470 - SECONDS : 60)) $python bench/run.py --xla "$xla" --seconds 0.2 --no-rivals ${WORKLOADS:-numerics networks} ||
     status=1
 exit $status
