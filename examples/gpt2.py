@@ -45,17 +45,12 @@ def advance(weights: Weights, cache: Cache, tokens: jax.Array, start: int) -> tu
         heads, length, size = keys.shape
         mixed = dense(weights, f"h.{layer}.attn.c_attn", normalize(weights, f"h.{layer}.ln_1", x))
         query, key, value = mixed.reshape(-1, 3, heads, size).transpose(1, 2, 0, 3)
-        updated.append(
-            (
-                jax.lax.dynamic_update_slice_in_dim(keys, key, start, 1),
-                jax.lax.dynamic_update_slice_in_dim(values, value, start, 1),
-            )
-        )
-        scores = jnp.einsum("hqs,hks->hqk", query, updated[-1][0]) / size**0.5
+        all_keys = jax.lax.dynamic_update_slice_in_dim(keys, key, start, 1)
+        all_values = jax.lax.dynamic_update_slice_in_dim(values, value, start, 1)
+        updated.append((all_keys, all_values))
+        scores = jnp.einsum("hqs,hks->hqk", query, all_keys) / size**0.5
         shares = jax.nn.softmax(jnp.where(jnp.arange(length) <= positions[:, None], scores, -jnp.inf))
-        x += dense(
-            weights, f"h.{layer}.attn.c_proj", jnp.einsum("hqk,hks->qhs", shares, updated[-1][1]).reshape(x.shape)
-        )
+        x += dense(weights, f"h.{layer}.attn.c_proj", jnp.einsum("hqk,hks->qhs", shares, all_values).reshape(x.shape))
         hidden = jax.nn.gelu(dense(weights, f"h.{layer}.mlp.c_fc", normalize(weights, f"h.{layer}.ln_2", x)))
         x += dense(weights, f"h.{layer}.mlp.c_proj", hidden)
     return updated, jnp.argmax(weights["wte.weight"] @ normalize(weights, "ln_f", x[-1]), keepdims=True)

@@ -31,12 +31,8 @@ def test_inception_has_the_published_number_of_weights():
 def test_the_unet_labels_every_pixel():
     variables = layers.Variables(*layers.initial_variables(unet.network, (320, 320, 1), 2))
     x = jax.ShapeDtypeStruct((3, 320, 320, 1), np.float32)
-    assert jax.eval_shape(lambda v, x: unet.network(layers.Layers(v, training=True), x, 2), variables, x).shape == (
-        3,
-        320,
-        320,
-        2,
-    )
+    logits = jax.eval_shape(lambda v, x: unet.network(layers.Layers(v, training=True), x, 2), variables, x)
+    assert logits.shape == (3, 320, 320, 2)
 
 
 def test_classes_are_folders(tmp_path):

@@ -1,6 +1,7 @@
 """Programs on several devices of one process."""
 
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -15,8 +16,7 @@ from sharded_cases import *
 @pytest.fixture
 def run_on(run_script):
     def run(devices, script, **settings):
-        prelude = PRELUDE.replace("\n", "\n        ")
-        return run_script(prelude + script, FRIT_DEVICES=f"cpu:{devices}", **settings)
+        return run_script(PRELUDE + textwrap.dedent(script), FRIT_DEVICES=f"cpu:{devices}", **settings)
 
     return run
 

@@ -84,7 +84,7 @@ def test_a_forked_child_computes(run_script):
         x = np.ones((400, 400), np.float32)
         product(x)
         if os.fork() == 0:
-            os._exit(int(product(x)) - 400)
+            os._exit(int(product(x)) != 400)
         print(os.wait()[1])
     """
     assert run_script(script, FRIT_THREADS="2").stdout == "0\n"
