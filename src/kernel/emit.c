@@ -193,6 +193,10 @@ frit_value frit_emit_float(frit_emitter *e, frit_value_type type, double value) 
     return frit_emit_bits(e, type, pun.narrow_bits);
 }
 
+frit_value frit_emit_lane(frit_emitter *e) {
+    return frit_emit(e, (frit_instruction){.op = FRIT_K_LANE, .type = FRIT_T_I32});
+}
+
 frit_value frit_emit_convert(frit_emitter *e, frit_value a, frit_value_type type) {
     return frit_emit(e, (frit_instruction){.op = FRIT_K_CONVERT, .type = type, .a = a});
 }

@@ -43,6 +43,8 @@ frit_value frit_emit_with(frit_emitter *e, frit_opcode op, frit_value a, int64_t
 
 frit_value frit_emit_bits(frit_emitter *e, frit_value_type type, int64_t bits);
 frit_value frit_emit_float(frit_emitter *e, frit_value_type type, double value);
+/* Each lane's own number, as an I32. */
+frit_value frit_emit_lane(frit_emitter *e);
 frit_value frit_emit_convert(frit_emitter *e, frit_value a, frit_value_type type);
 frit_value frit_emit_bitcast(frit_emitter *e, frit_value a, frit_value_type type);
 /* Takes a mask of either width. */

@@ -113,7 +113,6 @@ frit_value frit_fold_instruction(frit_emitter *e, const frit_instruction *in) {
     switch (in->op) {
     case FRIT_K_SELECT: return fold_select(e, in);
     case FRIT_K_CONVERT: return fold_convert(e, in);
-
     case FRIT_K_SWAP_LANES: return a->varying ? 0 : in->a;
     case FRIT_K_FIRST_LANE:
     case FRIT_K_ANY: return a->op == FRIT_K_CONSTANT ? frit_emit_bits(e, FRIT_T_INDEX, a->immediate) : 0;

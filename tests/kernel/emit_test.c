@@ -5,6 +5,10 @@ static frit_value argument(frit_emitter *e, int number) {
     return frit_emit(e, (frit_instruction){.op = FRIT_K_ARGUMENT, .type = FRIT_T_INDEX, .immediate = number});
 }
 
+static frit_value some_float(frit_emitter *e) {
+    return frit_emit_convert(e, frit_emit_convert(e, argument(e, 0), FRIT_T_I32), FRIT_T_F32);
+}
+
 TEST(invariants_leave_loops_but_not_branches_or_fences) {
     frit_emitter e = frit_emitter_begin(arena, 4, false);
     frit_value x = argument(&e, 0), y = argument(&e, 1), counter = frit_emit_loop(&e, x, y);
@@ -32,7 +36,7 @@ TEST(integers_fold_and_floats_do_not) {
     frit_value sum =
         frit_emit2(&e, FRIT_K_ADD, frit_emit_bits(&e, FRIT_T_I32, INT32_MAX), frit_emit_bits(&e, FRIT_T_I32, 1));
     CHECK_EQ(sum, frit_emit_bits(&e, FRIT_T_I32, INT32_MIN));
-    frit_value x = frit_emit_convert(&e, frit_emit_convert(&e, argument(&e, 0), FRIT_T_I32), FRIT_T_F32);
+    frit_value x = some_float(&e);
     CHECK(frit_emit2(&e, FRIT_K_ADD, x, frit_emit_float(&e, FRIT_T_F32, 0)) != x);
 }
 
@@ -40,10 +44,6 @@ TEST(what_no_effect_needs_is_dropped) {
     frit_emitter e = frit_emitter_begin(arena, 4, false);
     frit_emit2(&e, FRIT_K_MUL, argument(&e, 0), argument(&e, 1));
     CHECK_EQ(frit_emitter_end(&e, arena).count, 1);
-}
-
-static frit_value some_float(frit_emitter *e) {
-    return frit_emit_convert(e, frit_emit_convert(e, argument(e, 0), FRIT_T_I32), FRIT_T_F32);
 }
 
 TEST(two_constant_masks_become_one) {

@@ -44,7 +44,7 @@ static frit_value emit_clamp(frit_emitter *e, const frit_atom *atom) {
 
 static frit_value emit_atom(frit_emitter *e, frit_atom *atom) {
     if (atom->kind == FRIT_ATOM_LANE)
-        return frit_emit(e, (frit_instruction){.op = FRIT_K_LANE, .type = FRIT_T_I32});
+        return frit_emit_lane(e);
     if (atom->operand && !(atom->value && frit_in_scope(e, atom->value)))
         atom->value = atom->kind == FRIT_ATOM_QUOTIENT ? emit_quotient(e, atom) : emit_clamp(e, atom);
     return atom->value;

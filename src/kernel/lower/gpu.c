@@ -31,6 +31,7 @@ static void add_loop(frit_schedule *s, int64_t extent, int64_t stride) {
         s->loops[s->count++] = (frit_loop){.extent = extent, .stride = stride, .copies = 1};
 }
 
+/* Whether updates at different places along this dimension of theirs never write the same element. */
 static bool updates_apart(const frit_node *scatter, int dimension) {
     frit_indexing indexing = frit_indexing_of(scatter);
     int window = frit_ints_find(indexing.window_dims, dimension), earlier_windows = 0;
@@ -119,7 +120,8 @@ static frit_value take_digit(frit_emitter *e, frit_value *number, int64_t base) 
     return scaled(e, *number, -base, whole);
 }
 
-/* A work-group is one tile, so both the rows that it reads and the rows that it writes are whole cache lines. */
+/* A work-group is one tile, so both the rows that it reads and the rows that it writes are whole cache lines. An
+ * item beyond the edge of the array gets a place past the last. */
 static frit_value tiled_place(frit_emitter *e, frit_value item, tiling t) {
     frit_value column = take_digit(e, &item, TILE), row = take_digit(e, &item, TILE);
     column = scaled(e, take_digit(e, &item, frit_ceil_div(t.columns, TILE)), TILE, column);

@@ -88,7 +88,7 @@ static frit_element term_element(nest_emitter *n, const frit_node *reduction, in
     frit_element term = frit_element_at(l, reduction->operands[operand], position);
     if (!n->reducing_vectors || l->active == l->e->lanes)
         return term;
-    frit_value lane = frit_emit(l->e, (frit_instruction){.op = FRIT_K_LANE, .type = FRIT_T_I32});
+    frit_value lane = frit_emit_lane(l->e);
     frit_value is_active = frit_emit2(l->e, FRIT_K_LT, lane, frit_emit_bits(l->e, FRIT_T_I32, l->active));
     return frit_select_element(l->e, is_active, term, identity_element(l, reduction));
 }
@@ -232,7 +232,7 @@ static void scatter_update(nest_emitter *n, const frit_node *node, frit_position
     frit_lowering *l = n->l;
     int count = node->result_count;
     frit_value fits;
-    const frit_index *place = frit_scattered_position(l, node, update, &fits).flat;
+    const frit_index *place = frit_indexed_position(l, node, update, &fits).flat;
     frit_element *arguments = FRIT_ARRAY(l->arena, frit_element, 2 * count);
     for (int i = 0; i < count; i++)
         arguments[count + i] = frit_element_at(l, node->operands[count + 1 + i], update);

@@ -36,13 +36,13 @@ typedef struct frit_schedule {
     double cycles;
 } frit_schedule;
 
+/* An index that is recorded as a count is an iota's. One that is a test is compared with 0; so is a join, where it
+ * picks among the parts of a concatenation. */
 typedef struct frit_access_record {
     const frit_index *index;
     enum { FRIT_RECORD_LOAD, FRIT_RECORD_STORE, FRIT_RECORD_COUNT, FRIT_RECORD_TEST, FRIT_RECORD_JOIN } kind;
 } frit_access_record;
 
-/* An index that is recorded as a count is an iota's. One that is a test is compared with 0; so is a join, where it
- * picks among the parts of a concatenation. */
 typedef struct frit_survey {
     FRIT_VECTOR(frit_access_record) records;
     uint64_t ordered_loops;               /* Those that a scatter's indices depend on. */
@@ -89,7 +89,7 @@ typedef struct frit_lowering {
     int block_row;
     const frit_element **reduced; /* For each long reduction, its results at the current element. */
     const bool *is_stored;        /* For each of the nest's nodes. */
-    frit_table known;
+    frit_table known;             /* The elements that have been emitted, by node and position. */
     /* Inside a region, its arguments and a number that tells this use of it from others. */
     const frit_element *arguments;
     int frame, frames;
@@ -122,16 +122,16 @@ frit_position frit_position_of(frit_lowering *l, frit_ints shape, const frit_ind
 const frit_index **frit_new_indices(frit_lowering *l, int rank);
 frit_element frit_view_element(frit_lowering *l, const frit_node *node, frit_position position);
 
-/* windows.c: slices that start where the data says. */
+/* starts.c: slices that start where the data says. */
 /* Of the slice of a dynamic slice or update, whose starts are the operands from `first_start` on. */
 const frit_index **frit_slice_starts(frit_lowering *l, const frit_node *node, int first_start, frit_ints slice_shape);
-frit_position frit_gathered_position(frit_lowering *l, const frit_node *gather, frit_position result);
-/* Sets `fits` to an INDEX that is nonzero if the update's window is in bounds. */
-frit_position frit_scattered_position(frit_lowering *l, const frit_node *scatter, frit_position update,
-                                      frit_value *fits);
+/* The position in the operand that a gather or a scatter pairs with an element of its slices. For a scatter, `fits`
+ * gets an INDEX that is nonzero if the update's window is in bounds; for a gather it is NULL. */
+frit_position frit_indexed_position(frit_lowering *l, const frit_node *node, frit_position slice, frit_value *fits);
 
 /* memory.c */
 void frit_record(frit_lowering *l, frit_access_record record);
+/* A mask of the lanes whose numbers have this bit, which is a power of two. */
 frit_value frit_emit_lane_has_bit(frit_emitter *e, int bit);
 /* Unless `is_written`, the kernel must not write the memory before it reads it. */
 frit_element frit_load_element(frit_lowering *l, frit_array *array, frit_dtype dtype, const frit_index *index,

@@ -1,3 +1,4 @@
+/* Loads and stores of elements: evenly spaced, gathered, transposed in blocks, or in the cells of a small loop. */
 #include "kernel/lower/lowering.h"
 
 void frit_record(frit_lowering *l, frit_access_record record) {
@@ -33,8 +34,7 @@ static const frit_value *cells_of(frit_array *array, frit_dtype dtype, const fri
 }
 
 frit_value frit_emit_lane_has_bit(frit_emitter *e, int bit) {
-    frit_value lane = frit_emit(e, (frit_instruction){.op = FRIT_K_LANE, .type = FRIT_T_I32}),
-               mask = frit_emit_bits(e, FRIT_T_I32, bit);
+    frit_value lane = frit_emit_lane(e), mask = frit_emit_bits(e, FRIT_T_I32, bit);
     return frit_emit2(e, FRIT_K_EQ, frit_emit2(e, FRIT_K_AND, lane, mask), mask);
 }
 

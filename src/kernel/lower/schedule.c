@@ -12,8 +12,8 @@ enum {
     MAX_INTERLEAVED_SIZE = 400, /* The same, for copies that are made only to overlap their work. */
     MAX_LONG_INTERLEAVED_SIZE = 1000,
     LONG_CYCLES = 200000, /* So long a nest soon repays the time to compile more copies. */
-    MAX_VECTORS = 4,
-    SHARING_COPIES = 4,
+    MAX_VECTORS = 4,      /* In one trip of the loop that takes the lanes. */
+    SHARING_COPIES = 4,   /* The results of a reduction that are computed side by side, to share its terms. */
     MAX_LANE_PARTS = 8, /* A test left in the loop of the lanes makes gathers of its loads, so it is cut at any cost. */
     MAX_JOINED_PARTS = 4096, /* Cuts between the parts of a concatenation copy no code, so there may be many. */
     MIN_PARALLEL_CYCLES = 24000,
@@ -41,6 +41,7 @@ typedef struct scheduler {
     int body_size, copies, joined_parts;
 } scheduler;
 
+/* Splits the loop at this level in two. */
 static void insert_loop(frit_schedule *s, int level, int64_t inner_extent) {
     memmove(&s->loops[level + 1], &s->loops[level], (size_t)(s->count++ - level) * sizeof(frit_loop));
     s->loops[level + 1].extent = inner_extent;
@@ -121,12 +122,12 @@ int64_t frit_factor_of(const frit_index *index, uint64_t bit) {
     return 0;
 }
 
-/* The loops that the index depends on through atoms of these kinds. */
-static uint64_t loops_through(const frit_index *index, bool quotients, bool data) {
+/* The loops that the index depends on through a quotient or a clamp, or if asked through data too. */
+static uint64_t nonlinear_loops(const frit_index *index, bool counts_data) {
     uint64_t loops = 0;
     for (int i = 0; i < index->count; i++) {
         const frit_atom *atom = index->terms[i].atom;
-        if (atom->operand ? quotients : atom->kind == FRIT_ATOM_DATA && data)
+        if (atom->operand || (counts_data && atom->kind == FRIT_ATOM_DATA))
             loops |= atom->loops;
     }
     return loops;
@@ -158,7 +159,7 @@ static loop_facts gather_facts(frit_arena *arena, const frit_survey *survey, int
     for (int r = 0; r < survey->records.count; r++) {
         frit_access_record record = survey->records.at[r];
         bool is_test = record.kind == FRIT_RECORD_TEST || record.kind == FRIT_RECORD_JOIN;
-        if (!((is_test ? record.index->loops : loops_through(record.index, true, false)) & facts.bit))
+        if (!((is_test ? record.index->loops : nonlinear_loops(record.index, false)) & facts.bit))
             continue;
         facts.is_linear = false;
         facts.joins |= record.kind == FRIT_RECORD_JOIN;
@@ -218,7 +219,7 @@ static bool can_take_lanes(const scheduler *s, int level) {
 
 static double access_cost(frit_access_record record, uint64_t bit, double active) {
     int64_t stride = frit_factor_of(record.index, bit);
-    if (loops_through(record.index, true, true) & bit)
+    if (nonlinear_loops(record.index, true) & bit)
         return 2 * ACCESS_COST + active * LANE_ACCESS_COST;
     if (stride == 0 || stride == 1 || record.kind > FRIT_RECORD_STORE)
         return ACCESS_COST;

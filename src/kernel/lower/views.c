@@ -156,7 +156,7 @@ frit_element frit_view_element(frit_lowering *l, const frit_node *node, frit_pos
     case FRIT_OP_PAD: return pad_element(l, node, position);
     case FRIT_OP_CONCATENATE: return concatenated_element(l, node, position);
     case FRIT_OP_DYNAMIC_UPDATE_SLICE: return update_element(l, node, position);
-    case FRIT_OP_GATHER: return frit_element_at(l, x, frit_gathered_position(l, node, position));
+    case FRIT_OP_GATHER: return frit_element_at(l, x, frit_indexed_position(l, node, position, NULL));
     case FRIT_OP_RESHAPE: return frit_element_at(l, x, frit_position_of(l, x->type.shape, position.flat));
     default: break;
     }

@@ -1,4 +1,4 @@
-/* Short names for instructions, so that a formula reads as one. Only for the sources of math/ and elements/. */
+/* Short names for instructions, so that a formula reads as one. No header may include it: they lack the prefix. */
 #ifndef FRIT_KERNEL_MATH_NOTATION_H
 #define FRIT_KERNEL_MATH_NOTATION_H
 

@@ -1,5 +1,5 @@
 /* Sweeps each real math function against long double. With SWEEP_BATCHES=N in the environment the sweep is N times as
- * long, runs on the best ISA alone, and if N is above 1 prints the worst error of each function. */
+ * long. If N is above 1, it runs on the best ISA alone, and prints the worst error of each function. */
 #include "trial.h"
 
 #include "ir/scalar.h"

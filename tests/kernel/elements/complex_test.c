@@ -110,7 +110,7 @@ static double check_case(frit_arena *arena, const complex_case *test, frit_dtype
     return worst;
 }
 
-/* SWEEP_BATCHES works as in accuracy_test.c. */
+/* With SWEEP_BATCHES above 1, the sweep is that many times as long and prints the worst error of each function. */
 TEST(finite_arguments) {
     trial_mode modes[2 * FRIT_ISA_COUNT];
     int count = trial_modes(modes), batches = sweep_batches();
