@@ -10,18 +10,19 @@ enum { FRIT_NO_BYTES = 0 };
 
 typedef struct frit_buffer_state {
     frit_plan_buffer buffer;
-    int merged_into; /* Itself, until it turns out that it can be another buffer. */
-    int owner;       /* The walk of a function that may overwrite it, or 0. */
-    int busy_until;  /* The last of that function's steps to need what it holds. */
-    bool is_destination;
-    bool awaits_copy;
+    int merged_into;     /* Itself, until it turns out that it can be another buffer. */
+    int owner;           /* The walk of a function that may overwrite it, or 0. */
+    int busy_until;      /* The last of that function's steps to need what it holds. */
+    bool is_destination; /* A result of the program or a carry, where some value must end up. */
+    bool awaits_copy;    /* During a delivery: it is still to be overwritten. */
 } frit_buffer_state;
 
 typedef struct frit_planner {
     frit_arena *arena, *scratch;
     FRIT_VECTOR(frit_buffer_state) buffers;
     FRIT_VECTOR(frit_step *) steps;
-    int time, walks;
+    int time;    /* The clock of the lifetimes. It moves on with each step. */
+    int walks;   /* How many have begun. A walk is the planning of one function, at one place in the program. */
     double runs; /* Of the block that is being planned. */
     frit_plan_style style;
 } frit_planner;

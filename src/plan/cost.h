@@ -1,5 +1,4 @@
-/* Estimates of the work in a plan. Each branch counts once, and so does the body of a loop whose trips are not known.
- */
+/* Estimates of the work in a plan. Each branch counts once, as does the body of a loop whose trips are not known. */
 #ifndef FRIT_PLAN_COST_H
 #define FRIT_PLAN_COST_H
 

@@ -6,10 +6,9 @@
 #include <stdlib.h>
 
 enum {
-    TOLERATED_SHARE = 100, /* So manyth of the live bytes may be wasted without another try. */
-
-    MAX_PLACED = 8192, /* Placing by weight takes quadratic time, so beyond this the lightest are laid out apart. */
-    ORDERS = 6,
+    TOLERATED_SHARE = 100, /* One part in this many of the live bytes may be wasted without another try. */
+    MAX_PLACED = 8192,     /* Placing by weight takes quadratic time, so beyond this the lightest are laid out apart. */
+    ORDERS = 6,            /* Of placing, that are tried. */
 };
 
 typedef struct gap {

@@ -25,6 +25,7 @@ typedef struct block_request {
     frit_buffer_list *swaps;
 } block_request;
 
+/* If the request has no destinations, `first_result` gets the buffer of that result. */
 static frit_block plan_block(frit_planner *p, block_request request, int *first_result);
 
 static int new_buffer(const walk *w, frit_type type) {
@@ -54,6 +55,7 @@ static void define(const walk *w, const frit_node *value, int buffer) {
         state->buffer.value = value;
 }
 
+/* Whether this walk may overwrite the buffer, and no later step needs what it holds. */
 static bool is_expiring(const walk *w, int buffer) {
     const frit_buffer_state *state = frit_buffer_at(w->p, buffer);
     return state->owner == w->number && state->busy_until <= w->now;
@@ -75,9 +77,9 @@ static int writable_input(walk *w, const frit_unit *unit, int input) {
 typedef struct fusion {
     const frit_unit *units;
     const bool **same_element; /* For each stage and input. */
-
     int stage_count;
-    frit_buffer_list buffers, claimed;
+    frit_buffer_list buffers; /* The step's. */
+    frit_buffer_list claimed; /* Those that its outputs have taken so far. */
     FRIT_VECTOR(int64_t) tile_bytes;
 } fusion;
 
@@ -196,7 +198,7 @@ static void plan_loop(walk *w, const frit_unit *unit) {
     const frit_function *body = unit->node->regions[1];
     int count = unit->input_count, *carries = input_buffers(w, unit), inner = ++p->walks;
     for (int k = 0; k < count; k++)
-        if (body->results[k] != body->nodes[k])
+        if (!frit_is_invariant(unit->node, k))
             carries[k] = writable_input(w, unit, k);
     touch_all(p, carries, count);
     int start = p->time;
@@ -215,8 +217,9 @@ static void plan_loop(walk *w, const frit_unit *unit) {
     for (int k = 0; k < count; k++) {
         frit_buffer_state *state = frit_buffer_at(p, carries[k]);
         before[k] = *state;
-        if (body->results[k] != body->nodes[k] && carries[k] != FRIT_NO_BYTES)
-            *state = (frit_buffer_state){state->buffer, state->merged_into, inner, -1, true, false};
+        if (!frit_is_invariant(unit->node, k) && carries[k] != FRIT_NO_BYTES)
+            *state = (frit_buffer_state){state->buffer, state->merged_into, .owner = inner, .busy_until = -1,
+                                         .is_destination = true};
     }
     blocks[1] = plan_block(p, (block_request){body, inner, carries, carries, &buffers}, NULL);
     p->runs = runs;
@@ -318,27 +321,6 @@ static frit_block plan_block(frit_planner *p, block_request request, int *first_
     else
         *first_result = results[0];
     return (frit_block){w.steps.at, w.steps.count};
-}
-
-const int *frit_choose_aliases(frit_arena *arena, const frit_module *module) {
-    const frit_function *main = module->main;
-    int *aliases = FRIT_ARRAY(arena, int, main->result_count);
-    for (int i = 0; i < main->result_count; i++)
-        aliases[i] = -1;
-    for (int round = 0; module->parameters && round < 2; round++)
-        for (int k = 0; k < main->parameter_count; k++) {
-            frit_parameter_info parameter = module->parameters[k];
-            int64_t bytes = frit_type_bytes(main->nodes[k]->type);
-            if (!parameter.donated || !bytes || (parameter.alias < 0) != round)
-                continue;
-            int end = round ? main->result_count : (int)frit_min(parameter.alias + 1, main->result_count);
-            int i = round ? 0 : parameter.alias;
-            while (i < end && (aliases[i] >= 0 || frit_type_bytes(main->results[i]->type) != bytes))
-                i++;
-            if (i < end)
-                aliases[i] = k;
-        }
-    return aliases;
 }
 
 frit_plan frit_make_plan(frit_arena *arena, const frit_module *module, frit_plan_style style) {

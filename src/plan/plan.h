@@ -28,7 +28,7 @@ typedef struct frit_plan_buffer {
 typedef struct frit_stage {
     const frit_function *nest;
     const int *slots;
-    const char *const *reasons; /* For each result, why fusion stopped there, as in "an op of the library reads it". */
+    const char *const *reasons; /* For each result, why fusion stopped there, as in "it is a result". */
 } frit_stage;
 
 typedef enum frit_step_kind {

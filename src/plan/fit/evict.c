@@ -1,7 +1,6 @@
-/* Chooses what to recompute by running the units in thought. Whenever the budget would be passed, it drops the value
+/* Chooses what to recompute by rehearsing the units in order. Whenever the budget would be passed, it drops the value
  * that is cheapest to make again for each byte that it frees. A unit that needs a dropped value has it made first,
  * along with whatever that needs in turn. */
-
 #include "plan/fit/facts.h"
 #include "plan/fit/price.h"
 #include "plan/fit/recompute.h"
@@ -12,8 +11,7 @@
 enum {
     MAX_CHAIN = 256,   /* Of values that are made again one from another. */
     SLIGHT_RATIO = 16, /* What is this much smaller than a value is kept for it, and not made again. */
-
-    LEAST_SHARE = 32, /* Of the peak: the least budget that is tried. */
+    LEAST_SHARE = 32,  /* Of the peak: the least budget that is tried. */
 };
 
 typedef struct value_state {
@@ -39,7 +37,9 @@ typedef struct rehearsal {
     frit_node_list droppable; /* Those that are held, and some that no longer are. */
     int64_t budget, held;
     double allowance;
-    int now, last_excess, pricings;
+    int now;
+    int last_excess; /* The last time that would be over the budget if nothing were dropped. */
+    int pricings;    /* Counts the searches for a value to drop. A price holds for one of them. */
     frit_recomputation chosen;
 } rehearsal;
 
@@ -67,8 +67,8 @@ static void add_to_recipe(const rehearsal *r, const frit_node *made, const frit_
         add_to_recipe(r, made, node->operands[k]);
 }
 
-/* With no source to put behind a barrier, a second making would merge with the first. With other neighbours, it might
- * round otherwise. */
+/* Two kinds of value cannot be made again. One with no source to put behind a barrier would merge with its first
+ * making, and one that is compared might round differently among other neighbours. */
 static const value_state *recipe_of(const rehearsal *r, const frit_node *value) {
     value_state *state = &r->values[value->id];
     if (!state->has_recipe) {
@@ -170,7 +170,6 @@ static bool obtain(rehearsal *r, const frit_node *value, int depth) {
         return true;
     const value_state *recipe = recipe_of(r, value);
     r->chosen.nanoseconds += recipe->nanoseconds;
-
     if (depth > MAX_CHAIN || r->chosen.nanoseconds > r->allowance)
         return false;
     bool may_fuse = true;

@@ -15,7 +15,7 @@ enum {
     MAX_DEPTH = 6,     /* Of the loops that are looked into. */
     MAX_SEEDS = 3,     /* The largest values at a time. */
     MAX_FAILURES = 8,  /* Times at which no region helps, in one round. */
-    DEEP_CUT = 8,      /* A move that leaves so manyth of the peak is good whatever the budget. */
+    DEEP_CUT = 8,      /* A move that divides the peak by this is good whatever the budget. */
     SLIGHT_SHARE = 64, /* Of the peak. Less is not worth a move, unless it is all that is missing. */
 };
 
@@ -70,6 +70,7 @@ static int64_t bytes_around(const fitter *f, const frit_region *region) {
     return bytes;
 }
 
+/* Writes the largest values that live at the time, largest first, and returns how many. It needs room for one more. */
 static int find_seeds(const fitter *f, int time, frit_growth within, const frit_node **seeds) {
     const frit_function *function = f->timeline->units.function;
     int count = 0;
@@ -123,10 +124,10 @@ static offer best_offer(const fitter *f, const frit_facts *facts, int time, frit
             if (has_cut_already(&best.region, seeds[s], growth.dimensions) ||
                 !frit_grow_region(facts->arena, facts, growth, &o.region))
                 continue;
-            int64_t around = o.around = bytes_around(f, &o.region);
+            o.around = bytes_around(f, &o.region);
             o.price = frit_choose_slices(&o.region, f->model,
-                                         frit_max(f->budget - around, frit_max(around / 8, f->slight_bytes)));
-            o.peak = around + o.price.bytes;
+                                         frit_max(f->budget - o.around, frit_max(o.around / 8, f->slight_bytes)));
+            o.peak = o.around + o.price.bytes;
             o.per_byte =
                 o.price.slices ? price_per_byte(f, o.price.nanoseconds, f->timeline->live[time], o.peak) : INFINITY;
             if (is_better(f, &o, &best))
@@ -139,7 +140,7 @@ static int by_first_id(const void *a, const void *b) {
     return ((const frit_region *)a)->first - ((const frit_region *)b)->first;
 }
 
-/* Those of the region's ids, and those between its members' units. */
+/* Closes the times of the units among the region's ids, and those between its members' units. */
 static void close_times(const frit_timeline *t, const frit_region *region, bool *is_closed) {
     int first = t->units.count, last = -1;
     for (int u = 0; u < t->units.count; u++) {

@@ -10,7 +10,6 @@ typedef struct frit_fitting {
     int sliced_regions;
     int64_t most_slices;
     int recomputed_values;
-
     int64_t peak; /* An estimate of the scratch that is left. */
 } frit_fitting;
 

@@ -5,6 +5,7 @@
 #include "ir/cut.h"
 #include "ir/scalar.h"
 #include "passes/carries.h"
+#include "passes/counting.h"
 #include "passes/rewrite.h"
 
 enum { MAX_TRIES = 16, MAX_SWEEPS = 32 };
@@ -18,8 +19,7 @@ static const frit_node *value_at(const frit_facts *facts, const frit_node *op, i
     return place < 0 ? facts->of[op->id].values[~place] : op->operands[place];
 }
 
-/* What is the same all along the dimension, or only counts along it, is sliced where it is used. So it may be shared.
- */
+/* What is the same all along the dimension, or only counts along it, is sliced where it is used, and may be shared. */
 static bool is_sliced_at_use(const frit_facts *facts, const frit_node *value, int dimension) {
     if (value->op != FRIT_OP_BROADCAST)
         return value->op == FRIT_OP_IOTA || value->op == FRIT_OP_CONSTANT;
@@ -94,7 +94,7 @@ static bool is_linear(const spreader *s, const frit_node *op) {
     }
 }
 
-/* Shares only flow forward. Returns whether the op gives one. */
+/* Shares only flow forward. Returns whether the op takes or gives one. */
 static bool pass_shares(spreader *s, const frit_node *op) {
     bool has_share = false;
     for (int place = -frit_result_count(op); place < op->operand_count; place++)
@@ -168,7 +168,7 @@ frit_dimension_rule frit_find_passages(frit_arena *arena, const frit_node *loop,
         carries[k] = FRIT_ARRAY(arena, frit_ints, loop->operands[k]->type.shape.count);
     for (int k = 0; k < loop->operand_count; k++)
         for (int d = 0; d < loop->operands[k]->type.shape.count && tries; d++) {
-            if (carries[k][d].count || loop->operands[k]->type.shape.at[d] < 2 || loop->regions[1]->results[k]->id == k)
+            if (carries[k][d].count || loop->operands[k]->type.shape.at[d] < 2 || frit_is_invariant(loop, k))
                 continue;
             tries--;
             spreader s = {.p = {body, FRIT_ARRAY(arena, int, nodes), FRIT_ARRAY(arena, int, nodes), 0}};

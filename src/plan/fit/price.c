@@ -64,6 +64,18 @@ double frit_memory_nanoseconds(int64_t bytes) {
     return FAR_BYTE * (double)bytes;
 }
 
+double frit_function_nanoseconds(const frit_function *function) {
+    double total = 0;
+    for (int i = 0; i < function->node_count; i++) {
+        const frit_node *op = function->nodes[i];
+        bool moves_data = frit_has_trait(op, FRIT_TRAIT_LIBRARY) || op->op == FRIT_OP_REDUCE;
+        total += frit_op_nanoseconds(op);
+        for (int k = 0; moves_data && k < op->operand_count; k++)
+            total += frit_memory_nanoseconds(frit_type_bytes(op->operands[k]->type));
+    }
+    return total;
+}
+
 static double byte_time(const bill *b, double bytes, bool is_one_thread) {
     double cache = (double)b->model.cache_bytes;
     return bytes <= cache && is_one_thread ? NEAR_BYTE : bytes <= SHARED_CACHE_RATIO * cache ? SHARED_BYTE : FAR_BYTE;
@@ -193,6 +205,7 @@ static bill draw_up(const frit_region *region, frit_machine_model model) {
     return b;
 }
 
+/* The share of time that is lost to vectors that so short a run does not fill. */
 static double waste_of(double run_elements) {
     return fmax(FULL_RUN / run_elements - 1, 0) / 3;
 }
@@ -203,7 +216,6 @@ static frit_price price_of(const bill *b, const int64_t *slice_rows) {
     for (int c = 0; c < region->cut_count; c++) {
         shares[c] = (double)slice_rows[c] / (double)region->rows[c];
         share *= shares[c];
-
         slices *= (double)frit_ceil_div(region->rows[c], slice_rows[c]);
     }
     for (const run *r = b->runs.at; r < b->runs.at + b->runs.count; r++)
@@ -234,8 +246,8 @@ static frit_price price_of(const bill *b, const int64_t *slice_rows) {
     return (frit_price){time, (int64_t)fmin(held + b->largest_sum, 0x1p62), (int64_t)slices};
 }
 
-/* About two thirds as many rows, and a divisor of all if one is near or the cut must be even. 0 if there are no fewer.
- */
+/* About two thirds as many rows, or 0 if there are no fewer. It is a divisor of all if one is near, or if the cut
+ * must be even. */
 static int64_t fewer_rows(int64_t all, int64_t rows, bool must_divide) {
     int64_t most = frit_min(2 * rows / 3, all / 2);
     for (int64_t slices = most ? frit_ceil_div(all, most) : all + 1, tries = 0; slices <= all; slices++) {

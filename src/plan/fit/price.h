@@ -23,5 +23,7 @@ frit_price frit_choose_slices(frit_region *region, frit_machine_model model, int
 double frit_op_nanoseconds(const frit_node *op);
 /* Of reading or writing so much of an array that is in no cache. */
 double frit_memory_nanoseconds(int64_t bytes);
+/* Of the arithmetic, and of reading what the library and the reductions take. */
+double frit_function_nanoseconds(const frit_function *function);
 
 #endif

@@ -45,7 +45,7 @@ typedef struct frit_growth {
 /* Returns false if the seed cannot be cut so. */
 bool frit_grow_region(frit_arena *arena, const frit_facts *facts, frit_growth growth, frit_region *out);
 
-/* Takes any node. */
+/* Takes any node: one that has no mark gets a blank one. */
 const frit_mark *frit_mark_of(const frit_region *region, const frit_node *node);
 /* The dimensions that these factors of an op lead at one of its places. Returns false if one is buried. */
 bool frit_cut_dimensions(const frit_region *region, const frit_node *op, int place, frit_cuts factors, frit_cuts *out);
@@ -56,7 +56,7 @@ static inline bool frit_is_member(const frit_region *region, const frit_node *no
     return frit_mark_of(region, frit_producer_of(node))->is_member;
 }
 
-/* The others go between, in order. */
+/* The cut that changes most often from one slice to the next. All but the outermost keep their order. */
 static inline int frit_innermost_cut(const frit_region *region) {
     return region->cut_count - 1 - (region->cut_count > 1 && region->outermost == region->cut_count - 1);
 }

@@ -51,15 +51,3 @@ const frit_function *frit_change_regions(frit_arena *arena, const frit_function 
     frit_build_inline(&b, &changed, values, values + function->parameter_count);
     return frit_builder_end(&b, function->name, values + function->parameter_count, function->result_count);
 }
-
-double frit_function_nanoseconds(const frit_function *function) {
-    double total = 0;
-    for (int i = 0; i < function->node_count; i++) {
-        const frit_node *op = function->nodes[i];
-        bool moves_data = frit_has_trait(op, FRIT_TRAIT_LIBRARY) || op->op == FRIT_OP_REDUCE;
-        total += frit_op_nanoseconds(op);
-        for (int k = 0; moves_data && k < op->operand_count; k++)
-            total += frit_memory_nanoseconds(frit_type_bytes(op->operands[k]->type));
-    }
-    return total;
-}

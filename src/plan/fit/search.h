@@ -13,6 +13,4 @@ typedef const frit_function *(*frit_region_change)(void *context, const frit_nod
 const frit_function *frit_change_regions(frit_arena *arena, const frit_function *function, frit_region_change change,
                                          void *context);
 
-double frit_function_nanoseconds(const frit_function *function);
-
 #endif
