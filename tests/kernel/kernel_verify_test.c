@@ -35,36 +35,40 @@ TEST(prints) {
 typedef struct trial {
     frit_arena *arena;
     frit_instruction instructions[FRIT_COUNT(sound)];
+    int count, lanes;
 } trial;
 
 static void verify(void *context) {
     trial *t = context;
-    frit_verify_kernel(t->arena, &(frit_kernel){t->instructions, FRIT_COUNT(sound), 4});
+    frit_verify_kernel(t->arena, &(frit_kernel){t->instructions, t->count, t->lanes});
 }
 
-#define CHECK_REFUSED(number, change, words)                                                                    \
-    do {                                                                                                        \
-        trial t = {.arena = arena};                                                                             \
-        memcpy(t.instructions, sound, sizeof sound);                                                            \
-        verify(&t);                                                                                             \
-        t.instructions[number].change; /* NOLINT(bugprone-macro-parentheses): it starts with a field's name. */ \
-        CHECK_ERROR(frit_catch(verify, &t), words);                                                             \
+#define CHECK_REFUSED(change, words)                                                       \
+    do {                                                                                   \
+        trial t = {.arena = arena, .count = FRIT_COUNT(sound), .lanes = 4};                \
+        memcpy(t.instructions, sound, sizeof sound);                                       \
+        verify(&t);                                                                        \
+        t.change; /* NOLINT(bugprone-macro-parentheses): it starts with a field's name. */ \
+        CHECK_ERROR(frit_catch(verify, &t), words);                                        \
     } while (0)
 
 TEST(refuses_each_broken_rule) {
-    CHECK_REFUSED(6, b = 5, "as many operands");
-    CHECK_REFUSED(6, a = 9, "comes before");
-    CHECK_REFUSED(10, c = 7, "has a value");
-    CHECK_REFUSED(10, c = 6, "in scope");
-    CHECK_REFUSED(10, b = 4, "in scope");
-    CHECK_REFUSED(10, c = 3, "GET and SET alone");
-    CHECK_REFUSED(6, a = 1, "takes its type");
-    CHECK_REFUSED(6, type = FRIT_T_F64, "agree");
-    CHECK_REFUSED(6, immediate = 4, "in range");
-    CHECK_REFUSED(5, varying = false, "equal lanes");
-    CHECK_REFUSED(3, varying = false, "equal lanes");
-    CHECK_REFUSED(5, access.bytes = 2, "as wide as");
-    CHECK_REFUSED(5, access.count = 5, "are active");
-    CHECK_REFUSED(5, access.stride = 6, "multiple");
-    CHECK_REFUSED(4, op = FRIT_K_ADD, "scope to close");
+    CHECK_REFUSED(instructions[6].b = 5, "as many operands");
+    CHECK_REFUSED(instructions[6].a = 9, "comes before");
+    CHECK_REFUSED(instructions[10].c = 7, "has a value");
+    CHECK_REFUSED(instructions[10].c = 6, "in scope");
+    CHECK_REFUSED(instructions[10].b = 4, "in scope");
+    CHECK_REFUSED(instructions[10].c = 3, "GET and SET alone");
+    CHECK_REFUSED(instructions[6].a = 1, "takes its type");
+    CHECK_REFUSED(instructions[6].type = FRIT_T_F64, "agree");
+    CHECK_REFUSED(instructions[6].immediate = 4, "in range");
+    CHECK_REFUSED(instructions[5].varying = false, "equal lanes");
+    CHECK_REFUSED(instructions[3].varying = false, "equal lanes");
+    CHECK_REFUSED(instructions[5].access.bytes = 2, "as wide as");
+    CHECK_REFUSED(instructions[5].access.count = 5, "are active");
+    CHECK_REFUSED(instructions[5].access.stride = 6, "multiple");
+    CHECK_REFUSED(instructions[4].op = FRIT_K_ADD, "scope to close");
+    CHECK_REFUSED(instructions[10] = ((frit_instruction){.op = FRIT_K_WHILE, .a = 1}), "directly in a loop");
+    CHECK_REFUSED(count = 8, "every scope has an END");
+    CHECK_REFUSED(lanes = 6, "no power of two");
 }

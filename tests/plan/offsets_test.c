@@ -25,12 +25,14 @@ TEST(a_chain_reuses_two_places) {
     CHECK_EQ(plan.scratch_bytes, 2 * 1024);
 }
 
+/* The last buffer takes the place of the three before it. Placed by weight instead, it would come first. */
 TEST(neighbouring_gaps_join) {
-    frit_plan_buffer buffers[] = {scratch(64, 0, 1, 0), scratch(64, 0, 2, 0), scratch(64, 0, 1, 0),
-                                  scratch(64, 1, 5, 0), scratch(192, 3, 4, 0)};
+    frit_plan_buffer buffers[] = {scratch(64, 0, 5, 0), scratch(64, 1, 1, 0), scratch(64, 1, 2, 0),
+                                  scratch(64, 1, 1, 0), scratch(192, 3, 4, 0)};
     frit_plan plan = {.buffers = buffers, .buffer_count = FRIT_COUNT(buffers)};
     frit_assign_offsets(arena, &plan);
     CHECK_EQ(plan.scratch_bytes, 256);
+    CHECK_EQ(buffers[4].offset, 64);
 }
 
 TEST(buffers_in_use_together_never_overlap) {
@@ -55,6 +57,9 @@ TEST(the_check_finds_faults) {
     frit_require(frit_catch(check_layout, &check));
     check.plan.scratch_bytes = 128;
     CHECK_ERROR(frit_catch(check_layout, &check), "outside its block");
+    check.plan.scratch_bytes = 256;
+    buffers[1].offset = 136;
+    CHECK_ERROR(frit_catch(check_layout, &check), "offset 136, which is misaligned");
 }
 
 TEST(offsets_stay_near_the_live_bytes_where_the_replay_would_not) {
