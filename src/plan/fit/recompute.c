@@ -18,6 +18,12 @@ typedef struct node_copy {
     int round;
 } node_copy;
 
+/* A node that waits for its operands to be copied. */
+typedef struct pending {
+    const frit_node *node;
+    int next_operand;
+} pending;
+
 typedef struct rebuild {
     frit_builder b;
     frit_arena *scratch;
@@ -25,28 +31,49 @@ typedef struct rebuild {
     int64_t slight_bytes;
     int round;
     const frit_remaking *remaking; /* NULL for a first making. */
+    FRIT_VECTOR(pending) stack;
 } rebuild;
 
-static const frit_node *copy_of(rebuild *r, const frit_node *node);
+/* What the node is in this round, or NULL if it has yet to be built. */
+static const frit_node *find_copy(rebuild *r, const frit_node *node) {
+    node_copy *copy = &r->copies[node->id];
+    if (copy->round != r->round && copy->stored) {
+        bool is_old = r->remaking && copy->remade_at != r->remaking->time + 1;
+        copy->built = is_old ? frit_build_apart(&r->b, copy->stored) : copy->stored;
+        copy->round = r->round;
+    }
+    return copy->round == r->round ? copy->built : NULL;
+}
 
-static const frit_node *build_again(rebuild *r, const frit_node *node) {
+static void build_from_copies(rebuild *r, const frit_node *node) {
     const frit_node **operands = FRIT_ARRAY(r->scratch, const frit_node *, node->operand_count);
     for (int k = 0; k < node->operand_count; k++)
-        operands[k] = copy_of(r, node->operands[k]);
+        operands[k] = r->copies[node->operands[k]->id].built;
     r->b.location = node->location;
-    return frit_build_like(&r->b, node, operands);
+    r->copies[node->id].built = frit_build_like(&r->b, node, operands);
+    r->copies[node->id].round = r->round;
+}
+
+/* It does not recurse, since any number of barriers may lie between two stored values. */
+static const frit_node *build_again(rebuild *r, const frit_node *node) {
+    FRIT_PUSH(r->scratch, r->stack, (pending){node, 0});
+    while (r->stack.count) {
+        pending *top = &r->stack.at[r->stack.count - 1];
+        if (top->next_operand == top->node->operand_count) {
+            build_from_copies(r, top->node);
+            r->stack.count--;
+            continue;
+        }
+        const frit_node *operand = top->node->operands[top->next_operand++];
+        if (!find_copy(r, operand))
+            FRIT_PUSH(r->scratch, r->stack, (pending){operand, 0});
+    }
+    return r->copies[node->id].built;
 }
 
 static const frit_node *copy_of(rebuild *r, const frit_node *node) {
-    node_copy *copy = &r->copies[node->id];
-    if (copy->round == r->round)
-        return copy->built;
-    bool is_old = r->remaking && copy->remade_at != r->remaking->time + 1;
-    const frit_node *built = !copy->stored ? build_again(r, node)
-                             : is_old      ? frit_build_apart(&r->b, copy->stored)
-                                           : copy->stored;
-    copy->round = r->round;
-    return copy->built = built;
+    const frit_node *copy = find_copy(r, node);
+    return copy ? copy : build_again(r, node);
 }
 
 static void remake(rebuild *r, const frit_remaking *remaking) {
