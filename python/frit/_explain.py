@@ -126,9 +126,8 @@ def _flat_arguments(jitted: Any, lowered: Any, args: tuple[Any, ...], kwargs: di
     facts = lowered._lowering.compile_args
     kept = [x for i, x in enumerate(jax.tree.leaves(dynamic)) if i in facts["kept_var_idx"]]
     closed_over = facts["mut"].in_mut if facts["mut"] else []
-    for x, aval in zip([*kept, *closed_over], facts["global_in_avals"], strict=True):
-        if isinstance(x, jax.Ref):
-            x = x[...]
+    for given, aval in zip([*kept, *closed_over], facts["global_in_avals"], strict=True):
+        x = given[...] if isinstance(given, jax.Ref) else given
         if isinstance(x, jax.ShapeDtypeStruct):
             yield None
         elif jax.numpy.issubdtype(aval.dtype, jax.dtypes.prng_key):
