@@ -5,7 +5,6 @@
 #include "api/refusal.h"
 #include "backends/gpu/program.h"
 #include "base/clock.h"
-#include "base/sizes.h"
 #include "import/import.h"
 #include "runtime/float_mode.h"
 #include "runtime/guard.h"

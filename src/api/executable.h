@@ -21,8 +21,8 @@ typedef struct frit_compile_request {
 typedef struct frit_executable_info {
     /* The optimised program. Its parameters and results are those of the source, with tuples flattened. */
     frit_module module;
-    const struct frit_division *placement; /* NULL if all of it is for the CPU. */
-    struct frit_gpu_program *gpu_program;  /* NULL unless it is for a GPU. */
+    const struct frit_placement *placement; /* NULL if all of it is for the CPU. */
+    struct frit_gpu_program *gpu_program;   /* NULL unless it is for a GPU. */
     const frit_plan *plan;
     const frit_routine *routines; /* For each of the plan's steps. */
     const struct frit_kernel_use *kernel_uses;

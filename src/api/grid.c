@@ -74,7 +74,7 @@ static bool suits_region(const frit_node *node, int64_t count) {
 }
 
 bool frit_find_grid_call(void *options, frit_arena *arena, const frit_node *node, frit_routine *out) {
-    if (!frit_str_is(node->attrs.custom_call->call_target_name, FRIT_GRID_TARGET))
+    if (!frit_calls(node, FRIT_GRID_TARGET))
         return false;
     int64_t count = frit_config_int(node, "devices", 0);
     if (count < 1 || count > FRIT_MAX_DEVICES || node->region_count != 1 || !suits_region(node, count))

@@ -18,9 +18,9 @@ static frit_status run_for_door(const void *state, const frit_call *call) {
 
 static bool find_routine(void *context, frit_arena *arena, const frit_node *node, frit_routine *out) {
     frit_group *group = context;
-    if (frit_reduces_on_cards(&group->options) && frit_find_nccl_collective(arena, &group->placement, node, out))
+    if (frit_reduces_on_cards(&group->options) && frit_find_nccl_collective(arena, &group->roster, node, out))
         return true;
-    if (frit_find_collective(arena, &group->placement, node, out))
+    if (frit_find_collective(arena, &group->roster, node, out))
         return true;
     if (!group->door.find || !group->door.find(group->door.context, arena, node, out))
         return false;
@@ -93,11 +93,11 @@ const frit_group *frit_compile_group(frit_arena *arena, frit_cluster *cluster, c
     frit_group *group = FRIT_NEW(arena, frit_group);
     *group =
         (frit_group){cluster, .options = request->whole.options, .grid = request->grid, .door = request->whole.resolver,
-                     .placement = frit_place_devices(arena, ids, cluster->process, cluster->local->count)};
+                     .roster = frit_make_roster(arena, ids, cluster->process, cluster->local->count)};
     int64_t *members = FRIT_ARRAY(arena, int64_t, ids.count);
     for (int d = 0; d < ids.count; d++)
         members[d] = d;
-    group->all = frit_make_circle(arena, &group->placement, (frit_ints){members, ids.count});
+    group->all = frit_make_circle(arena, &group->roster, (frit_ints){members, ids.count});
 
     frit_module *module = FRIT_NEW(arena, frit_module);
     *module = own_module(arena, group, &request->whole);
@@ -118,5 +118,5 @@ const frit_group *frit_compile_group(frit_arena *arena, frit_cluster *cluster, c
 
 frit_device *frit_group_device(const frit_group *group, int local) {
     frit_devices *devices = group->cluster->local;
-    return &devices->at[group->placement.ids.at[group->all.ranks[local]] % devices->count];
+    return &devices->at[group->roster.ids.at[group->all.ranks[local]] % devices->count];
 }

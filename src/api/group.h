@@ -22,7 +22,7 @@ typedef struct frit_group {
     frit_grid grid;
     frit_splitter *splitter;
     const frit_sharding *parameters, *results; /* NULL if the request had a module. */
-    frit_placement placement;
+    frit_roster roster;
     frit_circle all; /* Its party is this process's devices, in the order that a launch takes them. */
     frit_call_resolver door;
     bool calls_door;

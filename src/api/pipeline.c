@@ -7,11 +7,11 @@
 #include "backends/gpu/backend.h"
 #include "backends/gpu/cuda/libraries.h"
 #include "base/log.h"
-#include "base/sizes.h"
 #include "ir/verify.h"
 #include "passes/passes.h"
 #include "plan/cost.h"
 #include "plan/fit/fit.h"
+#include "report/words.h"
 
 /* A back end is offered what these leave. The others are for the CPU. */
 static const frit_pass *const portable_passes[] = {&frit_normalize_pass, &frit_absorb_layouts_pass};
@@ -221,8 +221,8 @@ static void log_fitting(const pipeline *p, const attempt *a, int64_t wanted_byte
     double extra = p->info->flops + p->info->transcendentals - plain_flops;
     frit_log(p->request->options.log, FRIT_LOG_WARNING,
              "fitted %.*s, from at least %s of scratch to %s%s; %.1f%% more flops",
-             FRIT_STR_ARG(frit_program_name(p->info)), frit_size_name(p->arena, wanted_bytes),
-             frit_size_name(p->arena, a->scratch_bytes), done.data, extra > 0 ? 100 * extra / plain_flops : 0);
+             FRIT_STR_ARG(frit_program_name(p->info)), frit_say_bytes_closely(p->arena, wanted_bytes),
+             frit_say_bytes_closely(p->arena, a->scratch_bytes), done.data, extra > 0 ? 100 * extra / plain_flops : 0);
 }
 
 int64_t frit_argument_bytes(const frit_function *main) {
@@ -244,7 +244,7 @@ static void describe(frit_executable_info *info, const attempt *a) {
     info->module = a->module;
     info->plan = a->plan;
     info->gpu_program = a->code.program;
-    info->placement = a->code.program ? a->code.division : info->placement;
+    info->placement = a->code.program ? a->code.placement : info->placement;
     info->routines = a->code.counts.routines;
     info->kernel_uses = a->code.counts.kernel_uses;
     info->flops = cost.flops;

@@ -2,7 +2,7 @@
 #include "api/refusal.h"
 
 #include "api/pipeline.h"
-#include "base/sizes.h"
+#include "report/words.h"
 
 #include <stdlib.h>
 
@@ -21,7 +21,7 @@ static int by_size(const void *a, const void *b) {
 
 static void describe_array(frit_text *text, const frit_function *main, const frit_plan_buffer *buffer) {
     const frit_node *value = buffer->kind == FRIT_BUFFER_RESULT ? main->results[buffer->index] : buffer->value;
-    frit_text_printf(text, "\n  %10s  ", frit_size_name(text->arena, buffer->bytes));
+    frit_text_printf(text, "\n  %10s  ", frit_say_bytes_closely(text->arena, buffer->bytes));
     if (!value) {
         frit_text_printf(text, "a routine's workspace, or a copy");
         return;
@@ -64,15 +64,16 @@ static void write_refusal(void *context) {
     frit_text_printf(
         &r->text, "%.*s does not fit in memory. The limit is %s (%s), and the least that Frit could reach is %s: ",
         FRIT_STR_ARG(info->module.name.size ? info->module.name : frit_str_of("the program")),
-        frit_size_name(arena, r->shortage.limit), r->shortage.source ? r->shortage.source : "FRIT_MEMORY_LIMIT",
-        frit_size_name(arena, frit_round_up(least, unit)));
-    frit_text_printf(&r->text, "%s of arguments, %s of results", frit_size_name(arena, frit_argument_bytes(main)),
-                     frit_size_name(arena, frit_result_bytes(main, info->result_aliases)));
+        frit_say_bytes_closely(arena, r->shortage.limit), r->shortage.source ? r->shortage.source : "FRIT_MEMORY_LIMIT",
+        frit_say_bytes_closely(arena, frit_round_up(least, unit)));
+    frit_text_printf(&r->text, "%s of arguments, %s of results",
+                     frit_say_bytes_closely(arena, frit_argument_bytes(main)),
+                     frit_say_bytes_closely(arena, frit_result_bytes(main, info->result_aliases)));
     frit_text_printf(&r->text, "%s %s of scratch", r->shortage.other_bytes ? "," : " and",
-                     frit_size_name(arena, (int64_t)info->scratch_bytes));
+                     frit_say_bytes_closely(arena, (int64_t)info->scratch_bytes));
     if (r->shortage.other_bytes)
         frit_text_printf(&r->text, ", and %s of other arrays that are held",
-                         frit_size_name(arena, r->shortage.other_bytes));
+                         frit_say_bytes_closely(arena, r->shortage.other_bytes));
     frit_text_printf(&r->text, ". Nothing has run. %s%lld%s, use smaller arrays, %s.",
                      r->shortage.source ? "Give the process a free " : "Set FRIT_MEMORY_LIMIT=",
                      (long long)frit_ceil_div(least, unit), unit == 1 << 20 ? "M" : "K",

@@ -34,6 +34,11 @@ static inline int64_t frit_round_up(int64_t a, int64_t b) {
     return frit_ceil_div(a, b) * b;
 }
 
+/* Of counts that are not negative. It stops at 2^61, so that a few such sums can still be added. */
+static inline int64_t frit_add_saturating(int64_t a, int64_t b) {
+    return frit_min(a + b, INT64_C(1) << 61);
+}
+
 /* Of numbers that are not negative. That of 0 and b is b. */
 static inline int64_t frit_gcd(int64_t a, int64_t b) {
     while (b) {

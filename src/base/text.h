@@ -43,4 +43,8 @@ void frit_text_printf(frit_text *text, const char *format, ...) FRIT_PRINTF(2);
 /* What has been written so far, followed by a NUL. */
 frit_str frit_text_str(const frit_text *text);
 
+static inline void frit_print(frit_text *text, const char *string) {
+    frit_text_append(text, frit_str_of(string));
+}
+
 #endif

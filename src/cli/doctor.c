@@ -117,7 +117,7 @@ static void examine_devices(frit_examination *e, const char *subject, const char
     int count = session->devices->count;
     for (int i = 0; i < count; i++)
         run_checked_program(session, &session->devices->at[i]);
-    const frit_division *placement = session->info->placement;
+    const frit_placement *placement = session->info->placement;
     const char *where = placement ? frit_format(e->arena, "%s, which took %d of its %d ops", placement->device,
                                                 placement->device_ops, placement->device_ops + placement->host_ops)
                                   : frit_say_many(e->arena, count, "device");

@@ -1,6 +1,5 @@
 #include "cli/values.h"
 
-#include "ir/print_values.h"
 #include "ir/scalar.h"
 
 #include <inttypes.h>

@@ -152,8 +152,7 @@ typedef struct frit_solve_attrs {
     int64_t transpose_a;
 } frit_solve_attrs;
 
-/* Values of a custom call's `api_version`. The second has a dictionary for its backend_config, and the first a string.
- */
+/* A custom call's `api_version`. The first has a string for its backend_config, and the second a dictionary. */
 enum { FRIT_API_ORIGINAL = 1, FRIT_API_TYPED_FFI = 4 };
 
 typedef struct frit_custom_call_attrs {

@@ -154,7 +154,7 @@ const frit_node *frit_build_by_device(frit_builder *b, frit_ints table) {
     for (int d = 0; d < table.count; d++)
         entries[d] = (int32_t)table.at[d];
     const frit_node *all = frit_build_constant(b, (frit_type){FRIT_I32, FRIT_INTS(table.count)}, entries);
-    return frit_build_reshape(b, frit_build_window(b, all, 0, build_device_id(b), 1), FRIT_NO_INTS);
+    return frit_build_reshape(b, frit_build_dynamic_slice_along(b, all, 0, build_device_id(b), 1), FRIT_NO_INTS);
 }
 
 static const frit_node *build_with(frit_builder *b, frit_collective_kind kind, frit_groups groups, const frit_node *x,

@@ -125,8 +125,8 @@ const frit_node *frit_build_slice_along(frit_builder *b, const frit_node *x, int
     return frit_build_slice(b, x, FRIT_VIEW(starts), FRIT_VIEW(limits), FRIT_VIEW(strides));
 }
 
-const frit_node *frit_build_window(frit_builder *b, const frit_node *x, int dimension, const frit_node *start,
-                                   int64_t size) {
+const frit_node *frit_build_dynamic_slice_along(frit_builder *b, const frit_node *x, int dimension,
+                                                const frit_node *start, int64_t size) {
     const frit_node *operands[FRIT_MAX_RANK + 1] = {x};
     frit_dims sizes = frit_dims_of(x->type.shape);
     sizes.at[dimension] = size;
@@ -136,8 +136,8 @@ const frit_node *frit_build_window(frit_builder *b, const frit_node *x, int dime
                                      .attrs.dynamic_slice = &(frit_dynamic_slice_attrs){FRIT_VIEW(sizes)}});
 }
 
-const frit_node *frit_build_window_update(frit_builder *b, const frit_node *x, const frit_node *update, int dimension,
-                                          const frit_node *start) {
+const frit_node *frit_build_dynamic_update_along(frit_builder *b, const frit_node *x, const frit_node *update,
+                                                 int dimension, const frit_node *start) {
     const frit_node *operands[FRIT_MAX_RANK + 2] = {x, update};
     int rank = x->type.shape.count;
     for (int d = 0; d < rank; d++)

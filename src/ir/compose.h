@@ -35,10 +35,10 @@ const frit_node *frit_build_slice(frit_builder *b, const frit_node *x, frit_ints
 const frit_node *frit_build_slice_along(frit_builder *b, const frit_node *x, int dimension, int64_t start,
                                         int64_t limit);
 /* These two read or overwrite a run along one dimension, from `start`, which is a scalar integer. */
-const frit_node *frit_build_window(frit_builder *b, const frit_node *x, int dimension, const frit_node *start,
-                                   int64_t size);
-const frit_node *frit_build_window_update(frit_builder *b, const frit_node *x, const frit_node *update, int dimension,
-                                          const frit_node *start);
+const frit_node *frit_build_dynamic_slice_along(frit_builder *b, const frit_node *x, int dimension,
+                                                const frit_node *start, int64_t size);
+const frit_node *frit_build_dynamic_update_along(frit_builder *b, const frit_node *x, const frit_node *update,
+                                                 int dimension, const frit_node *start);
 const frit_node *frit_build_pad(frit_builder *b, const frit_node *x, const frit_node *fill, frit_ints low,
                                 frit_ints high, frit_ints interior);
 const frit_node *frit_build_concatenate(frit_builder *b, const frit_node *const *parts, int count, int64_t dimension);

@@ -11,8 +11,4 @@ void frit_print_name(frit_text *text, frit_str name);
 void frit_print_elements(frit_text *text, frit_type type, const void *elements);
 void frit_print_attribute(frit_text *text, const frit_attribute *attribute);
 
-static inline void frit_print(frit_text *text, const char *string) {
-    frit_text_append(text, frit_str_of(string));
-}
-
 #endif

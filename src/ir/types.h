@@ -47,6 +47,11 @@ static inline bool frit_dtype_is(frit_dtype dtype, unsigned kinds) {
     return (frit_dtypes[dtype].kind & kinds) != 0;
 }
 
+/* Arithmetic on these is done in f32. */
+static inline bool frit_is_narrow_float(frit_dtype dtype) {
+    return frit_dtype_is(dtype, FRIT_KIND_FLOAT) && frit_dtypes[dtype].bits < 32;
+}
+
 /* The type of a complex number's parts; any other type is its own. */
 frit_dtype frit_real_dtype(frit_dtype dtype);
 /* The integer or bool type of this kind and width, or FRIT_DTYPE_COUNT. */

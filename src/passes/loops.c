@@ -152,7 +152,8 @@ static void stack(remake *r, const frit_node *x) {
     const frit_node *all = add_carry(r, frit_build_number(r->outer, (frit_type){x->type.dtype, FRIT_VIEW(shape)}, 0));
     shape.at[0] = 1;
     x = frit_build_reshape(&r->body, x, FRIT_VIEW(shape));
-    r->ends.at[r->ends.count - 1] = frit_build_window_update(&r->body, all, x, 0, r->copies[r->counting.counter]);
+    r->ends.at[r->ends.count - 1] =
+        frit_build_dynamic_update_along(&r->body, all, x, 0, r->copies[r->counting.counter]);
 }
 
 static frit_dims shifted(frit_ints dimensions, bool with_first) {

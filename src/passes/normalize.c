@@ -1,5 +1,4 @@
 /* Removes the corner cases that later passes would otherwise each have to handle. */
-#include "base/sizes.h"
 #include "passes/counting.h"
 #include "passes/passes.h"
 #include "passes/simplify.h"

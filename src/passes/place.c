@@ -10,7 +10,7 @@ enum { LONGEST_REASON = 200 };
 
 typedef struct placer {
     frit_arena *arena;
-    frit_division *placement;
+    frit_placement *placement;
     const frit_function *function;
     int *levels;
     bool *is_free; /* The device takes it, and it is made from nothing, so each side makes its own. */
@@ -24,7 +24,7 @@ static bool is_data(frit_type type) {
     return type.dtype != FRIT_TOKEN && frit_type_elements(type) > 0;
 }
 
-static const char *reason_against(const frit_division *placement, const frit_node *node) {
+static const char *reason_against(const frit_placement *placement, const frit_node *node) {
     if (frit_has_effects(node) || node->op == FRIT_OP_CUSTOM_CALL)
         return "it calls out of the program";
     if (node->op == FRIT_OP_OPTIMIZATION_BARRIER)
@@ -36,7 +36,7 @@ static const char *reason_against(const frit_division *placement, const frit_nod
     return placement->refuse(placement->context, node);
 }
 
-void frit_note_refusal(frit_division *placement, const frit_node *node, const char *reason) {
+void frit_note_refusal(frit_placement *placement, const frit_node *node, const char *reason) {
     frit_str words = {reason, strnlen(reason, LONGEST_REASON)};
     placement->host_ops++;
     for (int i = 0; i < placement->refusals.count; i++)
@@ -114,7 +114,7 @@ static const frit_node *bring_in(const placer *p, part_draft *part, const frit_n
 }
 
 static void make_part(placer *p, int level, const frit_node *const *nodes, int count) {
-    frit_division *placement = p->placement;
+    frit_placement *placement = p->placement;
     part_draft draft = {frit_builder_begin(p->arena), .level = level};
     frit_device_part part = {
         .name = frit_format(placement->arena, "%s part %d", placement->device, placement->parts.count)};
@@ -146,7 +146,7 @@ static void make_part(placer *p, int level, const frit_node *const *nodes, int c
             p->on_host[nodes[i]->id] = frit_build_result(&p->host, call, result++);
 }
 
-const frit_function *frit_place(frit_arena *arena, const frit_function *function, frit_division *placement) {
+const frit_function *frit_place(frit_arena *arena, const frit_function *function, frit_placement *placement) {
     int count = function->node_count;
     placer p = {arena,
                 placement,
@@ -180,7 +180,7 @@ const frit_function *frit_place(frit_arena *arena, const frit_function *function
 }
 
 /* A program's own call may have such a name too, and so the types are compared. */
-int frit_part_of(const frit_division *placement, const frit_node *node) {
+int frit_part_of(const frit_placement *placement, const frit_node *node) {
     if (!placement || node->op != FRIT_OP_CUSTOM_CALL)
         return -1;
     frit_str target = node->attrs.custom_call->call_target_name;

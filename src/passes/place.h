@@ -19,7 +19,7 @@ typedef struct frit_refusal {
     int count;
 } frit_refusal;
 
-typedef struct frit_division {
+typedef struct frit_placement {
     const char *device;
     /* Returns the reason why the device does not take the node, or NULL if it does. */
     const char *(*refuse)(void *context, const frit_node *node);
@@ -29,13 +29,13 @@ typedef struct frit_division {
     FRIT_VECTOR(frit_device_part) parts;
     FRIT_VECTOR(frit_refusal) refusals;
     int device_ops, host_ops;
-} frit_division;
+} frit_placement;
 
 /* The function must have no calls. The new one shares its constants. */
-const frit_function *frit_place(frit_arena *arena, const frit_function *function, frit_division *placement);
+const frit_function *frit_place(frit_arena *arena, const frit_function *function, frit_placement *placement);
 /* Counts an op that stays on the CPU. The reason is copied. */
-void frit_note_refusal(frit_division *placement, const frit_node *node, const char *reason);
+void frit_note_refusal(frit_placement *placement, const frit_node *node, const char *reason);
 /* The part that a node stands for, or -1. */
-int frit_part_of(const frit_division *placement, const frit_node *node);
+int frit_part_of(const frit_placement *placement, const frit_node *node);
 
 #endif

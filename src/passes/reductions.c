@@ -122,8 +122,7 @@ static bool regroup(const frit_match *m) {
     if (r.monoid == FRIT_OP_COUNT)
         return false;
     frit_dtype result_type = frit_result_type(node, 0).dtype, dtype = result_type;
-    if (frit_dtype_is(dtype, FRIT_KIND_FLOAT) && frit_dtypes[dtype].bits < 32 &&
-        (r.monoid == FRIT_OP_ADD || r.monoid == FRIT_OP_MULTIPLY)) {
+    if (frit_is_narrow_float(dtype) && (r.monoid == FRIT_OP_ADD || r.monoid == FRIT_OP_MULTIPLY)) {
         dtype = FRIT_F32;
         r.body = frit_build_combiner(m->b, r.monoid, dtype);
     }

@@ -27,7 +27,7 @@ static int64_t count_parts(const frit_node *scatter) {
     const frit_scatter_attrs *attrs = scatter->attrs.scatter;
     const frit_node *x = scatter->operands[0], *indices = scatter->operands[1], *updates = scatter->operands[2];
     int64_t count = frit_type_elements(updates->type);
-    bool is_narrow = frit_dtype_is(x->type.dtype, FRIT_KIND_FLOAT) && frit_dtypes[x->type.dtype].bits < 32;
+    bool is_narrow = frit_is_narrow_float(x->type.dtype);
     bool leads_with_updates = attrs->index_vector_dim > 0 && frit_ints_find(attrs->update_window_dims, 0) < 0;
     if (count < MIN_UPDATES || is_narrow || !leads_with_updates || attrs->input_batching_dims.count ||
         frit_max(x->type.shape.count, frit_max(indices->type.shape.count, updates->type.shape.count)) == FRIT_MAX_RANK)

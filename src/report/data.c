@@ -222,7 +222,7 @@ static void print_code(frit_text *text, const frit_report *report) {
     frit_json_close(text, ']');
 }
 
-static void print_placement(frit_text *text, const frit_division *placement) {
+static void print_placement(frit_text *text, const frit_placement *placement) {
     frit_json_open(text, "placement", '{');
     frit_json_string(text, "device", placement->device);
     frit_json_int(text, "device_ops", placement->device_ops);

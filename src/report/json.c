@@ -1,6 +1,5 @@
 #include "report/json.h"
 
-#include "ir/print_values.h"
 #include "report/words.h"
 
 #include <inttypes.h>

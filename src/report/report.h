@@ -29,7 +29,7 @@ typedef struct frit_memory_use {
 typedef struct frit_report {
     frit_str name;
     const frit_function *main;
-    const frit_division *placement; /* May be NULL. */
+    const frit_placement *placement; /* May be NULL. */
     const frit_plan *plan;
     const frit_kernel_use *kernel_uses;
     frit_options options;
@@ -61,7 +61,7 @@ const char *frit_objdump_options(frit_isa isa);
 /* Some lines for a terminal. */
 void frit_print_summary(frit_text *text, frit_report *report, bool in_colour);
 /* What runs on a back end, and a line for each reason why the rest does not. */
-void frit_print_placement(frit_text *text, const frit_division *placement);
+void frit_print_placement(frit_text *text, const frit_placement *placement);
 /* With listings, it also has each kernel's ops, its kernel IR and its machine code. */
 void frit_print_report_json(frit_text *text, frit_report *report, bool with_listings);
 void frit_print_page(frit_text *text, frit_report *report);

@@ -102,7 +102,7 @@ static void print_memory(frit_text *text, const frit_report *report) {
                          frit_limit_source(&report->options));
 }
 
-void frit_print_placement(frit_text *text, const frit_division *placement) {
+void frit_print_placement(frit_text *text, const frit_placement *placement) {
     frit_arena *arena = text->arena;
     frit_text_printf(text, "%s on %s%s%s; %s on the CPU\n", frit_say_many(arena, placement->device_ops, "op"),
                      frit_printable(arena, frit_str_of(placement->device), LONGEST_NAME),

@@ -19,6 +19,14 @@ const char *frit_say_bytes(frit_arena *arena, double bytes) {
     return frit_format(arena, "%s %s", frit_say_number(arena, bytes), units[unit]);
 }
 
+const char *frit_say_bytes_closely(frit_arena *arena, int64_t bytes) {
+    if (bytes < 1 << 10)
+        return frit_format(arena, "%lld bytes", (long long)bytes);
+    /* Limits of some gibibytes are still set in mebibytes. */
+    int power = bytes < 1 << 20 ? 1 : bytes < INT64_C(1) << 36 ? 2 : 3;
+    return frit_format(arena, "%.1f %ciB", (double)bytes / (double)(INT64_C(1) << 10 * power), " KMG"[power]);
+}
+
 const char *frit_say_seconds(frit_arena *arena, double seconds) {
     static const char *const units[] = {"s", "ms", "us", "ns"};
     size_t unit = 0;

@@ -8,6 +8,8 @@
 const char *frit_say_bytes(frit_arena *arena, double bytes);
 const char *frit_say_seconds(frit_arena *arena, double seconds);
 const char *frit_say_many(frit_arena *arena, int64_t count, const char *noun);
+/* "2049.5 MiB": for a size that is set against a limit, from which three digits might not tell it. */
+const char *frit_say_bytes_closely(frit_arena *arena, int64_t bytes);
 /* To three digits, or to all those before the point. */
 const char *frit_say_number(frit_arena *arena, double number);
 /* "f32[2,3]" */

@@ -2,8 +2,6 @@
  * Arguments and constants are copied in, and results out. */
 #include "runtime/guard.h"
 
-#include "base/sizes.h"
-
 #include <sys/mman.h>
 #include <unistd.h>
 

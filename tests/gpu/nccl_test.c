@@ -93,9 +93,9 @@ TEST(a_sum_is_queued_within_a_cards_context_and_with_all_its_cards_held) {
     frit_builder b = frit_builder_begin(arena);
     const frit_node *x = frit_build_parameter(&b, (frit_type){FRIT_F32, FRIT_INTS(ELEMENTS)});
     const frit_node *sum = frit_build_collective(&b, FRIT_ALL_REDUCE, (frit_groups){FRIT_INTS(0, 1), CARDS}, x);
-    frit_placement placement = frit_place_devices(arena, FRIT_INTS(0, 1), 0, CARDS);
+    frit_roster roster = frit_make_roster(arena, FRIT_INTS(0, 1), 0, CARDS);
     frit_routine routine;
-    CHECK(frit_find_nccl_collective(arena, &placement, sum->operands[0], &routine));
+    CHECK(frit_find_nccl_collective(arena, &roster, sum->operands[0], &routine));
 
     frit_meeting meeting;
     frit_attendee attendees[CARDS];

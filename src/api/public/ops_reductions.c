@@ -28,7 +28,7 @@ static const frit_node *mean(frit_builder *b, const frit_node *x, frit_ints dime
     if (!frit_dtype_is(dtype, FRIT_KIND_INEXACT))
         frit_fail(FRIT_INVALID_ARGUMENT, "expected floats, but got %s; frit_op_convert makes them",
                   frit_type_name(b->arena, x->type));
-    const frit_node *wide = frit_build_convert(b, x, frit_dtypes[dtype].bits < 32 ? FRIT_F32 : dtype);
+    const frit_node *wide = frit_build_convert(b, x, frit_is_narrow_float(dtype) ? FRIT_F32 : dtype);
     const frit_node *sum = reduce(b, FRIT_OP_ADD, wide, dimensions, keep);
     int64_t count = frit_type_elements(x->type) / frit_max(frit_type_elements(sum->type), 1);
     return frit_build_convert(

@@ -99,10 +99,10 @@ static frit_routine prepare_fusion(compiler *c, const frit_step *step) {
     fusion f = {.slots = step->stages->slots, .count = nest->parameter_count + nest->result_count};
     c->code.counts.generated++;
     if (f.count > frit_min(c->gpu->most_arrays, FRIT_MAX_KERNEL_ARRAYS)) {
-        frit_note_refusal(c->code.division, step->node, "its kernel has more arrays than the driver can pass");
+        frit_note_refusal(c->code.placement, step->node, "its kernel has more arrays than the driver can pass");
         return frit_stage_through_host(c->on_host.arena, step, frit_prepare_fusion(&c->on_host, step));
     }
-    c->code.division->device_ops += nest->node_count - nest->parameter_count;
+    c->code.placement->device_ops += nest->node_count - nest->parameter_count;
     f.kernel = print_once(c, (printed){.nest = nest});
     return (frit_routine){run_fusion, FRIT_COPY(c->on_host.arena, fusion, &f, 1), 0};
 }
@@ -114,7 +114,7 @@ static frit_routine prepare_library_call(compiler *c, const frit_step *step, int
     if (node->op == FRIT_OP_DOT || node->op == FRIT_OP_CONVOLUTION) {
         const printed *kernel = print_once(c, (printed){.node = node});
         frit_routine own = {run_product, kernel, (size_t)kernel->launches.partial_bytes};
-        c->code.division->device_ops++;
+        c->code.placement->device_ops++;
         return c->gpu->kind == FRIT_CUDA
                    ? frit_prefer_cuda_library(arena, c->gpu, &c->code.program->options, node, own, room)
                    : own;
@@ -123,9 +123,9 @@ static frit_routine prepare_library_call(compiler *c, const frit_step *step, int
     frit_collective_kind kind = frit_collective_kind_of(node);
     /* These collectives only move bytes. */
     if (frit_is_nccl_routine(routine) || (kind >= FRIT_ALL_GATHER && kind != FRIT_NO_COLLECTIVE))
-        c->code.division->device_ops++;
+        c->code.placement->device_ops++;
     else
-        frit_note_refusal(c->code.division, node,
+        frit_note_refusal(c->code.placement, node,
                           node->op == FRIT_OP_CUSTOM_CALL
                               ? frit_format(c->on_host.scratch, "%.*s has no GPU kernel",
                                             FRIT_STR_ARG(node->attrs.custom_call->call_target_name))
@@ -143,8 +143,8 @@ frit_gpu_code frit_compile_for_gpu(frit_arena *arena, frit_plan *plan, const fri
     frit_routine *routines = FRIT_ARRAY(arena, frit_routine, plan->step_count);
     frit_ints live_bytes = frit_live_bytes(c.on_host.scratch, plan);
     c.code = (frit_gpu_code){
-        {.routines = routines}, frit_begin_gpu_program(arena, plan, options), FRIT_NEW(arena, frit_division)};
-    *c.code.division = (frit_division){c.gpu->name, .arena = arena};
+        {.routines = routines}, frit_begin_gpu_program(arena, plan, options), FRIT_NEW(arena, frit_placement)};
+    *c.code.placement = (frit_placement){c.gpu->name, .arena = arena};
     for (int i = 0; i < plan->step_count; i++) {
         const frit_step *step = plan->steps[i];
         if (step->kind == FRIT_STEP_FUSION)

@@ -9,7 +9,7 @@
 typedef struct frit_gpu_code {
     frit_cpu_program counts; /* With the routines. Products count as the library's. */
     frit_gpu_program *program;
-    frit_division *division; /* What runs on the CPU, and why. */
+    frit_placement *placement; /* What runs on the CPU, and why. */
 } frit_gpu_code;
 
 /* Also sets the size of each step's workspace in the plan. */

@@ -19,7 +19,7 @@ static norm begin_norm(const frit_site *site) {
  * Returns the type that `narrow_results` is to restore. */
 static frit_dtype widen_operands(frit_site *site) {
     frit_dtype dtype = site->operands.at[0]->type.dtype;
-    bool is_narrow = frit_dtype_is(dtype, FRIT_KIND_FLOAT) && frit_dtypes[dtype].bits < 32;
+    bool is_narrow = frit_is_narrow_float(dtype);
     for (int i = 0; is_narrow && i < site->operands.count; i++)
         if (site->operands.at[i]->type.dtype == dtype)
             site->operands.at[i] = frit_build_convert(site->b, site->operands.at[i], FRIT_F32);

@@ -4,8 +4,6 @@
 #include <inttypes.h>
 
 /* The `api_version` that a call has by default, and that of any whose configuration is a dictionary, as in XLA. */
-enum { API_ORIGINAL = 1, API_TYPED_FFI = 4 };
-
 typedef FRIT_VECTOR(frit_type) type_list;
 typedef FRIT_VECTOR(int64_t) int_list;
 
@@ -133,7 +131,7 @@ static void keep_for_handler(frit_site *site, frit_str target) {
     frit_custom_call_attrs attrs = {
         .call_target_name = target,
         .has_side_effect = frit_int_attr_or(site, "has_side_effect", false),
-        .api_version = is_typed ? API_TYPED_FFI : frit_int_attr_or(site, "api_version", API_ORIGINAL),
+        .api_version = is_typed ? FRIT_API_TYPED_FFI : frit_int_attr_or(site, "api_version", FRIT_API_ORIGINAL),
         .backend_config = config ? frit_carry(site, config, "backend_config") : NULL,
         .layouts = laid_out ? frit_as_ints(site, laid_out, "frit.laid_out") : read_layouts(site, results),
         .laid_out = laid_out != NULL,
@@ -151,7 +149,7 @@ static void keep_for_handler(frit_site *site, frit_str target) {
 const frit_node *frit_build_own_call(const frit_site *site, const char *target, frit_mlir_entries config,
                                      bool has_side_effect, frit_node sketch) {
     frit_mlir_attr *dictionary = frit_mlir_collection(site->scratch, FRIT_MLIR_DICTIONARY, config);
-    frit_custom_call_attrs attrs = {frit_str_of(target), has_side_effect, API_TYPED_FFI,
+    frit_custom_call_attrs attrs = {frit_str_of(target), has_side_effect, FRIT_API_TYPED_FFI,
                                     .backend_config = frit_carry(site, dictionary, "backend_config")};
     sketch.op = FRIT_OP_CUSTOM_CALL;
     sketch.attrs.custom_call = &attrs;

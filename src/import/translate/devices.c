@@ -242,7 +242,7 @@ static void translate_broadcast(frit_site *site) {
             continue;
         }
         const frit_node *all = frit_build_collective(b, FRIT_ALL_GATHER, r.whole, x);
-        const frit_node *chosen = frit_build_window(b, all, 0, root_of(site, &r, i), 1);
+        const frit_node *chosen = frit_build_dynamic_slice_along(b, all, 0, root_of(site, &r, i), 1);
         const frit_node *is_named = frit_build_compare(b, FRIT_GE, r.place, frit_build_bits(b, r.place->type, 0));
         frit_yield(site, zero_unless(b, is_named, frit_build_reshape(b, chosen, x->type.shape)));
     }

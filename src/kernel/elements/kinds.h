@@ -4,10 +4,6 @@
 
 #include "kernel/elements/elements.h"
 
-static inline bool frit_is_narrow_float(frit_dtype dtype) {
-    return frit_dtype_is(dtype, FRIT_KIND_FLOAT) && frit_dtypes[dtype].bits < 32;
-}
-
 /* narrow_floats.c. Codes are zero-extended I32s. */
 frit_value frit_decode_narrow(frit_emitter *e, frit_dtype dtype, frit_value code);
 frit_value frit_encode_narrow(frit_emitter *e, frit_dtype dtype, frit_value x);

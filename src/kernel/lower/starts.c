@@ -16,7 +16,7 @@ static const frit_index *clamped_start(frit_lowering *l, const frit_node *indice
         start = frit_emit_select(e, frit_emit2(e, FRIT_K_LT, start, frit_emit_bits(e, FRIT_T_I64, 0)),
                                  frit_emit_bits(e, FRIT_T_I64, INT64_MAX), start);
     /* In a region even a scalar can differ from lane to lane, as the region's arguments do. */
-    bool varying = position.flat->varying || frit_instruction_of(e, start)->varying;
+    bool varying = position.flat->varying || (l->frame && frit_instruction_of(e, start)->varying);
     if (!varying)
         start = frit_emit1(e, FRIT_K_FIRST_LANE, start);
     frit_value_type type = frit_type_of(e, start);

@@ -56,7 +56,7 @@ static const frit_node *stretch_out(const frit_frame *frame, const frit_factor *
         from_neighbour(frame, groups, 1, frit_build_slice_along(b, x, d, s.share - s.before, s.share)), x,
         from_neighbour(frame, groups, -1, frit_build_slice_along(b, x, d, 0, s.after))};
     const frit_node *start = place_of(frame, split, s.step - s.share, s.before - factor->halo_before);
-    x = frit_build_window(b, frit_build_concatenate(b, parts, 3, d), d, start, s.length);
+    x = frit_build_dynamic_slice_along(b, frit_build_concatenate(b, parts, 3, d), d, start, s.length);
     if (!fill)
         return x;
     const frit_node *place =

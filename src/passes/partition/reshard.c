@@ -95,7 +95,7 @@ static bool slice(move *m) {
         if (!can_cut(m, d, split))
             continue;
         int64_t size = begin_cut(m, d, split);
-        m->x = frit_build_window(m->b, m->x, d, frit_part_start(m->frame, split, size), size);
+        m->x = frit_build_dynamic_slice_along(m->b, m->x, d, frit_part_start(m->frame, split, size), size);
         return true;
     }
     return false;
@@ -187,7 +187,7 @@ static const frit_node *among_zeros(const move *m, int d, const frit_split *spli
     const frit_node *start = frit_part_start(m->frame, split, shape.at[d]);
     shape.at[d] *= split->count;
     const frit_node *zeros = frit_build_number(m->b, (frit_type){m->x->type.dtype, FRIT_VIEW(shape)}, 0);
-    return frit_build_window_update(m->b, zeros, m->x, d, start);
+    return frit_build_dynamic_update_along(m->b, zeros, m->x, d, start);
 }
 
 static bool gather(move *m) {

@@ -112,7 +112,7 @@ static bool is_sound(spreader *s, const frit_node *loop, const int *condition_us
             return false;
     for (int k = 0; k < loop->operand_count; k++) {
         frit_dtype dtype = loop->operands[k]->type.dtype;
-        bool rounds_coarsely = frit_dtype_is(dtype, FRIT_KIND_FLOAT) && frit_dtypes[dtype].bits < 32;
+        bool rounds_coarsely = frit_is_narrow_float(dtype);
         if (s->p.dimensions[k] != FRIT_SAME_VALUE && condition_uses[k])
             return false;
         if (s->p.dimensions[k] == FRIT_SHARE_OF_SUM && (!is_zero(loop->operands[k]) || rounds_coarsely))

@@ -185,7 +185,7 @@ static frit_op monoid_of(const frit_node *op) {
 /* Narrow floats are summed in f32. */
 static frit_dtype sum_type(const frit_node *value) {
     frit_dtype dtype = value->type.dtype;
-    bool is_narrow = frit_dtype_is(dtype, FRIT_KIND_FLOAT) && frit_dtypes[dtype].bits < 32;
+    bool is_narrow = frit_is_narrow_float(dtype);
     frit_op monoid = monoid_of(frit_producer_of(value));
     bool rounds =
         frit_producer_of(value)->op == FRIT_OP_REDUCE && (monoid == FRIT_OP_ADD || monoid == FRIT_OP_MULTIPLY);

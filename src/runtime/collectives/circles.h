@@ -6,13 +6,13 @@
 #include "runtime/collectives/meeting.h"
 #include "runtime/collectives/peers.h"
 
-typedef struct frit_placement {
+typedef struct frit_roster {
     frit_ints ids; /* Of each of the program's devices, as frit_peers has them. */
     int process, per_process;
     const int *places; /* Each one's place in this process's meeting, or -1. */
-} frit_placement;
+} frit_roster;
 
-frit_placement frit_place_devices(frit_arena *arena, frit_ints ids, int process, int per_process);
+frit_roster frit_make_roster(frit_arena *arena, frit_ints ids, int process, int per_process);
 
 /* The devices that wait for each other in a collective. */
 typedef struct frit_circle {
@@ -22,10 +22,10 @@ typedef struct frit_circle {
     frit_peers peers;  /* The first member in each process. */
 } frit_circle;
 
-frit_circle frit_make_circle(frit_arena *arena, const frit_placement *placement, frit_ints members);
+frit_circle frit_make_circle(frit_arena *arena, const frit_roster *roster, frit_ints members);
 /* The circle of each of this process's devices, by its place. Those of a permutation are the devices that its pairs
  * link. */
-const frit_circle *const *frit_make_circles(frit_arena *arena, const frit_placement *placement, frit_groups groups,
+const frit_circle *const *frit_make_circles(frit_arena *arena, const frit_roster *roster, frit_groups groups,
                                             bool are_pairs);
 
 #endif

@@ -7,7 +7,7 @@
 typedef struct collective {
     frit_collective_kind kind;
     const frit_node *node;
-    const frit_placement *placement;
+    const frit_roster *roster;
     const frit_circle *const *circles;
     const int64_t *sources; /* Of a permutation, for each device; -1 for none. */
     int width;
@@ -35,7 +35,7 @@ static const frit_call *call_of(const job *j, int local) {
 
 /* NULL for a device of another process. */
 static const frit_call *call_on(const job *j, int64_t device) {
-    int place = j->c->placement->places[device];
+    int place = j->c->roster->places[device];
     return place < 0 ? NULL : j->meeting->attendees[place].call;
 }
 
@@ -48,7 +48,7 @@ static void copy_block(const job *j, void *to, const void *from) {
 }
 
 static int64_t id_of(const job *j, int64_t device) {
-    return j->c->placement->ids.at[device];
+    return j->c->roster->ids.at[device];
 }
 
 static void post(job *j, int64_t own_id, int64_t other_id, bool is_outgoing, void *data) {
@@ -237,7 +237,7 @@ static int64_t array_bytes(const collective *c, const frit_circle *circle) {
 
 static size_t lay_out_workspace(collective *c) {
     int64_t members = 0, messages = 0, arrays = 0;
-    for (int place = 0; place < c->placement->per_process && c->circles[place]; place++) {
+    for (int place = 0; place < c->roster->per_process && c->circles[place]; place++) {
         const frit_circle *circle = c->circles[place];
         members = frit_max(members, circle->members.count);
         messages =
@@ -250,12 +250,11 @@ static size_t lay_out_workspace(collective *c) {
     return c->arrays_at + (size_t)arrays;
 }
 
-bool frit_find_collective(frit_arena *arena, const frit_placement *placement, const frit_node *node,
-                          frit_routine *out) {
+bool frit_find_collective(frit_arena *arena, const frit_roster *roster, const frit_node *node, frit_routine *out) {
     frit_collective_kind kind = frit_collective_kind_of(node);
     if (kind == FRIT_NO_COLLECTIVE)
         return false;
-    int count = placement->ids.count;
+    int count = roster->ids.count;
     frit_groups groups = frit_groups_of(arena, node, count);
     if (kind == FRIT_DEVICE_ID) {
         *out = (frit_routine){.run = run_device_id};
@@ -267,9 +266,9 @@ bool frit_find_collective(frit_arena *arena, const frit_placement *placement, co
     for (int i = 0; kind == FRIT_PERMUTE && i < groups.devices.count; i += 2)
         sources[groups.devices.at[i + 1]] = groups.devices.at[i];
     collective *c = FRIT_NEW(arena, collective);
-    *c = (collective){kind,      node,
-                      placement, frit_make_circles(arena, placement, groups, kind == FRIT_PERMUTE),
-                      sources,   .width = groups.width};
+    *c = (collective){kind,    node,
+                      roster,  frit_make_circles(arena, roster, groups, kind == FRIT_PERMUTE),
+                      sources, .width = groups.width};
     c->addition = (frit_addition){node->operands[0]->type.dtype, frit_collective_monoid(node)};
     for (int i = 0; i < node->operand_count; i++)
         c->bytes += frit_type_bytes(node->operands[i]->type);

@@ -4,7 +4,7 @@
 
 #include "runtime/collectives/circles.h"
 
-/* Returns false if the node is no collective. The placement must outlive the routine. */
-bool frit_find_collective(frit_arena *arena, const frit_placement *placement, const frit_node *node, frit_routine *out);
+/* Returns false if the node is no collective. The roster must outlive the routine. */
+bool frit_find_collective(frit_arena *arena, const frit_roster *roster, const frit_node *node, frit_routine *out);
 
 #endif

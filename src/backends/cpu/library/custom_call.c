@@ -20,11 +20,11 @@ static frit_status run_nothing(const void *state, const frit_call *call) {
 bool frit_prepare_custom_call(frit_arena *arena, const frit_cpu_target *target, const frit_node *node,
                               frit_routine *out) {
     /* JAX uses it to have its operands computed, though nothing needs them. */
-    if (frit_str_is(node->attrs.custom_call->call_target_name, "dce_sink") && node->result_count == 0) {
+    if (frit_calls(node, "dce_sink") && node->result_count == 0) {
         *out = (frit_routine){run_nothing, NULL, 0};
         return true;
     }
-    if (!frit_str_is(node->attrs.custom_call->call_target_name, "frit.seed"))
+    if (!frit_calls(node, "frit.seed"))
         return frit_prepare_linalg_call(arena, target, node, out) ||
                frit_prepare_sparse_product(arena, target, node, out);
     if (node->operand_count != 0 || node->result_count != 1 ||

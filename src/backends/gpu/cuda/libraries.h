@@ -18,8 +18,7 @@ frit_routine frit_prefer_cuda_library(frit_arena *arena, frit_gpu *gpu, const fr
 /* Whether the devices are distinct CUDA cards, and NCCL loads. */
 bool frit_reduces_on_cards(const frit_options *options);
 /* Returns false for what is no sum and no all-gather over whole groups. */
-bool frit_find_nccl_collective(frit_arena *arena, const frit_placement *placement, const frit_node *node,
-                               frit_routine *out);
+bool frit_find_nccl_collective(frit_arena *arena, const frit_roster *roster, const frit_node *node, frit_routine *out);
 /* Such a routine takes the cards' addresses. Any other that a resolver finds takes the host's. */
 bool frit_is_nccl_routine(frit_routine routine);
 

@@ -7,7 +7,7 @@
 typedef struct collective {
     frit_collective_kind kind;
     const frit_node *node;
-    const frit_placement *placement;
+    const frit_roster *roster;
     const frit_circle *const *circles;
 } collective;
 
@@ -72,7 +72,7 @@ static frit_status find_communicators(const collective *c, const frit_meeting *m
                                       frit_threads *threads, communicators **out) {
     uint64_t key = 0;
     for (int rank = 0; rank < circle->members.count; rank++)
-        key = frit_hash_word(key, (uint64_t)c->placement->ids.at[circle->members.at[rank]]);
+        key = frit_hash_word(key, (uint64_t)c->roster->ids.at[circle->members.at[rank]]);
     for (int i = 0; i < circle->party.count; i++)
         key = frit_hash_word(key, (uintptr_t)call_of(meeting, circle, i)->gpu);
     for (*out = atomic_load(&made); *out; *out = (*out)->next)
@@ -139,15 +139,14 @@ static frit_status run_collective(const void *state, const frit_call *call) {
     return frit_meet(call->host_context, &circle_of(state, call->host_context)->party, call, work, state);
 }
 
-bool frit_find_nccl_collective(frit_arena *arena, const frit_placement *placement, const frit_node *node,
-                               frit_routine *out) {
+bool frit_find_nccl_collective(frit_arena *arena, const frit_roster *roster, const frit_node *node, frit_routine *out) {
     frit_collective_kind kind = frit_collective_kind_of(node);
     if (kind > FRIT_ALL_GATHER || frit_collective_monoid(node) != FRIT_OP_ADD)
         return false;
-    frit_groups groups = frit_groups_of(arena, node, placement->ids.count);
+    frit_groups groups = frit_groups_of(arena, node, roster->ids.count);
     if (frit_ints_find(groups.devices, -1) >= 0)
         return false;
-    collective c = {kind, node, placement, frit_make_circles(arena, placement, groups, false)};
+    collective c = {kind, node, roster, frit_make_circles(arena, roster, groups, false)};
     *out = (frit_routine){run_collective, FRIT_COPY(arena, collective, &c, 1), 0};
     return true;
 }

@@ -73,7 +73,7 @@ static bool has_sparse_types(const frit_node *node) {
 
 bool frit_prepare_sparse_product(frit_arena *arena, const frit_cpu_target *target, const frit_node *node,
                                  frit_routine *out) {
-    if (!frit_str_is(node->attrs.custom_call->call_target_name, "cpu_csr_sparse_dense_ffi"))
+    if (!frit_calls(node, "cpu_csr_sparse_dense_ffi"))
         return false;
     if (!has_sparse_types(node))
         frit_fail_call(node, FRIT_INVALID_ARGUMENT, "expected %s",
