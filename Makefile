@@ -1,26 +1,27 @@
 # The front door. It needs a C compiler and Python 3.11 or newer, and installs the rest in .venv.
 #
-#   make demo          train two MNIST models on Frit, and time them beside XLA
-#   make test          the C tests (make test-c) and the Python tests (make test-python)
-#   make test-frameworks   TensorFlow, Keras, Flax, PyTorch and GPT-2 on Frit; it downloads some gigabytes
-#   make test-gpu      the GPU back end, on OpenCL; and what can be checked of CUDA without a card
-#   make gpu-check     on an NVIDIA card, with no downloads: conformance, and times beside XLA's
-#   make examples      build the C examples in build/test/examples, and install Frit in .venv
-#   make install       the C library and the command, under PREFIX
-#   make test-arm      the C tests, built for 64-bit Arm and run under qemu-user
-#   make bench         time the workloads beside XLA, PyTorch and NumPy; WORKLOADS names some
-#   make bench-memory  time four large programs under memory limits
-#   make sanitize      the C tests under ASan and UBSan
-#   make test-threads  the tests of threads under TSan; it needs clang
-#   make test-large    arrays of over 2^31 elements, and a chain of a million ops; it needs 8 GiB
-#   make test-faults   fail every single allocation in turn, and not only those that reach the system
-#   make test-random   RANDOM_COUNT random programs, 100,000 unless it is set, against the naive evaluator
-#   make fuzz          each reader under libFuzzer for FUZZ_SECONDS, 600 unless it is set; it needs clang
-#   make soak          resident memory and mappings over 100,000 runs and 100,000 compiles
-#   make conformance   StableHLO's own test files, from the archive that CASES names
-#   make lint          formatting, clang-tidy, ruff, mypy and the direction of includes
-#   make format        rewrite the sources in the project's format
-#   make clean         remove what was built, and .venv
+#   make demo             train two MNIST models on Frit, and time them beside XLA
+#   make test             the C tests (make test-c) and the Python tests (make test-python)
+#   make test-frameworks  TensorFlow, Keras, Flax, PyTorch and GPT-2 on Frit; it downloads some gigabytes
+#   make test-gpu         the GPU back end, on OpenCL; and what can be checked of CUDA without a card
+#   make gpu-check        on an NVIDIA card, with no downloads: conformance, and times beside XLA's
+#   make examples         build the C examples in build/test/examples, and install Frit in .venv
+#   make install          the C library and the command, under PREFIX
+#   make test-arm         the C tests, built for 64-bit Arm and run under qemu-user
+#   make bench            time the workloads beside XLA, PyTorch and NumPy; WORKLOADS names some
+#   make bench-memory     time four large programs under memory limits
+#   make bench-sharding   what each device holds and does in sharded training steps
+#   make sanitize         the C tests under ASan and UBSan
+#   make test-threads     the tests of threads under TSan; it needs clang
+#   make test-large       arrays of over 2^31 elements, and a chain of a million ops; it needs 8 GiB
+#   make test-faults      fail every single allocation in turn, and not only those that reach the system
+#   make test-random      RANDOM_COUNT random programs, 100,000 unless it is set, against the naive evaluator
+#   make fuzz             each reader under libFuzzer for FUZZ_SECONDS, 600 unless it is set; it needs clang
+#   make soak             resident memory and mappings over 100,000 runs and 100,000 compiles
+#   make conformance      StableHLO's own test files, from the archive that CASES names
+#   make lint             formatting, clang-tidy, ruff, mypy and the direction of includes
+#   make format           rewrite the sources in the project's format
+#   make clean            remove what was built, and .venv
 
 PYTHON ?= python3
 WERROR ?= OFF
@@ -44,9 +45,9 @@ C_SOURCES = $(call sources,$(CODE),*.c)
 FORMATTED = $(C_SOURCES) $(foreach pattern,*.h *.inc *.cc,$(call sources,$(CODE),$(pattern)))
 TYPED = $(call sources,$(filter-out tests,$(CODE)),*.py)
 
-.PHONY: demo bench bench-memory test test-c test-python test-frameworks test-gpu gpu-check examples install test-arm \
-        sanitize test-threads test-large test-faults test-random fuzz soak conformance lint quick-lint tidy format clean \
-        configure library package
+.PHONY: demo bench bench-memory bench-sharding test test-c test-python test-frameworks test-gpu gpu-check \
+        examples install test-arm sanitize test-threads test-large test-faults test-random fuzz soak conformance \
+        lint quick-lint tidy format clean configure library package
 # Ninja, CTest and xargs use every core themselves, and pip must not run twice at once.
 .NOTPARALLEL:
 
@@ -61,6 +62,9 @@ bench: package configure .venv/bench.done
 
 bench-memory: package .venv/bench.done
 	$(BIN)/python bench/memory.py --chart build/memory-limits.png
+
+bench-sharding: package .venv/examples.done
+	PYTHONPATH=examples $(BIN)/python bench/sharding.py
 
 test: test-c test-python
 
