@@ -214,11 +214,13 @@ frit_value frit_emit_not(frit_emitter *e, frit_value a) {
     return frit_emit2(e, FRIT_K_XOR, a, frit_emit_bits(e, frit_type_of(e, a), -1));
 }
 
-/* It is a conversion to the value's own type, which would otherwise be folded. The finished kernel has none. */
+/* It is a conversion to the value's own type, which would otherwise be folded. The finished kernel has none. An
+ * f16's code stays in sight, since only that keeps a signalling NaN, and nothing is contracted with it. */
 frit_value frit_emit_opaque(frit_emitter *e, frit_value a) {
     const frit_instruction *in = frit_instruction_of(e, a);
     frit_instruction alias = {.op = FRIT_K_CONVERT, .type = in->type, .a = a, .varying = in->varying};
-    return in->type & FRIT_T_FLOATS ? append(e, e->emitted.at[a]->scope, alias)->value : a;
+    bool hides = in->type & FRIT_T_FLOATS && in->op != FRIT_K_FROM_HALF;
+    return hides ? append(e, e->emitted.at[a]->scope, alias)->value : a;
 }
 
 frit_value frit_emit_variable(frit_emitter *e, frit_value initial, bool varying) {

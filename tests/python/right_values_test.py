@@ -66,6 +66,37 @@ def test_a_value_that_is_computed_twice_is_the_same(shape):
     np.testing.assert_array_equal((-np.asarray(negated)).max(-1), largest)
 
 
+@pytest.mark.parametrize("width", [5, 8])
+def test_a_value_is_the_same_where_a_mask_is_known(width):
+    def is_largest(x):
+        y = x * x - (jax.lax.broadcasted_iota(np.int32, x.shape, 1) < width - 1).astype(np.float32)
+        return y == y.max(1, keepdims=True)
+
+    assert np.asarray(jax.jit(is_largest)(normal(500, width))).any(1).all()
+
+
+def test_a_value_is_the_same_in_the_nest_of_its_reduction():
+    def twice(x, a):
+        total = x.sum(1)
+        y = a * a - total
+        return total, -y, y[:-1]
+
+    _, negated, first = jax.jit(twice)(normal(300, 64), normal(300, seed=1))
+    np.testing.assert_array_equal(-np.asarray(negated)[:-1], first)
+
+
+def test_moving_f16_keeps_every_bit():
+    def moves(codes, mask):
+        x = jax.lax.bitcast_convert_type(codes, np.float16)
+        return x, x[::-1], jax.lax.select(mask, x, x[::-1])
+
+    codes = np.arange(1 << 16).astype(np.uint16)
+    mask = codes % 3 == 0
+    expected = codes, codes[::-1], np.where(mask, codes, codes[::-1])
+    for result, wanted in zip(jax.jit(moves)(codes, mask), expected, strict=True):
+        np.testing.assert_array_equal(np.asarray(result).view(np.uint16), wanted)
+
+
 @pytest.mark.parametrize("shape", [(5, 3), (64, 70), (3, 5000)])
 def test_the_gradient_of_a_maximum_finds_its_place(shape):
     def largest(c, a, b):

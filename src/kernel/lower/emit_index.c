@@ -25,7 +25,7 @@ static frit_value emit_quotient(frit_emitter *e, const frit_atom *atom) {
     frit_value dividend = frit_emit_index(e, atom->operand);
     if (atom->varying)
         dividend = frit_emit_convert(
-            e, dividend, vector_type_for(0, frit_max(atom->operand->max + lift * atom->divisor, atom->divisor)));
+            e, dividend, vector_type_for(-lift, frit_max(atom->operand->max + lift * atom->divisor, atom->divisor)));
     dividend = with_constant(e, FRIT_K_ADD, dividend, lift * atom->divisor);
     /* A GPU's compiler divides much faster if it can see that 32 bits are enough. */
     if (e->lanes == 1 && atom->operand->max + lift * atom->divisor <= INT32_MAX)

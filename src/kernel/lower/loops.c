@@ -180,6 +180,8 @@ static const frit_element *end_reduction(const nest_emitter *n, const frit_node 
         for (int i = 0; i + distance < count; i += 2 * distance)
             results[i] = combine(l, reduce, results[i], results[i + distance]);
     results[0] = combine(l, reduce, initial_element(l, reduce, 0), combine_lanes(l, reduce, results[0], NULL));
+    /* Other nests load it, and cannot contract anything with its last step. */
+    results[0] = frit_opaque_element(l->e, results[0]);
     return results;
 }
 

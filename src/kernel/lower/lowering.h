@@ -109,6 +109,7 @@ frit_value frit_emit_argument(frit_emitter *e, int number);
 
 /* values.c */
 frit_element frit_element_at(frit_lowering *l, const frit_node *node, frit_position position);
+frit_element frit_opaque_element(frit_emitter *e, frit_element element);
 /* The arguments are the region's parameters, and the results may overwrite them. */
 void frit_apply_region(frit_lowering *l, const frit_function *region, const frit_element *arguments,
                        frit_element *results);

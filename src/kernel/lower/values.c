@@ -125,12 +125,21 @@ static frit_element compute_element(frit_lowering *l, const frit_node *node, fri
 
 /* A value that is computed in two places must get the same bits in both, or `x == x.max()` could be nowhere true. But
  * whether an add is contracted depends on how its operands were computed. So that is hidden wherever another place
- * might not see it: for a value that is also stored, and for a choice that only some schedules settle. */
+ * might not see it: for a value that is also stored, and for a choice that only some schedules settle. A float that
+ * comes from a table, a mask or an integer is such a choice: it is a constant where its index is. */
 static bool must_be_opaque(const frit_lowering *l, const frit_node *node) {
     bool chooses = node->op == FRIT_OP_PAD || node->op == FRIT_OP_CONCATENATE ||
                    node->op == FRIT_OP_DYNAMIC_UPDATE_SLICE || node->op == FRIT_OP_SELECT;
-    return chooses || node->op == FRIT_OP_REDUCE || node->op == FRIT_OP_REDUCE_PRECISION ||
+    bool converts = node->op == FRIT_OP_CONVERT || node->op == FRIT_OP_BITCAST;
+    bool may_fold = converts ? frit_dtype_is(node->operands[0]->type.dtype, FRIT_KIND_BITS)
+                             : node->op == FRIT_OP_CONSTANT && !frit_splat_of(node);
+    return chooses || may_fold || node->op == FRIT_OP_REDUCE || node->op == FRIT_OP_REDUCE_PRECISION ||
            (!l->frame && l->is_stored[node->id]);
+}
+
+frit_element frit_opaque_element(frit_emitter *e, frit_element element) {
+    frit_value real = frit_emit_opaque(e, element.real);
+    return (frit_element){real, frit_emit_opaque(e, element.imag)};
 }
 
 static bool same_value(const void *item, const void *key) {
@@ -174,7 +183,6 @@ static const frit_element *elements_at(frit_lowering *l, const frit_node *node, 
         known->elements[0] = compute_element(l, node, position);
     l->depth_in_region -= l->frame != 0;
     for (int i = 0; i < frit_result_count(node) && must_be_opaque(l, node); i++)
-        known->elements[i] = (frit_element){frit_emit_opaque(l->e, known->elements[i].real),
-                                            frit_emit_opaque(l->e, known->elements[i].imag)};
+        known->elements[i] = frit_opaque_element(l->e, known->elements[i]);
     return known->elements;
 }

@@ -117,6 +117,8 @@ static frit_element concatenated_element(frit_lowering *l, const frit_node *node
         condition reached = {0};
         if (element.real)
             require(l, &reached, (frit_access_record){shifted, FRIT_RECORD_JOIN});
+        if (reached.never)
+            continue;
         frit_element part = operand_at(l, node, k, at);
         element = reached.mask ? frit_select_element(l->e, reached.mask, part, element) : part;
     }
