@@ -62,9 +62,13 @@ frit_facts frit_gather_facts(frit_arena *arena, const frit_function *function) {
     return facts;
 }
 
+static bool is_scalar(frit_type type) {
+    return type.shape.count == 0 && type.dtype != FRIT_TOKEN;
+}
+
 static bool guards_one_array(const frit_node *op) {
     return op->op == FRIT_OP_OPTIMIZATION_BARRIER &&
-           (op->operand_count == 1 || (op->operand_count == 2 && op->operands[1]->type.shape.count == 0));
+           (op->operand_count == 1 || (op->operand_count == 2 && is_scalar(op->operands[1]->type)));
 }
 
 const frit_dimension_rule *frit_rule_of(const frit_facts *facts, const frit_node *op) {
