@@ -228,7 +228,8 @@ static bool commutes(const frit_node *node) {
 }
 
 static void rule_scatter(draft *r) {
-    index_slices(r, r->node->result_count, commutes(r->node) ? FRIT_FACTOR_REDUCED : FRIT_FACTOR_UNCUTTABLE);
+    bool has_parts = frit_can_scatter_in_parts(r->node);
+    index_slices(r, r->node->result_count, has_parts ? FRIT_FACTOR_REDUCED : FRIT_FACTOR_UNCUTTABLE);
 }
 
 /* A region that may not commute must see its elements in order, which only a cut of the major dimension keeps. */

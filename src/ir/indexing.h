@@ -22,4 +22,12 @@ frit_dims frit_index_batch_dims(const frit_indexing *indexing);
 /* The dimensions of the operand that `window_dims` run along. */
 frit_dims frit_operand_window_dims(const frit_indexing *indexing);
 
+/* Whether a scatter's updates may be made in parts, which start from its region's identity and are then combined. Those
+ * of a complex product may not, since multiplying by 1 makes NaN of an infinity that no update touches. */
+static inline bool frit_can_scatter_in_parts(const frit_node *scatter) {
+    frit_op monoid = frit_monoid_of(scatter->regions[0]);
+    return monoid != FRIT_OP_COUNT &&
+           !(monoid == FRIT_OP_MULTIPLY && frit_dtype_is(scatter->operands[0]->type.dtype, FRIT_KIND_COMPLEX));
+}
+
 #endif

@@ -1,5 +1,6 @@
 /* A scatter runs on one thread, since any two updates may meet. One that combines many updates into a small array is
  * made in parts instead, each into a copy of its own, which are then combined. The parts depend on shapes alone. */
+#include "ir/indexing.h"
 #include "passes/passes.h"
 
 enum {
@@ -42,10 +43,7 @@ static bool scatter_in_parts(const frit_match *m) {
     frit_builder *b = m->b;
     frit_node scatter = *m->node;
     frit_op monoid = frit_monoid_of(scatter.regions[0]);
-    /* A complex product with 1 would make NaN of an infinity that no update touches. */
-    bool is_complex_product =
-        monoid == FRIT_OP_MULTIPLY && frit_dtype_is(scatter.operands[0]->type.dtype, FRIT_KIND_COMPLEX);
-    int64_t parts = monoid == FRIT_OP_COUNT || is_complex_product ? 0 : count_parts(&scatter);
+    int64_t parts = frit_can_scatter_in_parts(&scatter) ? count_parts(&scatter) : 0;
     if (!parts)
         return false;
     const frit_scatter_attrs *old = scatter.attrs.scatter;

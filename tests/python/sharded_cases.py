@@ -128,6 +128,13 @@ def all_devices_get_the_same_bits():
         check(on_each(spread, x), np.zeros(len(x)))
 
 
+def a_complex_scatter_leaves_other_elements_alone():
+    n = jax.device_count()
+    x = np.array([1] * n + [np.inf], np.complex64)
+    scale = jax.jit(lambda a, indices, factors: a.at[indices].multiply(factors).real)
+    check(scale(put(x), put(np.arange(n), ALL), put(np.full(n, 2, np.complex64), ALL)), np.array([2] * n + [np.inf]))
+
+
 def fail_on_the_last_device(a):
     def callback(index):
         if index == jax.device_count() - 1:
@@ -143,4 +150,5 @@ CASES = [
     every_sharding_reaches_every_other,
     training_gives_the_result_of_one_device,
     all_devices_get_the_same_bits,
+    a_complex_scatter_leaves_other_elements_alone,
 ]
