@@ -270,6 +270,17 @@ static void rule_repack(draft *r) {
     pass_leading(r, (int)frit_min(rank_of(r, 0), rank_of(r, 1)));
 }
 
+/* A sum of products cannot be made in parts if its result is cut down to an integer or a bool, as each part would be.
+ */
+static frit_factor_kind kind_of_sum(const frit_node *node) {
+    unsigned operands =
+        frit_dtypes[node->operands[0]->type.dtype].kind | frit_dtypes[node->operands[1]->type.dtype].kind;
+    unsigned coarser = operands & FRIT_KIND_INEXACT   ? FRIT_KIND_BITS
+                       : operands & FRIT_KIND_INTEGER ? FRIT_KIND_BOOL
+                                                      : 0;
+    return frit_dtype_is(node->type.dtype, coarser) ? FRIT_FACTOR_UNCUTTABLE : FRIT_FACTOR_REDUCED;
+}
+
 static void rule_dot(draft *r) {
     const frit_dot_attrs *dot = r->node->attrs.dot;
     const frit_ints batching[] = {dot->lhs_batching_dimensions, dot->rhs_batching_dimensions};
@@ -288,7 +299,7 @@ static void rule_dot(draft *r) {
         }
     }
     for (int i = 0; i < contracting[0].count; i++) {
-        begin_factor(r, FRIT_FACTOR_REDUCED, size_of(r, 0, contracting[0].at[i]));
+        begin_factor(r, kind_of_sum(r->node), size_of(r, 0, contracting[0].at[i]));
         attach(r, 0, contracting[0].at[i]);
         attach(r, 1, contracting[1].at[i]);
     }
@@ -309,7 +320,7 @@ static void rule_convolution(draft *r) {
     begin_factor(r, FRIT_FACTOR_PARALLEL, size_of(r, OUTPUT, conv->output_feature_dimension) / groups);
     attach(r, KERNEL, conv->kernel_output_feature_dimension);
     attach(r, OUTPUT, conv->output_feature_dimension);
-    begin_factor(r, FRIT_FACTOR_REDUCED, size_of(r, KERNEL, conv->kernel_input_feature_dimension));
+    begin_factor(r, kind_of_sum(r->node), size_of(r, KERNEL, conv->kernel_input_feature_dimension));
     attach(r, INPUT, conv->input_feature_dimension);
     attach(r, KERNEL, conv->kernel_input_feature_dimension);
     for (int64_t s = 0; s < conv->input_spatial_dimensions.count; s++) {

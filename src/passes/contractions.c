@@ -13,14 +13,18 @@ enum {
     MIN_INTEGER_SIDE = 8,     /* From here on, floats are the faster way for integers. */
 };
 
+/* Of the widest kind among the operands and the result, so that only the finished sum is cut down to the result's. */
 static frit_dtype working_type(const frit_node *node) {
     frit_dtype result = node->type.dtype;
-    if (!frit_dtype_is(result, FRIT_KIND_INEXACT))
-        return result;
+    unsigned kinds = frit_dtypes[result].kind;
     bool is_double = frit_real_dtype(result) == FRIT_F64;
-    for (int i = 0; i < node->operand_count; i++)
+    for (int i = 0; i < node->operand_count; i++) {
+        kinds |= frit_dtypes[node->operands[i]->type.dtype].kind;
         is_double |= frit_real_dtype(node->operands[i]->type.dtype) == FRIT_F64;
-    if (frit_dtype_is(result, FRIT_KIND_COMPLEX))
+    }
+    if (!(kinds & FRIT_KIND_INEXACT))
+        return result == FRIT_BOOL && (kinds & FRIT_KIND_INTEGER) ? FRIT_I64 : result;
+    if (kinds & FRIT_KIND_COMPLEX)
         return is_double ? FRIT_C128 : FRIT_C64;
     return is_double ? FRIT_F64 : FRIT_F32;
 }

@@ -135,6 +135,11 @@ def a_complex_scatter_leaves_other_elements_alone():
     check(scale(put(x), put(np.arange(n), ALL), put(np.full(n, 2, np.complex64), ALL)), np.array([2] * n + [np.inf]))
 
 
+def a_dot_of_floats_becomes_an_integer_only_at_the_end():
+    x = put(np.full(2 * jax.device_count(), 0.5, np.float32), ALL)
+    check(jax.jit(lambda a: lax.dot(a, a, preferred_element_type=np.int32))(x), np.array(len(x) // 4))
+
+
 def fail_on_the_last_device(a):
     def callback(index):
         if index == jax.device_count() - 1:
@@ -151,4 +156,5 @@ CASES = [
     training_gives_the_result_of_one_device,
     all_devices_get_the_same_bits,
     a_complex_scatter_leaves_other_elements_alone,
+    a_dot_of_floats_becomes_an_integer_only_at_the_end,
 ]
