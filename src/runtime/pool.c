@@ -149,7 +149,7 @@ static void unmap_free_regions(frit_pool *pool, shelf from) {
         if (pool->gpu)
             pool->gpu->driver->unmap(pool->gpu, block->address, block->bytes);
         else
-            munmap(block->address, block->bytes);
+            munmap(block->address, block->bytes + (size_t)sysconf(_SC_PAGESIZE));
         pool->stats.mapped_bytes -= block->bytes;
         pool->stats.kept_bytes -= block->warm;
         spare_record(pool, block);
@@ -186,16 +186,18 @@ static bool passes_limit(const frit_pool *pool, size_t bytes) {
     return pool->limit && bytes > pool->limit - pool->stats.bytes_in_use;
 }
 
-/* Regions are whole huge pages, which take 512 times fewer faults and TLB entries. */
+/* Regions are whole huge pages, which take 512 times fewer faults and TLB entries. One small page follows each, since
+ * OpenBLAS may read a little past the end of an array. */
 static char *map_huge_pages(size_t bytes) {
     char *mapping =
         mmap(NULL, bytes + FRIT_HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED)
         return NULL;
-    size_t lead = -(uintptr_t)mapping % FRIT_HUGE_PAGE_BYTES;
+    size_t lead = -(uintptr_t)mapping % FRIT_HUGE_PAGE_BYTES, page = (size_t)sysconf(_SC_PAGESIZE);
     if (lead)
         munmap(mapping, lead);
-    munmap(mapping + lead + bytes, FRIT_HUGE_PAGE_BYTES - lead);
+    if (lead + page < FRIT_HUGE_PAGE_BYTES)
+        munmap(mapping + lead + bytes + page, FRIT_HUGE_PAGE_BYTES - lead - page);
     (void)madvise(mapping + lead, bytes, MADV_HUGEPAGE);
     ASAN_POISON_MEMORY_REGION(mapping + lead, bytes);
     return mapping + lead;

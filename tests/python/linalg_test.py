@@ -209,6 +209,16 @@ def test_empty_matrices(shape, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("lower", [True, False])
+@pytest.mark.parametrize("n", [1, 2, 3, 4, 6])
+def test_tridiagonal_reduction_stays_within_its_results(n, lower):
+    a = random(np.complex128, n, n)
+    a = a + adjoint(a)
+    reduce = jax.jit(lambda a: lax.linalg.tridiagonal(a, lower=lower), compiler_options={"frit_guard": "end"})
+    _, diagonal, beside, _ = reduce(a)
+    assert_close(np.linalg.eigvalsh(np.diag(diagonal) + np.diag(beside, -1)), np.linalg.eigvalsh(a))
+
+
 def test_lapack_is_not_loaded_until_it_is_needed():
     script = """
 import jax.numpy as jnp

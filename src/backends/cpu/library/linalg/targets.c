@@ -246,8 +246,15 @@ static void gehrd(frit_linalg_item *item) {
     LAPACK(SIZE('n'), &options[0], &options[1], item->out[0], LEADING('n'), item->out[1], WORK);
 }
 
+/* OpenBLAS's zhemv reads one element past the reflectors' factors, so they are computed where there is room for it. */
+static void plan_sytrd(frit_linalg_problem *problem) {
+    problem->spare_bytes = problem->out[3].bytes + frit_dtypes[problem->dtype].bytes;
+}
+
 static void sytrd(frit_linalg_item *item) {
-    LAPACK(OPTION(0), SIZE('n'), item->out[0], LEADING('n'), item->out[1], item->out[2], item->out[3], WORK);
+    LAPACK(OPTION(0), SIZE('n'), item->out[0], LEADING('n'), item->out[1], item->out[2], item->spare, WORK);
+    if (!is_query(item))
+        memcpy(item->out[3], item->spare, (size_t)item->problem->out[3].bytes);
 }
 
 static void plan_gtsv(frit_linalg_problem *problem) {
@@ -281,7 +288,7 @@ static const frit_linalg_target targets[] = {
     {"geev", "geev", "Tnn > Tn ?Tn Cnn Cnn I", "compute_left=NV compute_right=NV", plan_geev, geev},
     {"gees", "gees", "Tnn > Tnn0 Tnn Tn ?Tn I I", "mode=NV sort=N", plan_column_work, gees},
     {"gehrd", "gehrd", "Tnn > Tnn0 Tp I", "low high", plan_gehrd, gehrd},
-    {"sytrd", "hetrd", "Tnn > Tnn0 Rn Rp Tp I", "uplo=LU", NULL, sytrd},
+    {"sytrd", "hetrd", "Tnn > Tnn0 Rn Rp Tp I", "uplo=LU", plan_sytrd, sytrd},
     {"gtsv", "gtsv", "Tn Tn Tn Tnr > Tn0 Tn1 Tn2 Tnr3 I", "", plan_gtsv, gtsv},
 };
 
