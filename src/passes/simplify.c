@@ -15,9 +15,26 @@ bool frit_constant_index(const frit_node *node, int64_t *value) {
     return true;
 }
 
+/* The evaluator's complex products and functions are C's, in long double. Their roundings, overflows and infinities are
+ * not the kernels'. */
+static bool is_complex_formula(const frit_node *node) {
+    switch (node->op) {
+    case FRIT_OP_REAL:
+    case FRIT_OP_IMAG:
+    case FRIT_OP_NEGATE:
+    case FRIT_OP_ADD:
+    case FRIT_OP_SUBTRACT:
+    case FRIT_OP_COMPARE:
+    case FRIT_OP_CONVERT: return false;
+    default:
+        return frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE) &&
+               frit_dtype_is(node->operands[0]->type.dtype, FRIT_KIND_COMPLEX);
+    }
+}
+
 static bool is_foldable(const frit_node *node) {
     if (!frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE | FRIT_TRAIT_VIEW) || node->operand_count > MAX_FOLDED_OPERANDS ||
-        frit_type_elements(node->type) > FRIT_MAX_FOLDED_ELEMENTS || frit_splat_of(node))
+        frit_type_elements(node->type) > FRIT_MAX_FOLDED_ELEMENTS || frit_splat_of(node) || is_complex_formula(node))
         return false;
     for (int i = 0; i < node->operand_count; i++) {
         const frit_node *operand = node->operands[i];

@@ -85,6 +85,13 @@ def test_a_value_is_the_same_in_the_nest_of_its_reduction():
     np.testing.assert_array_equal(-np.asarray(negated)[:-1], first)
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+@pytest.mark.parametrize("size", [2, 40])
+def test_a_dot_of_floats_becomes_an_integer_only_at_the_end(size, dtype):
+    x = np.full((size, size), 1.5, dtype)
+    np.testing.assert_array_equal(jax.lax.dot(x, x, preferred_element_type=np.int32), int(2.25 * size))
+
+
 def test_moving_f16_keeps_every_bit():
     def moves(codes, mask):
         x = jax.lax.bitcast_convert_type(codes, np.float16)
@@ -97,6 +104,13 @@ def test_moving_f16_keeps_every_bit():
         np.testing.assert_array_equal(np.asarray(result).view(np.uint16), wanted)
 
 
+@pytest.mark.parametrize("name", ["sinh", "cosh"])
+def test_hyperbolic_functions_are_accurate_far_from_zero(name):
+    x = np.linspace(-89, 89, 1000, dtype=np.float32)
+    expected = getattr(np, name)(x.astype(np.float64)).astype(np.float32)
+    np.testing.assert_array_max_ulp(np.asarray(getattr(jnp, name)(x)), expected, 1)
+
+
 @pytest.mark.parametrize("shape", [(5, 3), (64, 70), (3, 5000)])
 def test_the_gradient_of_a_maximum_finds_its_place(shape):
     def largest(c, a, b):
@@ -106,6 +120,14 @@ def test_the_gradient_of_a_maximum_finds_its_place(shape):
         normal(shape[0], 2 * shape[1]), normal(*shape, seed=1), normal(*shape, seed=2)
     )
     np.testing.assert_array_equal(gradient.sum(1), 1)
+
+
+@pytest.mark.parametrize("function", [jax.lax.rsqrt, lambda z: z * z, lambda z: z / 2, lambda z: z**2.5])
+def test_a_complex_constant_gives_what_an_argument_gives(function):
+    z = np.complex64([0, complex(np.inf, 1), 1e30 + 1e30j, *(normal(20) + 1j * normal(20, seed=1))])
+    of_constant = jax.jit(lambda: function(jnp.asarray(z)), compiler_options=STRICT)()
+    of_argument = jax.jit(function, compiler_options=STRICT)(z)
+    np.testing.assert_array_equal(np.asarray(of_constant).view(np.float32), np.asarray(of_argument).view(np.float32))
 
 
 @pytest.mark.parametrize("length", [5, 3000])

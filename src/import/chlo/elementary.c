@@ -148,19 +148,13 @@ frit_term frit_complex_atan(frit_term z) {
     return swap_parts(frit_complex_atanh(swap_parts(z)));
 }
 
-/* first cos y + i second sin y, which is real on the real axis even where `second` is infinite. */
-static frit_term turn(frit_term first, frit_term second, frit_term y) {
-    frit_term finite =
-        choose(both(is(y, FRIT_EQ, 0), is(magnitude(second), FRIT_EQ, INFINITY)), apply(FRIT_OP_SIGN, second), second);
-    return pair(multiply(first, apply(FRIT_OP_COS, y)), multiply(finite, apply(FRIT_OP_SIN, y)));
-}
-
+/* -i sin(iz) and cos(iz), whose parts overflow only where their values do. */
 frit_term frit_complex_sinh(frit_term z) {
-    return turn(frit_real_sinh(real(z)), frit_real_cosh(real(z)), imaginary(z));
+    return swap_parts(apply(FRIT_OP_SIN, swap_parts(z)));
 }
 
 frit_term frit_complex_cosh(frit_term z) {
-    return turn(frit_real_cosh(real(z)), frit_real_sinh(real(z)), imaginary(z));
+    return apply(FRIT_OP_COS, pair(apply(FRIT_OP_NEGATE, imaginary(z)), real(z)));
 }
 
 /* A whole number goes straight into the exponent, in two halves so that neither leaves the normal range. */

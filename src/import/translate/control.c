@@ -69,6 +69,12 @@ static void translate_call(frit_site *site) {
     frit_call_function(site, frit_string_attr(site, "callee"));
 }
 
+/* The decompositions that JAX sends of these lose up to hundreds of ulps. */
+static bool has_better_formula(const frit_site *site, frit_str name) {
+    return (frit_str_is(name, "chlo.sinh") || frit_str_is(name, "chlo.cosh")) && site->operands.count == 1 &&
+           frit_dtype_is(site->operands.at[0]->type.dtype, FRIT_KIND_FLOAT);
+}
+
 static void translate_composite(frit_site *site) {
     frit_str name = frit_string_attr(site, "name");
     if (frit_str_is(name, frit_ops[FRIT_OP_ERF].name)) {
@@ -77,6 +83,8 @@ static void translate_composite(frit_site *site) {
         frit_top_k_attrs attrs = {
             frit_as_int(site, frit_mlir_member(frit_attr(site, "composite_attributes"), "k"), "k")};
         frit_yield_sketch(site, (frit_node){.op = FRIT_OP_TOP_K, .attrs.top_k = &attrs});
+    } else if (has_better_formula(site, name)) {
+        frit_apply_translation(site, frit_find_translation(frit_chlo_translations, name));
     } else {
         frit_call_function(site, frit_string_attr(site, "decomposition"));
     }
