@@ -41,17 +41,25 @@ bool frit_outputs_to_stdout(const frit_invocation *invocation) {
     return is_dash(invocation->flags[FRIT_FLAG_OUTPUT]);
 }
 
+void frit_spare_inputs(const frit_invocation *invocation, const char *path, const char *flag) {
+    struct stat output, input;
+    if (stat(path, &output) != 0 || !S_ISREG(output.st_mode))
+        return;
+    for (int i = 0; i < invocation->operand_count; i++) {
+        const char *operand = invocation->operands[i];
+        if ((is_dash(operand) ? fstat(STDIN_FILENO, &input) : stat(operand, &input)) == 0 &&
+            input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+            frit_fail(FRIT_INVALID_ARGUMENT, "%s is an input, and would be lost; give %s another file", path, flag);
+    }
+}
+
 frit_new_file *frit_begin_output(const frit_invocation *invocation, bool is_text) {
     const char *path = invocation->flags[FRIT_FLAG_OUTPUT];
     if (is_dash(path) && !is_text && isatty(STDOUT_FILENO))
         frit_fail(FRIT_INVALID_ARGUMENT, "the output is binary, and standard output is a terminal; give -o a file");
     if (is_dash(path))
         return frit_begin_stream(invocation->arena, STDOUT_FILENO, "to standard output");
-    struct stat output, input;
-    for (int i = 0; i < invocation->operand_count && stat(path, &output) == 0 && S_ISREG(output.st_mode); i++)
-        if (stat(invocation->operands[i], &input) == 0 && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino)
-            frit_fail(FRIT_INVALID_ARGUMENT, "%s is an input, and would be lost; give -o another file", path);
+    frit_spare_inputs(invocation, path, "-o");
     return frit_begin_file(invocation->arena, path);
 }
 

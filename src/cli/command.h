@@ -48,6 +48,8 @@ frit_str frit_read_file(frit_arena *arena, const char *path);
 const char *frit_name_of_path(const char *path);
 /* For `-o`. It refuses to replace one of the operands, or to write what is not text to a terminal. */
 frit_new_file *frit_begin_output(const frit_invocation *invocation, bool is_text);
+/* Raises if the file that the flag would write is one that the command reads. */
+void frit_spare_inputs(const frit_invocation *invocation, const char *path, const char *flag);
 bool frit_outputs_to_stdout(const frit_invocation *invocation);
 void frit_print_text(const frit_text *text);
 bool frit_is_terminal(int descriptor);

@@ -149,6 +149,8 @@ typedef struct execution {
 
 static void execute(void *context) {
     execution *e = context;
+    if (e->invocation->options.profile)
+        frit_spare_inputs(e->invocation, e->invocation->options.profile, "--profile");
     e->status = e->command->run(e->invocation);
     if (e->invocation->options.profile && !e->command->diagnoses && e->status == FRIT_EXIT_SUCCESS)
         frit_require(frit_trace_status());

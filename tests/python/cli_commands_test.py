@@ -96,6 +96,10 @@ def test_a_failure_leaves_the_old_output(command):
     done = subprocess.run(arguments, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (1, "frit: cannot write out: File too large\n")
     assert "is an input" in refusal(*command, "same.mlir", "-o", "./same.mlir")
+    assert "is an input" in refusal(*command, "same.mlir", "-o", "out", "--profile", "same.mlir")
+    with Path("same.mlir").open() as source:
+        arguments = [PROGRAM, *command, "-", "-o", "same.mlir"]
+        assert b"is an input" in subprocess.run(arguments, stdin=source, capture_output=True, check=False).stderr
     assert "cannot write missing/out: No such file" in refusal(*command, "same.mlir", "-o", "missing/out")
     assert {path.name: path.read_text() for path in Path().iterdir()} == {
         "out": "precious",
