@@ -91,6 +91,28 @@ TEST(a_send_and_its_receive_pass_between_devices) {
     frit_require(launch(group, make_arguments(arena, group), FRIT_INTS(0, 1, 0, 2)));
 }
 
+#define BACK "source_target_pairs = dense<[[1, 0]]> : tensor<1x2xi64>"
+#define SEND(result, value, token, pairs)                                     \
+    result " = \"stablehlo.send\"(" value ", " token ") {" CHANNEL ", " pairs \
+           "} : (tensor<1x1xi32>, !stablehlo.token) -> !stablehlo.token\n"
+#define RECV(results, token, pairs)                                 \
+    results " = \"stablehlo.recv\"(" token ") {" CHANNEL ", " pairs \
+            "} : (!stablehlo.token) -> (tensor<1x1xi32>, !stablehlo.token)\n"
+#define TWO_SENDS(first, second)                                                                         \
+    "%t = stablehlo.create_token : !stablehlo.token\n%b = stablehlo.negate %a : tensor<1x1xi32>\n" SEND( \
+        "%s", "%a", "%t", first) SEND("%z", "%b", "%s", second)
+
+TEST(sends_on_one_channel_arrive_in_order_and_by_their_pairs) {
+    const char *texts[] = {ON_REPLICAS(TWO_SENDS(PAIRS, PAIRS) RECV("%r, %u", "%z", PAIRS) RECV("%q, %v", "%u", PAIRS)),
+                           ON_REPLICAS(TWO_SENDS(PAIRS, PAIRS) RECV("%q, %u", "%z", PAIRS) RECV("%r, %v", "%u", PAIRS)),
+                           ON_REPLICAS(TWO_SENDS(PAIRS, BACK) RECV("%q, %u", "%z", BACK) RECV("%r, %v", "%u", PAIRS))};
+    for (int i = 0; i < 3; i++) {
+        const frit_group *group = compile(arena, texts[i], (frit_grid){DEVICES, 1});
+        int64_t sign = i == 1 ? -1 : 1;
+        frit_require(launch(group, make_arguments(arena, group), FRIT_INTS(0, sign, 0, 2 * sign)));
+    }
+}
+
 #define REDUCING(groups)                                                                                  \
     ON_REPLICAS("%r = \"stablehlo.all_reduce\"(%a) ({ ^bb0(%p: tensor<i32>, %q: tensor<i32>):\n"          \
                 "%d = stablehlo.add %p, %q : tensor<i32>\n%m = stablehlo.multiply %p, %q : tensor<i32>\n" \
@@ -100,6 +122,15 @@ TEST(a_send_and_its_receive_pass_between_devices) {
 TEST(any_region_reduces_groups_of_unequal_size) {
     const frit_group *group = compile(arena, REDUCING("[[3, 0, 1], [2, -1, -1]]"), (frit_grid){DEVICES, 1});
     frit_require(launch(group, make_arguments(arena, group), FRIT_INTS(29, 29, 3, 29)));
+}
+
+TEST(groups_may_be_padded_beyond_the_largest) {
+    const frit_group *group = compile(
+        arena,
+        ON_REPLICAS("%r = \"stablehlo.cross-replica-sum\"(%a) {replica_groups = dense<[[0, 1, 2, 3, -1, -1]]> : "
+                    "tensor<1x6xi64>} : (tensor<1x1xi32>) -> tensor<1x1xi32>"),
+        (frit_grid){DEVICES, 1});
+    frit_require(launch(group, make_arguments(arena, group), FRIT_INTS(10, 10, 10, 10)));
 }
 
 typedef struct attempt {
@@ -121,6 +152,8 @@ TEST(wrong_groups_and_meshes_are_refused) {
                 "from 0 to 3");
     CHECK_ERROR(frit_catch(compile_attempt, &(attempt){arena, REDUCING("[[3, 0, -1], [2, -1, -1]]"), replicas}),
                 "all 4 devices");
+    const char *unpaired = ON_REPLICAS(TWO_SENDS(PAIRS, PAIRS) RECV("%r, %u", "%z", "is_host_transfer = false"));
+    CHECK_ERROR(frit_catch(compile_attempt, &(attempt){arena, unpaired, replicas}), "list its source_target_pairs");
     CHECK_ERROR(frit_catch(compile_attempt, &(attempt){arena, sharded_text, {2, 1}}), "is given 4 devices");
     CHECK_ERROR(frit_catch(compile_attempt, &(attempt){arena, sharded_text, {2, 2}}),
                 "a mesh has 4 devices, but the program has 2");

@@ -32,6 +32,18 @@ static naming naming_of(const frit_site *site, bool may_flatten) {
     return frit_int_attr_or(site, "use_global_device_ids", false) ? DEVICES : REPLICAS_WITH_THEIR_PARTITIONS;
 }
 
+/* Drops the columns that are only padding. */
+static frit_groups trim_rows(const frit_site *site, frit_ints ids, int written_width) {
+    int width = 1, count = 0;
+    for (int i = 0; i < ids.count; i++)
+        width = ids.at[i] < 0 ? width : (int)frit_max(width, i % written_width + 1);
+    int64_t *kept = FRIT_ARRAY(site->scratch, int64_t, ids.count);
+    for (int i = 0; i < ids.count; i++)
+        if (i % written_width < width)
+            kept[count++] = ids.at[i];
+    return (frit_groups){{kept, count}, .width = width};
+}
+
 /* Rows as they are written, padded with -1. With none, one row names all, unless the rows are pairs. */
 static frit_groups read_rows(const frit_site *site, const char *name, int limit, bool are_pairs) {
     const frit_mlir_attr *attr = frit_attr(site, name);
@@ -64,7 +76,7 @@ static frit_groups read_rows(const frit_site *site, const char *name, int limit,
                         ids.at[i], limit - 1);
         *mark = true;
     }
-    return (frit_groups){ids, .width = (int)shape.at[1]};
+    return trim_rows(site, ids, (int)shape.at[1]);
 }
 
 /* The rows as numbers of devices. A row of replicas or of partitions stands for a copy of itself at each place along
@@ -315,25 +327,40 @@ static void translate_grid(frit_site *site) {
 
 enum { SEND, RECV, INFEED, OUTFEED };
 
+/* The oldest send that still waits on the channel. One with these pairs comes first, since JAX has only one channel. */
+static frit_sent *waiting_send(const frit_site *site, frit_ints pairs) {
+    frit_sent *oldest = NULL;
+    for (int i = 0; i < site->scope->sent.count; i++) {
+        frit_sent *sent = &site->scope->sent.at[i];
+        if (sent->is_received || sent->channel != channel_of(site))
+            continue;
+        if (frit_ints_equal(sent->pairs, pairs))
+            return sent;
+        oldest = oldest ? oldest : sent;
+    }
+    if (!oldest)
+        frit_unsupported(site, "a receive from a device must follow its channel's send, in the same block");
+    return oldest;
+}
+
 /* Between devices, a send and the receive that follows it on its channel are one permutation. */
 static void translate_device_transfer(frit_site *site) {
     if (!site->operands.count)
         frit_refuse(site, "the token is missing");
     const frit_node *token = site->operands.at[site->operands.count - 1];
-    frit_scope *scope = site->scope;
+    frit_groups pairs = read_pairs(site);
     if (site->variant == SEND) {
-        FRIT_PUSH(site->scratch, scope->sent, (frit_sent){channel_of(site), site->operands});
+        FRIT_PUSH(site->scratch, site->scope->sent,
+                  (frit_sent){channel_of(site), site->operands, pairs.devices, false});
         frit_yield(site, token);
         return;
     }
-    int latest = scope->sent.count - 1;
-    while (latest >= 0 && scope->sent.at[latest].channel != channel_of(site))
-        latest--;
-    if (latest < 0)
-        frit_unsupported(site, "a receive from a device must follow its channel's send, in the same block");
-    frit_node_list sent = scope->sent.at[latest].operands;
-    for (int i = 0; i < sent.count - 1; i++)
-        frit_yield(site, permute(site, read_pairs(site), sent.at[i]));
+    if (!pairs.devices.count)
+        frit_unsupported(site, "a receive from a device must list its source_target_pairs");
+    frit_sent *sent = waiting_send(site, pairs.devices);
+    sent->is_received = true;
+    for (int i = 0; i < sent->operands.count - 1; i++)
+        frit_yield(site, permute(site, pairs, sent->operands.at[i]));
     frit_yield(site, token);
 }
 

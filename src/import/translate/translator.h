@@ -31,6 +31,8 @@ typedef struct frit_captures {
 typedef struct frit_sent {
     int64_t channel;
     frit_node_list operands;
+    frit_ints pairs;
+    bool is_received;
 } frit_sent;
 
 /* A function or a region that is being built. */
