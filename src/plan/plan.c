@@ -109,6 +109,9 @@ static int choose_output(const walk *w, const fusion *f, int stage, const frit_n
             int buffer = w->buffers[f->units[s].inputs[k]->id];
             if (buffer <= 0 || frit_buffer_at(w->p, buffer)->buffer.bytes != frit_type_bytes(output->type))
                 continue;
+            /* A GPU's compiler takes accesses of two types to be apart, and may move the load past the store. */
+            if (w->p->style.is_for_gpu && f->units[s].inputs[k]->type.dtype != output->type.dtype)
+                continue;
             bool suits = buffer == destination || (!waits && !frit_buffer_at(w->p, buffer)->is_destination);
             if (suits && can_overwrite(w, f, stage, buffer))
                 return buffer;
