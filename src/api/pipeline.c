@@ -161,25 +161,39 @@ static draft fit_module(const pipeline *p, int64_t budget, frit_fitting *fitting
     return d;
 }
 
-/* Fitting does not know what tiles and strips save, so the least of all ways is taken, by its live bytes. */
+/* A way to plan a module, and the live bytes that it takes. */
+typedef struct recipe {
+    frit_module module;
+    frit_fitting fitting;
+    liberty allowed;
+    int64_t bytes;
+} recipe;
+
+/* Fitting does not know what tiles and strips save, so each liberty up to the last is tried. */
+static void keep_least(const pipeline *p, frit_module module, frit_fitting fitting, liberty last, recipe *least) {
+    for (liberty allowed = TILES; allowed <= last; allowed++) {
+        attempt a = try_plan(p, module, allowed, 1);
+        if (a.scratch_bytes < least->bytes)
+            *least = (recipe){module, fitting, allowed, a.scratch_bytes};
+        frit_arena_end(a.arena);
+    }
+}
+
+/* Fitting is greedy, and for a budget out of reach its first moves can bar better ones. So it is tried with none, and
+ * then with a little less than the best so far, for as long as that helps and much is at stake. */
 static attempt plan_frugally(const pipeline *p) {
-    frit_fitting fittings[2] = {0};
-    frit_module modules[] = {p->info->module, fit_module(p, 0, &fittings[1]).module};
-    int best = 0;
-    liberty best_allowed = TILES;
-    int64_t least = INT64_MAX;
-    for (int fitted = 0; fitted < 2; fitted++)
-        for (liberty allowed = TILES; allowed <= (fitted ? NOTHING : STRIPS); allowed++) {
-            attempt a = try_plan(p, modules[fitted], allowed, 1);
-            if (a.scratch_bytes < least) {
-                least = a.scratch_bytes;
-                best = fitted;
-                best_allowed = allowed;
-            }
-            frit_arena_end(a.arena);
-        }
-    attempt a = try_plan(p, modules[best], best_allowed, 0);
-    a.fitting = fittings[best];
+    recipe least = {.bytes = INT64_MAX};
+    keep_least(p, p->info->module, (frit_fitting){0}, STRIPS, &least);
+    for (int64_t round = 0, budget = 0; round <= FITTINGS; round++, budget = least.bytes - least.bytes / 4) {
+        int64_t before = least.bytes;
+        frit_fitting fitting;
+        frit_module fitted = fit_module(p, budget, &fitting).module;
+        keep_least(p, fitted, fitting, NOTHING, &least);
+        if (least.bytes <= CACHE_BYTES || (round && least.bytes == before))
+            break;
+    }
+    attempt a = try_plan(p, least.module, least.allowed, 0);
+    a.fitting = least.fitting;
     return a;
 }
 

@@ -1,6 +1,7 @@
 """Programs under a memory limit: that they fit, give the same results, and are refused well if they cannot."""
 
 import re
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -211,3 +212,17 @@ def test_with_no_limit_a_program_fits_what_the_process_may_have(run_script):
     print(jax.jit(lambda x: jnp.sort(x + x.T, 1).max())(x))
     """
     assert run_script(script).stdout == "2.0\n"
+
+
+def test_the_least_that_is_named_is_near_the_least_that_works(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "bench")
+    import networks
+
+    workload = networks.mnist_cnn()
+    lowered = jax.jit(workload.function, donate_argnums=(0, 1, 2)).lower(*workload.arguments)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="does not fit") as refusal:
+        lowered.compile({"frit_memory_limit": "1M"})
+    least = int(re.search(r"FRIT_MEMORY_LIMIT=(\d+)M", str(refusal.value))[1])
+    assert lowered.compile({"frit_memory_limit": f"{least}M"}).memory_analysis().peak_memory_in_bytes <= least * MIB
+    with pytest.raises(jax.errors.JaxRuntimeError, match="does not fit"):
+        lowered.compile({"frit_memory_limit": f"{0.9 * least}M"})
