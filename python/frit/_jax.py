@@ -1,8 +1,8 @@
 """Registers Frit with JAX, and has JAX treat it as it treats the CPU.
 
 JAX decides much by a platform's name, in places that a plugin can reach only through private names. Every such name is
-in this module. Each feature imports its own, so if one is gone, that feature warns and the rest work. None changes
-what another platform does.
+in this module. Each feature imports its own, so if one is gone, that feature warns and the rest work. A wrapper passes
+on the arguments and attributes that it does not know, since JAX adds to them. None changes what another platform does.
 """
 
 import atexit
@@ -12,7 +12,6 @@ import functools
 import importlib.util
 import os
 import re
-import types
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -52,7 +51,7 @@ def detect_open_mpi_5() -> None:
     def register() -> None:
         from jax._src.clusters import ClusterEnv
 
-        def address(timeout_secs: int | None, override_coordinator_port: str | None) -> str:
+        def address(timeout_secs: int | None, override_coordinator_port: str | None, **_: Any) -> str:
             return _mpi.coordinator_address(override_coordinator_port)
 
         answers: dict[str, Callable[..., Any]] = {
@@ -138,8 +137,8 @@ def _use_frit_as_host(module: Any, bridge_name: str) -> None:
 
     overlay = _Overlay(
         bridge,
-        get_backend=lambda platform=None: bridge.get_backend(host(platform)),
-        local_devices=lambda *args, backend=None: bridge.local_devices(*args, backend=host(backend)),
+        get_backend=lambda platform=None, *args, **kwargs: bridge.get_backend(host(platform), *args, **kwargs),
+        local_devices=lambda *args, backend=None, **rest: bridge.local_devices(*args, backend=host(backend), **rest),
     )
     setattr(module, bridge_name, overlay)
 
@@ -270,8 +269,8 @@ def _allow_persistent_cache() -> None:
     from jax._src import compilation_cache
 
     @_around(compilation_cache, "is_cache_used")
-    def _(original: Callable[..., Any], backend: Any) -> Any:
-        return original(types.SimpleNamespace(platform="cpu") if backend.platform == PLATFORM else backend)
+    def _(original: Callable[..., Any], backend: Any, *args: Any, **kwargs: Any) -> Any:
+        return original(_Overlay(backend, platform="cpu") if backend.platform == PLATFORM else backend, *args, **kwargs)
 
 
 @_feature("asarray(copy=False)")
@@ -279,8 +278,8 @@ def _allow_views_of_host_memory() -> None:
     from jax._src.numpy import array_constructors
 
     @_around(array_constructors, "_get_platform")
-    def _(original: Callable[..., Any], *args: Any) -> Any:
-        platform = original(*args)
+    def _(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        platform = original(*args, **kwargs)
         return "cpu" if platform == PLATFORM else platform
 
 
@@ -304,11 +303,11 @@ def _allow_dlpack() -> None:
         return (typing.DLDeviceType(_dlpack.CPU), 0) if is_whole_on_frit(x) else original(x)
 
     @_around(dlpack, "_place_array")
-    def _(original: Callable[..., Any], x: Any, device: Any, *args: Any) -> Any:
+    def _(original: Callable[..., Any], x: Any, device: Any, *args: Any, **kwargs: Any) -> Any:
         # If this very import started JAX, it chose XLA before it could be redirected.
         if device is None and x.device.platform == "cpu" and jax.default_backend() == PLATFORM:
             x = dlpack.from_dlpack(x)
-        return original(x, device, *args)
+        return original(x, device, *args, **kwargs)
 
     _use_frit_as_host(dlpack, "xla_bridge")
 

@@ -38,6 +38,21 @@ def test_a_lost_private_name_costs_only_its_feature(run_script):
     ]
 
 
+def test_a_wrapped_private_function_may_ask_for_more(run_script):
+    script = """
+        from jax._src import compilation_cache, dlpack
+        from jax._src.numpy import array_constructors
+
+        compilation_cache.is_cache_used = lambda backend, new: (backend.platform, backend.device_count(), new)
+        array_constructors._get_platform = lambda device, new: new
+        dlpack._place_array = lambda x, device, new: new
+        device = jax.devices()[0]
+        print(*compilation_cache.is_cache_used(device.client, new=2), array_constructors._get_platform(device, new=3))
+        print(dlpack._place_array(None, device, new=4))
+    """
+    assert run_script(script).stdout == "cpu 1 2 3\n4\n"
+
+
 def test_the_log_has_a_line_for_each_compile(run_script):
     script = """
         @jax.jit
