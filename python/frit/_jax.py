@@ -13,6 +13,7 @@ import importlib.util
 import os
 import re
 import warnings
+from collections import UserDict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -179,17 +180,25 @@ def _allow_donation() -> None:
 _BETTER_BY_DEFAULT = {"threefry2x32", "select_and_scatter_add", "cholesky", "triangular_solve"}
 
 
-class _InheritedRules(dict[Any, Any]):
-    """Frit's lowering rules, and behind them those for `cpu`, whenever they are registered."""
+class _InheritedRules(UserDict[Any, Any]):
+    """Frit's lowering rules, and behind them those for `cpu`, whenever they are registered.
+
+    It is no `dict`, whose `get` would not find what is inherited.
+    """
 
     def __init__(self, cpu_rules: dict[Any, Any]) -> None:
+        super().__init__()
         self._cpu_rules = cpu_rules
 
+    def _inherits(self, primitive: Any) -> bool:
+        return primitive in self._cpu_rules and primitive.name not in _BETTER_BY_DEFAULT
+
     def __contains__(self, primitive: Any) -> bool:
-        inherited = primitive in self._cpu_rules and primitive.name not in _BETTER_BY_DEFAULT
-        return inherited or super().__contains__(primitive)
+        return primitive in self.data or self._inherits(primitive)
 
     def __missing__(self, primitive: Any) -> Any:
+        if not self._inherits(primitive):
+            raise KeyError(primitive)
         return self._cpu_rules[primitive]
 
 

@@ -196,12 +196,16 @@ class TestUntyped:
 
     def test_status(self):
         assert untyped("divide", 2)(6.0, 3.0) == 2
-        for x, message in [(0.0, "0 / 0"), (1.0, "a division by zero, told at some length")]:
-            with pytest.raises(ERRORS, match=message):
-                untyped("divide", 2)(x, 0.0).block_until_ready()
 
     def test_opaque_bytes(self):
         assert untyped("add_opaque", 3, legacy_backend_config="0.5")(1.0, 2.0) == 3.5
+
+
+def test_an_untyped_failure():
+    """Not on XLA, which crashes unless the handler and jaxlib lay a `std::string` out alike."""
+    for x, message in [(0.0, "0 / 0"), (1.0, "a division by zero, told at some length")]:
+        with pytest.raises(ERRORS, match=message):
+            untyped("divide", 2)(x, 0.0).block_until_ready()
 
 
 def test_the_context_answers():

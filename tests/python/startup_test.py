@@ -53,6 +53,18 @@ def test_a_wrapped_private_function_may_ask_for_more(run_script):
     assert run_script(script).stdout == "cpu 1 2 3\n4\n"
 
 
+def test_the_cpus_rules_are_found_however_jax_asks(run_script):
+    script = """
+        from jax._src.interpreters import mlir
+
+        jax.devices()
+        ours, cpus = (mlir._platform_specific_lowerings[platform] for platform in ("frit", "cpu"))
+        for primitive in (jax.lax.linalg.eigh_p, jax.lax.linalg.cholesky_p):
+            print(primitive in ours, ours.get(primitive) is cpus[primitive])
+    """
+    assert run_script(script).stdout == "True True\nFalse False\n"
+
+
 def test_the_log_has_a_line_for_each_compile(run_script):
     script = """
         @jax.jit
