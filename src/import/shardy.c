@@ -3,7 +3,8 @@
 static frit_mlir_attr *dictionary(frit_arena *arena, const char *const *names, frit_mlir_attr *const *values) {
     frit_mlir_entries entries = {0};
     for (; *names; names++, values++)
-        frit_mlir_add(arena, &entries, *names, *values);
+        if (*values)
+            frit_mlir_add(arena, &entries, *names, *values);
     return frit_mlir_collection(arena, FRIT_MLIR_DICTIONARY, entries);
 }
 
@@ -14,6 +15,10 @@ frit_mlir_attr *frit_mlir_mesh(frit_arena *arena, frit_mlir_attr *axes, frit_mli
 frit_mlir_attr *frit_mlir_dimension_sharding(frit_arena *arena, frit_mlir_attr *axes, bool closed) {
     return dictionary(arena, (const char *[]){"axes", "closed", NULL},
                       (frit_mlir_attr *[]){axes, frit_mlir_number(arena, FRIT_BOOL, closed)});
+}
+
+frit_mlir_attr *frit_mlir_groups_along(frit_arena *arena, frit_mlir_attr *mesh, frit_mlir_attr *axes) {
+    return dictionary(arena, (const char *[]){"mesh", "axes", NULL}, (frit_mlir_attr *[]){mesh, axes});
 }
 
 frit_mlir_attr *frit_mlir_sharding(frit_arena *arena, frit_mlir_attr *mesh, frit_mlir_attr *dimensions,

@@ -1,4 +1,4 @@
-/* The trees that both readers make of Shardy's attributes.
+/* The trees that both readers make of Shardy's attributes, and of StableHLO's own meshes and axes.
  *
  * A mesh's axes are numbers, each under its name. An axis within a sharding is a list: its name, and for a part of an
  * axis, the size of what is major to that and its own size. Manual axes are a list of names. */
@@ -7,10 +7,11 @@
 
 #include "import/mlir.h"
 
-/* Each makes a dictionary, with its arguments under their names. */
+/* Each makes a dictionary, with its arguments under their names. A mesh's ids may be NULL. */
 frit_mlir_attr *frit_mlir_mesh(frit_arena *arena, frit_mlir_attr *axes, frit_mlir_attr *device_ids);
 frit_mlir_attr *frit_mlir_dimension_sharding(frit_arena *arena, frit_mlir_attr *axes, bool closed);
-/* The mesh may be given by its symbol. */
+/* For these two, the mesh may be given by its symbol. */
+frit_mlir_attr *frit_mlir_groups_along(frit_arena *arena, frit_mlir_attr *mesh, frit_mlir_attr *axes);
 frit_mlir_attr *frit_mlir_sharding(frit_arena *arena, frit_mlir_attr *mesh, frit_mlir_attr *dimensions,
                                    frit_mlir_attr *replicated, frit_mlir_attr *unreduced);
 

@@ -133,6 +133,31 @@ TEST(groups_may_be_padded_beyond_the_largest) {
     frit_require(launch(group, make_arguments(arena, group), FRIT_INTS(10, 10, 10, 10)));
 }
 
+#define AXIS(rest) "#stablehlo.axis_ref<name = " rest ">"
+#define SQUARE(ids) \
+    "#stablehlo.mesh<axes = [<name = \"x\", size = 2>, #stablehlo.mesh_axis<name = \"y\", size = 2>]" ids ">"
+#define ALONG(mesh, axes) "{replica_groups = #stablehlo.replica_group_mesh_axes<mesh = " mesh ", axes = [" axes "]>"
+#define SUMMING_ALONG(mesh, axes)                 \
+    "sdy.mesh @line = <[\"x\"=4]>\n" ON_REPLICAS( \
+        "%r = \"stablehlo.cross-replica-sum\"(%a) " ALONG(mesh, axes) "} : (tensor<1x1xi32>) -> tensor<1x1xi32>")
+
+TEST(groups_may_lie_along_the_axes_of_a_mesh) {
+    static const struct {
+        const char *text;
+        int64_t sums[DEVICES];
+    } cases[] = {
+        {SUMMING_ALONG(SQUARE(""), ""), {1, 2, 3, 4}},
+        {SUMMING_ALONG(SQUARE(""), AXIS("\"x\"")), {4, 6, 4, 6}},
+        {SUMMING_ALONG(SQUARE(", device_ids = dense<[3, 0, 1, 2]> : tensor<4xi64>"), AXIS("\"y\"")), {5, 5, 5, 5}},
+        {SUMMING_ALONG("@line", AXIS("\"x\"")), {10, 10, 10, 10}},
+        {SUMMING_ALONG("@line", AXIS("\"x\", sub_axis_info = (2)2")), {3, 3, 7, 7}},
+    };
+    for (size_t i = 0; i < FRIT_COUNT(cases); i++) {
+        const frit_group *group = compile(arena, cases[i].text, (frit_grid){DEVICES, 1});
+        frit_require(launch(group, make_arguments(arena, group), (frit_ints){cases[i].sums, DEVICES}));
+    }
+}
+
 typedef struct attempt {
     frit_arena *arena;
     const char *text;
@@ -157,6 +182,20 @@ TEST(wrong_groups_and_meshes_are_refused) {
     CHECK_ERROR(frit_catch(compile_attempt, &(attempt){arena, sharded_text, {2, 1}}), "is given 4 devices");
     CHECK_ERROR(frit_catch(compile_attempt, &(attempt){arena, sharded_text, {2, 2}}),
                 "a mesh has 4 devices, but the program has 2");
+}
+
+TEST(wrong_axes_of_groups_are_refused) {
+    static const char *const cases[][2] = {
+        {SUMMING_ALONG(SQUARE(""), AXIS("\"y\"") ", " AXIS("\"y\"")), "overlap"},
+        {SUMMING_ALONG("@line", AXIS("\"x\"") ", " AXIS("\"x\", sub_axis_info = (1)2")), "overlap"},
+        {SUMMING_ALONG("@line", AXIS("\"x\", sub_axis_info = (1)3")), "has no part (1)3"},
+        {SUMMING_ALONG("@line", AXIS("\"y\"")), "has no axis 'y'"},
+        {SUMMING_ALONG("@line", "0"), "of an axis"},
+        {SUMMING_ALONG("@absent", ""), "@absent is not defined"},
+        {SUMMING_ALONG("#stablehlo.mesh<axes = [<name = \"x\", size = 8>]>", ""), "a mesh has 8 devices"},
+    };
+    for (size_t i = 0; i < FRIT_COUNT(cases); i++)
+        CHECK_ERROR(frit_catch(compile_attempt, &(attempt){arena, cases[i][0], {DEVICES, 1}}), cases[i][1]);
 }
 
 static void compile_and_launch(void *arena) {

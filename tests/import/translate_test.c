@@ -270,6 +270,11 @@ TEST(what_is_not_supported_is_named) {
             "%0 = \"stablehlo.all_gather\"(%x) {all_gather_dim = 0, replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>}"
             " : (tensor<2xi32>) -> tensor<4xi32>"),
         "several devices");
+    CHECK_REFUSED(
+        IN_MAIN("%0 = \"stablehlo.cross-replica-sum\"(%x) {replica_groups = "
+                "#stablehlo.replica_group_mesh_axes<mesh = #stablehlo.mesh<axes = [<name = \"x\", size = 2>]>,"
+                " axes = [#stablehlo.axis_ref<name = \"x\">]>} : (tensor<2xi32>) -> tensor<2xi32>"),
+        "several devices");
 }
 
 #define MANUAL(size)                                                                                                  \

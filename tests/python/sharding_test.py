@@ -25,6 +25,38 @@ def test_sharded_programs_with_more_devices_than_threads(run_on):
     run_on(6, "for case in CASES: case()", FRIT_THREADS="1")
 
 
+def test_groups_may_be_given_by_the_axes_of_a_mesh(run_on):
+    """The client gets the text itself, because JAX's lowering would drop the mesh's ids."""
+    script = """
+        from jax.extend.backend import get_compile_options
+        from jaxlib import xla_client
+
+        def gather(ids, axes, width):
+            mesh = f'#stablehlo.mesh<axes = [<name = "x", size = 4>, <name = "y", size = 2>]{ids}>'
+            names = ", ".join(f"#stablehlo.axis_ref<name = {axis}>" for axis in axes)
+            text = f'''func.func @main() -> tensor<{width}xui32> {{
+                %id = stablehlo.replica_id : tensor<ui32>
+                %x = stablehlo.reshape %id : (tensor<ui32>) -> tensor<1xui32>
+                %all = "stablehlo.all_gather"(%x) {{all_gather_dim = 0, replica_groups =
+                    #stablehlo.replica_group_mesh_axes<mesh = {mesh}, axes = [{names}]>}}
+                    : (tensor<1xui32>) -> tensor<{width}xui32>
+                return %all : tensor<{width}xui32> }}'''
+            devices = xla_client.DeviceList(tuple(jax.devices()))
+            program = devices[0].client.compile_and_load(text, devices, get_compile_options(8, 1))
+            [rows] = program.execute_sharded([]).disassemble_into_single_device_arrays()
+            print(*("".join(map(str, np.asarray(row))) for row in rows))
+
+        gather("", ['"y"', '"x"'], 8)
+        gather("", ['"x", sub_axis_info = (2)2', '"y"'], 4)
+        gather(", device_ids = dense<[7, 6, 5, 4, 3, 2, 0, 1]> : tensor<8xi64>", ['"x"'], 4)
+    """
+    assert run_on(8, script).stdout.splitlines() == [
+        " ".join(["02461357"] * 8),
+        "0123 0123 0123 0123 4567 4567 4567 4567",
+        "7530 6421 6421 7530 6421 7530 6421 7530",
+    ]
+
+
 def test_each_device_holds_and_computes_only_its_share(run_on):
     script = """
         for strategy in STRATEGIES:

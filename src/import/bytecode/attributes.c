@@ -36,6 +36,11 @@ enum {
     VHLO_ELEMENTS = 15,
     VHLO_TRANSPOSITION = 16,
     VHLO_TYPE = 17,
+    VHLO_PART_OF_AXIS = 21,
+    VHLO_AXIS = 22,
+    VHLO_GROUPS_ALONG = 23,
+    VHLO_MESH_AXIS = 24,
+    VHLO_MESH = 25,
 };
 
 enum {
@@ -166,6 +171,48 @@ static frit_mlir_attr *decode_builtin(frit_bytecode_tables *tables, frit_cursor 
     }
 }
 
+static frit_mlir_attr *decode_optional(frit_bytecode_tables *tables, frit_cursor *cursor) {
+    bool is_present;
+    uint64_t index = frit_cursor_flagged(cursor, &is_present);
+    return is_present ? frit_attr_at(tables, cursor, index) : NULL;
+}
+
+/* A list of one, since only an entry has a name. */
+static frit_mlir_attr *decode_mesh_axis(frit_arena *arena, frit_cursor *cursor, frit_str name) {
+    frit_mlir_entries items = {0};
+    FRIT_PUSH(arena, items, (frit_mlir_entry){name, decode_signed(arena, cursor)});
+    return frit_mlir_collection(arena, FRIT_MLIR_LIST, items);
+}
+
+static frit_mlir_attr *join_mesh_axes(frit_arena *arena, const frit_cursor *cursor, const frit_mlir_attr *lists) {
+    frit_mlir_entries axes = {0};
+    for (int i = 0; i < lists->entries.count; i++) {
+        frit_mlir_entries axis = lists->entries.at[i].value->entries;
+        if (axis.count != 1)
+            frit_cursor_fail(cursor, "a mesh holds something other than axes");
+        FRIT_PUSH(arena, axes, axis.at[0]);
+    }
+    return frit_mlir_collection(arena, FRIT_MLIR_LIST, axes);
+}
+
+static frit_mlir_attr *decode_part_of_axis(frit_arena *arena, frit_cursor *cursor) {
+    frit_mlir_entries sizes = {0};
+    while (sizes.count < 2)
+        frit_mlir_add(arena, &sizes, "", decode_signed(arena, cursor));
+    return frit_mlir_collection(arena, FRIT_MLIR_LIST, sizes);
+}
+
+static frit_mlir_attr *axis_or_part(frit_arena *arena, const frit_cursor *cursor, frit_str name,
+                                    const frit_mlir_attr *part) {
+    frit_mlir_entries items = {0};
+    frit_mlir_add(arena, &items, "", frit_mlir_string(arena, name));
+    if (part && part->entries.count != 2)
+        frit_cursor_fail(cursor, "a part of an axis is not two sizes");
+    for (int i = 0; part && i < part->entries.count; i++)
+        FRIT_PUSH(arena, items, part->entries.at[i]);
+    return frit_mlir_collection(arena, FRIT_MLIR_LIST, items);
+}
+
 static frit_mlir_attr *decode_vhlo(frit_bytecode_tables *tables, frit_cursor *cursor) {
     frit_arena *arena = tables->arena;
     switch (frit_cursor_varint(cursor)) {
@@ -187,33 +234,27 @@ static frit_mlir_attr *decode_vhlo(frit_bytecode_tables *tables, frit_cursor *cu
     case VHLO_TYPE:
         return frit_mlir_new_attr(arena,
                                   (frit_mlir_attr){.kind = FRIT_MLIR_TYPE, .type = frit_decode_type(tables, cursor)});
+    case VHLO_PART_OF_AXIS: return decode_part_of_axis(arena, cursor);
+    case VHLO_MESH_AXIS: return decode_mesh_axis(arena, cursor, decode_string_attr(tables, cursor));
+    case VHLO_AXIS: {
+        frit_str name = decode_string_attr(tables, cursor);
+        return axis_or_part(arena, cursor, name, frit_cursor_varint(cursor) ? frit_decode_attr(tables, cursor) : NULL);
+    }
+    case VHLO_MESH: {
+        frit_mlir_attr *axes = join_mesh_axes(arena, cursor, frit_decode_attr(tables, cursor));
+        return frit_mlir_mesh(arena, axes, decode_optional(tables, cursor));
+    }
+    case VHLO_GROUPS_ALONG: {
+        frit_mlir_attr *mesh = frit_decode_attr(tables, cursor);
+        return frit_mlir_groups_along(arena, mesh, frit_decode_attr(tables, cursor));
+    }
     default: return frit_mlir_opaque(arena);
     }
 }
 
-static frit_mlir_attr *decode_mesh(frit_bytecode_tables *tables, frit_cursor *cursor) {
-    frit_mlir_entries axes = {0};
-    for (int count = frit_cursor_count(cursor); count > 0; count--) {
-        frit_mlir_entries axis = frit_decode_attr(tables, cursor)->entries;
-        if (axis.count != 1)
-            frit_cursor_fail(cursor, "a mesh holds something other than axes");
-        FRIT_PUSH(tables->arena, axes, axis.at[0]);
-    }
-    frit_mlir_attr *list = frit_mlir_collection(tables->arena, FRIT_MLIR_LIST, axes);
-    return frit_mlir_mesh(tables->arena, list, decode_signed_list(tables->arena, cursor));
-}
-
-static frit_mlir_attr *decode_axis(frit_bytecode_tables *tables, frit_cursor *cursor) {
-    frit_mlir_entries items = {0};
-    frit_mlir_add(tables->arena, &items, "", frit_mlir_string(tables->arena, frit_decode_string(tables, cursor)));
-    bool is_part;
-    uint64_t index = frit_cursor_flagged(cursor, &is_part);
-    frit_mlir_entries sizes = is_part ? frit_attr_at(tables, cursor, index)->entries : (frit_mlir_entries){0};
-    if (is_part && sizes.count != 2)
-        frit_cursor_fail(cursor, "a part of an axis is not two sizes");
-    for (int i = 0; i < sizes.count; i++)
-        FRIT_PUSH(tables->arena, items, sizes.at[i]);
-    return frit_mlir_collection(tables->arena, FRIT_MLIR_LIST, items);
+static frit_mlir_attr *decode_sdy_axis(frit_bytecode_tables *tables, frit_cursor *cursor) {
+    frit_str name = frit_decode_string(tables, cursor);
+    return axis_or_part(tables->arena, cursor, name, decode_optional(tables, cursor));
 }
 
 static frit_mlir_attr *decode_sharding(frit_bytecode_tables *tables, frit_cursor *cursor, bool has_unreduced) {
@@ -226,29 +267,24 @@ static frit_mlir_attr *decode_sharding(frit_bytecode_tables *tables, frit_cursor
 
 static frit_mlir_attr *decode_sdy(frit_bytecode_tables *tables, frit_cursor *cursor) {
     frit_arena *arena = tables->arena;
-    frit_mlir_entries items = {0};
     uint64_t code = frit_cursor_varint(cursor);
     switch (code) {
     case SDY_MANUAL_AXES:
     case SDY_SHARDINGS:
     case SDY_UNREDUCED_SHARDINGS: return decode_collection(tables, cursor, FRIT_MLIR_LIST);
-    case SDY_MESH: return decode_mesh(tables, cursor);
-    case SDY_AXIS: return decode_axis(tables, cursor);
+    case SDY_MESH: {
+        frit_mlir_attr *axes = join_mesh_axes(arena, cursor, decode_collection(tables, cursor, FRIT_MLIR_LIST));
+        return frit_mlir_mesh(arena, axes, decode_signed_list(arena, cursor));
+    }
+    case SDY_AXIS: return decode_sdy_axis(tables, cursor);
     case SDY_SHARDING:
     case SDY_UNREDUCED_SHARDING: return decode_sharding(tables, cursor, code == SDY_UNREDUCED_SHARDING);
     case SDY_DIMENSION: {
         frit_mlir_attr *axes = decode_collection(tables, cursor, FRIT_MLIR_LIST);
         return frit_mlir_dimension_sharding(arena, axes, frit_cursor_byte(cursor));
     }
-    case SDY_MESH_AXIS: {
-        frit_str name = frit_decode_string(tables, cursor);
-        FRIT_PUSH(arena, items, (frit_mlir_entry){name, decode_signed(arena, cursor)});
-        return frit_mlir_collection(arena, FRIT_MLIR_LIST, items);
-    }
-    case SDY_PART_OF_AXIS:
-        while (items.count < 2)
-            frit_mlir_add(arena, &items, "", decode_signed(arena, cursor));
-        return frit_mlir_collection(arena, FRIT_MLIR_LIST, items);
+    case SDY_MESH_AXIS: return decode_mesh_axis(arena, cursor, frit_decode_string(tables, cursor));
+    case SDY_PART_OF_AXIS: return decode_part_of_axis(arena, cursor);
     default: return frit_mlir_opaque(arena);
     }
 }

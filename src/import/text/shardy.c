@@ -1,4 +1,4 @@
-/* Shardy's attributes, and the pretty forms of its ops. */
+/* Shardy's attributes, StableHLO's own spelling of its meshes and axes, and the pretty forms of its ops. */
 #include "import/shardy.h"
 #include "import/text/parser.h"
 
@@ -23,6 +23,19 @@ static frit_mlir_attr *parse_size(frit_parser *p) {
     return frit_mlir_number(p->arena, FRIT_I64, (uint64_t)frit_parse_count(p));
 }
 
+static bool accept_field(frit_parser *p, const char *before, const char *name) {
+    if (!frit_accept(p, before))
+        return false;
+    frit_expect(p, name);
+    frit_expect(p, "=");
+    return true;
+}
+
+static void expect_field(frit_parser *p, const char *before, const char *name) {
+    if (!accept_field(p, before, name))
+        frit_expect(p, before);
+}
+
 /* '<' '[' (string '=' count),* ']' (',' 'device_ids' '=' list)? '>' */
 frit_mlir_attr *frit_parse_mesh(frit_parser *p) {
     frit_mlir_entries axes = {0};
@@ -32,27 +45,28 @@ frit_mlir_attr *frit_parse_mesh(frit_parser *p) {
         frit_expect(p, "=");
         FRIT_PUSH(p->arena, axes, (frit_mlir_entry){name, parse_size(p)});
     }
-    frit_mlir_attr *device_ids = make_list(p, (frit_mlir_entries){0});
-    if (frit_accept(p, ",")) {
-        frit_expect(p, "device_ids");
-        frit_expect(p, "=");
-        device_ids = frit_parse_bare_value(p);
-    }
+    frit_mlir_attr *device_ids = accept_field(p, ",", "device_ids") ? frit_parse_bare_value(p) : NULL;
     frit_expect(p, ">");
     return frit_mlir_mesh(p->arena, make_list(p, axes), device_ids);
 }
 
-/* string (':' '(' count ')' count)? */
-static frit_mlir_attr *parse_axis(frit_parser *p) {
+/* ('(' count ')' count)? after the name of an axis. */
+static frit_mlir_attr *parse_rest_of_axis(frit_parser *p, frit_mlir_attr *name, bool is_part) {
     frit_mlir_entries items = {0};
-    frit_mlir_add(p->arena, &items, "", parse_name(p));
-    if (frit_accept(p, ":")) {
+    frit_mlir_add(p->arena, &items, "", name);
+    if (is_part) {
         frit_expect(p, "(");
         frit_mlir_add_int(p->arena, &items, "", frit_parse_count(p));
         frit_expect(p, ")");
         frit_mlir_add_int(p->arena, &items, "", frit_parse_count(p));
     }
     return make_list(p, items);
+}
+
+/* string (':' part)? */
+static frit_mlir_attr *parse_axis(frit_parser *p) {
+    frit_mlir_attr *name = parse_name(p);
+    return parse_rest_of_axis(p, name, frit_accept(p, ":"));
 }
 
 /* '{' (axis | '?'),* '}' priority? */
@@ -90,7 +104,48 @@ static frit_mlir_attr *parse_sharding(frit_parser *p) {
     return frit_mlir_sharding(p->arena, mesh, dimensions, replicated, unreduced);
 }
 
+/* '<' 'axes' '=' '[' ('<' 'name' '=' string ',' 'size' '=' count '>'),* ']' (',' 'device_ids' '=' attribute)? '>' */
+static frit_mlir_attr *parse_stablehlo_mesh(frit_parser *p) {
+    frit_mlir_entries axes = {0};
+    expect_field(p, "<", "axes");
+    for (frit_expect(p, "["); frit_next_item(p, axes.count, "]"); frit_expect(p, ">")) {
+        frit_accept(p, "#stablehlo.mesh_axis");
+        expect_field(p, "<", "name");
+        frit_str name = frit_scan_string(p);
+        expect_field(p, ",", "size");
+        FRIT_PUSH(p->arena, axes, (frit_mlir_entry){name, parse_size(p)});
+    }
+    frit_mlir_attr *device_ids = accept_field(p, ",", "device_ids") ? frit_parse_attr(p) : NULL;
+    frit_expect(p, ">");
+    return frit_mlir_mesh(p->arena, make_list(p, axes), device_ids);
+}
+
+/* '<' 'name' '=' string (',' 'sub_axis_info' '=' part)? '>' */
+static frit_mlir_attr *parse_stablehlo_axis(frit_parser *p) {
+    expect_field(p, "<", "name");
+    frit_mlir_attr *name = parse_name(p);
+    frit_mlir_attr *axis = parse_rest_of_axis(p, name, accept_field(p, ",", "sub_axis_info"));
+    frit_expect(p, ">");
+    return axis;
+}
+
+/* '<' 'mesh' '=' attribute ',' 'axes' '=' attribute '>' */
+static frit_mlir_attr *parse_groups_along(frit_parser *p) {
+    expect_field(p, "<", "mesh");
+    frit_mlir_attr *mesh = frit_parse_attr(p);
+    expect_field(p, ",", "axes");
+    frit_mlir_attr *axes = frit_parse_attr(p);
+    frit_expect(p, ">");
+    return frit_mlir_groups_along(p->arena, mesh, axes);
+}
+
 frit_mlir_attr *frit_parse_shardy_attr(frit_parser *p, frit_str name) {
+    if (frit_str_is(name, "#stablehlo.mesh"))
+        return parse_stablehlo_mesh(p);
+    if (frit_str_is(name, "#stablehlo.axis_ref"))
+        return parse_stablehlo_axis(p);
+    if (frit_str_is(name, "#stablehlo.replica_group_mesh_axes"))
+        return parse_groups_along(p);
     if (frit_str_is(name, "#sdy.mesh"))
         return frit_parse_mesh(p);
     if (frit_str_is(name, "#sdy.sharding"))

@@ -1,20 +1,11 @@
 /* The ops that speak of devices and of the host. */
-#include "import/translate/translator.h"
+#include "import/translate/meshes.h"
 #include "ir/collectives.h"
 
 #include <inttypes.h>
 
 /* What the numbers in an op's groups stand for. */
 typedef enum naming { REPLICAS, PARTITIONS, REPLICAS_WITH_THEIR_PARTITIONS, DEVICES } naming;
-
-static _Noreturn void refuse_several(const frit_site *site) {
-    frit_unsupported(site, "this needs several devices, but the program is compiled for one");
-}
-
-void frit_require_one_device_mesh(const frit_site *site) {
-    if (site->translator->has_large_mesh)
-        refuse_several(site);
-}
 
 static int device_count(const frit_site *site) {
     return frit_grid_size(site->translator->grid);
@@ -47,12 +38,10 @@ static frit_groups trim_rows(const frit_site *site, frit_ints ids, int written_w
 /* Rows as they are written, padded with -1. With none, one row names all, unless the rows are pairs. */
 static frit_groups read_rows(const frit_site *site, const char *name, int limit, bool are_pairs) {
     const frit_mlir_attr *attr = frit_attr(site, name);
-    if (attr && attr->kind != FRIT_MLIR_ELEMENTS) {
-        if (device_count(site) > 1)
-            frit_unsupported(site, "%s should list the devices, and not name a mesh's axes", name);
-        frit_require_one_device_mesh(site);
-        attr = NULL;
-    }
+    if (attr && attr->kind == FRIT_MLIR_DICTIONARY && !are_pairs)
+        return frit_groups_along_axes(site, attr, limit);
+    if (attr && attr->kind != FRIT_MLIR_ELEMENTS)
+        frit_refuse(site, "%s should be a tensor of integers", name);
     frit_ints ids = frit_as_ints(site, attr, name);
     if (!attr || !ids.count) {
         int64_t *all = FRIT_ARRAY(site->scratch, int64_t, limit);
@@ -69,7 +58,7 @@ static frit_groups read_rows(const frit_site *site, const char *name, int limit,
         if (ids.at[i] == -1 && follows && !are_pairs)
             continue;
         if (ids.at[i] > 0 && device_count(site) == 1)
-            refuse_several(site);
+            frit_refuse_several_devices(site);
         bool *mark = ids.at[i] >= 0 && ids.at[i] < limit ? &seen[2 * ids.at[i] + (are_pairs && follows)] : NULL;
         if (!mark || *mark || (follows && ids.at[i - 1] < 0))
             frit_refuse(site, "%s names %" PRId64 " twice, or after padding, or it is not from 0 to %d", name,

@@ -1,6 +1,6 @@
 /* The module: its functions and meshes, its entry, and what it says of the entry's parameters and results. */
+#include "import/translate/meshes.h"
 #include "import/translate/translate.h"
-#include "import/translate/translator.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
-/* Shardy's meshes, shardings and manual regions. On one device they say nothing. */
-#include "import/translate/translator.h"
+/* Shardy's shardings and manual regions. On one device they say nothing. */
+#include "import/translate/meshes.h"
 
 #include <inttypes.h>
 
@@ -12,54 +12,6 @@ typedef struct mesh {
     const frit_mlir_attr *manual; /* Their names; may be NULL. */
 } mesh;
 
-static frit_mlir_entries list_in(const frit_site *site, const frit_mlir_attr *attr, const char *name) {
-    const frit_mlir_attr *list = frit_mlir_member(attr, name);
-    if (!list || list->kind != FRIT_MLIR_LIST)
-        frit_refuse(site, "a sharding or a mesh is malformed, or of a kind that Frit does not know: it lacks its %s",
-                    name);
-    return list->entries;
-}
-
-static const frit_mlir_attr *mesh_of(const frit_site *site, const frit_mlir_attr *sharding) {
-    const frit_mlir_attr *given = frit_mlir_member(sharding, "mesh");
-    if (!given || given->kind != FRIT_MLIR_STRING)
-        return given;
-    frit_mlir_entries meshes = site->translator->meshes;
-    for (int i = 0; i < meshes.count; i++)
-        if (frit_str_equal(meshes.at[i].name, given->bytes))
-            return meshes.at[i].value;
-    frit_refuse(site, "the mesh @%.*s is not defined", FRIT_STR_ARG(given->bytes));
-}
-
-static int64_t axis_size(const frit_site *site, frit_mlir_entries axes, int axis) {
-    return frit_as_int(site, axes.at[axis].value, "mesh");
-}
-
-/* Stops counting past any program's devices. */
-static int64_t mesh_size(const frit_site *site, frit_mlir_entries axes) {
-    int64_t size = 1;
-    for (int i = 0; i < axes.count; i++) {
-        int64_t next = axis_size(site, axes, i);
-        size = frit_min(size * (next < 1 || next > FRIT_MAX_DEVICES ? FRIT_MAX_DEVICES + 1 : next), INT32_MAX);
-    }
-    return size;
-}
-
-/* Each partition's place in the mesh's own order. */
-static const int64_t *places_in(const frit_site *site, const frit_mlir_attr *attr, int size) {
-    frit_ints ids = frit_as_ints(site, frit_mlir_member(attr, "device_ids"), "device_ids");
-    int64_t *places = FRIT_ARRAY(site->scratch, int64_t, size);
-    bool *seen = FRIT_ARRAY(site->scratch, bool, size);
-    for (int place = 0; place < size; place++) {
-        int64_t id = ids.count == size ? ids.at[place] : ids.count ? -1 : place;
-        if (id < 0 || id >= size || seen[id])
-            frit_refuse(site, "a mesh's device_ids should name each of its %d devices once", size);
-        seen[id] = true;
-        places[id] = place;
-    }
-    return places;
-}
-
 static void note_axis(frit_sharded_module *sharded, const frit_split *axis) {
     for (int i = 0; i < sharded->mesh_axes.count; i++)
         if (sharded->mesh_axes.at[i] == axis)
@@ -69,11 +21,11 @@ static void note_axis(frit_sharded_module *sharded, const frit_split *axis) {
 }
 
 static mesh read_mesh(const frit_site *site, const frit_mlir_attr *sharding) {
-    const frit_mlir_attr *attr = mesh_of(site, sharding);
+    const frit_mlir_attr *attr = frit_mesh_of(site, sharding);
     frit_sharded_module *sharded = site->translator->sharded;
-    mesh m = {site, sharded->splitter, .axes = list_in(site, attr, "axes")};
+    mesh m = {site, sharded->splitter, .axes = frit_list_in(site, attr, "axes")};
     m.splits = FRIT_ARRAY(site->scratch, const frit_split *, m.axes.count);
-    int64_t stride = mesh_size(site, m.axes);
+    int64_t stride = frit_mesh_size(site, m.axes);
     int partitions = site->translator->grid.partitions, device_count = m.splitter->device_count;
     if (stride == 1)
         return m;
@@ -82,10 +34,12 @@ static mesh read_mesh(const frit_site *site, const frit_mlir_attr *sharding) {
     frit_arena *scratch = frit_arena_child(site->scratch);
     frit_site brief = *site;
     brief.scratch = scratch;
-    const int64_t *places = places_in(&brief, attr, partitions);
-    int64_t *parts = FRIT_ARRAY(scratch, int64_t, device_count);
+    const int64_t *ids = frit_mesh_devices(&brief, attr, partitions);
+    int64_t *places = FRIT_ARRAY(scratch, int64_t, partitions), *parts = FRIT_ARRAY(scratch, int64_t, device_count);
+    for (int place = 0; place < partitions; place++)
+        places[ids[place]] = place;
     for (int i = 0; i < m.axes.count; i++) {
-        int64_t size = axis_size(site, m.axes, i);
+        int64_t size = frit_axis_size(site, m.axes, i);
         stride /= size;
         for (int d = 0; d < device_count; d++)
             parts[d] = places[d % partitions] / stride % size;
@@ -95,23 +49,12 @@ static mesh read_mesh(const frit_site *site, const frit_mlir_attr *sharding) {
     return m;
 }
 
-static const frit_split *axis_named(const mesh *m, const frit_mlir_attr *name) {
-    frit_str text = frit_as_string(m->site, name, "of an axis");
-    for (int i = 0; i < m->axes.count; i++)
-        if (frit_str_equal(m->axes.at[i].name, text))
-            return m->splits[i];
-    frit_refuse(m->site, "the mesh has no axis '%.*s'", FRIT_STR_ARG(text));
-}
-
 static const frit_split *read_axis(const mesh *m, frit_mlir_entries reference) {
-    const frit_split *axis = axis_named(m, reference.count ? reference.at[0].value : NULL);
-    if (reference.count != 3)
+    frit_axis_part part = frit_read_axis_part(m->site, m->axes, reference);
+    const frit_split *axis = m->splits[part.axis];
+    if (part.size == frit_split_count(axis))
         return axis;
-    int64_t before = frit_as_int(m->site, reference.at[1].value, "of an axis");
-    int64_t size = frit_as_int(m->site, reference.at[2].value, "of an axis"), count = frit_split_count(axis);
-    if (before < 1 || size < 1 || count % before || count / before % size)
-        frit_refuse(m->site, "an axis of size %" PRId64 " has no part (%" PRId64 ")%" PRId64, count, before, size);
-    return frit_split_major(m->splitter, frit_split_beneath(m->splitter, axis, before), size);
+    return frit_split_major(m->splitter, frit_split_beneath(m->splitter, axis, part.before), part.size);
 }
 
 static const frit_split *join(const mesh *m, const frit_split *major, const frit_split *minor) {
@@ -139,19 +82,19 @@ static const frit_split *read_axes(const mesh *m, frit_mlir_entries references) 
 /* `*used` gets all the splits that it names. */
 static frit_sharding read_on(const mesh *m, const frit_mlir_attr *attr, frit_type type, const frit_split **used) {
     const frit_site *site = m->site;
-    frit_mlir_entries dimensions = list_in(site, attr, "dimensions");
+    frit_mlir_entries dimensions = frit_list_in(site, attr, "dimensions");
     int rank = type.shape.count;
     if (dimensions.count != rank && m->axes.count && type.dtype != FRIT_TOKEN)
         frit_refuse(site, "a sharding has %d dimensions, but is of a %s", dimensions.count,
                     frit_type_name(site->scratch, type));
     frit_sharding sharding = {rank, FRIT_ARRAY(site->b->arena, const frit_split *, rank),
-                              .barred = read_axes(m, list_in(site, attr, "replicated"))};
+                              .barred = read_axes(m, frit_list_in(site, attr, "replicated"))};
     if (type.dtype != FRIT_TOKEN)
-        sharding.partial = frit_split_without(m->splitter, read_axes(m, list_in(site, attr, "unreduced")), NULL);
+        sharding.partial = frit_split_without(m->splitter, read_axes(m, frit_list_in(site, attr, "unreduced")), NULL);
     *used = join(m, sharding.partial, sharding.barred);
     for (int d = 0; d < rank && d < dimensions.count; d++) {
         const frit_mlir_attr *dimension = dimensions.at[d].value;
-        sharding.dims[d] = read_axes(m, list_in(site, dimension, "axes"));
+        sharding.dims[d] = read_axes(m, frit_list_in(site, dimension, "axes"));
         sharding.open |= (uint64_t)!frit_as_int(site, frit_mlir_member(dimension, "closed"), "closed") << d;
         *used = join(m, *used, sharding.dims[d]);
     }
@@ -165,17 +108,11 @@ frit_sharding frit_read_sharding(const frit_site *site, const frit_mlir_attr *at
 
 int64_t frit_sole_device(const frit_site *site) {
     const frit_mlir_attr *all = frit_attr(site, "sdy.sharding");
-    const frit_mlir_attr *attr = all && all->entries.count ? mesh_of(site, all->entries.at[0].value) : NULL;
+    const frit_mlir_attr *attr = all && all->entries.count ? frit_mesh_of(site, all->entries.at[0].value) : NULL;
     frit_ints ids = frit_as_ints(site, frit_mlir_member(attr, "device_ids"), "device_ids");
     if (ids.count == 1 && (ids.at[0] < 0 || ids.at[0] >= site->translator->grid.partitions))
         frit_refuse(site, "there is no device %" PRId64 " in this program", ids.at[0]);
     return ids.count == 1 ? ids.at[0] : 0;
-}
-
-void frit_note_mesh(frit_site *site) {
-    frit_mlir_attr *attr = frit_needed_attr(site, "mesh");
-    site->translator->has_large_mesh |= mesh_size(site, list_in(site, attr, "axes")) != 1;
-    FRIT_PUSH(site->scratch, site->translator->meshes, (frit_mlir_entry){frit_string_attr(site, "sym_name"), attr});
 }
 
 /* A custom call that stands for the entry at `index` of the module's constraints or of its manual regions. */
@@ -205,7 +142,7 @@ void frit_constrain_results(frit_site *site) {
     site->results = (frit_node_list){0};
     for (int i = 0; i < results.count; i++) {
         const frit_mlir_attr *attr = all->entries.at[i].value;
-        bool has_axes = list_in(site, mesh_of(site, attr), "axes").count > 0;
+        bool has_axes = frit_list_in(site, frit_mesh_of(site, attr), "axes").count > 0;
         frit_yield(site, has_axes ? constrain(site, results.at[i], attr) : results.at[i]);
     }
 }
@@ -241,7 +178,7 @@ static frit_boundary read_boundary(const frit_site *site, const frit_mlir_attr *
                     frit_type_name(site->scratch, outer), frit_type_name(site->scratch, inner));
     const frit_split *all = NULL;
     for (int i = 0; m.axes.count && i < m.manual->entries.count; i++) {
-        const frit_split *axis = axis_named(&m, m.manual->entries.at[i].value);
+        const frit_split *axis = m.splits[frit_axis_named(site, m.axes, m.manual->entries.at[i].value)];
         all = join(&m, all, axis);
         if (frit_splits_cross(s, used, axis))
             boundary.outer.barred = frit_split_join(s, boundary.outer.barred, axis);

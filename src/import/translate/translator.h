@@ -164,10 +164,8 @@ const void *frit_try_folding(frit_translator *translator, const frit_node *node)
 /* The integers of an operand that gives sizes. Raises if they are known only at run time. */
 frit_ints frit_folded_ints(const frit_site *site, int operand);
 
-/* ---- devices.c and shardings.c ---- */
+/* ---- shardings.c ---- */
 
-void frit_require_one_device_mesh(const frit_site *site);
-void frit_note_mesh(frit_site *site);
 frit_sharding frit_read_sharding(const frit_site *site, const frit_mlir_attr *attr, frit_type type);
 /* Has the site's results follow the shardings that its op carries, if any. */
 void frit_constrain_results(frit_site *site);
