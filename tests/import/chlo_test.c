@@ -97,6 +97,15 @@ static void check_op(frit_arena *arena, const char *op, const char *type, const 
     check_result(arena, frit_text_str(&body).data, expected, type);
 }
 
+#define CALLING(target)                                               \
+    "%x = stablehlo.constant dense<[0.125, -3.25]> : tensor<2xf64>\n" \
+    "%r = stablehlo.custom_call @" target "(%x) {mhlo.backend_config = {}} : (tensor<2xf64>) -> tensor<2xf64>"
+
+TEST(jaxlibs_handlers_of_special_functions_are_formulas) {
+    check_result(arena, CALLING("cpu_lgamma_ffi"), "[2.01941836, -0.623153451]", "tensor<2xf64>");
+    check_result(arena, CALLING("cpu_digamma_ffi"), "[-8.38849266, 4.46627587]", "tensor<2xf64>");
+}
+
 /* The expected values are mpmath's. */
 TEST(special_functions) {
     check_op(arena, "lgamma", "tensor<3xf64>", "[-0.5, -7.25, -100.5]", NULL, "[1.26551212, -7.54188344, -364.900968]");

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-/* The `api_version` that a call has by default, and that of any whose configuration is a dictionary, as in XLA. */
 typedef FRIT_VECTOR(frit_type) type_list;
 typedef FRIT_VECTOR(int64_t) int_list;
 
@@ -232,6 +231,15 @@ static void translate_gspmd(frit_site *site) {
     frit_yield_operands(site);
 }
 
+enum { DIGAMMA, LGAMMA };
+
+/* JAX calls a handler of jaxlib's for these on the CPU. As formulas, they fuse and are partitioned. */
+static void translate_special_function(frit_site *site) {
+    static const char *const names[] = {[DIGAMMA] = "chlo.digamma", [LGAMMA] = "chlo.lgamma"};
+    take_result_types(site);
+    frit_apply_translation(site, frit_find_translation(frit_chlo_translations, frit_str_of(names[site->variant])));
+}
+
 static void refuse_reserved(frit_site *site) {
     frit_refuse(site, "this target is Frit's own, and cannot be called");
 }
@@ -251,6 +259,8 @@ static const frit_translation known_targets[] = {
     {"ApproxTopK", translate_approximate_top_k, -1, 0},
     {"stablehlo.dynamic_approx_top_k", translate_approximate_top_k, -1, 0},
     {"stablehlo.dynamic_top_k", translate_top_k, 2, 0},
+    {"cpu_digamma_ffi", translate_special_function, -1, DIGAMMA},
+    {"cpu_lgamma_ffi", translate_special_function, -1, LGAMMA},
     {"mhlo.topk", translate_top_k, 1, 0},
     {"mhlo.erf", frit_translate_plain, 1, FRIT_OP_ERF},
     {"mhlo.tan", frit_translate_plain, 1, FRIT_OP_TAN},
