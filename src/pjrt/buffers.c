@@ -6,19 +6,29 @@
 
 #include <stdlib.h>
 
-/* By PJRT's number, which starts at 1. */
-static const frit_dtype element_types[] = {
-    FRIT_BOOL,       FRIT_I8,         FRIT_I16,    FRIT_I32,       FRIT_I64,      FRIT_U8,
-    FRIT_U16,        FRIT_U32,        FRIT_U64,    FRIT_F16,       FRIT_F32,      FRIT_F64,
-    FRIT_BF16,       FRIT_C64,        FRIT_C128,   FRIT_F8E5M2,    FRIT_F8E4M3FN, FRIT_F8E4M3B11FNUZ,
-    FRIT_F8E5M2FNUZ, FRIT_F8E4M3FNUZ, FRIT_I4,     FRIT_U4,        FRIT_TOKEN,    FRIT_I2,
-    FRIT_U2,         FRIT_F8E4M3,     FRIT_F8E3M4, FRIT_F8E8M0FNU, FRIT_F4E2M1FN};
+/* PJRT's number for each element type. It has others, for integers of one bit. */
+static const int dtype_numbers[FRIT_DTYPE_COUNT] = {
+    [FRIT_BOOL] = 1,        [FRIT_I8] = 2,          [FRIT_I16] = 3,
+    [FRIT_I32] = 4,         [FRIT_I64] = 5,         [FRIT_U8] = 6,
+    [FRIT_U16] = 7,         [FRIT_U32] = 8,         [FRIT_U64] = 9,
+    [FRIT_F16] = 10,        [FRIT_F32] = 11,        [FRIT_F64] = 12,
+    [FRIT_BF16] = 13,       [FRIT_C64] = 14,        [FRIT_C128] = 15,
+    [FRIT_F8E5M2] = 16,     [FRIT_F8E4M3FN] = 17,   [FRIT_F8E4M3B11FNUZ] = 18,
+    [FRIT_F8E5M2FNUZ] = 19, [FRIT_F8E4M3FNUZ] = 20, [FRIT_I4] = 21,
+    [FRIT_U4] = 22,         [FRIT_TOKEN] = 23,      [FRIT_I2] = 24,
+    [FRIT_U2] = 25,         [FRIT_F8E4M3] = 26,     [FRIT_F8E3M4] = 27,
+    [FRIT_F8E8M0FNU] = 28,  [FRIT_F4E2M1FN] = 29,   [FRIT_F6E2M3FN] = 32,
+    [FRIT_F6E3M2FN] = 33,
+};
 
 static frit_status read_type(int element_type, pjrt_dims shape, frit_type *out) {
     *out = (frit_type){0};
-    if (element_type < 1 || element_type > (int)FRIT_COUNT(element_types))
+    frit_dtype dtype = 0;
+    while (dtype < FRIT_DTYPE_COUNT && dtype_numbers[dtype] != element_type)
+        dtype++;
+    if (dtype == FRIT_DTYPE_COUNT)
         return frit_errorf(FRIT_UNIMPLEMENTED, "Frit has no arrays of PJRT's element type %d", element_type);
-    *out = (frit_type){element_types[element_type - 1], {shape.at, (int)frit_min((int64_t)shape.count, INT32_MAX)}};
+    *out = (frit_type){dtype, {shape.at, (int)frit_min((int64_t)shape.count, INT32_MAX)}};
     const char *fault = frit_type_fault(*out);
     return fault ? frit_errorf(FRIT_INVALID_ARGUMENT, "cannot make this array: %s", fault) : NULL;
 }
@@ -231,9 +241,7 @@ static frit_status is_deleted(pjrt_bool_args *args) {
 
 static frit_status element_type(pjrt_int_args *args) {
     const frit_buffer *buffer = args->self;
-    args->value = FRIT_COUNT(element_types);
-    while (args->value > 0 && element_types[args->value - 1] != buffer->type.dtype)
-        args->value--;
+    args->value = dtype_numbers[buffer->type.dtype];
     return NULL;
 }
 

@@ -13,6 +13,8 @@ DTYPES = [
     *(f"float8_{f}" for f in ("e3m4", "e4m3", "e4m3fn", "e4m3fnuz", "e4m3b11fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")),
     *("bool_", "float4_e2m1fn", "bfloat16", "float16", "float32", "float64", "complex64", "complex128"),
 ]
+if jax.__version_info__ >= (0, 12, 2):  # An older jaxlib may refuse these before Frit sees them.
+    DTYPES += ["float6_e2m3fn", "float6_e3m2fn"]
 CUBE = np.arange(2 * 35 * 20, dtype=np.float32).reshape(2, 35, 20)
 
 increment = jax.jit(lambda x: x + 1, donate_argnums=0)
