@@ -112,6 +112,9 @@ static void read_options(void *context) {
     }
     if (r->out->assignment.size)
         r->out->device_id = first_device(r->out->assignment);
+    /* PJRT's ids are ints, so counting up from one cannot overflow. */
+    if (r->out->device_id > INT32_MAX)
+        frit_fail(FRIT_INVALID_ARGUMENT, "there is no device %lld", (long long)r->out->device_id);
 }
 
 frit_status frit_pjrt_read_compile_options(frit_str message, const frit_options *defaults, pjrt_compile_options *out) {

@@ -36,6 +36,14 @@ TEST(the_build_options_name_the_devices) {
     CHECK_EQ(read.assignment.size, 11);
 }
 
+TEST(a_device_id_that_is_no_int_is_refused) {
+    static const char as_ordinal[] = "\x1A\x0C\x20\x02\x08\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\x7F";
+    static const char as_assigned[] = "\x1A\x0B\x4A\x09\x1A\x07\x0A\x05\x80\x80\x80\x80\x08";
+    pjrt_compile_options read;
+    CHECK_ERROR(frit_pjrt_read_compile_options(BYTES(as_ordinal), &defaults, &read), "no device 9223372036854775807");
+    CHECK_ERROR(frit_pjrt_read_compile_options(BYTES(as_assigned), &defaults, &read), "no device 2147483648");
+}
+
 TEST(overrides_of_each_type_set_options) {
     CHECK(read_options(BYTES(strict_true)).options.strict);
     CHECK_EQ(read_options(BYTES(log_info)).options.log, FRIT_LOG_INFO);
