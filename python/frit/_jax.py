@@ -206,7 +206,7 @@ class _InheritedRules(UserDict[Any, Any]):
 def _inherit_cpu_rules() -> None:
     from jax._src.interpreters import mlir
 
-    rules = mlir._platform_specific_lowerings
+    rules: dict[str, Any] = mlir._platform_specific_lowerings
     rules[PLATFORM] = _InheritedRules(rules["cpu"])
 
 
