@@ -137,10 +137,19 @@ static void compute_i64(const step *s) {
     YIELD(u64, (A(u64) & UINT32_MAX) * (B(u64) & UINT32_MAX));
 }
 
+static uint32_t to_bfloat(uint32_t bits) {
+    uint32_t size = bits & 0x7fffffff, upper = bits >> 16;
+    if (size > 0x7f800000)
+        return upper | 0x40;
+    return size < 0x00800000 ? upper & 0x8000 : (bits + 0x7fff + (upper & 1)) >> 16;
+}
+
 static void compute_f32(const step *s) {
     COMPUTE_FLOATS(f32, i32, float, fmaf, sqrtf)
     if (s->in->op == FRIT_K_TO_HALF)
         YIELD(u32, to_half(A(u32)));
+    if (s->in->op == FRIT_K_TO_BFLOAT)
+        YIELD(u32, to_bfloat(A(u32)));
     compute_i32(s);
 }
 

@@ -64,7 +64,8 @@ static bool has_right_types(const verifier *v, const frit_instruction *in) {
     case FRIT_K_CONVERT: return converts(a, in->type);
     case FRIT_K_BITCAST: return a != in->type && frit_bits_type(a) == frit_bits_type(in->type);
     case FRIT_K_FROM_HALF: return in->type == FRIT_T_F32;
-    case FRIT_K_TO_HALF: return in->type == FRIT_T_I32;
+    case FRIT_K_TO_HALF:
+    case FRIT_K_TO_BFLOAT: return in->type == FRIT_T_I32;
     case FRIT_K_FIRST_LANE:
     case FRIT_K_ANY: return in->type == FRIT_T_INDEX;
     case FRIT_K_LOAD: return has_address && in->type & FRIT_T_VECTORS;

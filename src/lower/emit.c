@@ -154,7 +154,8 @@ static frit_value_type result_type(const frit_emitter *e, frit_opcode op, frit_v
     case FRIT_K_NE: return frit_bits_type(frit_type_of(e, a));
     case FRIT_K_SELECT: return frit_type_of(e, b);
     case FRIT_K_FROM_HALF: return FRIT_T_F32;
-    case FRIT_K_TO_HALF: return FRIT_T_I32;
+    case FRIT_K_TO_HALF:
+    case FRIT_K_TO_BFLOAT: return FRIT_T_I32;
     case FRIT_K_FIRST_LANE:
     case FRIT_K_ANY: return FRIT_T_INDEX;
     case FRIT_K_SET:

@@ -17,6 +17,7 @@ typedef struct frit_emitter {
     int lanes;
     bool strict;                /* FRIT_STRICT is set. */
     frit_subnormals subnormals; /* It starts as on the host: kept if strict, and otherwise flushed. */
+    bool has_bfloat;            /* TO_BFLOAT may be emitted. */
     FRIT_VECTOR(struct frit_emitted *) emitted;
     struct frit_scope *scope; /* The innermost open one. */
     frit_table known;

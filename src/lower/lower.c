@@ -2,13 +2,21 @@
 
 #include "lower/emission/emission.h"
 
+/* Of the targets, only AVX-512 and the interpreter have the most lanes. */
+static frit_emitter begin_emitter(frit_arena *arena, int lanes, frit_lowering_options options) {
+    frit_emitter e = frit_emitter_begin(arena, lanes, options.strict);
+    e.has_bfloat = !options.strict && options.lanes == FRIT_MAX_LANES &&
+                   frit_has_feature(options.machine, FRIT_FEATURE_AVX512_BF16);
+    return e;
+}
+
 frit_lowered_nest frit_lower_nest(frit_arena *arena, const frit_function *nest, int64_t strips,
                                   frit_lowering_options options) {
     frit_arena *scratch = frit_arena_child(arena);
     frit_domain domain = frit_find_domain(scratch, nest);
     frit_accesses accesses = frit_analyse_nest(scratch, &domain, strips);
     frit_schedule schedule = frit_schedule_for_vectors(scratch, &accesses, options.machine, options.lanes);
-    frit_emitter e = frit_emitter_begin(scratch, schedule.lanes, options.strict);
+    frit_emitter e = begin_emitter(scratch, schedule.lanes, options);
     frit_emit_nest_kernel(&e, &domain, &schedule);
 
     frit_lowered_nest lowered = {frit_emitter_end(&e, arena), schedule.grid.rank, .cycles = schedule.cycles};
@@ -22,7 +30,7 @@ frit_kernel frit_lower_small_loop(frit_arena *arena, const frit_plan *plan, cons
                                   frit_lowering_options options) {
     frit_arena *scratch = frit_arena_child(arena);
     frit_small_loop_schedule schedule = frit_schedule_small_loop(scratch, plan, step, options.machine, options.lanes);
-    frit_emitter e = frit_emitter_begin(scratch, schedule.lanes, options.strict);
+    frit_emitter e = begin_emitter(scratch, schedule.lanes, options);
     frit_emit_small_loop_kernel(&e, &schedule);
     frit_kernel kernel = frit_emitter_end(&e, arena);
     frit_arena_end(scratch);

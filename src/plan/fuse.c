@@ -332,7 +332,9 @@ static const char *why_stored(const fuser *f, const frit_node *node) {
         if (state->demands.at[i].nest->size + state->demands.at[i].copies > MAX_NEST_SIZE ||
             state->demands.at[i].depth >= MAX_DEPTH)
             return "the kernel that reads it is full";
-    /* A view of one array costs nothing, so the choice is made for its operand instead. */
+    /* A view of one array costs nothing, nor does widening a bf16, so the choice is made for the operand instead. */
+    if (node->op == FRIT_OP_CONVERT && node->operands[0]->type.dtype == FRIT_BF16 && node->type.dtype == FRIT_F32)
+        return NULL;
     bool is_free =
         (frit_has_trait(node, FRIT_TRAIT_VIEW) && node->operand_count == 1) || node->op == FRIT_OP_DYNAMIC_SLICE;
     return is_free || is_worth_repeating(f, node) ? NULL : "computing it at each use would cost more than storing it";

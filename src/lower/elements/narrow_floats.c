@@ -73,10 +73,23 @@ static frit_value encode_small(frit_emitter *e, const frit_dtype_info *format, f
     return bit_or(e, code, shift_right(e, as_bits(e, sign_of(e, x)), 31 - width));
 }
 
+/* Where `x` was just loaded or rounded, this takes the code from before the last step. */
+static frit_value encode_bf16(frit_emitter *e, frit_value x) {
+    const frit_instruction *last = frit_instruction_of(e, x);
+    while (last->op == FRIT_K_BITCAST || (last->op == FRIT_K_CONVERT && last->type == frit_type_of(e, last->a)))
+        last = frit_instruction_of(e, last->a);
+    const frit_instruction *before = frit_instruction_of(e, last->a), *amount = frit_instruction_of(e, last->b);
+    bool is_code = before->op == FRIT_K_TO_BFLOAT || (before->op == FRIT_K_LOAD && before->access.bytes == 2);
+    if (last->op == FRIT_K_SHL && is_code && amount->op == FRIT_K_CONSTANT && amount->immediate == 16)
+        return last->a;
+    bool clears_low_bits = last->op == FRIT_K_AND && amount->op == FRIT_K_CONSTANT && amount->immediate == ~0xffff;
+    return shift_right(e, as_bits(e, clears_low_bits ? last->a : x), 16);
+}
+
 frit_value frit_encode_narrow(frit_emitter *e, frit_dtype dtype, frit_value x) {
     const frit_instruction *source = frit_instruction_of(e, x);
     switch (dtype) {
-    case FRIT_BF16: return shift_right(e, as_bits(e, x), 16);
+    case FRIT_BF16: return encode_bf16(e, x);
     case FRIT_F16: return source->op == FRIT_K_FROM_HALF ? source->a : frit_emit1(e, FRIT_K_TO_HALF, x);
     case FRIT_F8E8M0FNU: return shift_right(e, as_bits(e, magnitude(e, x)), F32_MANTISSA_BITS);
     default: return encode_small(e, &frit_dtypes[dtype], x);
@@ -119,10 +132,20 @@ static frit_value round_to_power_of_two(frit_emitter *e, frit_value x) {
     return as_float(e, choose(e, fits, choose(e, less(e, least, bits), rounded, least), pattern(e, bits, F32_NAN)));
 }
 
-/* Rounds every number, and keeps a NaN whose low 16 bits are clear. */
+/* Makes the upper 16 bits those of the nearest bf16, for every number and for a NaN whose low 16 bits are clear. */
+static frit_value carry_into_bf16(frit_emitter *e, frit_value bits) {
+    return add(e, add(e, bits, pattern(e, bits, 0x7fff)), low_bits(e, shift_right(e, bits, 16), 1));
+}
+
+static frit_value upper_half(frit_emitter *e, frit_value bits) {
+    return as_float(e, bit_and(e, bits, pattern(e, bits, ~0xffff)));
+}
+
 static frit_value round_to_bf16(frit_emitter *e, frit_value x) {
-    frit_value bits = as_bits(e, x), odd = low_bits(e, shift_right(e, bits, 16), 1);
-    return as_float(e, bit_and(e, add(e, add(e, bits, pattern(e, bits, 0x7fff)), odd), pattern(e, bits, ~0xffff)));
+    if (e->has_bfloat)
+        return frit_decode_narrow(e, FRIT_BF16, frit_emit1(e, FRIT_K_TO_BFLOAT, x));
+    frit_value bits = as_bits(e, x), quiet = bit_or(e, bits, pattern(e, bits, F32_QUIET_BIT));
+    return upper_half(e, choose(e, is_nan(e, x), quiet, carry_into_bf16(e, bits)));
 }
 
 frit_value frit_round_narrow(frit_emitter *e, frit_dtype dtype, frit_value x) {
@@ -131,7 +154,7 @@ frit_value frit_round_narrow(frit_emitter *e, frit_dtype dtype, frit_value x) {
         return as_float(e, dtype == FRIT_F8E8M0FNU ? greater(e, bits, pattern(e, bits, F32_QUIET_BIT)) : bits);
     }
     switch (dtype) {
-    case FRIT_BF16: return choose(e, is_nan(e, x), with_sign(e, pattern(e, x, F32_NAN), x), round_to_bf16(e, x));
+    case FRIT_BF16: return round_to_bf16(e, x);
     case FRIT_F16: return frit_emit1(e, FRIT_K_FROM_HALF, frit_emit1(e, FRIT_K_TO_HALF, x));
     case FRIT_F8E8M0FNU: return round_to_power_of_two(e, x);
     default: return round_to_format(e, dtype, x);
@@ -139,10 +162,10 @@ frit_value frit_round_narrow(frit_emitter *e, frit_dtype dtype, frit_value x) {
 }
 
 frit_value frit_round_narrow_arithmetic(frit_emitter *e, frit_dtype dtype, frit_value x) {
-    if (dtype != FRIT_BF16)
+    if (dtype != FRIT_BF16 || e->has_bfloat)
         return frit_round_narrow(e, dtype, x);
     /* An instruction's NaN is an operand's, which has no low bits, or the processor's own, which has them only if it is
      * positive. */
     frit_value bits = as_bits(e, x);
-    return round_to_bf16(e, lesser(e, bits, pattern(e, bits, F32_NAN)));
+    return upper_half(e, carry_into_bf16(e, lesser(e, bits, pattern(e, bits, F32_NAN))));
 }

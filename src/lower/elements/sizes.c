@@ -89,7 +89,7 @@ static int narrowing_size(frit_dtype dtype) {
     switch (frit_dtypes[dtype].kind) {
     case FRIT_KIND_SIGNED: return 2;
     case FRIT_KIND_UNSIGNED: return 1;
-    case FRIT_KIND_FLOAT: return dtype == FRIT_F16 ? 2 : dtype == FRIT_BF16 ? 9 : 11;
+    case FRIT_KIND_FLOAT: return dtype == FRIT_F16 ? 2 : dtype == FRIT_BF16 ? 8 : 11;
     default: return 0;
     }
 }

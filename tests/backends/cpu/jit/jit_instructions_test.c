@@ -1,5 +1,6 @@
 /* Every instruction that computes, at every type, on every pair of some awkward values. */
 #include "backends/cpu/jit/harness.h"
+#include "base/machine.h"
 
 #include <math.h>
 
@@ -119,6 +120,9 @@ static void keep_float_results(sweep *s) {
     keep(s, frit_emit_bitcast(&s->e, s->x, frit_bits_type(s->type)));
     if (s->type == FRIT_T_F32)
         keep(s, frit_emit1(&s->e, FRIT_K_TO_HALF, s->x));
+    if (s->type == FRIT_T_F32 && s->e.lanes == FRIT_MAX_LANES &&
+        frit_has_feature(frit_this_machine(), FRIT_FEATURE_AVX512_BF16))
+        keep(s, frit_emit1(&s->e, FRIT_K_TO_BFLOAT, s->x));
 }
 
 static void keep_integer_results(sweep *s) {

@@ -35,6 +35,7 @@ static void select_instruction(frit_selector *s, frit_value value) {
         out->part[0] = X86_EMIT(s, X86_VCVTPH2PS, .in = {frit_x86_narrow(s, a, 2, s->kernel->lanes)});
         break;
     case FRIT_K_TO_HALF: frit_x86_widen(s, out, X86_EMIT(s, X86_VCVTPS2PH, .in = {a->part[0]}), 2); break;
+    case FRIT_K_TO_BFLOAT: frit_x86_widen(s, out, X86_EMIT(s, X86_VCVTNEPS2BF16, .in = {a->part[0]}), 2); break;
     default:
         if (in->type == FRIT_T_INDEX)
             out->part[0] = frit_x86_select_index(s, in);
