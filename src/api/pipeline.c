@@ -84,6 +84,14 @@ static bool is_not_strict(const compilation *c) {
     return !c->options->strict;
 }
 
+static bool may_skip_masked_rows(const compilation *c) {
+    return is_not_strict(c) && c->can.has_library_products && frit_has_ragged_dots(c->program.module.main);
+}
+
+static bool may_skip_roundings(const compilation *c) {
+    return is_not_strict(c) && frit_has_bf16_arithmetic(c->program.module.main);
+}
+
 static bool cannot_reduce_across_devices(const compilation *c) {
     return !c->can.reduces_across_devices;
 }
@@ -241,10 +249,12 @@ static const stage stages[] = {
     {SIMPLIFY, "place",              target_takes_parts,       .run = place},
     {SIMPLIFY, "compile-parts",      target_takes_parts,       .run = compile_parts},
     /* Leave only ops that have a kernel or a library routine, in the forms that run fastest. */
+    {SIMPLIFY, "ragged-dots",        may_skip_masked_rows,     .pass = &frit_ragged_dots_pass},
     {SIMPLIFY, "features-last",      wants_features_last,      .pass = &frit_features_last_pass},
     {SIMPLIFY, "expand",             NULL,                     .pass = &frit_expand_pass},
     {SIMPLIFY, "legalize-dots",      NULL,                     .pass = &frit_legalize_dots_pass},
     {SIMPLIFY, "vector-forms",       NULL,                     .pass = &frit_vector_forms_pass},
+    {SIMPLIFY, "excess-precision",   may_skip_roundings,       .pass = &frit_excess_precision_pass},
     {SIMPLIFY, "multiply-adds",      is_not_strict,            .pass = &frit_multiply_adds_pass},
 
     /* Slice and rematerialize, to a budget of memory. */

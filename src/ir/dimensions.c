@@ -3,6 +3,8 @@
 
 #include "ir/indexing.h"
 
+#include <string.h>
+
 /* Values are numbered operands first, and then results. */
 typedef struct draft {
     frit_arena *arena;
@@ -304,6 +306,25 @@ static void rule_dot(draft *r) {
         begin_factor(r, kind_of_sum(r->node), size_of(r, 0, contracting[0].at[i]));
         attach(r, 0, contracting[0].at[i]);
         attach(r, 1, contracting[1].at[i]);
+    }
+}
+
+/* The letters are those of ops/attrs.h. Narrow terms are not cut, since the library takes them in whole words. */
+static void rule_ragged_dot(draft *r) {
+    frit_ragged_dot_attrs how = *r->node->attrs.ragged_dot;
+    const char *weights = how.transposes_rhs ? "bgji" : "bgij";
+    const char *values[] = {"bpri", how.contracts_rows ? "bprj" : weights, "bpg", "bpg",
+                            "r",    how.contracts_rows ? weights : "bprj"};
+    bool is_narrow = frit_dtypes[r->node->operands[0]->type.dtype].bits < 32;
+    for (const char *letter = is_narrow ? "bprgj" : "bprgij"; *letter; letter++) {
+        begin_factor(r, strchr(values[r->result], *letter) ? FRIT_FACTOR_PARALLEL : kind_of_sum(r->node), 0);
+        for (int value = 0; value < r->value_count; value++) {
+            const char *at = strchr(values[value], *letter);
+            if (at) {
+                r->factors.at[r->factors.count - 1].size = size_of(r, value, at - values[value]);
+                attach(r, value, at - values[value]);
+            }
+        }
     }
 }
 

@@ -15,6 +15,7 @@ frit_routine frit_prepare_library_call(frit_arena *arena, const frit_library_opt
                                        frit_call_resolver resolver) {
     switch (operation->op) {
     case FRIT_OP_DOT: return frit_prepare_dot(arena, options, operation);
+    case FRIT_OP_RAGGED_DOT: return frit_prepare_ragged_dot(arena, options, operation);
     case FRIT_OP_CONVOLUTION: return frit_prepare_convolution(arena, options, operation);
     case FRIT_OP_SORT: return frit_prepare_sort(arena, options, operation, comparator);
     case FRIT_OP_TOP_K: return frit_prepare_top_k(arena, options, operation);

@@ -5,6 +5,9 @@
 #include "library/library.h"
 #include "ops/product.h"
 
+/* A dot-product instruction takes a *word* of consecutive terms from each operand, in each lane. */
+enum { FRIT_WORD_BYTES = 4 };
+
 /* Whether it has kernels for operands of these types. Their sums are f32 for bf16, and otherwise an i32 that wraps. */
 bool frit_has_narrow_kernels(const frit_library_options *options, frit_dtype a, frit_dtype b);
 /* Whether it also takes their layout. One operand, and in a convolution the input, must have an axis of K innermost,

@@ -16,6 +16,9 @@ frit_routine frit_prepare_dot(frit_arena *arena, const frit_library_options *opt
 frit_routine frit_prepare_convolution(frit_arena *arena, const frit_library_options *options,
                                       const frit_operation *operation);
 
+frit_routine frit_prepare_ragged_dot(frit_arena *arena, const frit_library_options *options,
+                                     const frit_operation *operation);
+
 frit_routine frit_prepare_sort(frit_arena *arena, const frit_library_options *options, const frit_operation *operation,
                                const frit_comparator *comparator);
 frit_routine frit_prepare_top_k(frit_arena *arena, const frit_library_options *options,

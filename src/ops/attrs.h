@@ -133,6 +133,17 @@ typedef struct frit_dot_attrs {
     frit_dot_algorithm algorithm;
 } frit_dot_attrs;
 
+/* `frit.ragged_dot(lhs, rhs, starts, ends, positions)` multiplies groups of rows. In each batch b and part p, group g
+ * has the rows r for which starts[b, p, g] <= positions[r] < ends[b, p, g]. Those three are i64, and the positions are
+ * consecutive. The sums are over each group with its own rows, and are in 32 bits unless the operands are f64:
+ *
+ *     result[b, p, r, j] = the sum of lhs[b, p, r, i] * rhs[b, g, i, j]
+ *     result[b, p, r, j] = the sum of lhs[b, p, r, i] * rhs[b, g, j, i]      if it transposes the rhs
+ *     result[b, g, i, j] = the sum of lhs[b, p, r, i] * rhs[b, p, r, j]      if it contracts the rows */
+typedef struct frit_ragged_dot_attrs {
+    bool transposes_rhs, contracts_rows;
+} frit_ragged_dot_attrs;
+
 typedef struct frit_convolution_attrs {
     frit_ints window_strides, padding, lhs_dilation, rhs_dilation, window_reversal;
     int64_t input_batch_dimension, input_feature_dimension;
@@ -229,7 +240,8 @@ typedef struct frit_schema {
 // clang-format off
 #define FRIT_EACH_ATTRS(X) \
     X(position) X(constant) X(iota) X(precision) X(compare) X(broadcast) X(transpose) X(axis) X(axes) X(slice) X(pad) \
-    X(dynamic_slice) X(gather) X(scatter) X(windows) X(scan) X(window) X(rng) X(dot) X(convolution) X(sort) X(top_k) \
+    X(dynamic_slice) X(ragged_dot) X(gather) X(scatter) X(windows) X(scan) X(window) X(rng) X(dot) X(convolution) \
+    X(sort) X(top_k) \
     X(fft) X(cholesky) X(solve) X(custom_call) X(multiply_add)
 // clang-format on
 

@@ -11,7 +11,6 @@
 #include <math.h>
 
 enum {
-    WORD_BYTES = 4,
     /* With fewer input or output features, the library has better methods for a convolution of floats. */
     MIN_FLOAT_FEATURES = 8,
 };
@@ -80,7 +79,7 @@ static const frit_node *lay_out_terms(frit_builder *b, const frit_node *x, frit_
     }
     x = frit_build_reshape(b, frit_build_transpose(b, x, FRIT_VIEW(order)), FRIT_VIEW(shape));
     frit_dims none = frit_dims_filled(shape.count, 0), high = none;
-    high.at[*at] = frit_round_up(terms, WORD_BYTES / frit_dtypes[x->type.dtype].bytes) - terms;
+    high.at[*at] = frit_round_up(terms, FRIT_WORD_BYTES / frit_dtypes[x->type.dtype].bytes) - terms;
     if (!high.at[*at])
         return x;
     const frit_node *zero = frit_build_number(b, frit_scalar_type(x->type.dtype), 0);

@@ -28,6 +28,11 @@ extern const frit_pass frit_gathered_sums_pass;
 extern const frit_pass frit_features_last_pass;
 bool frit_wants_features_last(const frit_function *function);
 
+/* Turns JAX's masked, dense form of a ragged dot into `frit.ragged_dot`, which only the CPU's library has. A strict
+ * program skips it. */
+extern const frit_pass frit_ragged_dots_pass;
+bool frit_has_ragged_dots(const frit_function *function);
+
 /* Afterwards there is no reduce_window, select_and_scatter, repack or rng_bit_generator, and custom calls have their
  * layouts. */
 extern const frit_pass frit_expand_pass;
@@ -40,6 +45,9 @@ bool frit_has_illegal_products(const struct frit_library_options *library, const
 /* Rewrites argmax and reductions of short rows so that they vectorize, and splits the top_k of long rows into
  * blocks. */
 extern const frit_pass frit_vector_forms_pass;
+/* Leaves out the roundings within formulas of bf16 values. A strict program skips it. */
+extern const frit_pass frit_excess_precision_pass;
+bool frit_has_bf16_arithmetic(const frit_function *function);
 /* Fuses multiplies with the adds that read them. A strict program skips it. */
 extern const frit_pass frit_multiply_adds_pass;
 /* Hoists invariant work out of loops, and sinks summed dots below them. It costs some memory. */

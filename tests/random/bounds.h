@@ -1,9 +1,9 @@
 /* Evaluates a program, and derives for each element how far from the evaluator's a right result may lie.
  *
  * The only freedoms are those that Frit documents: regrouped sums and products, math functions within 2 ulp, the sign
- * and payload of NaN, and, unless strict, contracted multiply-adds, flushed subnormals, and the unrounded sums of some
- * narrow products. An error of 0 asks for the same bits. An infinite one says that nothing is known, as after comparing
- * two numbers that are too close to call. */
+ * and payload of NaN, and, unless strict, contracted multiply-adds, flushed subnormals, bf16 formulas in f32, and the
+ * unrounded sums of some narrow products. An error of 0 asks for the same bits. An infinite one says that nothing is
+ * known, as after comparing two numbers that are too close to call. */
 #ifndef FRIT_TESTS_RANDOM_BOUNDS_H
 #define FRIT_TESTS_RANDOM_BOUNDS_H
 

@@ -136,6 +136,18 @@ static double bound_contractible(const point *p) {
     return is_exact && p->radii[0] + p->radii[1] == 0 ? 0 : error + ulp_of(p->dtype, fabs(product) + error);
 }
 
+/* Within a formula, a bf16 result reaches its readers unrounded, which matters unless it is exact. */
+static double excess_precision_of(const point *p, double error) {
+    frit_op op = p->node->op;
+    bool is_arithmetic = frit_ops[op].traits & FRIT_TRAIT_COSTLY || op == FRIT_OP_ADD || op == FRIT_OP_SUBTRACT ||
+                         op == FRIT_OP_MULTIPLY;
+    if (p->dtype != FRIT_BF16 || !is_arithmetic)
+        return 0;
+    double unrounded = frit_real_arithmetic(op, creal(p->values[0]), creal(p->values[1]));
+    bool is_exact = error == 0 && (isnan(unrounded) || unrounded == creal(p->result));
+    return is_exact ? 0 : ulp_of(p->dtype, cabs(p->result) + error);
+}
+
 static double bound_point(point *p, bool may_contract) {
     if (isinf(p->radii[0] + p->radii[1] + p->radii[2]) || may_jump(p))
         return INFINITY;
@@ -158,6 +170,8 @@ double *bound_elementwise(const bounding *n) {
             p.radii[i] = error_at(n->operands[i], place);
         }
         errors[place] = bound_point(&p, !n->strict && !n->is_observed);
+        if (!n->strict && !n->is_observed)
+            errors[place] += excess_precision_of(&p, errors[place]);
     }
     return errors;
 }

@@ -2,6 +2,8 @@
 #include "ir/compose.h"
 #include "ir/dimensions.h"
 #include "ir/eval/eval.h"
+#include "library/library.h"
+#include "passes/passes.h"
 #include "random/dice.h"
 #include "random/program.h"
 #include "support/test.h"
@@ -193,6 +195,9 @@ TEST(parts_make_the_whole) {
     trial t = {.arena = frit_arena_child(arena)};
     for (uint64_t seed = 1; seed <= PROGRAMS; seed++) {
         program p = generate_program(t.arena, seed, false);
+        if (frit_has_ragged_dots(p.module.main))
+            p.module.main = frit_rewrite(&(frit_rewriter){t.arena, .library = &(frit_library_options){.threads = 1}},
+                                         &frit_ragged_dots_pass, p.module.main);
         t.values = evaluate_every_node(t.arena, p.module.main, p.inputs);
         for (int id = 0; id < p.module.main->node_count; id++) {
             t.node = p.module.main->nodes[id];

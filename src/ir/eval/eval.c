@@ -72,6 +72,7 @@ static frit_evaluator *evaluator_of(const frit_node *node) {
         [FRIT_OP_REPACK] = frit_eval_repack,
         [FRIT_OP_RNG_BIT_GENERATOR] = frit_eval_rng_bits,
         [FRIT_OP_DOT] = frit_eval_dot,
+        [FRIT_OP_RAGGED_DOT] = frit_eval_ragged_dot,
         [FRIT_OP_CONVOLUTION] = frit_eval_convolution,
         [FRIT_OP_SORT] = frit_eval_sort,
         [FRIT_OP_TOP_K] = frit_eval_top_k,

@@ -60,6 +60,28 @@ static void store_sum(const frit_evaluation *e, int64_t place, sum total) {
         frit_eval_convert(e->node->type.dtype, frit_result_at(e, 0, place), FRIT_U64, &total.integer);
 }
 
+/* The terms of a result are numbered by [g, i], or by [p, r] if the rows are contracted. */
+void frit_eval_ragged_dot(const frit_evaluation *e) {
+    frit_ragged_dot_attrs how = *e->node->attrs.ragged_dot;
+    const int64_t *starts = e->operands[2], *ends = e->operands[3], *positions = e->operands[4];
+    frit_ints lhs = frit_eval_type(e, 0).shape, bounds = frit_eval_type(e, 2).shape;
+    frit_ints terms = how.contracts_rows ? FRIT_INTS(lhs.at[1], lhs.at[2]) : FRIT_INTS(bounds.at[2], lhs.at[3]);
+    FRIT_EACH_INDEX (result, e->node->type.shape) {
+        sum total = {0};
+        FRIT_EACH_INDEX (term, terms) {
+            const int64_t *row = how.contracts_rows ? term.index : result.index + 1;
+            const int64_t *weight = how.contracts_rows ? result.index + 1 : term.index;
+            int64_t b = result.index[0], p = row[0], r = row[1], g = weight[0], i = weight[1], j = result.index[3];
+            int64_t group = frit_linear_index((int64_t[]){b, p, g}, bounds);
+            const int64_t of_rows[] = {b, p, r, j}, plain[] = {b, g, i, j}, transposed[] = {b, g, j, i};
+            const int64_t *of_weights = how.transposes_rhs ? transposed : plain;
+            if (starts[group] <= positions[r] && positions[r] < ends[group])
+                add_product(e, &total, (int64_t[]){b, p, r, i}, how.contracts_rows ? of_rows : of_weights);
+        }
+        store_sum(e, result.place, total);
+    }
+}
+
 void frit_eval_dot(const frit_evaluation *e) {
     const frit_dot_attrs *dot = e->node->attrs.dot;
     frit_ints lhs = frit_eval_type(e, 0).shape, rhs = frit_eval_type(e, 1).shape;

@@ -210,3 +210,24 @@ void frit_shape_rng_bits(frit_arena *arena, frit_node *node) {
     results[0] = state;
     results[1] = bits;
 }
+
+void frit_shape_ragged_dot(frit_arena *arena, frit_node *node) {
+    frit_ragged_dot_attrs how = *node->attrs.ragged_dot;
+    frit_type lhs = frit_operand_type(node, 0), rhs = frit_operand_type(node, 1), bounds = frit_operand_type(node, 2);
+    EXPECT(lhs.shape.count == 4 && rhs.shape.count == 4 && bounds.shape.count == 3,
+           "expected operands of rank 4 and bounds of rank 3, but got %s, %s and %s", TYPE_NAME(lhs), TYPE_NAME(rhs),
+           TYPE_NAME(bounds));
+    EXPECT(!how.contracts_rows || !how.transposes_rhs, "expected no transposed rhs where the rows are contracted");
+    int64_t b = lhs.shape.at[0], p = lhs.shape.at[1], r = lhs.shape.at[2], i = lhs.shape.at[3];
+    int64_t g = bounds.shape.at[2], j = rhs.shape.at[how.transposes_rhs ? 2 : 3];
+    frit_ints rows = FRIT_INTS(b, p, r, j),
+              weights = how.transposes_rhs ? FRIT_INTS(b, g, j, i) : FRIT_INTS(b, g, i, j);
+    frit_expect_type(arena, node, "the rhs", rhs, (frit_type){lhs.dtype, how.contracts_rows ? rows : weights});
+    frit_expect_type(arena, node, "the starts", bounds, (frit_type){FRIT_I64, FRIT_INTS(b, p, g)});
+    frit_expect_type(arena, node, "the ends", frit_operand_type(node, 3), bounds);
+    frit_expect_type(arena, node, "the positions", frit_operand_type(node, 4), (frit_type){FRIT_I64, FRIT_INTS(r)});
+    frit_dtype sums = frit_dtype_is(lhs.dtype, FRIT_KIND_INTEGER) ? FRIT_I32
+                      : lhs.dtype == FRIT_F64                     ? FRIT_F64
+                                                                  : FRIT_F32;
+    node->type = frit_new_type(arena, node, sums, how.contracts_rows ? weights : rows);
+}

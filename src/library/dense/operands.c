@@ -2,8 +2,6 @@
 
 #include "library/narrow.h"
 
-enum { WORD_BYTES = 4 };
-
 static const frit_dense_kernels *narrow_kernels_for(const frit_library_options *options, frit_dtype a, frit_dtype b) {
 #ifdef __x86_64__
     static const struct {
@@ -47,7 +45,7 @@ static bool has_innermost_axis(const frit_product *product, frit_role role, int 
 
 /* The axis of K whose terms are to make words, or -1. One that is innermost in both operands is best. */
 static int find_word_axis(const frit_product *product) {
-    int members = WORD_BYTES / frit_dtypes[product->dtypes[FRIT_A]].bytes, found = -1;
+    int members = FRIT_WORD_BYTES / frit_dtypes[product->dtypes[FRIT_A]].bytes, found = -1;
     for (int i = 0; i < product->axes[FRIT_ROLE_K].count; i++) {
         const frit_product_axis *axis = &product->axes[FRIT_ROLE_K].at[i];
         bool in_a = axis->stride[FRIT_A] == 1, in_b = axis->stride[FRIT_B] == 1;
@@ -75,7 +73,7 @@ static void scale_strides(int64_t *strides, const frit_dtype *dtypes) {
 
 frit_dense_operands frit_prepare_operands(const frit_library_options *options, frit_product *product) {
     const frit_dtype *dtypes = product->dtypes;
-    bool is_narrow = frit_dtypes[dtypes[FRIT_A]].bytes < WORD_BYTES;
+    bool is_narrow = frit_dtypes[dtypes[FRIT_A]].bytes < FRIT_WORD_BYTES;
     FRIT_ASSERT(!is_narrow || frit_takes_narrow_product(options, product));
     frit_product_axis *words = is_narrow ? &product->axes[FRIT_ROLE_K].at[find_word_axis(product)] : NULL;
     for (int role = 0; role < FRIT_ROLE_COUNT; role++)
@@ -88,7 +86,7 @@ frit_dense_operands frit_prepare_operands(const frit_library_options *options, f
 
     frit_dense_operands operands = {narrow_kernels_for(options, dtypes[FRIT_A], dtypes[FRIT_B]),
                                     {words->stride[FRIT_A], words->stride[FRIT_B]}};
-    int members = WORD_BYTES / frit_dtypes[dtypes[FRIT_A]].bytes;
+    int members = FRIT_WORD_BYTES / frit_dtypes[dtypes[FRIT_A]].bytes;
     words->size /= members;
     words->stride[FRIT_A] *= members;
     words->stride[FRIT_B] *= members;

@@ -37,7 +37,7 @@ const bool *frit_find_compared(frit_arena *arena, const frit_function *function)
         const frit_node *node = function->nodes[i];
         /* A dot or a long sum is computed only once, so all its readers see the same bits, whatever its operands'
          * are. */
-        bool mixes = node->op == FRIT_OP_DOT || node->op == FRIT_OP_CONVOLUTION ||
+        bool mixes = node->op == FRIT_OP_DOT || node->op == FRIT_OP_RAGGED_DOT || node->op == FRIT_OP_CONVOLUTION ||
                      (frit_is_long_reduction(node) && frit_monoid_of(node->regions[0]) == FRIT_OP_ADD);
         for (int k = 0; (compares_floats(node) || (is_compared[i] && !mixes)) && k < node->operand_count; k++)
             is_compared[node->operands[k]->id] = true;

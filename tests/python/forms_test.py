@@ -1,0 +1,93 @@
+"""Forms of programs that Frit finds by their structure, and computes in a way of their own."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+import frit
+
+
+def whole(*shape, dtype=np.float32, seed=0):
+    return np.random.default_rng(seed).integers(-3, 4, shape).astype(dtype)
+
+
+def normal(*shape, dtype=np.float32, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
+
+
+def compile_both_ways(f, *arguments):
+    lowered = jax.jit(f).lower(*arguments)
+    return lowered.compile(), lowered.compile({"frit_strict": True})
+
+
+def check_ragged(f, count, *arguments):
+    """A strict program keeps the dense form, and whole numbers make the two agree exactly."""
+    ragged, dense = compile_both_ways(f, *arguments)
+    assert sum("ragged_dot" in step["title"] for step in frit.explain(f, *arguments, run=False).data["steps"]) == count
+    jax.tree.map(np.testing.assert_array_equal, ragged(*arguments), dense(*arguments))
+
+
+def with_gradients(product):
+    def f(x, w, sizes):
+        y, pull_back = jax.vjp(lambda x, w: product(x, w, sizes), x, w)
+        return y, pull_back(jnp.sign(y))
+
+    return f
+
+
+@pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16])
+@pytest.mark.parametrize("sizes", [[30, 0, 69, 1], [3, 0, 0, 5], [60, 60, 7, 0], [0, 0, 0, 0], [50, -20, 40, 30]])
+def test_ragged_dot_and_its_gradients(dtype, sizes):
+    x, w = whole(100, 24, dtype=dtype), whole(4, 24, 40, dtype=dtype)
+    check_ragged(with_gradients(lax.ragged_dot), 3, x, w, np.int32(sizes))
+
+
+def test_ragged_dot_under_vmap_and_with_an_algorithm():
+    x, w, sizes = whole(2, 20, 8), whole(2, 3, 8, 10), np.int32([[4, 6, 10], [0, 19, 1]])
+    check_ragged(jax.vmap(with_gradients(lax.ragged_dot)), 3, x, w, sizes)
+    check_ragged(lambda *a: lax.ragged_dot(*a, precision=lax.DotAlgorithmPreset.BF16_BF16_F32), 1, x[0], w[0], sizes[0])
+
+
+@pytest.mark.parametrize(
+    ("lhs", "rhs", "sizes", "dot", "ragged", "groups"),
+    [
+        ((2, 9, 5), (3, 5, 7), (2, 3), (([2], [1]), ([], [])), 1, [0]),
+        ((9, 2, 5), (5, 3, 7), (3,), (([2], [0]), ([], [])), 0, [1]),
+        ((5, 9), (9, 7), (3,), (([1], [0]), ([], [])), 1, []),
+        ((2, 5, 4, 9), (2, 4, 9, 7), (2, 4, 3), (([2, 3], [1, 2]), ([0], [0])), 3, []),
+    ],
+)
+def test_ragged_dot_general(lhs, rhs, sizes, dot, ragged, groups):
+    numbers = lax.RaggedDotDimensionNumbers(dot, [ragged], groups)
+    sizes = np.abs(whole(*sizes, dtype=np.int32)) + 1
+    check_ragged(lambda *a: lax.ragged_dot_general(*a, numbers), 1, whole(*lhs), whole(*rhs, seed=1), sizes)
+
+
+def test_one_experts_nan_does_not_reach_anothers_rows():
+    w = whole(2, 8, 8)
+    w[1] = np.nan
+    y = np.asarray(jax.jit(lax.ragged_dot)(whole(10, 8), w, np.int32([6, 3])))
+    np.testing.assert_array_equal(np.isnan(y).any(1), [False] * 6 + [True] * 3 + [False])
+
+
+def test_a_bf16_formula_is_rounded_once_unless_strict():
+    x, y = normal(2, 1000, dtype=jnp.bfloat16)
+    once, each = compile_both_ways(lambda x, y: (x + y) * x / y, x, y)
+    wide_x, wide_y = np.float32(x), np.float32(y)
+    np.testing.assert_array_equal(once(x, y), ((wide_x + wide_y) * wide_x / wide_y).astype(jnp.bfloat16))
+    np.testing.assert_array_equal(each(x, y), (x + y) * x / y)
+
+
+def test_a_bf16_value_that_can_be_observed_is_rounded():
+    x, y = normal(2, 1000, dtype=jnp.bfloat16)
+
+    def twins(x, y):
+        other_x, other_y = lax.optimization_barrier((x, y))
+        return x + y, (x + y) * x == (other_x + other_y) * other_x
+
+    assert np.all(jax.jit(twins)(x, y)[1])
+    assert not np.any(jax.jit(lambda x, y, product: x * y - product)(x, y, x * y))
+    assert jax.jit(lambda x, y: (x * y - (x * y).max()).max())(x, y) == 0
+    np.testing.assert_array_equal(jax.jit(lambda x, y: (x * y).astype(np.float32))(x, y), np.float32(x * y))
