@@ -8,6 +8,7 @@
 #include "library/library.h"
 #include "passes/partition/partition.h"
 #include "passes/passes.h"
+#include "passes/updates/updates.h"
 #include "plan/cost.h"
 #include "plan/fit/limit.h"
 #include "plan/units.h"
@@ -153,6 +154,12 @@ static bool apply_layouts(compilation *c) {
     return *main_of(c) != before;
 }
 
+static bool find_updates(compilation *c) {
+    const frit_function *before = *main_of(c);
+    *main_of(c) = frit_find_updates(graph_arena(c), before, c->options->strict);
+    return *main_of(c) != before;
+}
+
 static bool place(compilation *c) {
     frit_placement *placement = c->target->begin_placement(c->arena, c->options, &c->program.resolver);
     *main_of(c) = frit_place_ops(graph_arena(c), *main_of(c), placement);
@@ -243,6 +250,7 @@ static const stage stages[] = {
     {SIMPLIFY, "masks",              is_not_strict,            .source_pass = &frit_masks_pass},
     {SIMPLIFY, "wide-sums",          is_not_strict,            .source_pass = &frit_wide_sums_pass},
     {SIMPLIFY, "normalize",          NULL,                     .pass = &frit_normalize_pass},
+    {SIMPLIFY, "updates",            NULL,                     .run = find_updates},
     {SIMPLIFY, "absorb-layouts",     NULL,                     .pass = &frit_absorb_layouts_pass},
     /* What the target needs, or takes for itself. */
     {SIMPLIFY, "gathered-sums",      cannot_reduce_across_devices, .pass = &frit_gathered_sums_pass},

@@ -23,7 +23,8 @@ enum {
     MAX_COPIES = 8,          /* Places where one computation may be repeated. */
     MAX_REPEATED_NODES = 24, /* What a repeated computation may consist of. */
     MIN_LONG_SCATTER = 4096, /* See needs_stored_operand. */
-    MAX_SHARED_REPEATS = 4,  /* So short a last dimension is unrolled, and its elements share what is broadcast. */
+    MAX_SLICES_OF_SLICES = 3,
+    MAX_SHARED_REPEATS = 4, /* So short a last dimension is unrolled, and its elements share what is broadcast. */
 };
 
 typedef struct nest {
@@ -31,6 +32,7 @@ typedef struct nest {
     int size;
     int64_t elements;
     bool is_map;
+    bool precedes_update;       /* It only saves a slice, and will be ordered before the update of its array. */
     const frit_node *reduction; /* One of its long reductions, if it has any. */
 } nest;
 
@@ -79,15 +81,8 @@ static int64_t elements_of(const frit_node *node) {
     return frit_type_elements(frit_result_type(node, 0));
 }
 
-/* A reshape has no memory of its own. */
-static const frit_node *under_reshapes(const frit_node *node) {
-    while (frit_is_reshape(node))
-        node = node->operands[0];
-    return node;
-}
-
 static void need_in_memory(const fuser *f, const frit_node *node, int time) {
-    node_state *state = state_of(f, under_reshapes(node));
+    node_state *state = state_of(f, frit_under_reshapes(node));
     if (!state->needed_by || time < state->needed_by)
         state->needed_by = time;
 }
@@ -145,7 +140,7 @@ static bool needs_stored_operand(const frit_node *node, int operand) {
     if (node->op != FRIT_OP_SCATTER || node->attrs.scatter->update_window_dims.count ||
         frit_type_elements(frit_updates_of(node)->type) < MIN_LONG_SCATTER)
         return false;
-    const frit_node *x = under_reshapes(node->operands[operand]);
+    const frit_node *x = frit_under_reshapes(node->operands[operand]);
     return frit_has_trait(x, FRIT_TRAIT_ELEMENTWISE) || x->op == FRIT_OP_CONCATENATE;
 }
 
@@ -224,7 +219,7 @@ static void store(const fuser *f, const frit_node *node, bool may_join) {
     nest *home = is_map && may_join ? find_home(f, node) : NULL;
     if (!home) {
         home = FRIT_NEW(f->arena, nest);
-        *home = (nest){.time = node->id, .elements = elements_of(node), .is_map = is_map};
+        *home = (nest){.time = node->id, .elements = elements_of(node), .is_map = is_map, .precedes_update = !may_join};
     }
     f->homes[node->id] = home->time;
     compute_in(f, node, (demand){home, 0, (double)home->elements, 1, 0});
@@ -285,16 +280,25 @@ static bool is_worth_repeating(const fuser *f, const frit_node *node) {
     return (wanted - elements) * c.cycles <= storing;
 }
 
+static bool is_slice(const frit_node *node) {
+    return node->op == FRIT_OP_SLICE || node->op == FRIT_OP_DYNAMIC_SLICE || node->op == FRIT_OP_GATHER;
+}
+
 /* A small slice of an array that is about to be updated in place is stored before the update. Otherwise the whole array
- * would have to be copied. */
+ * would have to be copied. Of a slice of a slice, only the smaller is stored. */
 static bool must_precede_update(const fuser *f, const frit_node *node) {
-    if (node->op != FRIT_OP_SLICE && node->op != FRIT_OP_DYNAMIC_SLICE && node->op != FRIT_OP_GATHER)
-        return false;
     const node_state *state = state_of(f, node);
-    int update = state_of(f, under_reshapes(node->operands[0]))->updated_by;
-    for (int i = 0; update && i < state->demands.count; i++)
-        if (state->demands.at[i].nest->time >= update)
-            return 2 * elements_of(node) <= elements_of(node->operands[0]);
+    const frit_node *array = node;
+    int update = 0;
+    for (int depth = 0; !update && depth < MAX_SLICES_OF_SLICES && is_slice(array); depth++) {
+        array = frit_under_reshapes(array->operands[0]);
+        update = state_of(f, array)->updated_by;
+    }
+    for (int i = 0; update && i < state->demands.count; i++) {
+        const nest *reader = state->demands.at[i].nest;
+        if (reader->time >= update && !reader->precedes_update)
+            return 2 * elements_of(node) <= elements_of(array);
+    }
     return false;
 }
 
@@ -369,7 +373,9 @@ frit_nest_assignment frit_fuse(frit_arena *arena, const frit_machine *machine, c
         for (int k = 0; k < node->operand_count && node->op != FRIT_OP_RESULT; k++)
             state_of(&f, node->operands[k])->uses++;
         for (int k = 0; frit_updates_in_place(node) && k < frit_result_count(node); k++)
-            state_of(&f, under_reshapes(node->operands[k]))->updated_by = i;
+            state_of(&f, frit_under_reshapes(node->operands[k]))->updated_by = i;
+        if (node->op == FRIT_OP_RESULT && frit_previous_version(node))
+            state_of(&f, frit_under_reshapes(frit_previous_version(node)))->updated_by = node->operands[0]->id;
     }
     for (int i = 0; i < function->result_count; i++)
         need_in_memory(&f, function->results[i], INT_MAX);

@@ -38,16 +38,6 @@ bool frit_updates_in_place(const frit_node *node) {
     return 2 * frit_type_elements(node->operands[1]->type) <= elements;
 }
 
-bool frit_is_reshape(const frit_node *node) {
-    if (node->op != FRIT_OP_BROADCAST)
-        return node->op == FRIT_OP_RESHAPE;
-    frit_ints dimensions = node->attrs.broadcast->broadcast_dimensions;
-    for (int i = 1; i < dimensions.count; i++)
-        if (dimensions.at[i] < dimensions.at[i - 1])
-            return false;
-    return frit_type_elements(node->type) == frit_type_elements(node->operands[0]->type);
-}
-
 bool frit_reads_same_element(const frit_node *node, int operand) {
     if (node->op == FRIT_OP_DYNAMIC_UPDATE_SLICE)
         return operand == 0;

@@ -8,7 +8,7 @@
 #ifndef FRIT_PLAN_NEST_H
 #define FRIT_PLAN_NEST_H
 
-#include "ir/graph.h"
+#include "ir/updates.h"
 
 /* The operand's dimensions that a reduce or a scan runs along or, if `reduced` is false, the others. They ascend. */
 frit_dims frit_reduction_dimensions(const frit_node *reduction, bool reduced);
@@ -18,15 +18,8 @@ int64_t frit_reduced_length(const frit_node *reduce);
 bool frit_is_long_reduction(const frit_node *node);
 /* An update of most of an array, or of a tiny one, is computed afresh instead, and fuses like a view. */
 bool frit_updates_in_place(const frit_node *node);
-/* Whether its elements are its operand's, in the same order. */
-bool frit_is_reshape(const frit_node *node);
 /* Whether each element of the node needs only the element of that operand with the same row-major number. */
 bool frit_reads_same_element(const frit_node *node, int operand);
-
-/* The operand of a scatter or a dynamic update that has the new elements; if there are several, the last. */
-static inline const frit_node *frit_updates_of(const frit_node *update) {
-    return update->operands[update->op == FRIT_OP_SCATTER ? update->operand_count - 1 : 1];
-}
 
 /* For each parameter, whether the nest reads it only element for element, so that a result may overwrite it. */
 const bool *frit_same_element_reads(frit_arena *arena, const frit_function *nest);

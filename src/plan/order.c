@@ -7,11 +7,17 @@
  *     c = dot(b, v)              b = dot(x, v)
  *     s = sum(a)                 c = dot(b, v)
  */
+#include "ir/updates.h"
 #include "plan/units.h"
+
+#include <stdlib.h>
+
+enum { MAX_ADVANCED_UNITS = 32 }; /* That run early for the sake of one reader. It bounds the time that this takes. */
 
 typedef struct value_state {
     FRIT_VECTOR(int) readers; /* Each unit once. */
     int readers_left;
+    int maker; /* The unit, if it is computed. */
     bool is_result;
 } value_state;
 
@@ -80,12 +86,49 @@ static void place(orderer *o, int index) {
     }
 }
 
-static void place_other_readers(orderer *o, int index) {
-    for (int k = 0; k < o->units[index].updated_count; k++) {
-        const value_state *value = &o->values[o->units[index].inputs[k]->id];
-        for (int r = 0; r < value->readers.count; r++)
-            if (value->readers.at[r] != index && can_advance(o, value->readers.at[r]))
-                place(o, value->readers.at[r]);
+static int by_number(const void *a, const void *b) {
+    return *(const int *)a - *(const int *)b;
+}
+
+/* Places the reader now, after the units that it still waits for, unless one of those is the update. */
+static void place_before(orderer *o, int reader, int update) {
+    int needed[MAX_ADVANCED_UNITS] = {reader}, count = 1;
+    for (int i = 0; i < count; i++) {
+        const frit_unit *unit = &o->units[needed[i]];
+        if (needed[i] == update || frit_has_effects(unit->node))
+            return;
+        for (int k = 0; k < unit->input_count; k++) {
+            int maker = o->values[unit->inputs[k]->id].maker, known = 0;
+            while (known < count && needed[known] != maker)
+                known++;
+            if (!is_computed(unit->inputs[k]) || o->placed[maker] || known < count)
+                continue;
+            if (count == MAX_ADVANCED_UNITS)
+                return;
+            needed[count++] = maker;
+        }
+    }
+    qsort(needed, (size_t)count, sizeof *needed, by_number);
+    for (int i = 0; i < count; i++)
+        place(o, needed[i]);
+}
+
+static void place_other_readers(orderer *o, int index, const frit_node *array) {
+    const value_state *value = &o->values[array->id];
+    for (int r = 0; r < value->readers.count; r++)
+        if (!o->placed[value->readers.at[r]])
+            place_before(o, value->readers.at[r], index);
+}
+
+/* A loop or a case may update an array too. */
+static void clear_the_way(orderer *o, int index) {
+    const frit_unit *unit = &o->units[index];
+    for (int k = 0; k < unit->updated_count; k++)
+        place_other_readers(o, index, unit->inputs[k]);
+    for (int i = 0; unit->regions && i < unit->output_count; i++) {
+        int operand = unit->outputs[i] ? frit_updated_operand(unit->node, i) : -1;
+        if (operand >= 0)
+            place_other_readers(o, index, unit->inputs[operand]);
     }
 }
 
@@ -102,6 +145,10 @@ void frit_order_units(frit_arena *scratch, frit_units *units) {
     for (int i = 0; i < function->result_count; i++)
         o.values[frit_storage_of(function->results[i])->id].is_result = true;
     for (int u = 0; u < units->count; u++)
+        for (int i = 0; i < units->at[u].output_count; i++)
+            if (units->at[u].outputs[i])
+                o.values[units->at[u].outputs[i]->id].maker = u;
+    for (int u = 0; u < units->count; u++)
         for (int k = 0; k < units->at[u].input_count; k++) {
             const frit_node *input = units->at[u].inputs[k];
             value_state *value = &o.values[input->id];
@@ -115,7 +162,7 @@ void frit_order_units(frit_arena *scratch, frit_units *units) {
     for (int u = 0; u < units->count; u++) {
         if (o.placed[u])
             continue;
-        place_other_readers(&o, u);
+        clear_the_way(&o, u);
         place(&o, u);
         while (o.candidates.count) {
             int candidate = o.candidates.at[--o.candidates.count];

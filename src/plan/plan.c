@@ -64,13 +64,18 @@ static bool is_expiring(const walk *w, int buffer) {
     return state->owner == w->number && state->busy_until <= w->now;
 }
 
-/* A buffer that holds the unit's input and may be overwritten: the input's own, or else a copy. */
-static int writable_input(walk *w, const frit_unit *unit, int input) {
+static bool is_writable(const walk *w, const frit_unit *unit, int input) {
     int buffer = buffer_of(w, unit->inputs[input]);
     bool is_free = is_expiring(w, buffer);
     for (int k = 0; is_free && k < unit->input_count; k++)
         is_free = k == input || buffer_of(w, unit->inputs[k]) != buffer;
-    if (is_free)
+    return is_free;
+}
+
+/* A buffer that holds the unit's input and may be overwritten: the input's own, or else a copy. */
+static int writable_input(walk *w, const frit_unit *unit, int input) {
+    int buffer = buffer_of(w, unit->inputs[input]);
+    if (is_writable(w, unit, input))
         return buffer;
     int copy = new_buffer(w, unit->inputs[input]->type);
     frit_add_copy(w->p, &w->steps, buffer, copy);
@@ -180,6 +185,22 @@ static void touch_all(frit_planner *p, const int *buffers, int count) {
         frit_touch_buffer(p, buffers[i]);
 }
 
+/* Lets an inner walk overwrite the buffer, where some value of its own must end up. Returns what to restore. */
+static frit_buffer_state lend(frit_planner *p, int buffer, int borrower) {
+    frit_buffer_state *state = frit_buffer_at(p, buffer), before = *state;
+    if (buffer != FRIT_NO_BYTES)
+        *state = (frit_buffer_state){state->buffer,     state->value,     state->merged_into,
+                                     .owner = borrower, .busy_until = -1, .is_destination = true};
+    return before;
+}
+
+static void take_back(frit_planner *p, int buffer, frit_buffer_state before) {
+    frit_buffer_state *state = frit_buffer_at(p, buffer);
+    before.buffer = state->buffer;
+    before.value = state->value;
+    *state = before;
+}
+
 static void plan_loop(walk *w, const frit_unit *unit) {
     frit_planner *p = w->p;
     int count = unit->input_count, *carries = input_buffers(w, unit), inner = ++p->walks;
@@ -199,24 +220,16 @@ static void plan_loop(walk *w, const frit_unit *unit) {
 
     /* The body borrows the carries that it changes. */
     frit_buffer_state *before = FRIT_ARRAY(p->scratch, frit_buffer_state, count);
-    for (int k = 0; k < count; k++) {
-        frit_buffer_state *state = frit_buffer_at(p, carries[k]);
-        before[k] = *state;
-        if (!frit_is_invariant(unit->node, k) && carries[k] != FRIT_NO_BYTES)
-            *state = (frit_buffer_state){state->buffer,  state->value,     state->merged_into,
-                                         .owner = inner, .busy_until = -1, .is_destination = true};
-    }
+    for (int k = 0; k < count; k++)
+        before[k] = frit_is_invariant(unit->node, k) ? *frit_buffer_at(p, carries[k]) : lend(p, carries[k], inner);
     frit_swap_list swaps = {0};
     loop.body = plan_block(p, (block_request){&unit->regions[1], inner, carries, carries, &swaps}, NULL);
     loop.swaps = swaps.at;
     loop.swap_count = swaps.count;
     p->runs = runs;
     touch_all(p, carries, count);
-    for (int k = 0; k < count; k++) {
-        before[k].buffer = frit_buffer_at(p, carries[k])->buffer;
-        before[k].value = frit_buffer_at(p, carries[k])->value;
-        *frit_buffer_at(p, carries[k]) = before[k];
-    }
+    for (int k = 0; k < count; k++)
+        take_back(p, carries[k], before[k]);
     for (int k = 0; k < count; k++)
         define(w, unit->outputs[k], carries[k]);
 
@@ -230,16 +243,39 @@ static void plan_loop(walk *w, const frit_unit *unit) {
         frit_mark_parallel_loop(p, step, &counting, carries, start);
 }
 
+/* The input whose buffer a case's result takes over, or 0. Some branch passes it on to that result, or updates it. */
+static int input_kept_as(const walk *w, const frit_unit *unit, int result, const bool *taken) {
+    for (int r = 0; r < unit->node->region_count; r++) {
+        const frit_node *root = frit_root_of_chain(unit->node->regions[r]->results[result]);
+        if (root->op == FRIT_OP_PARAMETER && !taken[root->id + 1] && is_writable(w, unit, root->id + 1))
+            return root->id + 1;
+    }
+    return 0;
+}
+
 static void plan_case(walk *w, const frit_unit *unit) {
     frit_planner *p = w->p;
     const frit_node *node = unit->node;
     int *buffers = input_buffers(w, unit), *results = buffers + unit->input_count;
-    for (int i = 0; i < unit->output_count; i++)
-        results[i] = new_buffer(w, node->result_types[i]);
+    bool *taken = FRIT_ARRAY(p->scratch, bool, unit->input_count);
+    for (int i = 0; i < unit->output_count; i++) {
+        int input = input_kept_as(w, unit, i, taken);
+        taken[input] = input != 0;
+        results[i] = input ? buffers[input] : new_buffer(w, node->result_types[i]);
+    }
     touch_all(p, buffers, unit->input_count);
     frit_block *blocks = FRIT_ARRAY(p->arena, frit_block, node->region_count);
-    for (int r = 0; r < node->region_count; r++)
-        blocks[r] = plan_block(p, (block_request){&unit->regions[r], ++p->walks, buffers + 1, results, NULL}, NULL);
+    frit_buffer_state *before = FRIT_ARRAY(p->scratch, frit_buffer_state, unit->input_count);
+    for (int r = 0; r < node->region_count; r++) {
+        int inner = ++p->walks;
+        for (int k = 0; k < unit->input_count; k++)
+            if (taken[k])
+                before[k] = lend(p, buffers[k], inner);
+        blocks[r] = plan_block(p, (block_request){&unit->regions[r], inner, buffers + 1, results, NULL}, NULL);
+        for (int k = 0; k < unit->input_count; k++)
+            if (taken[k])
+                take_back(p, buffers[k], before[k]);
+    }
     touch_all(p, buffers, unit->input_count + unit->output_count);
     for (int i = 0; i < unit->output_count; i++)
         define(w, unit->outputs[i], results[i]);

@@ -1,0 +1,44 @@
+/* What the sweeps of this folder share. */
+#ifndef FRIT_PASSES_UPDATES_PARTS_H
+#define FRIT_PASSES_UPDATES_PARTS_H
+
+#include "ir/updates.h"
+#include "passes/sweep.h"
+
+/* A smaller array is rewritten whole as quickly as it is updated. */
+enum { FRIT_MIN_UPDATED_ELEMENTS = 64 };
+
+/* Each is in the file of its name. */
+frit_sweeper frit_sweep_windows, frit_sweep_one_hots, frit_sweep_selects, frit_sweep_loops, frit_sweep_layers;
+
+/* Where a slice or an update starts in one dimension: at a node's value or, if that is NULL, at a known place. */
+typedef struct frit_start {
+    const frit_node *node;
+    int64_t place;
+} frit_start;
+
+/* The part of an array that a slice reads, or that a dynamic update writes. */
+typedef struct frit_window {
+    frit_ints sizes;
+    frit_start *starts;
+} frit_window;
+
+/* Whether it is a dynamic slice, or a slice with no strides. */
+bool frit_is_window_slice(const frit_node *node);
+frit_window frit_window_of(frit_arena *arena, const frit_node *node);
+bool frit_same_window(frit_window a, frit_window b);
+
+/* These take an update as the model of a place in an array, and ignore its array and its new elements. */
+const frit_node *frit_read_updated(frit_builder *b, const frit_node *update, const frit_node *array);
+const frit_node *frit_write_updated(frit_builder *b, const frit_node *update, const frit_node *array,
+                                    const frit_node *values);
+bool frit_overwrites(const frit_node *update);
+/* About what it costs to read and write the update's place, in elements of a plain pass over an array. */
+int64_t frit_update_cost(int64_t elements, int64_t windows);
+/* The region of a scatter that overwrites. */
+const frit_function *frit_build_overwriter(const frit_builder *b, frit_dtype dtype);
+
+/* The result of the same update on other operands. */
+const frit_node *frit_build_update_like(frit_builder *b, const frit_node *update, const frit_node *const *operands);
+
+#endif

@@ -1,0 +1,12 @@
+/* Finds the programs that change a small part of a large array but are written as if they made a new one, and rewrites
+ * them as updates, which the planner does in place. A key-value cache is the usual case. */
+#ifndef FRIT_PASSES_UPDATES_UPDATES_H
+#define FRIT_PASSES_UPDATES_UPDATES_H
+
+#include "ir/graph.h"
+
+/* The function must be normalized. It is returned as it is if there is nothing to do, and otherwise the result shares
+ * regions with it. Unless `is_strict`, a one-hot sum leaves a -0 as it is. */
+const frit_function *frit_find_updates(frit_arena *arena, const frit_function *function, bool is_strict);
+
+#endif
