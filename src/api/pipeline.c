@@ -8,6 +8,7 @@
 #include "library/library.h"
 #include "passes/partition/partition.h"
 #include "passes/passes.h"
+#include "passes/sorts/sorts.h"
 #include "passes/updates/updates.h"
 #include "plan/cost.h"
 #include "plan/fit/limit.h"
@@ -160,6 +161,12 @@ static bool find_updates(compilation *c) {
     return *main_of(c) != before;
 }
 
+static bool shorten_sorts(compilation *c) {
+    const frit_function *before = *main_of(c);
+    *main_of(c) = frit_shorten_sorts(graph_arena(c), before);
+    return *main_of(c) != before;
+}
+
 static bool place(compilation *c) {
     frit_placement *placement = c->target->begin_placement(c->arena, c->options, &c->program.resolver);
     *main_of(c) = frit_place_ops(graph_arena(c), *main_of(c), placement);
@@ -260,6 +267,7 @@ static const stage stages[] = {
     {SIMPLIFY, "ragged-dots",        may_skip_masked_rows,     .pass = &frit_ragged_dots_pass},
     {SIMPLIFY, "features-last",      wants_features_last,      .pass = &frit_features_last_pass},
     {SIMPLIFY, "expand",             NULL,                     .pass = &frit_expand_pass},
+    {SIMPLIFY, "sorts",              NULL,                     .run = shorten_sorts},
     {SIMPLIFY, "legalize-dots",      NULL,                     .pass = &frit_legalize_dots_pass},
     {SIMPLIFY, "vector-forms",       NULL,                     .pass = &frit_vector_forms_pass},
     {SIMPLIFY, "excess-precision",   may_skip_roundings,       .pass = &frit_excess_precision_pass},

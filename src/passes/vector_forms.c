@@ -12,6 +12,7 @@
  *
  *     top_k(x: f32[2,65536], 4)   ->   top_k(reshape(top_k(reshape(x, [2,8,8192]), 4), [2,32]), 4)
  */
+#include "ir/lookups.h"
 #include "passes/passes.h"
 #include "passes/simplify.h"
 
@@ -133,19 +134,6 @@ static bool reduce_rows_by_columns(const frit_match *m) {
     return true;
 }
 
-/* x[.., places[.., i]] */
-static const frit_node *take_along_last(frit_builder *b, const frit_node *x, const frit_node *places) {
-    int rank = x->type.shape.count;
-    frit_dims rows = frit_dims_range(0, rank - 1), ones = frit_dims_filled(rank, 1);
-    frit_gather_attrs gather = {.collapsed_slice_dims = FRIT_INTS(rank - 1),
-                                .operand_batching_dims = FRIT_VIEW(rows),
-                                .start_indices_batching_dims = FRIT_VIEW(rows),
-                                .start_index_map = FRIT_INTS(rank - 1),
-                                .index_vector_dim = rank,
-                                .slice_sizes = FRIT_VIEW(ones)};
-    return frit_build(b, (frit_node){.op = FRIT_OP_GATHER, FRIT_OPERANDS(x, places), .attrs.gather = &gather});
-}
-
 /* The largest elements of a long row are among the largest of its blocks. Slicing can then cut between blocks, so a
  * whole row need never be in memory. */
 static bool top_k_in_blocks(const frit_match *m) {
@@ -172,7 +160,7 @@ static bool top_k_in_blocks(const frit_match *m) {
     const frit_node *second = frit_build_like(
         b, m->node, FRIT_NODES(frit_build_reshape(b, frit_build_result(b, first, 0), FRIT_VIEW(joined))));
     m->results[0] = frit_build_result(b, second, 0);
-    m->results[1] = take_along_last(b, places, frit_build_result(b, second, 1));
+    m->results[1] = frit_build_take_along_last(b, places, frit_build_result(b, second, 1));
     return true;
 }
 

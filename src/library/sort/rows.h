@@ -94,6 +94,9 @@ void frit_sort_from_piece(const frit_sort_row *row, int piece, uint64_t *items, 
 /* Finishes the sort of items that are in order of this piece. */
 void frit_break_ties(const frit_sort_row *row, int piece, uint64_t *items, uint64_t *spare, int64_t count);
 
+/* If most of the row's keys are equal, sorts it and writes its results. Otherwise returns false. */
+bool frit_sort_around_common_key(const frit_sort_row *row, uint64_t *items, uint64_t *spare);
+
 /* Two of the ways to sort by keys, and the function that picks among all. */
 bool frit_suits_network(const frit_sort_rows *rows);
 frit_routine frit_prepare_network_sort(frit_arena *arena, const frit_library_options *options,

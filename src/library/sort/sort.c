@@ -23,6 +23,8 @@ static void sort_rows(void *context, int64_t begin, int64_t end, void *scratch) 
     uint64_t *items = scratch, *spare = items + length;
     for (int64_t i = begin; i < end; i++) {
         frit_sort_row row = frit_sort_row_at(job->rows, job->call, i);
+        if (frit_sort_around_common_key(&row, items, spare))
+            continue;
         frit_make_items(&row, 0, length, items);
         frit_radix_sort(items, spare, length, job->rows->index_bits);
         frit_break_ties(&row, 0, items, spare, length);

@@ -4,7 +4,8 @@
 #include "library/sort/rows.h"
 
 enum {
-    SMALLEST_PART = 1 << 14, /* Its items should outnumber its counters well. */
+    SMALLEST_PART = 1 << 14,       /* Its items should outnumber its counters well. */
+    MAX_UNSHARED_LENGTH = 1 << 19, /* Beyond it, many threads beat one even if most keys are equal. */
     PARTS_PER_THREAD = 4,
     BLOCK_ITEMS = 2048, /* Items are made afresh for each pass, a block at a time, which beats storing them. */
 };
@@ -109,7 +110,8 @@ static frit_status run_split_sort(const void *state, const frit_call *call) {
                      .spare = (uint64_t *)(workspace + sort->spare_offset)};
     for (int64_t i = 0; i < sort->rows.count; i++) {
         job.row = frit_sort_row_at(&sort->rows, call, i);
-        sort_row(&job, call->threads);
+        if (sort->rows.length > MAX_UNSHARED_LENGTH || !frit_sort_around_common_key(&job.row, job.items, job.spare))
+            sort_row(&job, call->threads);
     }
     return NULL;
 }

@@ -35,8 +35,6 @@ const frit_node *frit_write_updated(frit_builder *b, const frit_node *update, co
 bool frit_overwrites(const frit_node *update);
 /* About what it costs to read and write the update's place, in elements of a plain pass over an array. */
 int64_t frit_update_cost(int64_t elements, int64_t windows);
-/* The region of a scatter that overwrites. */
-const frit_function *frit_build_overwriter(const frit_builder *b, frit_dtype dtype);
 
 /* The result of the same update on other operands. */
 const frit_node *frit_build_update_like(frit_builder *b, const frit_node *update, const frit_node *const *operands);

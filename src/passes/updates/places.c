@@ -1,4 +1,5 @@
 /* The places in an array that slices read and that updates write. */
+#include "ir/lookups.h"
 #include "passes/simplify.h"
 #include "passes/updates/parts.h"
 
@@ -67,13 +68,6 @@ const frit_node *frit_read_updated(frit_builder *b, const frit_node *update, con
 const frit_node *frit_build_update_like(frit_builder *b, const frit_node *update, const frit_node *const *operands) {
     const frit_node *node = frit_build_like(b, update, operands);
     return update->op == FRIT_OP_SCATTER ? frit_build_result(b, node, 0) : node;
-}
-
-const frit_function *frit_build_overwriter(const frit_builder *b, frit_dtype dtype) {
-    frit_builder region = frit_builder_nested(b);
-    frit_build_parameter(&region, frit_scalar_type(dtype));
-    const frit_node *fresh = frit_build_parameter(&region, frit_scalar_type(dtype));
-    return frit_builder_end(&region, (frit_str){0}, &fresh, 1);
 }
 
 const frit_node *frit_write_updated(frit_builder *b, const frit_node *update, const frit_node *array,
