@@ -17,8 +17,6 @@ MODES = {
     "ends guarded": {"FRIT_GUARD": "end"},
     "starts guarded": {"FRIT_GUARD": "start"},
 }
-# Files that need quantized types.
-LEFT_OUT = re.compile(rb"!quant\.")
 
 
 def unpack(archive: Path, scratch: Path) -> dict[str, list[Path]]:
@@ -28,11 +26,10 @@ def unpack(archive: Path, scratch: Path) -> dict[str, list[Path]]:
         for member in tar:
             name = Path(member.name)
             if name.parent.name in FLOORS and name.suffix == ".mlir" and (source := tar.extractfile(member)):
-                text, folder = source.read(), name.parent.name
-                if folder != "interpret" or not LEFT_OUT.search(text):
-                    (scratch / folder).mkdir(exist_ok=True)
-                    (scratch / folder / name.name).write_bytes(text)
-                    files[folder].append(scratch / folder / name.name)
+                folder = name.parent.name
+                (scratch / folder).mkdir(exist_ok=True)
+                (scratch / folder / name.name).write_bytes(source.read())
+                files[folder].append(scratch / folder / name.name)
     return files
 
 

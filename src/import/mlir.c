@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-const frit_mlir_type frit_mlir_quantized_type = {
-    .kind = FRIT_MLIR_UNSUPPORTED, .leaf_count = 1, .description = "a quantized type"};
 const frit_mlir_type frit_mlir_tf32_type = {
     .kind = FRIT_MLIR_UNSUPPORTED, .leaf_count = 1, .description = "the type tf32"};
 const frit_mlir_type frit_mlir_unknown_type = {
@@ -33,7 +31,8 @@ const frit_mlir_type *frit_mlir_tensor_type(frit_arena *arena, const frit_mlir_t
         return element;
     if (element->kind == FRIT_MLIR_TUPLE || element->array.shape.count || element->array.dtype == FRIT_TOKEN)
         return frit_mlir_unsupported_type(arena, "a tensor of anything but numbers");
-    frit_mlir_type type = {.array = {element->array.dtype, frit_ints_copy(arena, shape)}};
+    frit_mlir_type type = {.array = {element->array.dtype, frit_ints_copy(arena, shape)},
+                           .quantization = element->quantization};
     int64_t *known = FRIT_ARRAY(arena, int64_t, shape.count);
     for (int d = 0; d < shape.count; d++) {
         type.dynamic |= shape.at[d] == FRIT_MLIR_DYNAMIC;

@@ -26,7 +26,9 @@ struct frit_mlir_type {
     int member_count;
     int leaf_count;          /* The arrays in it, with tuples flattened. */
     int part_count, depth;   /* Of its members at all levels. The limits on programs bound both. */
-    const char *description; /* Of an unsupported type, such as "a quantized type". */
+    const char *description; /* Of an unsupported type, such as "a memref". */
+    const struct frit_quantization
+        *quantization; /* NULL unless the elements are quantized; `array` has the integers. */
 };
 
 const frit_mlir_type *frit_mlir_element_type(frit_arena *arena, frit_dtype dtype);
@@ -40,7 +42,7 @@ const frit_mlir_type *frit_mlir_function_type(frit_arena *arena, const frit_mlir
 const frit_mlir_type *frit_mlir_unsupported_type(frit_arena *arena, const char *description);
 const char *frit_mlir_type_name(frit_arena *arena, const frit_mlir_type *type);
 
-extern const frit_mlir_type frit_mlir_quantized_type, frit_mlir_tf32_type, frit_mlir_unknown_type;
+extern const frit_mlir_type frit_mlir_tf32_type, frit_mlir_unknown_type;
 
 /* A place in a file, a name around another location, or a callee's location (inner) with its caller's (outer). */
 typedef struct frit_mlir_location frit_mlir_location;

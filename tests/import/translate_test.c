@@ -262,7 +262,7 @@ TEST(what_is_not_supported_is_named) {
     CHECK_REFUSED(IN_MAIN("%0 = stablehlo.dynamic_iota %x, dim = 0 : (tensor<2xi32>) -> tensor<?x?xi32>"),
                   "known only at run time");
     CHECK_REFUSED("func.func @main(%x: tensor<?xf32>) { return }", "tensor<?xf32> is known only at run time");
-    CHECK_REFUSED("func.func @main(%x: tensor<2x!quant.uniform<i8:f32, 0.5:-3>>) { return }", "a quantized type");
+    CHECK_REFUSED("func.func @main(%x: tensor<2x!quant.any<i8:f32>>) { return }", "the type !quant.any");
     CHECK_REFUSED("module attributes {mhlo.num_partitions = 4 : i32} { func.func @main() { return } }",
                   "several devices");
     CHECK_REFUSED(

@@ -41,7 +41,7 @@ def test_a_skip_fails_only_in_ci(tmp_path, source, ci):
         ({}, 0),
         ({"testdata": ["pass"] * 199 + ["fail"]}, 0),
         ({"testdata": ["pass"] * 198 + ["fail"]}, 1),
-        ({"interpret": ["pass", "fail !quant.uniform"], "math": ["fail"]}, 0),
+        ({"interpret": ["pass"], "math": ["fail"]}, 0),
         ({"interpret": ["pass", "fail interpreter.run_parallel"]}, 1),
         ({"interpret": ["pass"] * 300 + ["portable"]}, 1),
         ({"math": ["crash"]}, 1),

@@ -1,5 +1,6 @@
 /* The encodings of types, in the builtin and the VHLO dialect. */
 #include "import/bytecode/tables.h"
+#include "import/quantization.h"
 
 enum {
     BUILTIN_INTEGER = 0,
@@ -77,6 +78,34 @@ static const frit_mlir_type *decode_builtin(frit_bytecode_tables *tables, frit_c
     }
 }
 
+static const int64_t *decode_signed(frit_arena *arena, frit_cursor *cursor, int count) {
+    int64_t *list = FRIT_ARRAY(arena, int64_t, count);
+    for (int i = 0; i < count; i++)
+        list[i] = frit_cursor_signed(cursor);
+    return list;
+}
+
+/* The range comes after the one scale and zero point, or before the lists of them. A scale is the bits of an f64. */
+static const frit_mlir_type *decode_quantized(frit_bytecode_tables *tables, frit_cursor *cursor, bool is_per_axis) {
+    frit_arena *arena = tables->arena;
+    bool is_signed = frit_cursor_varint(cursor) & 1;
+    const frit_mlir_type *storage = frit_decode_type(tables, cursor), *expressed = frit_decode_type(tables, cursor);
+    frit_quantization q = {.axis = is_per_axis ? (int64_t)(frit_cursor_varint(cursor) & INT64_MAX) : FRIT_PER_TENSOR};
+    if (storage->kind != FRIT_MLIR_ARRAY || !frit_dtype_is(storage->array.dtype, FRIT_KIND_INTEGER) ||
+        !frit_set_storage(&q, frit_dtypes[storage->array.dtype].bits, is_signed))
+        return frit_mlir_unsupported_type(arena, FRIT_UNKNOWN_STORAGE);
+    const int64_t *range = is_per_axis ? decode_signed(arena, cursor, 2) : NULL;
+    int count = is_per_axis ? frit_cursor_count(cursor) : 1;
+    q.scales = FRIT_COPY(arena, double, decode_signed(arena, cursor, count), count);
+    if (is_per_axis && frit_cursor_count(cursor) != count)
+        frit_cursor_fail(cursor, "a quantized type has different numbers of scales and zero points");
+    q.zero_points = (frit_ints){decode_signed(arena, cursor, count), count};
+    range = range ? range : decode_signed(arena, cursor, 2);
+    q.min = range[0];
+    q.max = range[1];
+    return frit_mlir_quantized_type(arena, q, expressed);
+}
+
 static const frit_mlir_type *decode_vhlo(frit_bytecode_tables *tables, frit_cursor *cursor) {
     uint64_t code = frit_cursor_varint(cursor);
     for (size_t i = 0; i < FRIT_COUNT(vhlo_elements); i++)
@@ -94,7 +123,7 @@ static const frit_mlir_type *decode_vhlo(frit_bytecode_tables *tables, frit_curs
     case VHLO_TUPLE:
     case VHLO_FUTURE: return decode_tuple(tables, cursor);
     case VHLO_QUANTIZED:
-    case VHLO_QUANTIZED_PER_AXIS: return &frit_mlir_quantized_type;
+    case VHLO_QUANTIZED_PER_AXIS: return decode_quantized(tables, cursor, code == VHLO_QUANTIZED_PER_AXIS);
     case VHLO_TF32: return &frit_mlir_tf32_type;
     case VHLO_BUFFER: return frit_mlir_unsupported_type(tables->arena, "a memref");
     default: return frit_mlir_unsupported_type(tables->arena, "a type that is no tensor, token or tuple");

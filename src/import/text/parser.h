@@ -101,6 +101,11 @@ const frit_mlir_type *frit_parse_types(frit_parser *p);
 /* What follows an arrow: one type, or any number in parentheses, as a tuple. */
 const frit_mlir_type *frit_parse_result_types(frit_parser *p);
 
+/* ---- quantization.c ---- */
+
+/* Follows `!quant.uniform`. */
+const frit_mlir_type *frit_parse_quantized_type(frit_parser *p);
+
 /* ---- attributes.c ---- */
 
 frit_mlir_attr *frit_parse_attr(frit_parser *p);

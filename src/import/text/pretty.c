@@ -109,8 +109,20 @@ static void parse_common(frit_parser *p, frit_mlir_op *op) {
     parse_ending(p, op);
 }
 
-/* dictionary? elements */
+/* dictionary? elements | '(' ')' ('<' dictionary '>')? dictionary? ':' signature
+ * The second is for a quantized constant, whose type is not that of its elements. */
 static void parse_constant(frit_parser *p, frit_mlir_op *op) {
+    if (frit_accept(p, "(")) {
+        frit_expect(p, ")");
+        if (frit_accept(p, "<")) {
+            frit_parse_entries(p, &op->attrs);
+            frit_expect(p, ">");
+        }
+        frit_parse_entries(p, &op->attrs);
+        frit_expect(p, ":");
+        frit_parse_signature(p, op);
+        return;
+    }
     frit_parse_entries(p, &op->attrs);
     const char *where = frit_here(p);
     frit_mlir_attr *value = frit_parse_attr(p);

@@ -64,8 +64,6 @@ static const frit_mlir_type *parse_tensor_once(frit_parser *p) {
 static const frit_mlir_type *parse_unsupported(frit_parser *p, frit_str name) {
     if (frit_peek(p) == '<')
         frit_skip_brackets(p);
-    if (frit_str_starts_with(name, "!quant."))
-        return &frit_mlir_quantized_type;
     if (frit_str_is(name, "tf32"))
         return &frit_mlir_tf32_type;
     return frit_mlir_unsupported_type(p->arena, frit_format(p->arena, "the type %.*s", FRIT_STR_ARG(name)));
@@ -77,6 +75,8 @@ static const frit_mlir_type *parse_dialect_type(frit_parser *p) {
         return frit_mlir_element_type(p->arena, FRIT_TOKEN);
     if (frit_str_is(name, "!stablehlo.future") && frit_accept(p, "<"))
         return parse_type_list(p, ">");
+    if (frit_str_is(name, "!quant.uniform"))
+        return frit_parse_quantized_type(p);
     const frit_mlir_type *alias = frit_symbol_named(p, name)->type;
     return alias ? alias : parse_unsupported(p, name);
 }

@@ -209,7 +209,7 @@ frit_node_list frit_translate_block(const frit_site *site, frit_import_scope *sc
         const frit_translation *translation = translation_of(&inner);
         if (translation->operand_count != FRIT_GATHERS_ITSELF)
             gather_operands(&inner);
-        frit_apply_translation(&inner, translation);
+        (frit_has_quantized_arrays(inner.op) ? frit_translate_quantized : frit_apply_translation)(&inner, translation);
         if (translator->sharded)
             frit_constrain_results(&inner);
         bind(&inner, "a result", scope, inner.op->results, inner.op->result_count, inner.results);

@@ -41,10 +41,6 @@ static void translate_index_select(frit_site *site) {
     frit_yield_sketch(site, (frit_node){FRIT_OP_GATHER, .attrs.gather = &attrs});
 }
 
-static void refuse_quantized(frit_site *site) {
-    frit_static_type(site, &frit_mlir_quantized_type);
-}
-
 const frit_translation frit_sugar_translations[] = {
     {"stablehlo.create_token", translate_token, 0, 0},
     {"stablehlo.broadcast", translate_broadcast, 1, 0},
@@ -57,8 +53,8 @@ const frit_translation frit_sugar_translations[] = {
     {"stablehlo.batch_norm_inference", frit_translate_norm_inference, 5, 0},
     {"stablehlo.batch_norm_training", frit_translate_norm_training, 3, 0},
     {"stablehlo.batch_norm_grad", frit_translate_norm_gradient, 5, 0},
-    {"stablehlo.uniform_quantize", refuse_quantized, -1, 0},
-    {"stablehlo.uniform_dequantize", refuse_quantized, -1, 0},
+    {"stablehlo.uniform_quantize", frit_translate_quantize, 1, 0},
+    {"stablehlo.uniform_dequantize", frit_translate_dequantize, 1, 0},
     /* TensorFlow's export leaves these two. */
     {"mhlo.copy", frit_yield_operands, 1, 0},
     {"mhlo.erf", frit_translate_plain, 1, FRIT_OP_ERF},

@@ -143,6 +143,14 @@ void frit_yield_sketch(frit_site *site, frit_node sketch);
 /* The op is the site's variant. */
 void frit_translate_plain(frit_site *site);
 
+/* ---- quantized.c ---- */
+
+bool frit_has_quantized_arrays(const frit_mlir_op *op);
+/* Applies the translation to such an op. */
+void frit_translate_quantized(frit_site *site, const frit_translation *translation);
+void frit_translate_quantize(frit_site *site);
+void frit_translate_dequantize(frit_site *site);
+
 /* ---- control.c ---- */
 
 typedef struct frit_callee {
