@@ -16,6 +16,8 @@ struct frit_executable {
     frit_arena arena;
     frit_compile_request request;
     frit_simplified simplified; /* Unless it was loaded. */
+    frit_excerpts excerpts;
+    frit_pieces program; /* If the request keeps it. */
     frit_executable_info info;
     const frit_routine *routines;
     frit_observer *observer;
@@ -26,6 +28,7 @@ struct frit_executable {
 
 typedef struct compilation {
     frit_executable *executable;
+    const frit_executable *loaded; /* The one whose program this is, or NULL. */
     const frit_executable *looser; /* The plan before, or NULL. */
     int64_t scratch_limit;         /* If there is one. */
 } compilation;
@@ -82,8 +85,8 @@ static void compile(compilation *c) {
     } else {
         e->simplified = frit_simplify_program(&e->arena, request, e->observer);
         c->scratch_limit = frit_scratch_limit_of(&e->arena, &request->options, &e->simplified.module);
-        request->program = request->source_name = (frit_str){0};
     }
+    e->excerpts = e->simplified.excerpts;
     const frit_compiled *compiled =
         frit_compile_within(&e->arena, request, e->observer, &e->simplified, c->scratch_limit);
     describe(e, compiled->loaded, &compiled->graph);
@@ -93,13 +96,25 @@ static void compile(compilation *c) {
         frit_raise(frit_refuse(e->arena.heap, &e->info, (frit_shortage){.limit = request->options.memory_limit}));
 }
 
+/* A loaded executable's request, with its program in one piece again. */
+static frit_compile_request whole_request(frit_arena *arena, const frit_executable *e) {
+    frit_compile_request request = e->request;
+    if (request.keeps_program) {
+        char *bytes = frit_arena_bytes(arena, e->program.size);
+        frit_join_pieces(e->program, bytes);
+        request.program = (frit_str){bytes, e->program.size};
+    }
+    request.keeps_program = false;
+    return request;
+}
+
 /* A profile names each step by its ops, which only the plan has. Compiling is repeatable, so a loaded executable's plan
  * can be made again, when the profile is written. */
 static const frit_plan *find_plan(const void *executable, frit_arena *scratch) {
     const frit_executable *e = executable;
     if (e->info.graph)
         return &e->info.graph->plan;
-    frit_compile_request quiet = e->request;
+    frit_compile_request quiet = whole_request(scratch, e);
     quiet.options.log = FRIT_LOG_OFF;
     frit_simplified program = frit_simplify_program(scratch, &quiet, NULL);
     int64_t limit = frit_scratch_limit_of(scratch, &quiet.options, &program.module);
@@ -111,13 +126,23 @@ static void load_or_compile(void *context) {
     frit_executable *e = c->executable;
     int64_t start = frit_nanoseconds();
     e->next = frit_arena_array(&e->arena, 1, sizeof *e->next);
+    frit_arena *joined = frit_arena_child(&e->arena);
+    if (c->loaded)
+        e->request.program = whole_request(joined, c->loaded).program;
     e->observer = frit_begin_observing(&e->arena, &e->request);
-    const frit_loaded_image *loaded = frit_load_saved_image(&e->arena, &e->request);
+    const frit_loaded_image *loaded = frit_load_saved_image(&e->arena, &e->request, &e->excerpts);
     e->request.image = (frit_str){0};
     if (loaded)
         describe(e, loaded, NULL);
     else
         compile(c);
+    if (e->request.keeps_program)
+        e->program = frit_keep_around_excerpts(&e->arena, e->request.program, &e->excerpts);
+    if (e->request.keeps_program || !loaded)
+        e->request.program = (frit_str){0};
+    if (!loaded)
+        e->request.source_name = (frit_str){0};
+    frit_arena_end(joined);
     e->info.compile_seconds = frit_seconds_since(start);
     e->routines = frit_observe_compiled(e->observer, &e->info, (frit_plan_finder){find_plan, e});
 }
@@ -166,7 +191,9 @@ static frit_status find_next(const frit_executable *e, int64_t scratch_limit, co
     if (!next) {
         frit_compile_request request = e->request;
         request.takes_least = true;
-        compilation c = {.looser = e->info.graph ? e : NULL, .scratch_limit = scratch_limit};
+        request.keeps_program = false;
+        compilation c = {
+            .loaded = e->info.graph ? NULL : e, .looser = e->info.graph ? e : NULL, .scratch_limit = scratch_limit};
         FRIT_TRY(make_executable(e->arena.heap, &request, c, &made));
         if (atomic_compare_exchange_strong(e->next, &next, made))
             next = made;
@@ -191,11 +218,18 @@ frit_status frit_executable_with_graph(const frit_executable *executable, const 
 }
 
 size_t frit_executable_image_bytes(const frit_executable *executable) {
-    return executable->info.capabilities.saves_images ? frit_image_file_bytes(executable->info.loaded->image) : 0;
+    return executable->info.capabilities.saves_images
+               ? frit_image_file_bytes(executable->info.loaded->image, &executable->excerpts)
+               : 0;
 }
 
 void frit_write_executable_image(const frit_executable *executable, char *bytes) {
-    frit_write_image(bytes, executable->info.loaded->image, frit_image_key(&executable->request));
+    frit_write_image(bytes, executable->info.loaded->image, &executable->excerpts,
+                     frit_image_key(&executable->request));
+}
+
+frit_pieces frit_executable_program(const frit_executable *executable) {
+    return executable->program;
 }
 
 void frit_executable_destroy(frit_executable *executable) {

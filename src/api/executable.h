@@ -3,13 +3,14 @@
 #define FRIT_API_EXECUTABLE_H
 
 #include "backends/target.h"
+#include "base/excerpts.h"
 #include "passes/partition/user_rules.h"
 
 typedef struct frit_executable frit_executable;
 
 typedef struct frit_compile_request {
     /* StableHLO, as text or bytecode. Both are borrowed for the call; or for the executable's life, if there is an
-     * image. */
+     * image. With `keeps_program`, the program is borrowed only for the call. */
     frit_str program, source_name;
     const frit_module *module; /* Or else this, which must outlive the executable. */
     /* May be empty. What `frit_write_executable_image` gave for this program, borrowed for the call. If it was made by
@@ -24,6 +25,7 @@ typedef struct frit_compile_request {
     /* For profiles: the device that it runs on, or those of its group. It may be empty, and must outlive the
      * executable. */
     frit_ints device_ids;
+    bool keeps_program;      /* For `frit_executable_program`. */
     bool follows_layouts;    /* Arguments and results lie as the program says, and not always row-major. */
     bool takes_least;        /* A program that cannot fit is not refused, but gets the plan that needs least. */
     bool constants_are_data; /* For testing the compiler. Nothing is folded: constants reach the kernels from memory. */
@@ -75,6 +77,8 @@ frit_status frit_executable_with_graph(const frit_executable *executable, const 
 /* The size of its image as bytes, which is 0 if that would not serve another process. The second fills so many. */
 size_t frit_executable_image_bytes(const frit_executable *executable);
 void frit_write_executable_image(const frit_executable *executable, char *bytes);
+/* The request's program, if it was to be kept. Its large constants are those that the executable runs with. */
+frit_pieces frit_executable_program(const frit_executable *executable);
 void frit_executable_destroy(frit_executable *executable);
 const frit_executable_info *frit_executable_describe(const frit_executable *executable);
 /* Takes a scratch block of `scratch_bytes`, and a pool of at most `options.threads`. Allocates nothing, and restores

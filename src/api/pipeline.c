@@ -124,14 +124,12 @@ static bool may_make_strips(const compilation *c) {
 
 static bool import(compilation *c) {
     const frit_compile_request *request = c->request;
-    if (request->module) {
-        c->program.module = *request->module;
-    } else if (is_for_several_devices(c)) {
-        c->sharded = frit_import_sharded(c->arena, request->program, request->source_name, request->grid);
-        c->program.module = c->sharded.module;
-    } else {
-        c->program.module = frit_import(c->arena, request->program, request->source_name);
-    }
+    c->program.excerpts.arena = c->arena;
+    bool is_sharded = is_for_several_devices(c);
+    c->program.module = request->module ? *request->module
+                                        : frit_import_noting(c->arena, request->program, request->source_name,
+                                                             is_sharded ? request->grid : (frit_grid){1, 1},
+                                                             is_sharded ? &c->sharded : NULL, &c->program.excerpts);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #define FRIT_API_PIPELINE_H
 
 #include "api/observe.h"
+#include "base/excerpts.h"
 #include "passes/entry_layouts.h"
 #include "plan/fit/fit.h"
 
@@ -14,6 +15,7 @@ typedef struct frit_simplified {
     const frit_placement *placement;
     frit_call_resolver resolver; /* The request's, extended to the parts that a target took. */
     frit_exchanges exchanges;
+    frit_excerpts excerpts;
     int ops;
 } frit_simplified;
 

@@ -40,26 +40,30 @@ static void add_section(frit_text *rest, const char *tag, frit_str content) {
     frit_text_append(rest, content);
 }
 
-/* The image is the last section, and is written in place, since it may hold a model's weights. */
+/* The image is the last section, and is written in place, since it may hold the weights of a program in text. */
 frit_str frit_save(frit_arena *arena, const frit_saved *saved, const frit_executable *executable) {
     size_t image_bytes = executable ? frit_executable_image_bytes(executable) : 0;
+    frit_pieces program = executable ? frit_executable_program(executable) : (frit_pieces){0};
+    if (!program.count)
+        program = (frit_pieces){&saved->program, 1, saved->program.size};
     frit_text rest = {.arena = arena};
     add_section(&rest, "source", saved->source_name);
     add_section(&rest, "pjrt", saved->pjrt_options);
     if (saved->answers.size)
         add_section(&rest, "answers", saved->answers);
+    if (saved->program_hash)
+        add_section(&rest, "hash", (frit_str){(const char *)&saved->program_hash, sizeof saved->program_hash});
     if (saved->strict)
         add_section(&rest, "strict", (frit_str){0});
     if (image_bytes && saved->shardings.size)
         add_section(&rest, "sharding", saved->shardings);
     if (image_bytes)
         add_section_header(&rest, "image", image_bytes);
-    header start = {.version = FORMAT_VERSION, saved->program.size, rest.size + image_bytes};
-    size_t size = sizeof start + saved->program.size + start.rest_bytes;
+    header start = {.version = FORMAT_VERSION, program.size, rest.size + image_bytes};
+    size_t size = sizeof start + program.size + start.rest_bytes;
     char *bytes = frit_arena_bytes(arena, size);
-    if (saved->program.size)
-        memcpy(bytes + sizeof start, saved->program.data, saved->program.size);
-    memcpy(bytes + sizeof start + saved->program.size, rest.data, rest.size);
+    frit_join_pieces(program, bytes + sizeof start);
+    memcpy(bytes + sizeof start + program.size, rest.data, rest.size);
     if (image_bytes)
         frit_write_executable_image(executable, bytes + size - image_bytes);
     memcpy(start.magic, MAGIC, sizeof start.magic);
@@ -88,6 +92,8 @@ static bool read_sections(frit_str rest, frit_saved *out) {
             out->shardings = content;
         else if (frit_str_is(tag, "image"))
             out->image = content;
+        else if (frit_str_is(tag, "hash") && content.size == sizeof out->program_hash)
+            memcpy(&out->program_hash, content.data, content.size);
         out->strict |= frit_str_is(tag, "strict");
         rest = (frit_str){content.data + content.size, rest.size - sizeof start - content.size};
     }

@@ -13,9 +13,11 @@ typedef struct frit_saved {
     bool strict;           /* The one option that changes what a program means. */
     frit_str image;        /* As a frit_compile_request takes it. Saving ignores this. */
     frit_str shardings;    /* PJRT's record of what the partitioner chose, which goes with the image. May be empty. */
+    uint64_t program_hash; /* So that a loader need not hash the program again. 0 if it is not known. */
 } frit_saved;
 
-/* With the executable's image, unless that is NULL or has none that can be saved. */
+/* With the executable's image, unless that is NULL or has none that can be saved. If the executable keeps its program,
+ * that is the one that is saved. */
 frit_str frit_save(frit_arena *arena, const frit_saved *saved, const frit_executable *executable);
 /* Whether the bytes start as a saved executable does. */
 bool frit_is_saved(frit_str whole);

@@ -30,8 +30,10 @@ static const char *why_not_to_read(const frit_compile_request *request) {
 }
 
 /* Returns NULL unless the image is what a compile would give under this memory limit. */
-static const frit_loaded_image *load_if_it_fits(frit_arena *arena, const frit_compile_request *request) {
-    const frit_image *image = frit_read_image(arena, request->image);
+static const frit_loaded_image *load_if_it_fits(frit_arena *arena, const frit_compile_request *request,
+                                                frit_excerpts *excerpts) {
+    *excerpts = (frit_excerpts){.arena = arena};
+    const frit_image *image = frit_read_image_of(arena, request->image, request->program, excerpts);
     frit_arena *scratch = frit_arena_child(arena);
     frit_image_decoder decoder = frit_begin_decoding(scratch, image);
     frit_program_signature signature = frit_decode_signature(&decoder);
@@ -44,13 +46,14 @@ static const frit_loaded_image *load_if_it_fits(frit_arena *arena, const frit_co
     return frit_scratch_bytes(loaded) <= limit ? loaded : NULL;
 }
 
-const frit_loaded_image *frit_load_saved_image(frit_arena *arena, const frit_compile_request *request) {
+const frit_loaded_image *frit_load_saved_image(frit_arena *arena, const frit_compile_request *request,
+                                               frit_excerpts *excerpts) {
     if (!request->image.size)
         return NULL;
     const char *reason = why_not_to_read(request);
     if (!reason) {
         frit_arena *own = frit_arena_child(arena);
-        const frit_loaded_image *loaded = load_if_it_fits(own, request);
+        const frit_loaded_image *loaded = load_if_it_fits(own, request, excerpts);
         if (loaded)
             return loaded;
         frit_arena_end(own);

@@ -1,10 +1,13 @@
-/* The header, then each table, and then the constants. Each part is aligned to FRIT_ALIGNMENT. */
+/* The header, then each table, then each buffer's *origin*, and then the constants that have none. An origin is where a
+ * constant is in the program's bytes. Each part is aligned to FRIT_ALIGNMENT. */
 #include "image/file.h"
 
 #include "base/table.h"
 #include "image/check.h"
 
 #include <limits.h>
+
+enum { NO_ORIGIN = -1 };
 
 typedef struct header {
     uint64_t key;
@@ -22,8 +25,20 @@ static uint64_t checksum_of(const char *bytes, size_t size) {
     return frit_hash_bytes(0, bytes + offsetof(header, facts), size - offsetof(header, facts));
 }
 
-size_t frit_image_file_bytes(const frit_image *image) {
-    size_t size = aligned(sizeof(header)) + (size_t)image->facts.constant_bytes;
+static int64_t origin_of(const frit_image *image, const frit_image_buffer *buffer, const frit_excerpts *excerpts) {
+    if (buffer->kind != FRIT_BUFFER_CONSTANT)
+        return NO_ORIGIN;
+    const frit_excerpt *excerpt =
+        frit_find_excerpt(excerpts, (frit_str){image->constants[buffer->index], (size_t)buffer->bytes});
+    return excerpt ? (int64_t)excerpt->offset : NO_ORIGIN;
+}
+
+size_t frit_image_file_bytes(const frit_image *image, const frit_excerpts *excerpts) {
+    size_t size = aligned(sizeof(header)) + aligned(sizeof(int64_t) * (size_t)image->buffers.count);
+    for (const frit_image_buffer *buffer = image->buffers.at; buffer < image->buffers.at + image->buffers.count;
+         buffer++)
+        if (buffer->kind == FRIT_BUFFER_CONSTANT && origin_of(image, buffer, excerpts) == NO_ORIGIN)
+            size += aligned((size_t)buffer->bytes);
 #define ADD_SIZE(type, name) size += aligned(sizeof(type) * (size_t)image->name.count);
     FRIT_EACH_IMAGE_TABLE(ADD_SIZE)
     return size;
@@ -37,17 +52,23 @@ static char *put_part(char *to, const void *part, size_t size) {
     return to + aligned(size);
 }
 
-void frit_write_image(char *bytes, const frit_image *image, uint64_t key) {
+void frit_write_image(char *bytes, const frit_image *image, const frit_excerpts *excerpts, uint64_t key) {
 #define GIVE_COUNT(type, name) .name = image->name.count,
     header start = {.key = key, .facts = image->facts, FRIT_EACH_IMAGE_TABLE(GIVE_COUNT)};
     char *next = put_part(bytes, &start, sizeof start);
 #define PUT_TABLE(type, name) next = put_part(next, image->name.at, sizeof(type) * (size_t)image->name.count);
     FRIT_EACH_IMAGE_TABLE(PUT_TABLE)
-    for (const frit_image_buffer *buffer = image->buffers.at; buffer < image->buffers.at + image->buffers.count;
-         buffer++)
-        if (buffer->kind == FRIT_BUFFER_CONSTANT)
-            put_part(next + buffer->offset, image->constants[buffer->index], (size_t)buffer->bytes);
-    frit_seal_image(bytes, frit_image_file_bytes(image));
+    size_t origin_bytes = aligned(sizeof(int64_t) * (size_t)image->buffers.count);
+    char *origins = memset(next, 0, origin_bytes);
+    next += origin_bytes;
+    for (int i = 0; i < image->buffers.count; i++) {
+        const frit_image_buffer *buffer = &image->buffers.at[i];
+        int64_t origin = origin_of(image, buffer, excerpts);
+        memcpy(origins + (size_t)i * sizeof origin, &origin, sizeof origin);
+        if (buffer->kind == FRIT_BUFFER_CONSTANT && origin == NO_ORIGIN)
+            next = put_part(next, image->constants[buffer->index], (size_t)buffer->bytes);
+    }
+    frit_seal_image(bytes, (size_t)(next - bytes));
 }
 
 void frit_seal_image(char *bytes, size_t size) {
@@ -67,7 +88,18 @@ static const void *take_part(frit_str *rest, int64_t count, size_t size) {
     return part;
 }
 
-const frit_image *frit_read_image(frit_arena *arena, frit_str bytes) {
+static const char *take_constant(frit_str *rest, size_t size, int64_t origin, frit_str program,
+                                 frit_excerpts *excerpts) {
+    if (origin == NO_ORIGIN) {
+        frit_require_of_image(size <= rest->size, "the constants are whole");
+        return take_part(rest, 1, size);
+    }
+    frit_require_of_image(origin >= 0 && size && size <= program.size && (size_t)origin <= program.size - size,
+                          "each constant is in the program");
+    return frit_take_excerpt(excerpts, program, (frit_str){program.data + origin, size});
+}
+
+const frit_image *frit_read_image_of(frit_arena *arena, frit_str bytes, frit_str program, frit_excerpts *excerpts) {
     frit_require_of_image(bytes.size >= sizeof(header), "the header is whole");
     frit_str rest = {memcpy(frit_arena_bytes(arena, bytes.size), bytes.data, bytes.size), bytes.size};
     const header *start = take_part(&rest, 1, sizeof(header));
@@ -78,14 +110,20 @@ const frit_image *frit_read_image(frit_arena *arena, frit_str bytes) {
     image->name.at = take_part(&rest, start->name, sizeof(type)); \
     image->name.count = (int)start->name;
     FRIT_EACH_IMAGE_TABLE(TAKE_TABLE)
-    frit_require_of_image(image->facts.constant_bytes == (int64_t)rest.size, "the constants are whole");
+    const int64_t *origins = take_part(&rest, image->buffers.count, sizeof(int64_t));
     frit_check_image(arena, image);
 
     const char **constants = FRIT_ARRAY(arena, const char *, image->buffers.count);
     for (const frit_image_buffer *buffer = image->buffers.at; buffer < image->buffers.at + image->buffers.count;
          buffer++)
         if (buffer->kind == FRIT_BUFFER_CONSTANT)
-            constants[buffer->index] = rest.data + buffer->offset;
+            constants[buffer->index] =
+                take_constant(&rest, (size_t)buffer->bytes, origins[buffer - image->buffers.at], program, excerpts);
+    frit_require_of_image(!rest.size, "nothing follows the constants");
     image->constants = constants;
     return image;
+}
+
+const frit_image *frit_read_image(frit_arena *arena, frit_str bytes) {
+    return frit_read_image_of(arena, bytes, (frit_str){0}, &(frit_excerpts){.arena = arena});
 }

@@ -11,6 +11,7 @@ typedef struct import {
     frit_grid grid;
     frit_sharded_module *sharded;
     frit_str program;
+    frit_import_source source;
     const frit_mlir_block *top;
     const frit_mlir_op *current;
     frit_module module;
@@ -23,20 +24,22 @@ static void read_bytecode(void *context) {
 
 static void translate(void *context) {
     import *job = context;
-    job->module = frit_translate(job->arena, job->scratch, job->top, job->grid, job->sharded, &job->current);
+    job->module =
+        frit_translate(job->arena, job->scratch, job->top, job->grid, job->sharded, job->source, &job->current);
 }
 
 static frit_status name_source(frit_status error, frit_str source_name) {
     return source_name.size ? frit_status_wrap(error, "%.*s", FRIT_STR_ARG(source_name)) : error;
 }
 
-static frit_module read_program(frit_arena *arena, frit_str program, frit_str source_name, frit_grid grid,
-                                frit_sharded_module *sharded) {
+frit_module frit_import_noting(frit_arena *arena, frit_str program, frit_str source_name, frit_grid grid,
+                               frit_sharded_module *sharded, frit_excerpts *excerpts) {
+    frit_import_source source = {program, excerpts};
     size_t skipped = frit_str_starts_with(program, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     if (program.size == skipped)
         frit_raise(name_source(frit_errorf(FRIT_INVALID_ARGUMENT, "the program is empty"), source_name));
     program = (frit_str){program.data + skipped, program.size - skipped};
-    struct import job = {arena, frit_arena_child(arena), grid, sharded, .program = program};
+    struct import job = {arena, frit_arena_child(arena), grid, sharded, .program = program, .source = source};
     bool is_bytecode = frit_is_bytecode(job.program);
     if (is_bytecode)
         frit_require(name_source(frit_catch(read_bytecode, &job), source_name));
@@ -49,20 +52,21 @@ static frit_module read_program(frit_arena *arena, frit_str program, frit_str so
         error = name_source(error, source_name);
     frit_arena_end(job.scratch);
     frit_require(error);
+    if (sharded)
+        sharded->module = job.module;
     return job.module;
 }
 
 frit_module frit_import(frit_arena *arena, frit_str program, frit_str source_name) {
-    return read_program(arena, program, source_name, (frit_grid){1, 1}, NULL);
+    return frit_import_noting(arena, program, source_name, (frit_grid){1, 1}, NULL, NULL);
 }
 
 frit_sharded_module frit_import_sharded(frit_arena *arena, frit_str program, frit_str source_name, frit_grid grid) {
     frit_sharded_module sharded;
-    frit_module module = read_program(arena, program, source_name, grid, &sharded);
-    sharded.module = module;
+    frit_import_noting(arena, program, source_name, grid, &sharded, NULL);
     return sharded;
 }
 
 frit_module frit_import_manual(frit_arena *arena, frit_str program, frit_str source_name, frit_grid grid) {
-    return read_program(arena, program, source_name, grid, NULL);
+    return frit_import_noting(arena, program, source_name, grid, NULL, NULL);
 }

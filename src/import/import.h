@@ -1,6 +1,7 @@
 #ifndef FRIT_IMPORT_IMPORT_H
 #define FRIT_IMPORT_IMPORT_H
 
+#include "base/excerpts.h"
 #include "ir/sharding.h"
 
 /* Reads StableHLO, as text or as a portable artifact. `source_name` names it in errors. Nothing in the module
@@ -8,6 +9,10 @@
 frit_module frit_import(frit_arena *arena, frit_str program, frit_str source_name);
 /* The same, for a program that runs on several devices. */
 frit_sharded_module frit_import_sharded(frit_arena *arena, frit_str program, frit_str source_name, frit_grid grid);
+/* Either of those, as `sharded` is NULL or not. It notes which of the module's constants are copies of the program's
+ * bytes, unless `excerpts` is NULL. */
+frit_module frit_import_noting(frit_arena *arena, frit_str program, frit_str source_name, frit_grid grid,
+                               frit_sharded_module *sharded, frit_excerpts *excerpts);
 /* The same, for a function that is already written for one device's shards, with explicit collectives. */
 frit_module frit_import_manual(frit_arena *arena, frit_str program, frit_str source_name, frit_grid grid);
 

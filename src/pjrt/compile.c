@@ -58,11 +58,12 @@ static void compile_into(void *context) {
     pjrt_compile_options wanted;
     frit_require(frit_pjrt_read_compile_options(source->pjrt_options, &c->client->options, &wanted));
 
-    frit_compile_request request = {.program = source->program,
+    frit_compile_request request = {.program = c->source.program,
                                     .source_name = frit_str_of("<program>"),
                                     .image = c->source.image,
                                     .options = wanted.options,
                                     .resolver.find = frit_pjrt_find_call,
+                                    .keeps_program = true,
                                     .follows_layouts = true};
     pjrt_answers *answers = FRIT_COPY(arena, pjrt_answers, (&(pjrt_answers){{.arena = arena}, c->is_saved}), 1);
     if (c->source.answers.size)

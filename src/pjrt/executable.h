@@ -32,7 +32,7 @@ struct pjrt_executable {
     pjrt_device **devices;   /* Those of this process, */
     int (*logical_ids)[2];   /* and the replica and the partition that each is. */
     size_t device_count;
-    frit_saved source;   /* What Executable_Serialize saves beside the image. */
+    frit_saved source;   /* What Executable_Serialize saves beside the program and its image. */
     frit_str assignment; /* Within its options. */
     const char *fingerprint;
     pjrt_values parameters, results;

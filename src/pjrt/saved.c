@@ -18,14 +18,15 @@ frit_saved frit_pjrt_copy_source(frit_arena *arena, const frit_saved *source, fr
     frit_text options = {.arena = arena};
     frit_text_append(&options, source->pjrt_options);
     frit_text_append(&options, later_options);
-    return (frit_saved){.program = frit_str_copy(arena, source->program),
+    return (frit_saved){.program_hash = source->program_hash
+                                            ? source->program_hash
+                                            : frit_hash_bytes(0, source->program.data, source->program.size),
                         .pjrt_options = frit_text_str(&options),
                         .strict = asks_for_strict(frit_text_str(&options))};
 }
 
 uint64_t frit_pjrt_fingerprint(const frit_saved *source) {
-    uint64_t hash = frit_hash_bytes(0, source->program.data, source->program.size);
-    hash = frit_hash_bytes(hash, source->pjrt_options.data, source->pjrt_options.size);
+    uint64_t hash = frit_hash_bytes(source->program_hash, source->pjrt_options.data, source->pjrt_options.size);
     return frit_hash_bytes(hash, source->answers.data, source->answers.size);
 }
 

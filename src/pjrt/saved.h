@@ -4,7 +4,8 @@
 
 #include "api/saved.h"
 
-/* A copy of the program and its options, in the arena. The later options are joined to those, and override them. */
+/* The program's hash, and a copy of its options in the arena. The later options are joined to those, and override them.
+ */
 frit_saved frit_pjrt_copy_source(frit_arena *arena, const frit_saved *source, frit_str later_options);
 /* It stands for the program, its options and its answers, and so is the same wherever that is compiled or loaded. */
 uint64_t frit_pjrt_fingerprint(const frit_saved *source);

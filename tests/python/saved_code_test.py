@@ -51,6 +51,18 @@ def test_a_loaded_executable_gives_the_same_bits_and_the_same_reports(options):
     assert load(serialize_executable.serialize(loaded))[1]
 
 
+def test_a_large_constant_is_saved_once_however_often_it_is_saved_and_loaded():
+    weights = np.random.default_rng(0).standard_normal((96, 4096), np.float32)
+    compiled = jax.jit(lambda x: jax.lax.fori_loop(0, 2, lambda _, y: y * weights, x @ weights)).lower(X).compile()
+    saved = serialize_executable.serialize(compiled)
+    assert weights.nbytes < len(saved[0]) < 1.1 * weights.nbytes
+    loaded, is_loaded = load(saved)
+    assert is_loaded
+    np.testing.assert_array_equal(loaded(X), compiled(X))
+    assert loaded.runtime_executable().serialize() == compiled.runtime_executable().serialize()
+    assert loaded.runtime_executable().fingerprint == compiled.runtime_executable().fingerprint
+
+
 def test_a_loaded_executable_donates():
     compiled = jax.jit(lambda x: x * 2, donate_argnums=0).lower(X).compile()
     x = jnp.array(X) + 0

@@ -111,9 +111,15 @@ static const void *every_element(const frit_site *site, frit_arena *arena, const
 
 /* The elements move to the module's arena once, however many ops share the attribute. */
 static void make_lasting(const frit_site *site, frit_mlir_attr *attr, frit_type type) {
-    if (!attr->lasting)
-        attr->bytes = (frit_str){every_element(site, site->b->arena, attr, type), (size_t)frit_type_bytes(type)};
+    if (attr->lasting)
+        return;
+    frit_str written = attr->bytes;
+    attr->bytes = (frit_str){every_element(site, site->b->arena, attr, type), (size_t)frit_type_bytes(type)};
     attr->lasting = true;
+    frit_import_source source = site->translator->source;
+    if (source.excerpts && written.size == attr->bytes.size &&
+        (frit_dtypes[type.dtype].bits >= 8 || frit_str_equal(written, attr->bytes)))
+        frit_note_excerpt(source.excerpts, source.program, written, attr->bytes.data);
 }
 
 const frit_node *frit_constant_attr(const frit_site *site, const char *name) {

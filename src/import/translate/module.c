@@ -153,9 +153,9 @@ static void begin_sharded(frit_arena *arena, frit_grid grid, frit_sharded_module
 }
 
 frit_module frit_translate(frit_arena *arena, frit_arena *scratch, const frit_mlir_block *top, frit_grid grid,
-                           frit_sharded_module *sharded, const frit_mlir_op **current) {
+                           frit_sharded_module *sharded, frit_import_source source, const frit_mlir_op **current) {
     frit_translator translator = {
-        .arena = arena, .scratch = scratch, .current = current, .grid = grid, .sharded = sharded};
+        .arena = arena, .scratch = scratch, .current = current, .grid = grid, .sharded = sharded, .source = source};
     if (sharded)
         begin_sharded(arena, grid, sharded);
     frit_builder outside = frit_builder_begin(arena);

@@ -4,12 +4,13 @@
 #ifndef FRIT_IMPORT_TRANSLATE_TRANSLATOR_H
 #define FRIT_IMPORT_TRANSLATE_TRANSLATOR_H
 
-#include "import/mlir.h"
+#include "import/translate/translate.h"
 #include "ir/compose.h"
 #include "ir/sharding.h"
 
 typedef struct frit_translator {
     frit_arena *arena, *scratch;
+    frit_import_source source;
     frit_table functions, file_names, folded;
     const frit_mlir_op **current;
     frit_grid grid;
