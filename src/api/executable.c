@@ -40,8 +40,8 @@ static void count_kernel(frit_executable_info *info, int64_t kernel) {
 static void count_parts(frit_executable_info *info) {
     const frit_image *image = info->loaded->image;
     for (const frit_image_step *step = image->steps.at; step < image->steps.at + image->steps.count; step++) {
-        for (int64_t i = 0; step->kind == FRIT_STEP_FUSION && i < step->fusion.calls.count; i++)
-            count_kernel(info, image->calls.at[step->fusion.calls.first + i].kernel);
+        for (int64_t i = 0; i < frit_calls_of(step).count; i++)
+            count_kernel(info, image->calls.at[frit_calls_of(step).first + i].kernel);
         if (step->kind == FRIT_STEP_SMALL_LOOP)
             count_kernel(info, step->small_loop.kernel);
         info->library += step->kind == FRIT_STEP_LIBRARY;

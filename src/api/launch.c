@@ -176,6 +176,10 @@ static frit_status copy_donor(const launch *l, const frit_buffer *donor, frit_bu
         device->driver, (frit_copy){result->data, donor->data, frit_type_bytes(result->type), device->all->threads});
 }
 
+static frit_packing_owner *owner_of(const void *state, int parameter) {
+    return &((const launch *)state)->request.arguments[parameter]->packings;
+}
+
 static frit_status run_with_permit(const launch *l, void **addresses) {
     const frit_executable_info *info = info_of(l);
     void **results = addresses + l->request.argument_count;
@@ -195,7 +199,9 @@ static frit_status run_with_permit(const launch *l, void **addresses) {
                                 frit_threads_narrow(l->request.device->all->threads, info->options.threads),
                                 l->request.host_context,
                                 l->request.cancel,
-                                .driver = l->request.device->driver};
+                                .driver = l->request.device->driver,
+                                .owner_of = l->request.device->all->memory_limit ? NULL : owner_of,
+                                .owner_context = l};
     return frit_execute(l->executable, &request);
 }
 

@@ -122,6 +122,10 @@ static bool may_make_strips(const compilation *c) {
     return c->can.tiles_for_cache && c->tradeoffs <= FRIT_STRIPS_ONLY;
 }
 
+static bool may_make_stages(const compilation *c) {
+    return c->can.has_library_products && may_make_strips(c);
+}
+
 static bool import(compilation *c) {
     const frit_compile_request *request = c->request;
     c->program.excerpts.arena = c->arena;
@@ -205,7 +209,7 @@ static bool verify(compilation *c) {
 
 static bool fuse(compilation *c) {
     c->units_arena = frit_arena_child(c->arena);
-    c->units = frit_find_units(c->arena, c->units_arena, frit_machine_of(c->options), *main_of(c));
+    c->units = frit_find_units(c->arena, c->units_arena, frit_machine_of(c->options), *main_of(c), c->can.plan.slices_in_place);
     return false;
 }
 
@@ -216,6 +220,11 @@ static bool order(compilation *c) {
 
 static bool find_strips(compilation *c) {
     frit_find_strips(c->units_arena, &frit_machine_of(c->options)->caches, &c->units);
+    return false;
+}
+
+static bool find_stages(compilation *c) {
+    frit_find_stages(c->units_arena, &frit_machine_of(c->options)->caches, &c->units);
     return false;
 }
 
@@ -286,6 +295,7 @@ static const stage stages[] = {
     {PLAN,     "fuse",               NULL,                     .run = fuse},
     {PLAN,     "order",              NULL,                     .run = order},
     {PLAN,     "strips",             may_make_strips,          .run = find_strips},
+    {PLAN,     "stages",             may_make_stages,          .run = find_stages},
     {PLAN,     "buffers",            NULL,                     .run = assign_buffers},
 
     /* From the plan to an image. For each nest, the target analyses its accesses, schedules it, and emits its code. */

@@ -68,6 +68,21 @@ static const void *make_argument(frit_arena *arena, const frit_trial *t, int dev
     return own;
 }
 
+typedef struct packing_owners {
+    frit_packing_owner *at; /* For each parameter. */
+    int count;
+} packing_owners;
+
+static frit_packing_owner *owner_of(const void *owners, int parameter) {
+    return &((const packing_owners *)owners)->at[parameter];
+}
+
+static void drop_packings(void *context) {
+    const packing_owners *owners = context;
+    for (int i = 0; i < owners->count; i++)
+        frit_drop_packings(&owners->at[i]);
+}
+
 static device_run prepare_device(frit_arena *arena, const frit_trial *t, int device) {
     const frit_function *main = t->info->graph->module.main;
     const void **arguments = FRIT_ARRAY(arena, const void *, main->parameter_count);
@@ -80,13 +95,17 @@ static device_run prepare_device(frit_arena *arena, const frit_trial *t, int dev
         if (t->info->signature.result_aliases[i] >= 0)
             parameters[t->info->signature.result_aliases[i]] = results[i];
     }
+    packing_owners *owners = FRIT_NEW(arena, packing_owners);
+    *owners = (packing_owners){FRIT_ARRAY(arena, frit_packing_owner, main->parameter_count), main->parameter_count};
+    frit_arena_defer(arena, drop_packings, owners);
     return (device_run){arguments,
                         {.parameters = parameters,
                          .results = results,
                          .scratch = frit_arena_bytes(arena, t->info->scratch_bytes),
                          .threads = t->request.threads,
                          .host_context = t->request.group ? &t->participants[device] : NULL,
-                         .cancel = t->request.cancel}};
+                         .cancel = t->request.cancel,
+ .owner_of = owner_of, .owner_context = owners}};
 }
 
 frit_trial *frit_prepare_trial(frit_arena *arena, const frit_executable_info *info, const frit_trial_request *request) {

@@ -25,33 +25,52 @@ static int64_t write_block(frit_image_builder *b, frit_block block) {
     return b->blocks.count - 1;
 }
 
+/* Adds the nest's buffers to the step's arrays, and returns the call's number. */
+static int64_t write_call(frit_image_builder *b, number_list *arrays, const frit_fused_nest *nest, int64_t kernel) {
+    frit_kernel_call call = {kernel, {b->numbers.count, nest->arrays.count}, nest->function->parameter_count};
+    for (const int *array = nest->arrays.at; array < nest->arrays.at + nest->arrays.count; array++) {
+        FRIT_PUSH(b->arena, b->numbers, *array < 0 ? *array : arrays->count);
+        if (*array >= 0)
+            FRIT_PUSH(b->arena, *arrays, *array);
+    }
+    FRIT_PUSH(b->arena, b->calls, call);
+    return b->calls.count - 1;
+}
+
 static void write_fusion(frit_image_builder *b, frit_image_step *record, const frit_fusion_step *fusion,
                          frit_ints kernels) {
     number_list arrays = {0};
     record->fusion.calls = (frit_image_slice){b->calls.count, fusion->nests.count};
-    for (int n = 0; n < fusion->nests.count; n++) {
-        const frit_fused_nest *nest = &fusion->nests.at[n];
-        frit_kernel_call call = {
-            kernels.at[n], {b->numbers.count, nest->arrays.count}, nest->function->parameter_count};
-        for (const int *array = nest->arrays.at; array < nest->arrays.at + nest->arrays.count; array++) {
-            FRIT_PUSH(b->arena, b->numbers, *array < 0 ? *array : arrays.count);
-            if (*array >= 0)
-                FRIT_PUSH(b->arena, arrays, *array);
-        }
-        FRIT_PUSH(b->arena, b->calls, call);
-    }
+    for (int n = 0; n < fusion->nests.count; n++)
+        write_call(b, &arrays, &fusion->nests.at[n], kernels.at[n]);
     record->arrays = add_numbers(b, arrays);
     record->fusion.strip_bytes = frit_add_list(b, fusion->strip_bytes);
     record->fusion.strips = fusion->strips;
 }
 
+/* The starts of slices go after the results. */
 static void write_library_call(frit_image_builder *b, frit_image_step *record, const frit_step *step,
                                frit_ints kernels) {
     number_list arrays = {0};
-    append_buffers(b->arena, &arrays, step->library.operands);
+    frit_buffer_ids inputs = step->library.operands;
+    int operands = step->node->operand_count;
+    append_buffers(b->arena, &arrays, (frit_buffer_ids){inputs.at, operands});
     append_buffers(b->arena, &arrays, step->library.results);
+    append_buffers(b->arena, &arrays, (frit_buffer_ids){inputs.at + operands, inputs.count - operands});
+    frit_shifts shifts = step->library.shifts;
+    record->library.shifts = (frit_image_slice){b->numbers.count, shifts.count * (int64_t)FRIT_SHIFT_NUMBERS};
+    for (int i = 0; i < shifts.count; i++) {
+        frit_image_shift shift = shifts.at[i];
+        shift.start += shift.start < 0 ? 0 : step->library.results.count;
+        frit_add_list(b, FRIT_INTS(shift.operand, shift.stride, shift.limit, shift.start, shift.dtype));
+    }
+    frit_fused_nests stages = step->library.stages;
+    for (int s = 0; s < FRIT_PRODUCT_STAGES; s++)
+        record->library.stages[s] = -1;
+    for (int n = 0; n < stages.count; n++)
+        record->library.stages[stages.at[n].stage.array] = write_call(b, &arrays, &stages.at[n], kernels.at[n]);
     record->arrays = add_numbers(b, arrays);
-    record->library.comparator = kernels.count ? kernels.at[0] : -1;
+    record->library.comparator = kernels.count > stages.count ? kernels.at[0] : -1;
     frit_encode_operation(b, record, frit_library_operation(b->arena, step->node));
 }
 

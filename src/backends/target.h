@@ -25,7 +25,7 @@ typedef struct frit_codegen {
     const frit_plan *plan;
     frit_image_builder *image;
     const bool *is_absorbed; /* For each step: it is within a small loop, and needs no kernel of its own. */
-    /* The target fills these in. A step's kernels are places in the image: one for each nest of a fusion, or one for a
+    /* The target fills these in. A step's kernels are places in the image: one for each nest or stage, or one for a
      * small loop, or one for a sort that needs a comparator. */
     frit_ints *kernels;
     const struct frit_kernel_use *kernel_uses;

@@ -125,32 +125,71 @@ static void check_kernel(const frit_image *image, const frit_image_kernel *recor
         frit_check_string(image, (frit_image_slice){tables.at[i], tables.at[i + 1]});
 }
 
+static void check_calls(const frit_image *image, const frit_image_step *step, int64_t own_buffers) {
+    frit_image_slice calls = frit_calls_of(step);
+    check_slice(calls, image->calls.count);
+    for (int64_t i = 0; i < calls.count; i++) {
+        const frit_kernel_call *call = &image->calls.at[calls.first + i];
+        check_index(call->kernel, image->kernels.count);
+        frit_ints slots = checked_list(image, call->slots);
+        check_index(call->input_count, (int64_t)slots.count + 1);
+        for (int k = 0; k < slots.count; k++)
+            frit_require_of_image(is_between(slots.at[k], -own_buffers, step->arrays.count - 1),
+                                  "each slot names an array");
+    }
+}
+
 static void check_fusion(const frit_image *image, const frit_image_step *step) {
-    check_slice(step->fusion.calls, image->calls.count);
     frit_require_of_image(step->fusion.calls.count && is_between(step->fusion.strips, 1, FRIT_MAX_ELEMENTS),
                           "each fusion has kernels and strips");
     frit_ints strip_bytes = checked_list(image, step->fusion.strip_bytes);
     for (int64_t i = 0, total = 0; i < strip_bytes.count; total += strip_bytes.at[i++])
         frit_require_of_image(is_between(strip_bytes.at[i], 0, MAX_KERNEL_BYTES - total),
                               "each strip has a valid size");
-    for (int64_t i = 0; i < step->fusion.calls.count; i++) {
-        const frit_kernel_call *call = &image->calls.at[step->fusion.calls.first + i];
-        check_index(call->kernel, image->kernels.count);
-        frit_ints slots = checked_list(image, call->slots);
-        check_index(call->input_count, (int64_t)slots.count + 1);
-        for (int k = 0; k < slots.count; k++)
-            frit_require_of_image(is_between(slots.at[k], -strip_bytes.count, step->arrays.count - 1),
-                                  "each slot names an array");
+    check_calls(image, step, strip_bytes.count);
+}
+
+static void check_shifts(const frit_image *image, const frit_image_step *step) {
+    frit_require_of_image(checked_list(image, step->library.shifts).count % FRIT_SHIFT_NUMBERS == 0,
+                          "each shift is whole");
+    const frit_image_shift *shifts = frit_image_shifts(image, step);
+    for (const frit_image_shift *shift = shifts; shift < shifts + frit_count_shifts(step); shift++) {
+        check_index(shift->operand, step->library.operand_count);
+        check_index(shift->dtype, FRIT_DTYPE_COUNT);
+        frit_require_of_image(is_between(shift->start, -1, step->arrays.count - 1) &&
+                                  is_between(shift->stride, 1, MAX_BYTES) &&
+                                  is_between(shift->limit, 0, MAX_BYTES / shift->stride),
+                              "each shift is in range");
     }
+}
+
+static void check_stages(const frit_image *image, const frit_image_step *step) {
+    bool is_product = (step->op == FRIT_OP_DOT || step->op == FRIT_OP_CONVOLUTION) &&
+                      step->library.types.count == FRIT_PRODUCT_STAGES;
+    for (int64_t s = 0, next = frit_calls_of(step).first; s < FRIT_PRODUCT_STAGES; s++) {
+        if (step->library.stages[s] == -1)
+            continue;
+        frit_require_of_image(is_product && step->library.stages[s] == next, "a product's stages are in order");
+        check_index(next, image->calls.count);
+        check_index(image->calls.at[next].kernel, image->kernels.count);
+        const frit_host_kernel *kernel = &image->kernels.at[image->calls.at[next++].kernel].host;
+        int64_t elements = frit_type_elements(checked_type(image, step->library.types.first + s));
+        frit_require_of_image(kernel->grid_rank && kernel->grid[0] && elements && elements % kernel->grid[0] == 0 &&
+                                  is_between(kernel->grain, 1, FRIT_MAX_ELEMENTS),
+                              "each stage has rows");
+    }
+    check_calls(image, step, 1);
 }
 
 static void check_library_call(const frit_image *image, const frit_image_step *step) {
     check_slice(step->library.types, image->types.count);
     check_index(step->library.operand_count, step->library.types.count + 1);
-    frit_require_of_image(step->library.types.count == step->arrays.count, "each array of an op has a type");
+    frit_require_of_image(step->library.types.count <= step->arrays.count, "an op has an array for each type");
     checked_list(image, step->library.attributes);
     if (step->library.comparator != -1)
         check_index(step->library.comparator, image->kernels.count);
+    check_shifts(image, step);
+    check_stages(image, step);
 }
 
 static void check_loop(const checker *c, const frit_image_step *step) {

@@ -64,6 +64,7 @@ typedef struct frit_host_kernel {
     frit_image_slice tables; /* A list of pairs, each of which is a string. */
     int64_t first_table;     /* The argument that is the address of the first. */
     int64_t grid_rank, grid[FRIT_MAX_GRID_RANK];
+    int64_t grain; /* A stage's grid is its rows, and then perhaps the parts of a row, of so many elements each. */
     double cycles; /* An estimate, for the whole grid. */
 } frit_host_kernel;
 
@@ -88,6 +89,15 @@ typedef struct frit_kernel_call {
     frit_image_slice slots; /* A list. */
     int64_t input_count;
 } frit_kernel_call;
+
+/* One term of the offset of an operand that is a slice of its buffer. It is `stride` bytes times an index. */
+typedef struct frit_image_shift {
+    int64_t operand, stride;
+    int64_t limit;        /* The index is this; or else it is read from an array, and clamped between 0 and this. */
+    int64_t start, dtype; /* That array's place in the step's `arrays`, or -1; and its type. */
+} frit_image_shift;
+
+enum { FRIT_SHIFT_NUMBERS = sizeof(frit_image_shift) / sizeof(int64_t), FRIT_PRODUCT_STAGES = 3 };
 
 typedef enum frit_step_kind {
     FRIT_STEP_FUSION,  /* Generated kernels. */
@@ -115,12 +125,17 @@ typedef struct frit_image_step {
             frit_image_slice calls, strip_bytes;
             int64_t strips;
         } fusion;
-        /* The arrays and the types are those of the operands, and then those of the results. */
+        /* The arrays and the types are those of the operands, and then those of the results. More arrays may
+         * follow, for the shifts and the stages. */
         struct {
             int64_t operand_count;
             frit_image_slice types;
             frit_image_slice attributes; /* A list, as image/operations.c encodes it. */
             int64_t comparator;          /* A sort's kernel, or -1. */
+            frit_image_slice shifts;     /* A list, of the numbers of each frit_image_shift. */
+            /* The calls of a product's stages (library/stages.h), for its operands and its result; or -1. In their
+             * slots, -1 stands for that array. */
+            int64_t stages[FRIT_PRODUCT_STAGES];
         } library;
         struct {
             int64_t from, to;
@@ -195,6 +210,23 @@ static inline frit_str frit_image_string(const frit_image *image, frit_image_sli
 
 static inline frit_ints frit_image_block(const frit_image *image, int64_t block) {
     return frit_image_list(image, image->blocks.at[block]);
+}
+
+static inline const frit_image_shift *frit_image_shifts(const frit_image *image, const frit_image_step *step) {
+    return (const frit_image_shift *)frit_image_list(image, step->library.shifts).at;
+}
+
+static inline int64_t frit_count_shifts(const frit_image_step *step) {
+    return step->library.shifts.count / FRIT_SHIFT_NUMBERS;
+}
+
+/* The calls of a fusion, or of a product's stages, which are next to each other. */
+static inline frit_image_slice frit_calls_of(const frit_image_step *step) {
+    frit_image_slice calls = step->kind == FRIT_STEP_FUSION ? step->fusion.calls : (frit_image_slice){0};
+    for (int s = FRIT_PRODUCT_STAGES - 1; s >= 0 && step->kind == FRIT_STEP_LIBRARY; s--)
+        if (step->library.stages[s] >= 0)
+            calls = (frit_image_slice){step->library.stages[s], calls.count + 1};
+    return calls;
 }
 
 /* The blocks within a step. Those of a loop are next to each other. */

@@ -23,11 +23,12 @@ typedef struct frit_library_options {
     bool winograd; /* The user allows Winograd's method. */
     /* NULL stands for this one. It decides how work is blocked and shared out, but never the order of a sum. */
     const frit_machine *machine;
+    bool keeps_packings; /* A routine may offer a packer. */
 } frit_library_options;
 
 static inline frit_library_options frit_library_options_of(const frit_options *options) {
     return (frit_library_options){options->isa,      options->threads, options->strict, 0,
-                                  options->winograd, options->machine};
+                                  options->winograd, options->machine, false};
 }
 
 static inline const frit_machine *frit_library_machine(const frit_library_options *options) {

@@ -2,7 +2,7 @@
 #ifndef FRIT_LIBRARY_PREPARE_H
 #define FRIT_LIBRARY_PREPARE_H
 
-#include "library/library.h"
+#include "library/stages.h"
 
 /* How many of the threads can each have a workspace of this size. At least one. */
 static inline int frit_affordable_threads(const frit_library_options *options, size_t bytes) {
@@ -15,6 +15,11 @@ static inline int frit_affordable_threads(const frit_library_options *options, s
 frit_routine frit_prepare_dot(frit_arena *arena, const frit_library_options *options, const frit_operation *operation);
 frit_routine frit_prepare_convolution(frit_arena *arena, const frit_library_options *options,
                                       const frit_operation *operation);
+/* The same, as methods in the sense of stages.h. The stages may be NULL. */
+frit_routine frit_prepare_staged_dot(frit_arena *arena, const frit_library_options *options,
+                                     const frit_operation *operation, frit_stages *stages);
+frit_routine frit_prepare_staged_convolution(frit_arena *arena, const frit_library_options *options,
+                                             const frit_operation *operation, frit_stages *stages);
 
 frit_routine frit_prepare_ragged_dot(frit_arena *arena, const frit_library_options *options,
                                      const frit_operation *operation);

@@ -3,7 +3,7 @@
 #define FRIT_LOADER_KERNELS_H
 
 #include "kernel/interpret.h"
-#include "library/library.h"
+#include "library/stages.h"
 #include "loader/code.h"
 #include "loader/load.h"
 
@@ -33,6 +33,7 @@ static inline void frit_run_kernel(const frit_loaded_kernel *kernel, int64_t *ar
 /* The routine that runs a fusion's kernels, with its grid or its strips shared among the threads. */
 frit_routine frit_bind_fusion(frit_loader *loader, int step, int threads);
 frit_routine frit_bind_small_loop(frit_loader *loader, int step);
+frit_stages frit_bind_stages(frit_loader *loader, const frit_image_step *step, const frit_operation *operation);
 /* For a sort of this many arrays. */
 frit_comparator frit_bind_comparator(frit_loader *loader, int64_t kernel, int arrays);
 

@@ -2,6 +2,7 @@
 
 #include "loader/kernels.h"
 #include "loader/offsets.h"
+#include "loader/packings.h"
 #include "loader/shared_trips.h"
 
 /* Threads that have trips of their own each keep their data in their own cache, and never wait for each other. That is
@@ -32,10 +33,14 @@ frit_routine frit_bind_on_host(frit_loader *loader, int step, frit_step_budget b
     frit_library_options library = frit_library_options_of(loader->request.options);
     library.threads = budget.threads;
     library.workspace_limit = budget.workspace_bytes;
+    library.keeps_packings = !loader->request.options->memory_limit;
     /* A machine with no features, such as the reference machine, gets the portable routines, which every host has. */
     if (!frit_library_machine(&library)->features)
         library.isa = FRIT_ISA_PORTABLE;
     const frit_operation *operation = frit_decode_operation(&loader->decoder, record);
+    if (frit_calls_of(record).count)
+        return frit_prepare_staged_product(loader->arena, FRIT_COPY(loader->arena, frit_library_options, &library, 1),
+                                           operation, frit_bind_stages(loader, record, operation));
     frit_comparator comparator = {0};
     if (record->library.comparator >= 0)
         comparator = frit_bind_comparator(loader, record->library.comparator, operation->operand_count);
@@ -132,6 +137,7 @@ frit_loaded_image *frit_load_image_with(frit_arena *arena, const frit_image *ima
         .run = frit_run_steps};
     l.live_bytes = frit_live_bytes(l.loader.scratch, loaded->buffers);
     bind_block(&l, image->facts.main, (runners){1, request->options->threads});
+    frit_find_packing_owners(&l.loader, loaded);
     loaded->buffer_bytes = frit_assign_offsets(l.loader.scratch, loaded->buffers);
     frit_check_offsets(l.loader.scratch, loaded->buffers, loaded->buffer_bytes);
     frit_arena_end(l.loader.scratch);

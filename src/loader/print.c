@@ -7,7 +7,7 @@
  *   scratch: 5120 bytes
  *       b3: 1024 bytes at 4096, live from 1 to 2
  *
- * p is a parameter, r a result, c a constant, b a scratch buffer, s a strip buffer, and k a kernel. */
+ * p is a parameter, r a result, c a constant, b a scratch buffer, s a strip buffer or a stage's tile, and k a kernel. */
 #include "loader/load.h"
 
 #include <inttypes.h>
@@ -56,7 +56,9 @@ static void print_heading(const printer *p, int64_t id) {
         break;
     case FRIT_STEP_LIBRARY:
         frit_print(p->text, strchr(frit_ops[step->op].name, '.') + 1);
-        print_buffers(p, frit_image_list(p->image, step->arrays), step->library.operand_count);
+        print_buffers(p, frit_image_list(p->image, (frit_image_slice){step->arrays.first, step->library.types.count}),
+                      step->library.operand_count);
+        frit_print(p->text, step->library.shifts.count ? ", reading slices in place" : "");
         break;
     case FRIT_STEP_COPY:
         frit_print(p->text, "copy");
@@ -89,9 +91,9 @@ static void print_block(const printer *p, int64_t block, int indent) {
         const frit_image_step *step = &p->image->steps.at[ids.at[i]];
         frit_text_printf(p->text, "%*s%" PRId64 ": ", indent, "", ids.at[i]);
         print_heading(p, ids.at[i]);
-        for (int64_t c = 0; step->kind == FRIT_STEP_FUSION && c < step->fusion.calls.count; c++) {
+        for (int64_t c = 0; c < frit_calls_of(step).count; c++) {
             frit_text_printf(p->text, "%*s", indent + 4, "");
-            print_kernel_call(p, step, &p->image->calls.at[step->fusion.calls.first + c]);
+            print_kernel_call(p, step, &p->image->calls.at[frit_calls_of(step).first + c]);
         }
         frit_image_slice blocks = frit_blocks_within(step);
         for (int64_t b = 0; b < blocks.count; b++)

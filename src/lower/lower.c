@@ -10,20 +10,41 @@ static frit_emitter begin_emitter(frit_arena *arena, int lanes, frit_lowering_op
     return e;
 }
 
-frit_lowered_nest frit_lower_nest(frit_arena *arena, const frit_function *nest, int64_t strips,
-                                  frit_lowering_options options) {
+/* Adds the loop within the rows' to the grid, if its trips are equally long. Returns the elements of one. */
+static int64_t cut_rows(frit_schedule *schedule) {
+    const frit_loop *loop = &schedule->loops[1];
+    bool is_even = schedule->outer_count > 1;
+    for (int i = 0; is_even && i < loop->splits.count; i++)
+        is_even = loop->splits.at[i] % frit_loop_span(loop, schedule->lanes) == 0;
+    schedule->grid.rank = 1 + is_even;
+    return is_even ? frit_loop_span(loop, schedule->lanes) * loop->stride : schedule->loops[0].stride;
+}
+
+static frit_lowered_nest lower_nest(frit_arena *arena, const frit_function *nest, int64_t strips, bool is_stage,
+                                    frit_lowering_options options) {
     frit_arena *scratch = frit_arena_child(arena);
     frit_domain domain = frit_find_domain(scratch, nest);
     frit_accesses accesses = frit_analyse_nest(scratch, &domain, strips);
     frit_schedule schedule = frit_schedule_for_vectors(scratch, &accesses, options.machine, options.lanes);
+    int64_t grain = is_stage ? cut_rows(&schedule) : 0;
     frit_emitter e = begin_emitter(scratch, schedule.lanes, options);
     frit_emit_nest_kernel(&e, &domain, &schedule);
 
-    frit_lowered_nest lowered = {frit_emitter_end(&e, arena), schedule.grid.rank, .cycles = schedule.cycles};
+    frit_lowered_nest lowered = {frit_emitter_end(&e, arena), schedule.grid.rank, .cycles = schedule.cycles, grain};
     for (int level = 0; level < schedule.grid.rank; level++)
         lowered.grid[level] = frit_trip_count(&schedule.loops[level], schedule.lanes);
     frit_arena_end(scratch);
     return lowered;
+}
+
+frit_lowered_nest frit_lower_nest(frit_arena *arena, const frit_function *nest, int64_t strips,
+                                  frit_lowering_options options) {
+    return lower_nest(arena, nest, strips, false, options);
+}
+
+frit_lowered_nest frit_lower_stage(frit_arena *arena, const frit_function *nest, int64_t rows,
+                                   frit_lowering_options options) {
+    return lower_nest(arena, nest, rows, true, options);
 }
 
 frit_kernel frit_lower_small_loop(frit_arena *arena, const frit_plan *plan, const frit_step *step,

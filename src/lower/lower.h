@@ -37,11 +37,15 @@ typedef struct frit_lowered_nest {
     int grid_rank;
     int64_t grid[FRIT_MAX_GRID_RANK];
     double cycles; /* A rough estimate, for the whole grid. */
+    int64_t grain; /* Of a stage: the elements in one part of a row. */
 } frit_lowered_nest;
 
 /* With more than one strip, the grid is the strips. */
 frit_lowered_nest frit_lower_nest(frit_arena *arena, const frit_function *nest, int64_t strips,
                                   frit_lowering_options options);
+/* For a stage of a product. The grid is the rows, and then if it can be the equal parts of a row. */
+frit_lowered_nest frit_lower_stage(frit_arena *arena, const frit_function *nest, int64_t rows,
+                                   frit_lowering_options options);
 /* For a step that is a small loop. The arguments are the addresses of the step's buffers, and then those of three
  * bytes. The first ends the loop when it is set. The second pauses it after a trip: the kernel then sets the third, and
  * goes on from there when it is called again. */

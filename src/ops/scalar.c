@@ -162,3 +162,8 @@ void frit_store_number(frit_dtype dtype, void *element, double value) {
     if (real != dtype)
         frit_store_bits(real, (char *)element + frit_dtypes[real].bytes, 0);
 }
+
+int64_t frit_clamp_start(frit_dtype dtype, const void *start, int64_t limit) {
+    int64_t value = frit_load_integer(dtype, start);
+    return value < 0 && dtype == FRIT_U64 ? limit : frit_min(frit_max(value, 0), limit);
+}

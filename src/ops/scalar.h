@@ -20,5 +20,7 @@ uint64_t frit_encode_float(frit_dtype dtype, double value);
 double frit_load_number(frit_dtype dtype, const void *element);
 /* Stores the value as `stablehlo.convert` from f64 would. */
 void frit_store_number(frit_dtype dtype, void *element, double value);
+/* A slice's start, which may be of any integer type, clamped between 0 and `limit`. */
+int64_t frit_clamp_start(frit_dtype dtype, const void *start, int64_t limit);
 
 #endif

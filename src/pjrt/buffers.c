@@ -304,6 +304,7 @@ static frit_status address(pjrt_pointer_args *args) {
     if (!frit_is_addressable(buffer->device))
         return frit_errorf(FRIT_UNIMPLEMENTED, "an array on a GPU does not lend its memory; np.asarray copies it");
     FRIT_TRY(frit_buffer_pin(buffer));
+    frit_bar_packings(&buffer->packings);
     args->value = buffer->data;
     frit_buffer_unpin(buffer);
     return NULL;

@@ -58,13 +58,17 @@ static void add_traffic(void *context, int *buffer) {
 frit_cost frit_step_cost(const frit_plan *plan, const frit_step *step) {
     frit_cost cost = {0};
     for (int n = 0; n < frit_nests_of(step).count; n++)
-        add_function(&cost, step->fusion.nests.at[n].function, 1);
+        add_function(&cost, frit_nests_of(step).at[n].function, 1);
     if (step->kind == FRIT_STEP_LIBRARY)
         cost.flops += frit_library_flops(step->node);
     traffic t = {plan, 0};
     frit_step visited = *step;
     if (!frit_count_blocks(step))
         frit_visit_buffers(&visited, add_traffic, &t);
+    for (int k = 0; step->kind == FRIT_STEP_LIBRARY && k < step->node->operand_count; k++) {
+        int64_t whole = plan->buffers.at[step->library.operands.at[k]].bytes;
+        t.bytes -= (double)frit_max(whole - frit_type_bytes(step->node->operands[k]->type), 0); /* It is a slice. */
+    }
     cost.bytes_accessed = t.bytes;
     return cost;
 }

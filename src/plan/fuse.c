@@ -13,6 +13,7 @@
 
 #include "base/table.h"
 #include "plan/nest.h"
+#include "plan/slices.h"
 
 #include <limits.h>
 
@@ -59,6 +60,8 @@ typedef struct fuser {
     const char **reasons;
     const frit_function *function;
     const frit_costs *costs;
+    uint32_t *sliced;
+    bool slices_in_place;
 } fuser;
 
 bool frit_stands_alone(const frit_node *node) {
@@ -344,11 +347,26 @@ static const char *why_stored(const fuser *f, const frit_node *node) {
     return is_free || is_worth_repeating(f, node) ? NULL : "computing it at each use would cost more than storing it";
 }
 
+/* A slice is not read in place if its array is to be overwritten first. */
+static void need_operand(const fuser *f, const frit_node *op, int operand) {
+    const frit_node *slice = f->slices_in_place && operand < 32 ? frit_slice_in_place(op, operand) : NULL;
+    int update = slice ? state_of(f, under_reshapes(slice->operands[0]))->updated_by : 0;
+    if (!slice || (update && update < op->id)) {
+        need_in_memory(f, op->operands[operand], op->id);
+        return;
+    }
+    f->sliced[op->id] |= 1U << operand;
+    for (int k = 0; k < slice->operand_count; k++)
+        need_in_memory(f, slice->operands[k], op->id);
+}
+
 static void decide(const fuser *f, const frit_node *node) {
     const node_state *state = state_of(f, node);
     if (frit_stands_alone(node)) {
         for (int k = 0; k < node->operand_count; k++)
-            need_in_memory(f, node->operands[k], node->id);
+            need_operand(f, node, k);
+    } else if (!state->needed_by && !state->demands.count) {
+        return; /* It is part of a slice that is read in place. */
     } else if (must_precede_update(f, node)) {
         f->reasons[node->id] = "the array that it is part of is about to be overwritten";
         store(f, node, false);
@@ -360,13 +378,14 @@ static void decide(const fuser *f, const frit_node *node) {
     }
 }
 
-frit_nest_assignment frit_fuse(frit_arena *arena, const frit_machine *machine, const frit_function *function) {
+frit_nest_assignment frit_fuse(frit_arena *arena, const frit_machine *machine, const frit_function *function,
+ bool slices_in_place) {
     fuser f = {arena,
                FRIT_ARRAY(arena, node_state, function->node_count),
                FRIT_ARRAY(arena, int, function->node_count),
                FRIT_ARRAY(arena, const char *, function->node_count),
                function,
-               &machine->costs};
+               &machine->costs, FRIT_ARRAY(arena, uint32_t, function->node_count), slices_in_place};
     for (int i = 0; i < function->node_count; i++) {
         const frit_node *node = function->nodes[i];
         f.homes[i] = -1;
@@ -384,5 +403,5 @@ frit_nest_assignment frit_fuse(frit_arena *arena, const frit_machine *machine, c
         if (node->op != FRIT_OP_RESULT && node->op != FRIT_OP_CONSTANT)
             decide(&f, node);
     }
-    return (frit_nest_assignment){f.homes, f.reasons};
+    return (frit_nest_assignment){f.homes, f.reasons, f.sliced};
 }

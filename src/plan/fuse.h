@@ -16,8 +16,10 @@ typedef struct frit_nest_assignment {
      * ids respects every dependence. */
     const int *nests;
     const char *const *reasons; /* Why it is stored. */
+    const uint32_t *sliced; /* For an op of the library, a bit for each operand that it reads in place (slices.h). */
 } frit_nest_assignment;
 
-frit_nest_assignment frit_fuse(frit_arena *arena, const frit_machine *machine, const frit_function *function);
+frit_nest_assignment frit_fuse(frit_arena *arena, const frit_machine *machine, const frit_function *function,
+ bool slices_in_place);
 
 #endif

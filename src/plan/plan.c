@@ -4,6 +4,7 @@
  *   %a = dot %x, %w        dot     x, w -> scratch 1
  *   %b = tanh %a      =>   fusion  scratch 1 -> scratch 1
  *   %c = dot %b, %v        dot     scratch 1, v -> result 0 */
+#include "ops/product.h"
 #include "passes/carries.h"
 #include "plan/buffers.h"
 #include "plan/nest.h"
@@ -142,7 +143,7 @@ static frit_fused_nest plan_nest(walk *w, fusion *f, int nest) {
         FRIT_PUSH(w->p->scratch, f->claimed, outputs[i]);
         define(w, output, outputs[i]);
     }
-    return (frit_fused_nest){unit->nest, {inputs, count}, unit->reasons};
+    return (frit_fused_nest){unit->nest, {inputs, count}, unit->reasons, unit->stage};
 }
 
 static void plan_fusion(walk *w, const frit_unit *units, int count) {
@@ -176,7 +177,57 @@ static void plan_library_call(walk *w, const frit_unit *unit) {
     frit_add_step(w->p, &w->steps,
                   (frit_step){.kind = FRIT_STEP_LIBRARY,
                               .node = unit->node,
-                              .library = {{buffers, unit->input_count}, {results, unit->output_count}}});
+                              .library = {{buffers, unit->input_count}, {results, unit->output_count}, unit->shifts}});
+}
+
+/* In a stage's list of arrays, the product's own. */
+enum { TILE = -1 };
+
+static frit_fused_nest plan_prologue(const walk *w, const frit_unit *unit) {
+    int *arrays = input_buffers(w, unit);
+    arrays[unit->input_count] = TILE;
+    w->buffers[unit->outputs[0]->id] = FRIT_NO_BYTES;
+    return (frit_fused_nest){unit->nest, {arrays, unit->input_count + 1}, unit->reasons, unit->stage};
+}
+
+/* The epilogue may overwrite nothing that the rest of the step reads. The sums get a buffer only if they are read later,
+ * or if they can share a new one with a result of the epilogue. */
+static frit_fused_nest plan_epilogue(walk *w, const frit_unit *units, int count, int *sums) {
+    const frit_unit *unit = &units[count - 1];
+    const frit_node *product = units[count - 2].node;
+    fusion f = {unit, &(const bool *){frit_same_element_reads(w->p->scratch, unit->nest)}, .nest_count = 1};
+    for (const frit_unit *other = units; other < unit; other++)
+        for (int k = 0; k < other->input_count; k++)
+            FRIT_PUSH(w->p->scratch, f.claimed, buffer_of(w, other->inputs[k]));
+    int first_new = w->p->buffers.count;
+    w->buffers[product->id] = TILE;
+    frit_fused_nest nest = plan_nest(w, &f, 0);
+    if (w->last_reads[product->id] > w->now)
+        define(w, product, *sums = new_buffer(w, product->type));
+    for (int i = unit->updated_count; i < unit->output_count && !*sums; i++) {
+        int output = nest.arrays.at[unit->input_count + i];
+        bool is_new = output >= first_new && frit_buffer_at(w->p, output)->buffer.kind == FRIT_BUFFER_SCRATCH;
+        if (is_new && frit_type_bytes(unit->outputs[i]->type) == frit_type_bytes(product->type))
+            *sums = output;
+    }
+    return nest;
+}
+
+/* The units are its prologues, the product, and then perhaps its epilogue. */
+static void plan_staged_product(walk *w, const frit_unit *units, int count) {
+    frit_fused_nest *stages = FRIT_ARRAY(w->p->arena, frit_fused_nest, count - 1);
+    const frit_unit *product = units;
+    for (; product->nest; product++)
+        stages[product - units] = plan_prologue(w, product);
+    int *buffers = input_buffers(w, product), *sums = buffers + product->input_count;
+    if (units[count - 1].nest)
+        stages[count - 2] = plan_epilogue(w, units, count, sums);
+    else
+        define(w, product->node, *sums = new_buffer(w, product->node->type));
+    frit_add_step(w->p, &w->steps,
+                  (frit_step){.kind = FRIT_STEP_LIBRARY,
+                              .node = product->node,
+                              .library = {{buffers, product->input_count}, {sums, 1}, product->shifts, {stages, count - 1}}});
 }
 
 static void touch_all(frit_planner *p, const int *buffers, int count) {
@@ -315,7 +366,9 @@ static frit_block plan_block(frit_planner *p, block_request request, int *first_
         for (nests = 1; u + nests < units.count && unit[nests].joins_previous;)
             nests++;
         w.now++;
-        if (unit->nest)
+        if (unit->stage.rows || unit[nests - 1].stage.rows)
+            plan_staged_product(&w, unit, nests);
+        else if (unit->nest)
             plan_fusion(&w, unit, nests);
         else if (unit->node->op == FRIT_OP_WHILE)
             plan_loop(&w, unit);

@@ -19,13 +19,25 @@ typedef struct frit_buffer_ids {
     int count;
 } frit_buffer_ids;
 
-/* One loop nest of a fusion. */
+/* What a nest is to a product. Its rows are 0 if it is not a stage. */
+typedef struct frit_stage_role {
+    int array; /* FRIT_A or FRIT_B for a prologue, and FRIT_C for the epilogue. */
+    int64_t rows;
+} frit_stage_role;
+
+typedef struct frit_shifts {
+    const frit_image_shift *at;
+    int count;
+} frit_shifts;
+
+/* One loop nest of a fusion, or a stage of a product. */
 typedef struct frit_fused_nest {
     const frit_function *function;
     /* For each of its parameters and then each of its results: a buffer, or the complement of a strip buffer's number.
-     */
+     * In a stage, -1 stands for the product's own array. */
     frit_buffer_ids arrays;
     const char *const *reasons; /* For each result, why fusion stopped there, as in "it is a result". */
+    frit_stage_role stage;
 } frit_fused_nest;
 
 typedef struct frit_fused_nests {
@@ -68,7 +80,11 @@ struct frit_step {
     union {
         frit_fusion_step fusion;
         struct {
+            /* After the op's operands come the starts that the shifts read. An array that only passes between a product
+             * and its stage has the empty buffer. */
             frit_buffer_ids operands, results;
+            frit_shifts shifts;
+            frit_fused_nests stages;
         } library;
         struct {
             int from, to;
@@ -100,8 +116,10 @@ typedef struct frit_plan {
     int result_count;
 } frit_plan;
 
-/* None, unless the step is a fusion. */
+/* A fusion's nests, or a product's stages. */
 static inline frit_fused_nests frit_nests_of(const frit_step *step) {
+    if (step->kind == FRIT_STEP_LIBRARY)
+        return step->library.stages;
     return step->kind == FRIT_STEP_FUSION ? step->fusion.nests : (frit_fused_nests){0};
 }
 
@@ -120,6 +138,7 @@ typedef struct frit_plan_options {
     /* A value may overwrite an input of another element type. A C compiler that assumes strict aliasing could move the
      * load past the store. */
     bool reuses_across_types;
+    bool slices_in_place; /* See slices.h. */
 } frit_plan_options;
 
 struct frit_units;

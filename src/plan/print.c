@@ -1,5 +1,7 @@
 #include "plan/print.h"
 
+#include "ops/product.h"
+
 #include <inttypes.h>
 
 static const char *short_name(const frit_node *node) {
@@ -27,6 +29,8 @@ static void print_heading(frit_text *text, const frit_plan *plan, const frit_ste
     }
     for (int k = 0; step->kind == FRIT_STEP_LIBRARY && k < step->node->operand_count; k++)
         frit_text_printf(text, " %s", frit_type_name(text->arena, step->node->operands[k]->type));
+    if (step->kind == FRIT_STEP_LIBRARY && step->library.shifts.count)
+        frit_print(text, ", reading slices in place");
     if (step->kind == FRIT_STEP_FUSION && step->fusion.strips > 1)
         frit_text_printf(text, " in %" PRId64 " strips", step->fusion.strips);
     frit_text_printf(text, "\n");
@@ -39,7 +43,9 @@ static void print_block(frit_text *text, const frit_plan *plan, frit_block block
         print_heading(text, plan, step);
         for (int n = 0; n < frit_nests_of(step).count; n++) {
             frit_text_printf(text, "%*s", indent + 4, "");
-            print_nest(text, step->fusion.nests.at[n].function);
+            if (step->kind == FRIT_STEP_LIBRARY)
+                frit_print(text, frit_nests_of(step).at[n].stage.array == FRIT_C ? "epilogue " : "prologue ");
+            print_nest(text, frit_nests_of(step).at[n].function);
         }
         for (int b = 0; b < frit_count_blocks(step); b++)
             print_block(text, plan, frit_block_of(step, b), indent + 4);

@@ -25,11 +25,10 @@ static void visit_list(frit_buffer_ids list, void (*visit)(void *context, int *b
 }
 
 void frit_visit_buffers(frit_step *step, void (*visit)(void *context, int *buffer), void *context) {
+    for (int n = 0; n < frit_nests_of(step).count; n++)
+        visit_list(frit_nests_of(step).at[n].arrays, visit, context);
     switch (step->kind) {
-    case FRIT_STEP_FUSION:
-        for (int n = 0; n < step->fusion.nests.count; n++)
-            visit_list(step->fusion.nests.at[n].arrays, visit, context);
-        break;
+    case FRIT_STEP_FUSION: break;
     case FRIT_STEP_LIBRARY:
         visit_list(step->library.operands, visit, context);
         visit_list(step->library.results, visit, context);

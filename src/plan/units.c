@@ -4,6 +4,7 @@
 #include "ir/builder.h"
 #include "plan/fuse.h"
 #include "plan/nest.h"
+#include "plan/slices.h"
 
 #include <stdlib.h>
 
@@ -11,6 +12,7 @@ typedef struct extractor {
     frit_arena *arena, *scratch;
     const int *homes;
     const char *const *reasons;
+    const uint32_t *sliced;
     const frit_node ***results; /* For an op with many, its RESULT nodes. */
     frit_node_list *members;    /* For a nest's last node, the nodes that the nest stores. */
     int *visited_by;
@@ -114,10 +116,21 @@ static void extract_nest(extractor *x, frit_unit *unit) {
 
 static void describe_lone_op(const extractor *x, frit_unit *unit) {
     const frit_node *node = unit->node;
-    unit->input_count = node->operand_count;
-    unit->inputs = FRIT_ARRAY(x->scratch, const frit_node *, unit->input_count);
-    for (int k = 0; k < unit->input_count; k++)
-        unit->inputs[k] = frit_storage_of(node->operands[k]);
+    frit_node_list inputs = {0};
+    frit_shift_list shifts = {0};
+    for (int k = 0; k < node->operand_count; k++)
+        FRIT_PUSH(x->scratch, inputs, node->operands[k]);
+    for (uint32_t left = x->sliced[node->id]; left; left &= left - 1) {
+        int k = __builtin_ctz(left);
+        const frit_node *slice = frit_slice_in_place(node, k);
+        inputs.at[k] = slice->operands[0];
+        frit_list_shifts(x->scratch, slice, k, &shifts, &inputs);
+    }
+    for (int k = 0; k < inputs.count; k++)
+        inputs.at[k] = frit_storage_of(inputs.at[k]);
+    unit->inputs = inputs.at;
+    unit->input_count = inputs.count;
+    unit->shifts = (frit_shifts){FRIT_COPY(x->arena, frit_image_shift, shifts.at, shifts.count), shifts.count};
     unit->output_count = frit_result_count(node);
     unit->outputs = FRIT_ARRAY(x->scratch, const frit_node *, unit->output_count);
     for (int i = 0; i < unit->output_count; i++)
@@ -125,13 +138,14 @@ static void describe_lone_op(const extractor *x, frit_unit *unit) {
 }
 
 frit_units frit_find_units(frit_arena *arena, frit_arena *scratch, const frit_machine *machine,
-                           const frit_function *function) {
+                           const frit_function *function, bool slices_in_place) {
     int count = function->node_count;
-    frit_nest_assignment homes = frit_fuse(scratch, machine, function);
+    frit_nest_assignment homes = frit_fuse(scratch, machine, function, slices_in_place);
     extractor x = {.arena = arena,
                    .scratch = scratch,
                    .homes = homes.nests,
                    .reasons = homes.reasons,
+ .sliced = homes.sliced,
                    .results = FRIT_ARRAY(scratch, const frit_node **, count),
                    .members = FRIT_ARRAY(scratch, frit_node_list, count),
                    .visited_by = FRIT_ARRAY(scratch, int, count),
@@ -164,7 +178,7 @@ frit_units frit_find_units(frit_arena *arena, frit_arena *scratch, const frit_ma
             continue;
         unit->regions = FRIT_ARRAY(scratch, frit_units, unit->node->region_count);
         for (int r = 0; r < unit->node->region_count; r++)
-            unit->regions[r] = frit_find_units(arena, scratch, machine, unit->node->regions[r]);
+            unit->regions[r] = frit_find_units(arena, scratch, machine, unit->node->regions[r], slices_in_place);
     }
     return (frit_units){function, units.at, units.count};
 }

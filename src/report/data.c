@@ -79,7 +79,7 @@ static void print_memory(frit_text *text, frit_report *report) {
 static void print_stored(frit_text *text, const frit_step *step) {
     frit_json_open(text, "stored", '[');
     for (int n = 0; n < frit_nests_of(step).count; n++) {
-        const frit_fused_nest *nest = &step->fusion.nests.at[n];
+        const frit_fused_nest *nest = &frit_nests_of(step).at[n];
         for (int i = 0; i < nest->function->result_count; i++) {
             frit_json_open(text, NULL, '{');
             frit_json_string(text, "type", frit_say_type(text->arena, nest->function->results[i]->type));
@@ -135,7 +135,7 @@ static void print_nests(frit_text *text, frit_report *report, const frit_step *s
                    ? frit_part_of(report->placement, frit_operation_of(text->arena, step->node))
                    : -1;
     for (int s = 0; s < frit_nests_of(step).count + (step->kind == FRIT_STEP_LIBRARY); s++) {
-        const frit_function *nest = s < frit_nests_of(step).count ? step->fusion.nests.at[s].function
+        const frit_function *nest = s < frit_nests_of(step).count ? frit_nests_of(step).at[s].function
                                     : part >= 0                   ? report->placement->parts.at[part].function
                                                                   : NULL;
         frit_json_open(text, NULL, '[');

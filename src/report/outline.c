@@ -43,7 +43,7 @@ static void collect_ops(frit_arena *arena, frit_entry *entry, const frit_step *s
     if (step->kind == FRIT_STEP_LIBRARY)
         FRIT_PUSH(arena, entry->ops, step->node);
     for (int n = 0; n < frit_nests_of(step).count; n++) {
-        const frit_function *nest = step->fusion.nests.at[n].function;
+        const frit_function *nest = frit_nests_of(step).at[n].function;
         for (int i = nest->parameter_count; i < nest->node_count; i++)
             if (nest->nodes[i]->op != FRIT_OP_CONSTANT && nest->nodes[i]->op != FRIT_OP_RESULT)
                 FRIT_PUSH(arena, entry->ops, nest->nodes[i]);
@@ -71,7 +71,7 @@ static const char *name_ops(frit_arena *arena, const frit_entry *entry) {
 static const frit_location *weightiest_place(const frit_entry *entry) {
     const frit_location *place = entry->step->node ? entry->step->node->location : NULL;
     double most = 0;
-    for (int i = 0; i < entry->ops.count; i++) {
+    for (int i = 0; i < entry->ops.count && entry->step->kind != FRIT_STEP_LIBRARY; i++) {
         const frit_node *node = entry->ops.at[i];
         if (node->location && node->location->file.size && frit_op_weight(node) >= most) {
             most = frit_op_weight(node);
@@ -126,8 +126,8 @@ static void describe(outliner *o, frit_entry *entry) {
     frit_cost cost = frit_step_cost(o->outline.plan, step);
     entry->flops = cost.flops + cost.transcendentals;
     entry->bytes = step->kind == FRIT_STEP_FUSION ? 0 : cost.bytes_accessed;
-    for (int n = 0; n < frit_nests_of(step).count; n++)
-        entry->bytes += nest_traffic(o->arena, &step->fusion.nests.at[n]);
+    for (int n = 0; step->kind == FRIT_STEP_FUSION && n < frit_nests_of(step).count; n++)
+        entry->bytes += nest_traffic(o->arena, &frit_nests_of(step).at[n]);
 
     collect_ops(o->arena, entry, step);
     entry->location = weightiest_place(entry);
@@ -194,15 +194,12 @@ static void note_accesses(outliner *o, int entry, const frit_step *step) {
     for (int b = 0; o->outline.entries[entry].step->kind == FRIT_STEP_SMALL_LOOP && b < frit_count_blocks(step); b++)
         for (int i = 0; i < frit_block_of(step, b).count; i++)
             note_accesses(o, entry, frit_block_of(step, b).steps[i]);
-    switch (step->kind) {
-    case FRIT_STEP_FUSION:
-        for (int n = 0; n < step->fusion.nests.count; n++)
-            note_each(o, entry, step->fusion.nests.at[n].arrays, step->fusion.nests.at[n].function->parameter_count);
-        break;
-    case FRIT_STEP_LIBRARY:
+    if (step->kind == FRIT_STEP_LIBRARY)
         note_each(o, entry, step->library.operands, step->library.operands.count);
-        note_each(o, entry, step->library.results, 0);
-        break;
+    for (int n = 0; n < frit_nests_of(step).count; n++)
+        note_each(o, entry, frit_nests_of(step).at[n].arrays, frit_nests_of(step).at[n].function->parameter_count);
+    switch (step->kind) {
+    case FRIT_STEP_LIBRARY: note_each(o, entry, step->library.results, 0); break;
     case FRIT_STEP_COPY:
         note_read(o, entry, step->copy.from);
         note_write(o, entry, step->copy.to);

@@ -15,7 +15,7 @@ static bool is_at(const void *use, const void *place) {
 const frit_cpu_kernel *frit_kernel_of(const frit_report *report, const frit_step *step, int nest) {
     const void *place = step;
     if (nest < frit_nests_of(step).count)
-        place = step->fusion.nests.at[nest].function;
+        place = frit_nests_of(step).at[nest].function;
     else if (nest)
         return NULL;
     else if (step->kind == FRIT_STEP_LIBRARY && step->node->region_count)

@@ -74,6 +74,7 @@ frit_status frit_buffer_borrow(frit_device *device, frit_type type, const void *
         return frit_out_of_memory();
     }
     (*out)->borrowed = true;
+    frit_bar_packings(&(*out)->packings);
     (*out)->loan = loan;
     return NULL;
 }
@@ -110,6 +111,7 @@ frit_status frit_buffer_copy(frit_buffer *source, frit_device *device, frit_buff
 }
 
 static void free_memory(frit_buffer *buffer) {
+    frit_drop_packings(&buffer->packings);
     frit_pool_free(buffer->device->pool, buffer->block);
     if (buffer->borrowed)
         frit_pool_give_back(buffer->device->pool, (size_t)frit_type_bytes(buffer->type));

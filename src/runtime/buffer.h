@@ -8,6 +8,7 @@
 #include "ops/types.h"
 #include "runtime/device.h"
 #include "runtime/event.h"
+#include "runtime/packings.h"
 
 /* The host's own memory, and how to say that Frit is done with it. */
 typedef struct frit_loan {
@@ -26,6 +27,7 @@ typedef struct frit_buffer {
     frit_pool_block *block;
     bool borrowed;
     frit_loan loan;
+    frit_packing_owner packings; /* Barred if the memory is the host's, or once its address has been given out. */
     /* NULL unless a stream writes it. Then the elements are valid only once this has finished, and has succeeded. */
     frit_event *ready;
     atomic_int readers;                         /* Pieces of work in streams that have yet to read it, */

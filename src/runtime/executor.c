@@ -1,10 +1,18 @@
 #include "runtime/executor.h"
 
 #include "image/operations.h"
+#include "ops/scalar.h"
 
 #include <stdlib.h>
 
 enum { TASKS_PER_WORKER = 32 }; /* So that a thread that is held up costs little. */
+
+/* A loop that is running. It owns the packings of what it only reads. */
+typedef struct running_loop {
+    const frit_image_step *step;
+    frit_packing_owner packings;
+    struct running_loop *outer;
+} running_loop;
 
 typedef struct execution {
     const frit_loaded_image *loaded;
@@ -15,6 +23,7 @@ typedef struct execution {
     void **arguments;        /* Of the current step. */
     void **run_states;       /* Of each step; NULL if no routine has a hook. */
     frit_semaphore *permits; /* NULL on a worker. */
+    running_loop *loop;      /* The innermost, or NULL. */
 } execution;
 
 typedef struct trips_job {
@@ -59,15 +68,63 @@ static frit_status blame_step(const execution *e, int64_t id, frit_status error)
     return frit_blame(error, frit_ops[step->op].name, &location);
 }
 
+/* Moves the addresses of the operands that are slices of their buffers. */
+static void shift_operands(const execution *e, const frit_image_step *step) {
+    const frit_image_shift *shifts = frit_image_shifts(e->image, step);
+    for (const frit_image_shift *shift = shifts; shift < shifts + frit_count_shifts(step); shift++) {
+        int64_t index = shift->start < 0
+                            ? shift->limit
+                            : frit_clamp_start((frit_dtype)shift->dtype, e->arguments[shift->start], shift->limit);
+        e->arguments[shift->operand] = (char *)e->arguments[shift->operand] + index * shift->stride;
+    }
+}
+
+static frit_packing_owner *find_owner(const execution *e, int64_t id, int64_t number) {
+    const frit_image_buffer *buffer = &e->loaded->buffers.at[number];
+    if (buffer->kind == FRIT_BUFFER_CONSTANT)
+        return &e->loaded->constant_owners[number];
+    if (buffer->kind == FRIT_BUFFER_PARAMETER && !buffer->is_aliased) {
+        frit_packing_owner *owner = e->request->owner_of(e->request->owner_context, (int)buffer->index);
+        if (owner && !owner->is_barred)
+            return owner;
+    }
+    running_loop *loop = e->loop;
+    while (loop && loop->step != e->loaded->steps[id].packing_loop)
+        loop = loop->outer;
+    return loop ? &loop->packings : NULL;
+}
+
+static frit_packing_entry *borrow_packing(const execution *e, int64_t id, frit_ints arrays) {
+    const frit_packer *packer = e->loaded->routines[id].packer;
+    if (!packer || !e->request->owner_of)
+        return NULL;
+    int64_t number = arrays.at[packer->operand];
+    frit_packing_owner *owner = find_owner(e, id, number);
+    bool is_shared_by_arrays = false;
+    for (const running_loop *loop = e->loop; loop; loop = loop->outer)
+        is_shared_by_arrays |= owner == &loop->packings;
+    const char *elements = e->arguments[packer->operand];
+    frit_packing_source source = {is_shared_by_arrays ? number : 0, elements - (const char *)e->addresses[number],
+                                  e->loaded->buffers.at[number].bytes, elements};
+    return owner ? frit_borrow_packing(owner, &source, packer, e->request->threads) : NULL;
+}
+
 static frit_status run_routine(const execution *e, int64_t id) {
     const frit_image_step *step = &e->image->steps.at[id];
     frit_ints arrays = frit_image_list(e->image, step->arrays);
     for (int i = 0; i < arrays.count; i++)
         e->arguments[i] = e->addresses[arrays.at[i]];
     frit_call call = call_of(e, id);
-    call.operands = e->arguments;
-    call.results = e->arguments + (step->kind == FRIT_STEP_LIBRARY ? step->library.operand_count : 0);
+    call.operands = call.results = call.arrays = e->arguments;
+    frit_packing_entry *packing = NULL;
+    if (step->kind == FRIT_STEP_LIBRARY) {
+        call.results += step->library.operand_count;
+        shift_operands(e, step);
+        packing = borrow_packing(e, id, arrays);
+        call.packed = frit_packed_bytes(packing);
+    }
     frit_status status = e->routines[id].run(e->routines[id].state, &call);
+    frit_give_packing_back(packing);
     return status ? blame_step(e, id, status) : NULL;
 }
 
@@ -156,6 +213,15 @@ static frit_status share_trips(const execution *e, const frit_image_step *step, 
     return job.failure;
 }
 
+static frit_status run_while(execution e, int64_t id) {
+    running_loop loop = {.step = &e.image->steps.at[id], .outer = e.loop};
+    e.loop = &loop;
+    const frit_shared_trips *shared = e.loaded->steps[id].shared;
+    frit_status status = shared ? share_trips(&e, loop.step, shared) : run_loop(&e, loop.step);
+    frit_drop_packings(&loop.packings);
+    return status;
+}
+
 /* An index that is out of range takes the last branch. */
 static frit_status run_case(const execution *e, const frit_image_step *step) {
     frit_image_slice branches = step->branch.branches;
@@ -175,11 +241,7 @@ static frit_status run_block(const execution *e, int64_t block) {
         case FRIT_STEP_LIBRARY: FRIT_TRY(run_routine(e, *id)); break;
         case FRIT_STEP_COPY: FRIT_TRY(copy_buffer(e, step->copy.from, step->copy.to)); break;
         case FRIT_STEP_CASE: FRIT_TRY(run_case(e, step)); break;
-        case FRIT_STEP_WHILE: {
-            const frit_shared_trips *shared = e->loaded->steps[*id].shared;
-            FRIT_TRY(shared ? share_trips(e, step, shared) : run_loop(e, step));
-            break;
-        }
+        case FRIT_STEP_WHILE: FRIT_TRY(run_while(*e, *id)); break;
         default: break;
         }
     }

@@ -3,7 +3,7 @@
 #define FRIT_RUNTIME_EXECUTOR_H
 
 #include "image/image.h"
-#include "runtime/routine.h"
+#include "runtime/packings.h"
 
 /* Arrays are as a frit_call has them. A result with an alias has that parameter's address, and nothing else overlaps
  * it. Other parameters are only read, and may overlap each other. */
@@ -19,6 +19,9 @@ typedef struct frit_run_request {
     const char *constants; /* In the device's memory, at their offsets; or NULL, to use them where they are. */
     void *tables;          /* If not NULL, host memory for the tables that otherwise follow the scratch buffers. */
     void *const *buffers;  /* If not NULL, where each of the image's buffers is, in place of all the above. */
+    /* If this is NULL, no packings are kept. Otherwise it may still return NULL for a parameter. */
+    frit_packing_owner *(*owner_of)(const void *context, int parameter);
+    const void *owner_context;
 } frit_run_request;
 
 typedef struct frit_trip_buffer {
@@ -39,6 +42,8 @@ typedef struct frit_shared_trips {
 typedef struct frit_loaded_step {
     int64_t tasks;                   /* Of a fusion: how many parts the threads share. */
     const frit_shared_trips *shared; /* Of a loop. NULL if one thread leads its trips in order. */
+    /* Of a routine with a packer: the outermost loop around it that leaves the operand as it is, or NULL. */
+    const frit_image_step *packing_loop;
 } frit_loaded_step;
 
 /* An image that is ready to run on some number of threads. */
@@ -51,6 +56,7 @@ typedef struct frit_loaded_image {
     /* The scratch block has the buffers, and then the executor's tables of addresses. */
     int64_t buffer_bytes, table_bytes;
     bool has_hooks;
+    frit_packing_owner *constant_owners; /* By buffer. It is NULL unless a routine can pack a constant. */
     /* Runs it as `frit_run_steps` does. A target that must first prepare its device has its own, with its own state. */
     frit_status (*run)(const struct frit_loaded_image *self, const frit_routine *routines,
                        const frit_run_request *request);

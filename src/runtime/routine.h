@@ -18,6 +18,8 @@ typedef struct frit_call {
     const atomic_bool *cancel; /* May be NULL. */
     frit_driver *driver;       /* Of the device that has all the addresses. */
     void **run_state;          /* If the routine has a hook: a pointer of its own for the whole run, at first NULL. */
+    const void *packed;        /* If the routine has a packer: what that made of its operand, or NULL. */
+    void *const *arrays;       /* All that the step has: the operands, the results, and then its stages' own. */
 } frit_call;
 
 /* Before a run's first step, every hook prepares, and then every hook initializes, whether or not the run will reach
@@ -30,11 +32,21 @@ typedef struct frit_hook {
     const void *state;
 } frit_hook;
 
+/* A routine's offer to pack one operand ahead of time. It then runs faster, and gives the same bits. */
+typedef struct frit_packer {
+    int operand;
+    int64_t bytes;
+    frit_ints layout; /* Packers with the same numbers here make the same bytes. */
+    void (*pack)(const void *state, const void *operand, void *packed, frit_threads *threads);
+    const void *state;
+} frit_packer;
+
 typedef struct frit_routine {
     frit_status (*run)(const void *state, const frit_call *call); /* May run on many threads at once. */
     const void *state;
     size_t workspace_bytes;
-    const frit_hook *hook; /* May be NULL. */
+    const frit_hook *hook;     /* May be NULL. */
+    const frit_packer *packer; /* May be NULL. */
 } frit_routine;
 
 /* How a front end serves the custom calls that the back end does not know. `find` returns false for a target that it

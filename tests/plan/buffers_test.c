@@ -10,7 +10,7 @@ static bool converts_in_place(frit_arena *arena, bool reuses_across_types) {
     frit_module module = {
         .main = frit_builder_end(&b, frit_str_of("main"), FRIT_NODES(frit_build_convert(&b, x, FRIT_I32)), 1),
         .parameters = &(frit_parameter_info){.donated = true, .alias = 0}};
-    frit_units units = frit_find_units(arena, arena, &frit_reference_machine, module.main);
+    frit_units units = frit_find_units(arena, arena, &frit_reference_machine, module.main, false);
     frit_plan plan =
         frit_make_plan(arena, arena, &module, &units, (frit_plan_options){.reuses_across_types = reuses_across_types});
     frit_buffer_ids arrays = plan.steps[0]->fusion.nests.at->arrays;

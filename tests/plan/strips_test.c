@@ -18,7 +18,7 @@ static int64_t count_strips(frit_arena *arena, int64_t l1, int64_t l2) {
     frit_machine machine = frit_machine_with_l2(&frit_reference_machine, l2);
     machine.caches.l1 = l1;
     frit_module module = frit_import(arena, frit_str_of(program), frit_str_of("rows"));
-    frit_units units = frit_find_units(arena, arena, &machine, module.main);
+    frit_units units = frit_find_units(arena, arena, &machine, module.main, false);
     frit_find_strips(arena, &machine.caches, &units);
     CHECK_EQ(units.count, 2);
     return units.at[1].strips;

@@ -10,7 +10,7 @@ enum { REGION = 0 };
 
 static bool same_source(const void *item, const void *key) {
     const frit_cpu_kernel *a = item, *b = key;
-    return a->strips == b->strips && frit_function_equal(a->source, b->source);
+    return a->strips == b->strips && a->is_stage == b->is_stage && frit_function_equal(a->source, b->source);
 }
 
 static frit_lowering_options lowering_options(const frit_options *options) {
@@ -24,7 +24,7 @@ static frit_lowered_nest lower(frit_arena *arena, const frit_plan *plan, const f
         return (frit_lowered_nest){.kernel = frit_lower_small_loop(arena, plan, kernel->loop, lowering)};
     if (kernel->strips == REGION)
         return (frit_lowered_nest){.kernel = frit_lower_region(arena, kernel->source, lowering)};
-    return frit_lower_nest(arena, kernel->source, kernel->strips, lowering);
+    return (kernel->is_stage ? frit_lower_stage : frit_lower_nest)(arena, kernel->source, kernel->strips, lowering);
 }
 
 /* Those before the addresses of its tables. */
@@ -48,7 +48,7 @@ static frit_cpu_kernel *compile(frit_kernel_set *set, frit_cpu_kernel wanted) {
     frit_host_kernel record = {.instruction_bytes = (int64_t)code.instruction_bytes,
                                .frame_bytes = (int64_t)code.frame_bytes,
                                .grid_rank = lowered.grid_rank,
-                               .cycles = lowered.cycles};
+                               .grain = lowered.grain, .cycles = lowered.cycles};
     memcpy(record.grid, lowered.grid, sizeof record.grid);
     wanted.index =
         frit_add_host_kernel(g->image, &lowered.kernel, (frit_str){(const char *)code.bytes, code.size}, record);
@@ -63,8 +63,8 @@ static int64_t use(frit_kernel_set *set, const void *place, const frit_cpu_kerne
     return kernel->index;
 }
 
-static int64_t compile_function(frit_kernel_set *set, const frit_function *function, int64_t strips) {
-    frit_cpu_kernel key = {.source = function, .strips = strips};
+static int64_t compile_function(frit_kernel_set *set, frit_cpu_kernel key) {
+    const frit_function *function = key.source;
     uint64_t hash = 0;
     for (int i = 0; i < function->node_count; i++)
         hash = frit_hash_word(hash, frit_operation_hash(function->nodes[i]));
@@ -79,13 +79,17 @@ static int64_t compile_function(frit_kernel_set *set, const frit_function *funct
 frit_ints frit_compile_step(frit_kernel_set *set, const frit_step *step) {
     frit_arena *arena = set->codegen->image->arena;
     FRIT_VECTOR(int64_t) kernels = {0};
-    for (int n = 0; n < frit_nests_of(step).count; n++)
-        FRIT_PUSH(arena, kernels, compile_function(set, step->fusion.nests.at[n].function, step->fusion.strips));
+    for (int n = 0; n < frit_nests_of(step).count; n++) {
+        const frit_fused_nest *nest = &frit_nests_of(step).at[n];
+        bool is_stage = nest->stage.rows > 0;
+        frit_cpu_kernel key = {nest->function, .strips = is_stage ? nest->stage.rows : step->fusion.strips, is_stage};
+        FRIT_PUSH(arena, kernels, compile_function(set, key));
+    }
     if (step->kind == FRIT_STEP_SMALL_LOOP)
         FRIT_PUSH(arena, kernels, use(set, step, compile(set, (frit_cpu_kernel){.loop = step})));
     if (step->kind == FRIT_STEP_LIBRARY && step->node->op == FRIT_OP_SORT &&
         frit_sort_needs_comparator(frit_library_operation(arena, step->node)))
-        FRIT_PUSH(arena, kernels, compile_function(set, step->node->regions[0], REGION));
+        FRIT_PUSH(arena, kernels, compile_function(set, (frit_cpu_kernel){step->node->regions[0], .strips = REGION}));
     return (frit_ints){kernels.at, kernels.count};
 }
 

@@ -10,6 +10,7 @@ typedef struct frit_cpu_kernel {
     const frit_function *source; /* A nest or a region; NULL for a small loop. */
     const frit_step *loop;
     int64_t strips;
+    bool is_stage; /* Its strips are then its rows. */
     int number;    /* Its place among the CPU's distinct kernels, */
     int64_t index; /* and among all the image's. */
 } frit_cpu_kernel;

@@ -6,102 +6,35 @@
  *   batches               of the task's group, which share all those lists
  *   micro-tiles of rows   A's rows stay in the first-level cache
  *   panels of columns     one call of a micro-kernel
- */
-#include "library/dense/walk.h"
+ *
+ * In the last block of terms, an epilogue takes each chunk as soon as it is finished. */
+#include "library/dense/task.h"
 
 /* How far along its rows a B that is read in place is prefetched. */
 enum { B_AHEAD_BYTES = 512 };
 
+typedef frit_contraction_task task;
+
 typedef struct job {
     const frit_contraction_plan *plan;
-    const char *a, *b;
+    const frit_contraction_call *call;
     frit_split_k c;
-    char *workspace;
 } job;
 
-typedef struct task {
-    const frit_contraction_plan *plan;
-    const char *a, *b;
-    char *c, *memory;
-    frit_range columns, terms;
-    int64_t row_share;
-    int batch_count;
-    frit_offsets batches[FRIT_GROUP_BATCHES];
-    const frit_offsets *column_offsets; /* As the kernels take them. */
-    const frit_microkernel *widest;
-    const frit_panel *panels, *panels_end;
-} task;
-
-/* Makes up the offsets that kernels look ahead to, after `rows` of which the first `listed` are there. */
-static void repeat_last_row(frit_offsets *offsets, int listed, int rows) {
-    for (int r = listed; r < rows + FRIT_MICROTILE_ROWS; r++)
-        offsets[r] = offsets[listed - 1];
-}
-
-static void pack_b(task *t) {
-    const frit_contraction_plan *plan = t->plan;
-    frit_k_run *runs = (frit_k_run *)(t->memory + plan->layout.runs);
-    frit_packing packing = {.array = FRIT_B, .panel_bytes = plan->panel_bytes, .member_step = plan->b_member_step};
-    if (plan->form == FRIT_FORM_INNER) {
-        /* The terms are the lanes here, and all columns make one panel. */
-        frit_offsets *terms = (frit_offsets *)(t->memory + plan->layout.terms);
-        frit_list_offsets(plan->terms, t->terms, (frit_offsets){{0}}, terms);
-        packing.terms = frit_list_source(plan->columns, t->columns, FRIT_B, runs);
-        packing.lanes = terms;
-        packing.lane_count = (int)t->terms.count;
-        packing.width = (int)(plan->panel_bytes / plan->kernels->element_bytes);
-    } else {
-        packing.terms = frit_list_source(plan->terms, t->terms, FRIT_B, runs);
-        packing.lanes = t->column_offsets;
-        packing.lane_count = (int)t->columns.count;
-        packing.width = plan->microtile.columns;
-        packing.adjacent = frit_axes_adjacent(plan->columns, FRIT_B, frit_b_element_bytes(plan));
-    }
-    for (int i = 0; i < t->batch_count; i++)
-        (plan->b_member_step ? plan->kernels->pack_words : plan->kernels->pack)(
-            &packing, t->b + t->batches[i].in[FRIT_B], t->memory + plan->layout.packed_b + i * plan->packed_b_bytes);
-}
-
-/* Copies a chunk of rows so that the terms of each are adjacent, and points the tile at them. Returns their address. */
-static const char *pack_a(const task *t, frit_microtile *tile, const char *a, int rows, frit_offsets *packed_rows) {
-    const frit_contraction_plan *plan = t->plan;
-    int64_t element = plan->kernels->element_bytes;
-    frit_offsets *terms = (frit_offsets *)(t->memory + plan->layout.terms);
-    frit_k_run *runs = (frit_k_run *)(t->memory + plan->layout.packed_runs);
-    frit_k_run *end = runs;
-    int count = 0;
-    for (const frit_k_run *run = tile->terms.runs; run < tile->terms.end; run++) {
-        *end++ = (frit_k_run){count * element, run->b, run->count};
-        for (int64_t i = 0; i < run->count; i++)
-            terms[count++].in[FRIT_A] = run->a + i * tile->terms.a_step;
-    }
-    frit_k_run stretches[FRIT_CHUNK_ROWS];
-    frit_k_run *stretch = stretches;
-    for (int r = 0; r < rows; r++) {
-        if (r == 0 || tile->rows[r].in[FRIT_A] != tile->rows[r - 1].in[FRIT_A] + element)
-            *stretch++ = (frit_k_run){tile->rows[r].in[FRIT_A], 0, 0};
-        stretch[-1].count++;
-        packed_rows[r] = tile->rows[r];
-        packed_rows[r].in[FRIT_A] = r * plan->packed_row_bytes;
-    }
-    repeat_last_row(packed_rows, rows, rows);
-    char *copy = t->memory + plan->layout.packed_a;
-    frit_packing packing = {
-        {stretches, stretch, element, 0}, terms, FRIT_A, count, .width = (int)(plan->packed_row_bytes / element)};
-    plan->kernels->pack(&packing, a, copy);
-
-    tile->terms = (frit_k_runs){runs, end, element, tile->terms.b_step};
-    tile->rows = packed_rows;
-    return copy;
-}
-
-static inline void multiply_tiles(const task *t, frit_microtile *tile, const char *a, const char *b, char *c,
-                                  int rows) {
+/* `terms` is how many the tile has. */
+static inline void multiply_tiles(task *t, frit_microtile *tile, const char *a, const char *b, char *c, int rows,
+                                  int64_t terms) {
     while (rows > 0) {
         int count = frit_next_microtile_rows(t->widest, t->plan->microtile.rows, rows);
         for (const frit_panel *panel = t->panels; panel < t->panels_end; panel++) {
             const int64_t *offset = panel->offset.in;
             tile->columns = panel->column_offsets;
+            tile->ahead = tile->ahead_step = 0;
+            if (t->ahead < t->ahead_end) {
+                tile->ahead = t->ahead - (b + offset[FRIT_B]);
+                tile->ahead_step = t->ahead_step;
+                t->ahead += frit_min(terms * t->ahead_step, t->ahead_end - t->ahead);
+            }
             panel->kernels[count - 1](tile, a + offset[FRIT_A], b + offset[FRIT_B], c + offset[FRIT_C], panel->columns);
         }
         tile->rows += count;
@@ -116,49 +49,76 @@ static void stream_b_in_place(const task *t, const frit_microtile *chunk, const 
     for (const frit_panel *panel = t->panels; panel < t->panels_end; panel++) {
         const int64_t *offset = panel->offset.in;
         frit_microtile tile = *chunk;
+        tile.ahead_step = tile.terms.b_step;
         for (int done = 0, count = 0, turn = 0; done < rows; done += count, turn++) {
             count = frit_next_microtile_rows(t->widest, t->plan->microtile.rows, rows - done);
             tile.rows = chunk->rows + done;
-            tile.b_ahead = B_AHEAD_BYTES + (turn % 2 * 2 + turn / 2 % 2) * (int64_t)FRIT_ALIGNMENT;
+            tile.ahead = tile.terms.runs->b + B_AHEAD_BYTES + (turn % 2 * 2 + turn / 2 % 2) * (int64_t)FRIT_ALIGNMENT;
             panel->kernels[count - 1](&tile, a, b + offset[FRIT_B], c + offset[FRIT_C], panel->columns);
         }
     }
 }
 
-/* For a C whose columns are not adjacent, the chunk's sums go to the workspace first. */
-static void multiply_and_scatter(const task *t, const frit_microtile *chunk, const char *a, const char *b, char *c,
-                                 int rows) {
+/* Hands a chunk's finished rows to the epilogue, as few rectangles as can be. `sums` is NULL if they are in C. */
+static void finish_rows(const task *t, const frit_offsets *offsets, int rows, int64_t batch, const char *sums) {
     const frit_contraction_plan *plan = t->plan;
-    char *sums = t->memory + plan->layout.sums;
-    int64_t row_bytes = plan->block_columns * plan->kernels->element_bytes;
-    frit_offsets offsets[FRIT_CHUNK_ROWS + FRIT_MICROTILE_ROWS];
-    for (int r = 0; r < rows + FRIT_MICROTILE_ROWS; r++)
-        offsets[r] = (frit_offsets){{chunk->rows[r].in[FRIT_A], 0, r * row_bytes}};
-    multiply_tiles(t, &(frit_microtile){chunk->terms, offsets, NULL, FRIT_STORE_SET, 0}, a, b, sums, rows);
-    plan->kernels->scatter(chunk, sums, row_bytes, c, rows, (int)t->columns.count);
-}
-
-static void multiply_chunk(const task *t, const frit_microtile *chunk, int rows) {
-    const frit_contraction_plan *plan = t->plan;
-    for (int i = 0; i < t->batch_count; i++) {
-        const int64_t *batch = t->batches[i].in;
-        const char *a = t->a + batch[FRIT_A];
-        const char *b =
-            plan->packs_b ? t->memory + plan->layout.packed_b + i * plan->packed_b_bytes : t->b + batch[FRIT_B];
-        frit_microtile tile = *chunk;
-        frit_offsets packed_rows[FRIT_CHUNK_ROWS + FRIT_MICROTILE_ROWS];
-        if (plan->packs_a)
-            a = pack_a(t, &tile, a, rows, packed_rows);
-        if (plan->scatters)
-            multiply_and_scatter(t, &tile, a, b, t->c + batch[FRIT_C], rows);
-        else if (plan->streams_b_in_place)
-            stream_b_in_place(t, &tile, a, b, t->c + batch[FRIT_C], rows);
-        else
-            multiply_tiles(t, &tile, a, b, t->c + batch[FRIT_C], rows);
+    const frit_stage *stage = plan->stages[FRIT_C];
+    int64_t row_bytes = frit_stage_row_bytes(stage);
+    batch += t->columns.first * stage->element_bytes;
+    for (int r = 0, count = 0; r < rows; r += count) {
+        int64_t start = offsets[r].in[FRIT_C], whole = t->call->c_offset + batch + start;
+        for (count = 1; r + count < rows && offsets[r + count].in[FRIT_C] == start + count * row_bytes;)
+            count++;
+        frit_stage_tile tile = {whole / row_bytes,
+                                count,
+                                whole % row_bytes / stage->element_bytes,
+                                t->columns.count,
+                                sums ? sums + r * plan->sums_pitch : t->c + batch + start,
+                                sums ? plan->sums_pitch : row_bytes};
+        stage->run(stage, t->call->call, &tile, t->memory + plan->layout.frame);
     }
 }
 
-static void multiply_box(const task *t, int64_t index, frit_store_mode store) {
+/* If C's columns are not adjacent, or if only the epilogue wants the sums, they go to the workspace. */
+static void multiply_aside(task *t, const frit_microtile *chunk, const char *a, const char *b, int64_t batch, int rows,
+                           int64_t terms) {
+    const frit_contraction_plan *plan = t->plan;
+    char *sums = t->memory + plan->layout.sums;
+    frit_offsets offsets[FRIT_CHUNK_ROWS + FRIT_MICROTILE_ROWS];
+    for (int r = 0; r < rows + FRIT_MICROTILE_ROWS; r++)
+        offsets[r] = (frit_offsets){{chunk->rows[r].in[FRIT_A], chunk->rows[r].in[FRIT_B], r * plan->sums_pitch}};
+    multiply_tiles(t, &(frit_microtile){.terms = chunk->terms, offsets}, a, b, sums, rows, terms);
+    if (plan->scatters)
+        plan->kernels->scatter(chunk, sums, plan->sums_pitch, t->c + batch, rows, (int)t->columns.count);
+    else
+        finish_rows(t, chunk->rows, rows, batch, sums);
+}
+
+static void multiply_chunk(task *t, const frit_microtile *chunk, frit_offsets *offsets, int rows, int64_t terms) {
+    const frit_contraction_plan *plan = t->plan;
+    for (int i = 0; i < t->batch_count; i++) {
+        const int64_t *batch = t->batches[i].in;
+        frit_microtile tile = *chunk;
+        frit_offsets packed_rows[FRIT_CHUNK_ROWS + FRIT_MICROTILE_ROWS];
+        bool copies_a = plan->packs_a || plan->stages[FRIT_A];
+        const char *a = copies_a ? frit_pack_a(t, &tile, batch[FRIT_A], rows, packed_rows) : t->a + batch[FRIT_A];
+        const char *b = plan->packs_b ? t->packed_b + i * t->packed_b_step : t->b + batch[FRIT_B];
+        if (frit_flips_b(plan))
+            plan->kernels->find_corrections(&tile.terms, a, copies_a ? packed_rows : offsets, rows);
+        if (plan->sums_pitch) {
+            multiply_aside(t, &tile, a, b, batch[FRIT_C], rows, terms);
+            continue;
+        }
+        if (plan->streams_b_in_place)
+            stream_b_in_place(t, &tile, a, b, t->c + batch[FRIT_C], rows);
+        else
+            multiply_tiles(t, &tile, a, b, t->c + batch[FRIT_C], rows, terms);
+        if (plan->stages[FRIT_C] && t->is_last_block)
+            finish_rows(t, offsets, rows, batch[FRIT_C], NULL);
+    }
+}
+
+static void multiply_box(task *t, int64_t index, frit_store_mode store) {
     const frit_contraction_plan *plan = t->plan;
     frit_box box;
     frit_find_box(plan->rows, index, &box);
@@ -175,15 +135,18 @@ static void multiply_box(const task *t, int64_t index, frit_store_mode store) {
     frit_offsets rows[FRIT_CHUNK_ROWS + FRIT_MICROTILE_ROWS];
     frit_microtile chunk = {frit_list_terms(plan->terms, t->terms, &box, plan->packs_b ? packed_step : 0, runs), rows,
                             t->column_offsets, .store = store};
-    if (chunk.terms.runs == chunk.terms.end && store != FRIT_STORE_SET)
+    int64_t terms = 0;
+    for (const frit_k_run *run = chunk.terms.runs; run < chunk.terms.end; run++)
+        terms += run->count;
+    if (!terms && store != FRIT_STORE_SET && !(plan->stages[FRIT_C] && t->is_last_block))
         return;
     int64_t end = frit_min(box.rows.size, (share.first + share.count) * plan->microtile.rows);
     for (int64_t first = share.first * plan->microtile.rows; first < end; first += FRIT_CHUNK_ROWS) {
         int count = (int)frit_min(FRIT_CHUNK_ROWS, end - first);
         int listed = (int)frit_min(count + FRIT_MICROTILE_ROWS, box.rows.size - first);
         frit_list_offsets(box.rows, (frit_range){first, listed}, box.origin, rows);
-        repeat_last_row(rows, listed, count);
-        multiply_chunk(t, &chunk, count);
+        frit_repeat_last_row(rows, listed, count);
+        multiply_chunk(t, &chunk, rows, count, terms);
     }
 }
 
@@ -192,6 +155,7 @@ static void list_column_offsets(task *t) {
     frit_offsets *offsets = (frit_offsets *)(t->memory + plan->layout.columns);
     bool inner = plan->form == FRIT_FORM_INNER;
     bool adjacent = !inner && !plan->scatters && frit_axes_adjacent(plan->columns, FRIT_B, frit_b_element_bytes(plan));
+    adjacent |= plan->is_prepacked && !plan->scatters;
     frit_list_offsets(plan->columns, (frit_range){t->columns.first, adjacent ? 1 : t->columns.count},
                       (frit_offsets){{0}}, offsets);
     for (int64_t i = 0; inner && plan->packs_b && i < t->columns.count; i++)
@@ -206,7 +170,7 @@ static frit_offsets offset_of_panel(const task *t, int64_t first) {
     int64_t in_place = (t->columns.first + first) * element;
     int64_t packed = first / plan->microtile.columns * plan->panel_bytes + first % plan->microtile.columns * element;
     return (frit_offsets){{plan->form == FRIT_FORM_LANEWISE ? in_place : 0, plan->packs_b ? packed : in_place,
-                           plan->scatters ? first * element : in_place}};
+                           plan->sums_pitch ? first * element : in_place}};
 }
 
 static void list_panels(task *t) {
@@ -234,21 +198,40 @@ static int64_t count_groups(const frit_contraction_plan *plan) {
     return frit_ceil_div(plan->batch.size, plan->group_batches);
 }
 
+/* After its last block of terms, a thread most likely goes on to the next block of columns. */
+static void use_prepacked_b(task *t, int64_t batch, int64_t block, frit_range blocks) {
+    const frit_contraction_plan *plan = t->plan;
+    t->packed_b = t->b + frit_prepacked_offset(plan, batch, block, t->columns.first);
+    t->packed_b_step = frit_prepacked_offset(plan, 1, 0, 0);
+    frit_range next = t->columns;
+    if (t->is_last_block)
+        next = frit_piece(plan->columns.size, plan->block_columns,
+                          (t->columns.first / plan->block_columns + 1) % count_column_blocks(plan));
+    t->ahead = t->b + frit_prepacked_offset(plan, batch, t->is_last_block ? blocks.first : block + 1, next.first);
+    int64_t bytes = t->ahead == t->packed_b ? 0 : frit_ceil_div(next.count, plan->microtile.columns) * plan->panel_bytes;
+    t->ahead_end = t->ahead + bytes;
+    int64_t tiles = frit_max(plan->rows.size / (plan->row_shares * plan->microtile.rows), 1);
+    t->ahead_step = frit_min(frit_ceil_div(bytes, tiles * (t->panels_end - t->panels) * t->terms.count) + 1,
+                             FRIT_ALIGNMENT);
+}
+
 /* The index is a mixed-radix number. From its lowest digit: block of columns, share of rows, group, split of K. */
 static void run_task(void *context, int64_t index, int worker) {
     const job *j = context;
     const frit_contraction_plan *plan = j->plan;
     task t;
     t.plan = plan;
+    t.call = j->call;
     t.widest = plan->kernels->microkernels[plan->form][plan->microtile.width - 1];
-    t.memory = j->workspace + worker * plan->layout.bytes;
+    t.memory = (char *)j->call->workspace + worker * plan->layout.bytes;
     t.columns = frit_piece(plan->columns.size, plan->block_columns, frit_take_digit(&index, count_column_blocks(plan)));
     t.row_share = frit_take_digit(&index, plan->row_shares);
     frit_range batches = frit_piece(plan->batch.size, plan->group_batches, frit_take_digit(&index, count_groups(plan)));
     t.batch_count = (int)batches.count;
-    t.a = j->a;
-    t.b = j->b;
+    t.a = j->call->operands[plan->swapped];
+    t.b = plan->is_prepacked ? j->call->call->packed : j->call->operands[!plan->swapped];
     t.c = frit_partial_sum(&j->c, index);
+    t.ahead = t.ahead_end = t.b;
     frit_list_offsets(plan->batch, batches, plan->origin, t.batches);
     list_column_offsets(&t);
     list_panels(&t);
@@ -256,20 +239,30 @@ static void run_task(void *context, int64_t index, int worker) {
     frit_range blocks = frit_share(frit_ceil_div(plan->terms.size, plan->block_terms), plan->k_splits, index);
     for (int64_t block = 0; block < blocks.count; block++) {
         t.terms = frit_piece(plan->terms.size, plan->block_terms, blocks.first + block);
-        if (plan->packs_b)
-            pack_b(&t);
+        t.is_last_block = block + 1 == blocks.count;
+        if (plan->is_prepacked)
+            use_prepacked_b(&t, batches.first, blocks.first + block, blocks);
+        else if (plan->packs_b)
+            frit_pack_b(&t);
         for (int64_t box = 0; box < plan->box_count; box++)
             multiply_box(&t, box, block > 0 && plan->store == FRIT_STORE_SET ? FRIT_STORE_ADD : plan->store);
     }
 }
 
-void frit_contract(const frit_contraction_plan *plan, const void *a, const void *b, void *c, void *workspace,
-                   frit_threads *threads) {
-    frit_split_k split = {plan->kernels, c, (char *)workspace + plan->workers * plan->layout.bytes, plan->c_bytes,
+void frit_run_contraction(const frit_contraction_plan *plan, const frit_contraction_call *call) {
+    if (plan->prepacked && call->call->packed)
+        plan = plan->prepacked;
+    char *c = plan->sums_pitch && !plan->scatters ? NULL : (char *)call->c + call->c_offset;
+    frit_split_k split = {plan->kernels, c, (char *)call->workspace + plan->workers * plan->layout.bytes, plan->c_bytes,
                           plan->k_splits};
-    job j = {plan, plan->swapped ? b : a, plan->swapped ? a : b, split, workspace};
-    frit_threads *pool = plan->workers > 1 ? threads : NULL;
+    job j = {plan, call, split};
+    frit_threads *pool = plan->workers > 1 ? call->threads : NULL;
     frit_parallel_for(pool, plan->k_splits * count_groups(plan) * plan->row_shares * count_column_blocks(plan),
                       run_task, &j);
     frit_add_partial_sums(&split, pool);
+}
+
+void frit_contract(const frit_contraction_plan *plan, const void *a, const void *b, void *c, void *workspace,
+                   frit_threads *threads) {
+    frit_run_contraction(plan, &(frit_contraction_call){{a, b}, c, 0, workspace, threads, NULL});
 }

@@ -3,7 +3,7 @@
  *
  *   plan.c       chooses the micro-kernels, the packing and the blocks of terms, from the shapes alone
  *   schedule.c   cuts the work into tasks for the threads, and lays out the workspace
- *   contract.c   runs the tasks
+ *   contract.c   runs the tasks, with pack.c
  *
  * A convolution is direct, with no im2col: its input is A, read in place. Each spatial dimension gives an axis of rows,
  * the positions, and an axis of terms, the taps. Near the edges some taps fall in the padding, so the positions are cut
@@ -19,6 +19,7 @@
 
 #include "base/machine.h"
 #include "library/dense/split_k.h"
+#include "library/stages.h"
 
 typedef struct frit_window_span {
     int64_t positions;
@@ -71,7 +72,7 @@ typedef struct frit_panel {
 
 /* Where each list and buffer starts in one worker's workspace. */
 typedef struct frit_worker_layout {
-    int64_t runs, packed_runs, columns, panels, terms, sums, packed_a, packed_b, bytes;
+    int64_t runs, packed_runs, columns, panels, terms, sums, packed_a, produced, frame, packed_b, bytes;
 } frit_worker_layout;
 
 typedef struct frit_contraction_plan {
@@ -95,11 +96,19 @@ typedef struct frit_contraction_plan {
     int64_t k_splits;    /* Each sums its own share of the blocks; see split_k.h. */
     double cycles;       /* An estimate, for one thread. */
 
+    /* What it has taken on besides. Neither changes a sum. */
+    const frit_stage *stages[FRIT_ARRAYS];
+    bool keeps_sums_aside; /* They go from the workspace to the epilogue, and never to C. */
+    bool is_prepacked;     /* B is as `frit_prepack` leaves it. */
+    const struct frit_contraction_plan *prepacked; /* The same plan for such a B, if that is offered. */
+
     /* The schedule. A task is one split of K, group of batches, block of columns and share of each box's rows. */
     int workers;
     int64_t group_batches, block_columns, row_shares;
     int64_t panel_bytes, packed_b_bytes; /* The second is for one batch. */
     int64_t packed_row_bytes;            /* Of A. */
+    int64_t sums_pitch;                  /* Of the rows of sums in the workspace, or 0 if they go straight to C. */
+    int64_t produced_pitch[2];           /* Of the rows that a prologue writes. */
     frit_worker_layout layout;
 } frit_contraction_plan;
 
@@ -109,6 +118,31 @@ frit_contraction_plan frit_plan_contraction(frit_contraction *contraction, frit_
 /* Completes a plan, for a pool of at most this many threads. A limit on the workspace that is not 0 may shrink its
  * blocks of columns and make fewer splits of K. */
 void frit_schedule_contraction(frit_contraction_plan *plan, const frit_machine *machine, int threads, int64_t limit);
+
+/* These two come before and after the schedule. The first takes the stages that the plan can run, as library/stages.h
+ * describes; they may be NULL. The second offers to pack B ahead of time, and returns NULL if that would gain nothing.
+ * `first` is the operation's operand that the contraction had as A. */
+void frit_take_stages(frit_contraction_plan *plan, frit_stages *stages, int first);
+const frit_packer *frit_offer_packer(frit_arena *arena, frit_contraction_plan *plan, const frit_machine *machine,
+                                     int threads, int first);
+bool frit_can_run_epilogue(const frit_contraction_plan *plan, const frit_stage *stage);
+/* Does both around the schedule, for a contraction that is a whole operation. */
+frit_routine frit_contraction_routine(frit_arena *arena, const frit_library_options *options,
+                                      const frit_contraction_plan *plan, frit_stages *stages, int first);
+
+int64_t frit_prepacked_bytes(const frit_contraction_plan *plan);
+void frit_prepack(const frit_contraction_plan *plan, const void *b, void *packed, frit_threads *threads);
+
+typedef struct frit_contraction_call {
+    const void *operands[2];
+    void *c;
+    int64_t c_offset; /* Of the part of C that the contraction is for. */
+    void *workspace;
+    frit_threads *threads;
+    const frit_call *call; /* Needed only by a plan with stages or a packer. */
+} frit_contraction_call;
+
+void frit_run_contraction(const frit_contraction_plan *plan, const frit_contraction_call *call);
 
 size_t frit_contraction_workspace_bytes(const frit_contraction_plan *plan);
 /* The most that a worker of any plan needs. */
@@ -138,6 +172,27 @@ static inline const frit_contraction_axis *frit_minor_axis(frit_contraction_axes
     return &axes.at[axes.count - 1];
 }
 
+/* A block of columns is whole panels, and ends where an epilogue can. */
+static inline int64_t frit_column_grain(const frit_contraction_plan *plan) {
+    int64_t panel = plan->microtile.columns;
+    if (!plan->stages[FRIT_C])
+        return panel;
+    int64_t grain = plan->stages[FRIT_C]->grain;
+    return frit_min(panel / frit_gcd(panel, grain) * grain, frit_round_up(plan->columns.size, panel));
+}
+
+/* See kernels/narrow.inc. */
+static inline bool frit_flips_b(const frit_contraction_plan *plan) {
+    return plan->kernels->flip && plan->form == FRIT_FORM_OUTER;
+}
+
+/* Whether the rows of B's prologue are terms. Otherwise they are columns. */
+static inline bool frit_produces_terms(const frit_contraction_plan *plan) {
+    return plan->columns.at->stride[FRIT_B] == plan->stages[FRIT_B]->element_bytes;
+}
+
+/* B's prologue computes at most so many of its rows at a time. */
+enum { FRIT_PRODUCED_ROWS = 16 };
 /* A *chunk* of rows is listed and packed at a time. Its size is a multiple of every micro-tile's rows, and of the
  * lanes. */
 enum { FRIT_CHUNK_ROWS = 48 };

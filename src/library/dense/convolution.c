@@ -13,27 +13,12 @@ enum {
     FEW_SPANS = 8,    /* So many are always quick to price. */
 };
 
-typedef struct direct {
-    frit_contraction_plan plan;
-    int input;
-} direct;
-
-static frit_status run_direct(const void *state, const frit_call *call) {
-    const direct *d = state;
-    frit_contract(&d->plan, call->operands[d->input], call->operands[1 - d->input], call->results[0], call->workspace,
-                  call->threads);
-    return NULL;
-}
-
 static double convolve_directly(frit_arena *arena, const frit_library_options *options, const frit_conv_geometry *conv,
                                 frit_routine *out) {
-    direct d = {frit_plan_convolution(arena, conv), conv->input};
-    if (out) {
-        frit_schedule_contraction(&d.plan, frit_library_machine(options), options->threads, options->workspace_limit);
-        *out = (frit_routine){
-            .run = run_direct, FRIT_COPY(arena, direct, &d, 1), frit_contraction_workspace_bytes(&d.plan)};
-    }
-    return d.plan.cycles;
+    frit_contraction_plan plan = frit_plan_convolution(arena, conv);
+    if (out)
+        *out = frit_contraction_routine(arena, options, &plan, conv->stages, conv->input);
+    return plan.cycles;
 }
 
 typedef struct fallback {
@@ -108,17 +93,20 @@ static int64_t count_spans(const frit_conv_geometry *conv, int taps) {
 }
 
 /* The method that exceeds the limit on the workspace least wins, and among those the fastest. */
-frit_routine frit_prepare_convolution(frit_arena *arena, const frit_library_options *options,
-                                      const frit_operation *operation) {
+frit_routine frit_prepare_staged_convolution(frit_arena *arena, const frit_library_options *options,
+                                             const frit_operation *operation, frit_stages *stages) {
     frit_arena *scratch = frit_arena_child(arena);
     frit_conv_geometry given = frit_conv_geometry_of(scratch, options, operation);
     frit_routine routine = {0};
     if (given.kernels->narrow_bytes) {
+        given.stages = stages;
         convolve_directly(arena, options, &given, &routine);
         frit_arena_end(scratch);
         return routine;
     }
     frit_conv_geometry forms[] = {given, frit_exchange_operands(scratch, &given)};
+    frit_library_options trial = *options;
+    trial.keeps_packings = false;
     size_t best = 0;
     double fewest = INFINITY;
     int64_t least_excess = INT64_MAX;
@@ -128,7 +116,7 @@ frit_routine frit_prepare_convolution(frit_arena *arena, const frit_library_opti
         if (count_spans(form, FRIT_B) > 2 * count_spans(form, FRIT_A) + FEW_SPANS)
             continue;
         int64_t limit = options->workspace_limit;
-        double cycles = methods[i / 2](scratch, options, form, limit > 0 ? &routine : NULL);
+        double cycles = methods[i / 2](scratch, &trial, form, limit > 0 ? &routine : NULL);
         int64_t excess = frit_max(0, (int64_t)routine.workspace_bytes - limit);
         if (!isinf(cycles) && (excess < least_excess || (excess == least_excess && cycles < WORTHWHILE * fewest))) {
             best = i;
@@ -136,7 +124,14 @@ frit_routine frit_prepare_convolution(frit_arena *arena, const frit_library_opti
             fewest = cycles;
         }
     }
+    if (methods[best / 2] == convolve_directly || methods[best / 2] == frit_convolve_padded)
+        forms[best % 2].stages = stages;
     methods[best / 2](arena, options, &forms[best % 2], &routine);
     frit_arena_end(scratch);
     return routine;
+}
+
+frit_routine frit_prepare_convolution(frit_arena *arena, const frit_library_options *options,
+                                      const frit_operation *operation) {
+    return frit_prepare_staged_convolution(arena, options, operation, NULL);
 }

@@ -34,6 +34,7 @@ typedef struct frit_conv_geometry {
     int input;                     /* Which of the operation's operands A is. */
     bool wants_highest_precision;
     int64_t member_steps[2]; /* As in a contraction. Narrow kernels serve only the direct method. */
+    frit_stages *stages;     /* Unless NULL, the direct and the padded method take what they can of these. */
 } frit_conv_geometry;
 
 frit_conv_geometry frit_conv_geometry_of(frit_arena *arena, const frit_library_options *options,
@@ -67,6 +68,17 @@ double frit_convolve_by_winograd(frit_arena *arena, const frit_library_options *
 /* Padding adds nothing to a sum, but a method that multiplies it makes NaN of a filter that is not finite. This sums
  * each output that is NaN again, without the padding, and leaves the bits of the others alone. */
 void frit_redo_nan_outputs(const frit_conv_geometry *conv, const frit_call *call);
+/* An epilogue that does so for each tile, and then runs the convolution's own. Its call must be a frit_checked_call. */
+const frit_stage *frit_redo_before_epilogue(frit_arena *arena, const frit_conv_geometry *conv);
+
+typedef enum frit_finiteness { FRIT_NOT_CHECKED, FRIT_FINITE, FRIT_NOT_FINITE } frit_finiteness;
+
+typedef struct frit_checked_call {
+    frit_call call;
+    _Atomic frit_finiteness *filter;
+} frit_checked_call;
+
+frit_finiteness frit_check_filter(const frit_conv_geometry *conv, const frit_call *call);
 
 /* A method that multiplies more than the plain sum does may put NaN where that has none. It then returns false, and the
  * routine computes the convolution again, directly. */

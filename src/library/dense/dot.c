@@ -3,12 +3,8 @@
 #include "library/dense/operands.h"
 #include "library/prepare.h"
 
-static frit_status run_dot(const void *state, const frit_call *call) {
-    frit_contract(state, call->operands[0], call->operands[1], call->results[0], call->workspace, call->threads);
-    return NULL;
-}
-
-frit_routine frit_prepare_dot(frit_arena *arena, const frit_library_options *options, const frit_operation *operation) {
+frit_routine frit_prepare_staged_dot(frit_arena *arena, const frit_library_options *options,
+                                     const frit_operation *operation, frit_stages *stages) {
     frit_product product;
     frit_describe_product(operation, &product);
     frit_dense_operands operands = frit_prepare_operands(options, &product);
@@ -28,8 +24,11 @@ frit_routine frit_prepare_dot(frit_arena *arena, const frit_library_options *opt
                 axis->stride[array] = product.axes[role].at[i].stride[array];
         }
     }
-    frit_contraction_plan *plan = FRIT_NEW(arena, frit_contraction_plan);
-    *plan = frit_plan_contraction(&contraction, FRIT_ARRAY(arena, frit_contraction_axis, count + FRIT_ROLE_COUNT));
-    frit_schedule_contraction(plan, frit_library_machine(options), options->threads, options->workspace_limit);
-    return (frit_routine){.run = run_dot, plan, frit_contraction_workspace_bytes(plan)};
+    frit_contraction_plan plan =
+        frit_plan_contraction(&contraction, FRIT_ARRAY(arena, frit_contraction_axis, count + FRIT_ROLE_COUNT));
+    return frit_contraction_routine(arena, options, &plan, stages, 0);
+}
+
+frit_routine frit_prepare_dot(frit_arena *arena, const frit_library_options *options, const frit_operation *operation) {
+    return frit_prepare_staged_dot(arena, options, operation, NULL);
 }

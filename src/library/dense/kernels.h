@@ -52,7 +52,8 @@ typedef struct frit_microtile {
     const frit_offsets *rows;    /* FRIT_MICROTILE_ROWS more follow its own, for prefetching A. */
     const frit_offsets *columns; /* Only for the inner form, and for `scatter`. */
     frit_store_mode store;
-    int64_t b_ahead; /* What lies this far from each term of B is prefetched. */
+    /* With each term, the outer form prefetches one address. The first lies `ahead` of `b`. */
+    int64_t ahead, ahead_step;
 } frit_microtile;
 
 /* Sums the terms in their order, so that an element's bits do not depend on the tile that it falls in. Nothing need be
@@ -110,6 +111,10 @@ typedef struct frit_dense_kernels {
     void (*pack)(const frit_packing *packing, const char *source, char *panels);
     /* The same for a narrow B whose terms are not adjacent. It puts the words together as it copies. */
     void (*pack_words)(const frit_packing *packing, const char *source, char *panels);
+    /* Only for kernels that flip bytes; see narrow.inc. The first is for a packed B. The second finds what each row's
+     * sums must start from, and leaves that as the row's offset in B. */
+    void (*flip)(char *panels, int64_t bytes);
+    void (*find_corrections)(const frit_k_runs *terms, const char *a, frit_offsets *rows, int count);
     /* Stores any number of rows of sums, each of whole vectors, to the offsets of the tile's rows and columns. */
     void (*scatter)(const frit_microtile *tile, const char *sums, int64_t row_bytes, char *c, int rows, int columns);
     /* Adds `partials` arrays, which are `partial_bytes` apart, to the `count` elements of c. */

@@ -14,6 +14,7 @@ enum {
     STREAMED_TERMS_PER_ROW = 4, /* With more rows, updating C weighs more and reading B less. */
     IN_PLACE_ROWS = 24,         /* With more rows, a large B repays packing. */
     SPLIT_TERMS = 1024,         /* The fewest that repay writing a copy of C and adding it up. */
+    WIDE_COLUMNS = 256,         /* So many give several threads some panels each. */
     FAR_STEP_BYTES = 512,       /* Steps this long use few sets of the cache, and cross a page every few terms. */
     NEAR_BYTES = 32 << 10,      /* An operand this small stays in the first-level cache. */
     PACKING_TILES = 4,          /* Packing an operand pays once this many micro-tiles read it. */
@@ -261,9 +262,10 @@ static void choose_packing(frit_contraction_plan *plan, box_totals boxes) {
     bool near = (double)plan->terms.size * (double)llabs(terms->stride[FRIT_B]) <= NEAR_BYTES;
     bool ragged = plan->columns.size % plan->kernels->lanes != 0 && plan->columns.size > plan->kernels->lanes;
     bool reads_well = in_panels || near || plan->form == FRIT_FORM_LANEWISE;
-    plan->streams_b_in_place = !plan->b_member_step && streams_b(plan) && plan->rows.size <= IN_PLACE_ROWS;
+    bool changes_b = plan->b_member_step || frit_flips_b(plan);
+    plan->streams_b_in_place = !changes_b && streams_b(plan) && plan->rows.size <= IN_PLACE_ROWS;
     plan->packs_b =
-        !plan->streams_b_in_place && (plan->b_member_step || !frit_axes_adjacent(plan->columns, FRIT_B, element) ||
+        !plan->streams_b_in_place && (changes_b || !frit_axes_adjacent(plan->columns, FRIT_B, element) ||
                                       streams_b(plan) || (readers >= PACKING_TILES && (ragged || !reads_well)));
     plan->packs_a = plan->form == FRIT_FORM_OUTER && llabs(terms->stride[FRIT_A]) >= FAR_STEP_BYTES &&
                     frit_minor_axis(plan->rows)->stride[FRIT_A] == element && boxes.rows >= plan->kernels->lanes &&
@@ -283,7 +285,10 @@ static void block_k(frit_contraction_plan *plan) {
         most = frit_min(most, PACKED_A_TERMS);
     /* Runs are listed one stretch of the minor axis at a time, and their list must stay small. */
     most = frit_min(most, BLOCK_TERMS * minor->size);
-    plan->k_splits = frit_count_k_splits(terms / SPLIT_TERMS, plan->c_bytes);
+    /* With few rows and many columns, threads that share out the columns read B once between them too. */
+    bool is_wide = plan->form == FRIT_FORM_OUTER && !plan->packs_a && !plan->streams_b_in_place &&
+                   plan->columns.size >= frit_max(WIDE_COLUMNS, plan->rows.size);
+    plan->k_splits = is_wide ? 1 : frit_count_k_splits(terms / SPLIT_TERMS, plan->c_bytes);
     int64_t blocks = frit_round_up(frit_ceil_div(terms, most), plan->k_splits);
     int64_t grain = minor->size <= most / 4 ? minor->size : plan->kernels->lanes;
     plan->block_terms = frit_min(terms, frit_round_up(frit_ceil_div(terms, blocks), grain));

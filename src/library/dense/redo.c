@@ -3,6 +3,7 @@
 #include "library/dense/convolution.h"
 
 #include <math.h>
+#include <stdatomic.h>
 
 typedef struct redo {
     const frit_conv_geometry *conv;
@@ -34,8 +35,7 @@ static double sum_terms(const redo *r, int index, frit_offsets at) {
     return sum;
 }
 
-static void redo_output(const redo *r, frit_offsets at) {
-    char *element = r->output + at.in[FRIT_C];
+static void redo_output(const redo *r, frit_offsets at, char *element) {
     if (!isnan(load(r, element)))
         return;
     double sum = sum_terms(r, FRIT_INPUT_FEATURES, at);
@@ -47,7 +47,7 @@ static void redo_output(const redo *r, frit_offsets at) {
 
 static void redo_outputs(redo *r, int index, frit_offsets at) {
     if (index == r->conv->dimension_count) {
-        redo_output(r, at);
+        redo_output(r, at, r->output + at.in[FRIT_C]);
         return;
     }
     const frit_conv_dimension *dim = &r->conv->dimensions[index];
@@ -63,4 +63,51 @@ static void redo_outputs(redo *r, int index, frit_offsets at) {
 void frit_redo_nan_outputs(const frit_conv_geometry *conv, const frit_call *call) {
     redo r = {conv, call->operands[conv->input], call->operands[1 - conv->input], .output = call->results[0]};
     redo_outputs(&r, 0, conv->origin);
+}
+
+frit_finiteness frit_check_filter(const frit_conv_geometry *conv, const frit_call *call) {
+    return conv->kernels->all_finite(call->operands[1 - conv->input], conv->elements[FRIT_B]) ? FRIT_FINITE
+                                                                                              : FRIT_NOT_FINITE;
+}
+
+typedef struct redoing_stage {
+    frit_stage stage;
+    const frit_stage *epilogue;
+    frit_conv_geometry conv;
+} redoing_stage;
+
+/* For the output at this offset in C, whose sum is at `element`. */
+static void redo_at(redo *r, int64_t offset, char *element) {
+    frit_offsets at = r->conv->origin;
+    for (int i = 0; i < r->conv->dimension_count; i++) {
+        const frit_conv_dimension *dim = &r->conv->dimensions[i];
+        r->positions[i] = dim->size[FRIT_C] > 1 ? offset / dim->stride[FRIT_C] % dim->size[FRIT_C] : 0;
+        for (int array = FRIT_A; array < FRIT_C && i < FRIT_INPUT_FEATURES; array++)
+            at.in[array] += r->positions[i] * dim->stride[array];
+    }
+    redo_output(r, at, element);
+}
+
+static void redo_and_finish(const frit_stage *self, const frit_call *call, const frit_stage_tile *tile, void *frame) {
+    const redoing_stage *s = (const redoing_stage *)self;
+    _Atomic frit_finiteness *filter = ((const frit_checked_call *)call)->filter;
+    for (int64_t row = 0; row < tile->rows && atomic_load(filter) != FRIT_FINITE; row++) {
+        char *sums = (char *)tile->address + row * tile->pitch;
+        if (s->conv.kernels->all_finite(sums, tile->columns))
+            continue;
+        if (atomic_load(filter) == FRIT_NOT_CHECKED)
+            atomic_store(filter, frit_check_filter(&s->conv, call));
+        redo r = {.conv = &s->conv, call->operands[FRIT_A], call->operands[FRIT_B]};
+        int64_t first = (tile->row + row) * self->columns + tile->column;
+        for (int64_t i = 0; i < tile->columns && atomic_load(filter) == FRIT_NOT_FINITE; i++)
+            redo_at(&r, (first + i) * self->element_bytes, sums + i * self->element_bytes);
+    }
+    s->epilogue->run(s->epilogue, call, tile, frame);
+}
+
+const frit_stage *frit_redo_before_epilogue(frit_arena *arena, const frit_conv_geometry *conv) {
+    FRIT_ASSERT(conv->input == FRIT_A);
+    redoing_stage s = {*conv->stages->at[FRIT_C], conv->stages->at[FRIT_C], *conv};
+    s.stage.run = redo_and_finish;
+    return &FRIT_COPY(arena, redoing_stage, &s, 1)->stage;
 }

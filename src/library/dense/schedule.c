@@ -5,7 +5,10 @@
 
 enum {
     BLOCK_COLUMNS = 2048,    /* Keeps the columns' offsets, and a few rows of C, in the cache. */
-    SCATTERED_COLUMNS = 256, /* The same for the sums of a whole chunk. */
+    CHUNK_COLUMNS = 256,     /* The same for the sums of a whole chunk, which are scattered or go to an epilogue. */
+    PREPACKED_SHARE = 4,     /* A prepacked block is this much smaller, to leave room for the next one and for A. */
+    PREPACKED_SHARE_ROWS = 96,  /* With this many rows in a task, there is time to fetch the next block. */
+    NATURAL_PITCH_BYTES = 4096, /* A stage takes rows in one call if they lie as far apart as in its whole array. */
     GROUP_BYTES = 32 << 10,  /* Of the blocks of B that a group of batches goes through for each chunk of rows. */
     SPARE_SHARE_ROWS = 768,  /* With this many rows in a task, packing B once more costs about a hundredth. */
     TABLE_BYTES = 512 << 10, /* Bounds all of a worker's memory but the packed B. */
@@ -32,13 +35,14 @@ static double makespan(const frit_contraction_plan *plan, int64_t others, int64_
 /* Each block of columns reads all of A again, and each share of rows packs B again. So this tries the few cuts that
  * give each worker about one task, and takes the quickest. Then, while the shares stay long, it doubles them to balance
  * load. */
-static void cut_rows_and_columns(frit_contraction_plan *plan, int64_t most_columns) {
+static void cut_rows_and_columns(frit_contraction_plan *plan, int64_t most_columns, int64_t block_bytes) {
+    int64_t grain = frit_column_grain(plan);
     int64_t others = plan->k_splits * frit_ceil_div(plan->batch.size, plan->group_batches);
-    int64_t panels = frit_ceil_div(plan->columns.size, plan->microtile.columns);
-    int64_t fewest_blocks = frit_ceil_div(panels, most_columns / plan->microtile.columns);
+    int64_t panels = frit_ceil_div(plan->columns.size, grain);
+    int64_t fewest_blocks = frit_ceil_div(panels, frit_max(most_columns / grain, 1));
     double shortest = INFINITY;
     for (int64_t blocks = fewest_blocks; blocks <= frit_min(panels, fewest_blocks + plan->workers - 1); blocks++) {
-        int64_t columns = frit_ceil_div(panels, blocks) * plan->microtile.columns;
+        int64_t columns = frit_ceil_div(panels, blocks) * grain;
         int64_t tasks = others * frit_ceil_div(plan->columns.size, columns);
         const int64_t shares[] = {frit_max(1, plan->workers / tasks), frit_ceil_div(plan->workers, tasks),
                                   plan->workers};
@@ -52,9 +56,41 @@ static void cut_rows_and_columns(frit_contraction_plan *plan, int64_t most_colum
         }
     }
     int64_t tasks = others * frit_ceil_div(plan->columns.size, plan->block_columns);
-    while (plan->workers > 1 && tasks * plan->row_shares < (int64_t)FRIT_TASKS_PER_WORKER * plan->workers &&
-           plan->rows.size >= 2 * plan->row_shares * SPARE_SHARE_ROWS)
-        plan->row_shares *= 2;
+    int64_t a_bytes = plan->rows.size * plan->terms.size * plan->kernels->element_bytes;
+    for (;; plan->row_shares *= 2) {
+        bool is_uneven = plan->workers > 1 && tasks * plan->row_shares < (int64_t)FRIT_TASKS_PER_WORKER * plan->workers;
+        bool rereads_a = plan->is_prepacked && plan->block_columns < plan->columns.size &&
+                         a_bytes > plan->row_shares * block_bytes;
+        int64_t fewest_rows = plan->is_prepacked ? PREPACKED_SHARE_ROWS : SPARE_SHARE_ROWS;
+        if (!(is_uneven || rereads_a) || plan->rows.size < 2 * plan->row_shares * fewest_rows)
+            return;
+    }
+}
+
+/* An odd count of lines puts the rows in different sets of the cache. */
+static int64_t spread_pitch(int64_t bytes) {
+    return (frit_ceil_div(bytes, FRIT_ALIGNMENT) | 1) * FRIT_ALIGNMENT;
+}
+
+/* For rows of so many bytes, which a stage may round outward to its grain. */
+static int64_t stage_pitch(const frit_stage *stage, int64_t bytes, int64_t grains) {
+    int64_t whole = frit_stage_row_bytes(stage);
+    bytes = frit_min(whole, bytes + grains * stage->grain * stage->element_bytes);
+    return whole == bytes && whole < NATURAL_PITCH_BYTES ? whole : spread_pitch(bytes);
+}
+
+static void choose_pitches(frit_contraction_plan *plan) {
+    int64_t element = plan->kernels->element_bytes, term_bytes = plan->block_terms * element;
+    plan->packed_row_bytes = spread_pitch(term_bytes);
+    plan->sums_pitch = plan->scatters ? plan->block_columns * element : 0;
+    if (plan->keeps_sums_aside)
+        plan->sums_pitch = stage_pitch(plan->stages[FRIT_C], plan->block_columns * element, 0);
+    if (plan->stages[FRIT_A])
+        plan->packed_row_bytes = plan->produced_pitch[FRIT_A] = stage_pitch(plan->stages[FRIT_A], term_bytes, 2);
+    if (plan->stages[FRIT_B])
+        plan->produced_pitch[FRIT_B] = stage_pitch(
+            plan->stages[FRIT_B],
+            frit_produces_terms(plan) ? plan->block_columns * frit_b_element_bytes(plan) : term_bytes, 2);
 }
 
 static int64_t reserve(frit_worker_layout *layout, int64_t count, int64_t size) {
@@ -65,7 +101,6 @@ static int64_t reserve(frit_worker_layout *layout, int64_t count, int64_t size) 
 
 static void lay_out_worker(frit_contraction_plan *plan) {
     frit_worker_layout *layout = &plan->layout;
-    int64_t element = plan->kernels->element_bytes;
     bool inner = plan->form == FRIT_FORM_INNER;
     int64_t runs = plan->block_terms / frit_minor_axis(plan->terms)->size + 2;
     int64_t inner_runs = inner && plan->packs_b ? plan->block_columns : 0;
@@ -75,11 +110,15 @@ static void lay_out_worker(frit_contraction_plan *plan) {
     layout->columns = reserve(layout, plan->block_columns, sizeof(frit_offsets));
     layout->panels = reserve(layout, plan->block_columns / plan->microtile.columns + 1, sizeof(frit_panel));
     layout->terms = reserve(layout, inner_runs || plan->packs_a ? plan->block_terms : 0, sizeof(frit_offsets));
-    layout->sums = reserve(layout, plan->scatters ? FRIT_CHUNK_ROWS : 0, plan->block_columns * element);
-    layout->packed_a = reserve(layout, plan->packs_a ? FRIT_CHUNK_ROWS : 0, plan->packed_row_bytes);
-    FRIT_ASSERT(layout->bytes <= TABLE_BYTES);
-    layout->packed_b = reserve(layout, plan->packs_b ? plan->group_batches : 0, plan->packed_b_bytes);
-    FRIT_ASSERT((size_t)layout->bytes <= frit_largest_worker_bytes(plan->kernels));
+    layout->sums = reserve(layout, FRIT_CHUNK_ROWS, plan->sums_pitch);
+    layout->packed_a = reserve(layout, plan->packs_a || plan->stages[FRIT_A] ? FRIT_CHUNK_ROWS : 0, plan->packed_row_bytes);
+    layout->produced = reserve(layout, FRIT_PRODUCED_ROWS, plan->produced_pitch[FRIT_B]);
+    int64_t frame_bytes = 0;
+    for (int array = 0; array < FRIT_ARRAYS; array++)
+        frame_bytes = frit_max(frame_bytes, plan->stages[array] ? plan->stages[array]->frame_bytes : 0);
+    layout->frame = reserve(layout, 1, frame_bytes);
+    layout->packed_b = reserve(layout, plan->packs_b && !plan->is_prepacked ? plan->group_batches : 0, plan->packed_b_bytes);
+    FRIT_ASSERT(frame_bytes || (size_t)layout->bytes <= frit_largest_worker_bytes(plan->kernels));
 }
 
 static void schedule(frit_contraction_plan *plan, const frit_machine *machine, int threads, int64_t block_bytes) {
@@ -89,8 +128,10 @@ static void schedule(frit_contraction_plan *plan, const frit_machine *machine, i
     int64_t panel_terms =
         plan->form == FRIT_FORM_INNER ? frit_round_up(plan->block_terms, kernels->lanes) : plan->block_terms + 1;
     int64_t column_bytes = panel_terms * kernels->element_bytes;
-    int64_t most_columns = frit_min(plan->scatters ? SCATTERED_COLUMNS : BLOCK_COLUMNS,
-                                    block_bytes / (plan->block_terms * kernels->element_bytes));
+    bool has_chunks = plan->scatters || plan->stages[FRIT_C];
+    int64_t most_bytes = plan->is_prepacked ? block_bytes / PREPACKED_SHARE : block_bytes;
+    int64_t most_columns = frit_min(has_chunks ? CHUNK_COLUMNS : BLOCK_COLUMNS,
+                                    most_bytes / (plan->block_terms * kernels->element_bytes));
     most_columns = frit_max(most_columns, plan->microtile.columns);
 
     int64_t columns = frit_min(most_columns, frit_round_up(plan->columns.size, plan->microtile.columns));
@@ -99,12 +140,10 @@ static void schedule(frit_contraction_plan *plan, const frit_machine *machine, i
     int64_t groups = frit_round_up(frit_ceil_div(plan->batch.size, group), plan->workers);
     plan->group_batches = frit_ceil_div(plan->batch.size, groups);
 
-    cut_rows_and_columns(plan, most_columns);
+    cut_rows_and_columns(plan, most_columns, block_bytes);
     plan->panel_bytes = column_bytes * (plan->form == FRIT_FORM_INNER ? 1 : plan->microtile.columns);
     plan->packed_b_bytes = plan->block_columns * column_bytes;
-    /* An odd count of lines puts the rows in different sets of the cache. */
-    plan->packed_row_bytes =
-        (frit_ceil_div(plan->block_terms * kernels->element_bytes, FRIT_ALIGNMENT) | 1) * FRIT_ALIGNMENT;
+    choose_pitches(plan);
     lay_out_worker(plan);
     /* A worker's share is found by its index in the pool. */
     if (plan->workers > 1)
@@ -127,7 +166,9 @@ void frit_schedule_contraction(frit_contraction_plan *plan, const frit_machine *
 }
 
 size_t frit_contraction_workspace_bytes(const frit_contraction_plan *plan) {
-    return (size_t)(plan->workers * plan->layout.bytes + frit_partial_sums_bytes(plan->k_splits, plan->c_bytes));
+    size_t own = (size_t)(plan->workers * plan->layout.bytes + frit_partial_sums_bytes(plan->k_splits, plan->c_bytes));
+    size_t other = plan->prepacked ? frit_contraction_workspace_bytes(plan->prepacked) : 0;
+    return own > other ? own : other;
 }
 
 size_t frit_largest_worker_bytes(const frit_dense_kernels *kernels) {

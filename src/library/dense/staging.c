@@ -55,7 +55,9 @@ typedef struct job {
     const staging *staging;
     const slice *slice;
     const char *input, *filter;
-    char *output, *memory;
+    char *memory;
+    const frit_call *call;
+    int64_t output_offset;
     /* What is copied, with A as the source and C as the copy. A row is adjacent bytes, or an element of each group. */
     frit_contraction_axes rows;
     frit_offsets origin;
@@ -145,7 +147,7 @@ static void convolve_slice(job j, int64_t index, frit_threads *threads) {
         int64_t place = frit_take_digit(&index, c->slices);
         starts[c->dimension] += place * c->advance;
         j.filter += i == BANDS ? 0 : place * c->size * dim->stride[FRIT_B];
-        j.output += place * c->size * dim->stride[FRIT_C];
+        j.output_offset += place * c->size * dim->stride[FRIT_C];
         kind |= ((place + 1) * c->size > dim->size[FRIT_C]) << i;
     }
     j.slice = s->slices[kind];
@@ -154,7 +156,12 @@ static void convolve_slice(job j, int64_t index, frit_threads *threads) {
     frit_contraction_axis axes[MOST_DIMENSIONS];
     if (find_rows(&j, starts, axes))
         frit_parallel_for(threads, frit_ceil_div(j.rows.size, piece_rows(&j)), copy_piece, &j);
-    frit_contract(&j.slice->plan, j.memory, j.filter, j.output, j.memory + j.slice->copy_bytes, threads);
+    frit_run_contraction(&j.slice->plan, &(frit_contraction_call){{j.memory, j.filter},
+                                                                  j.call->results[0],
+                                                                  j.output_offset,
+                                                                  j.memory + j.slice->copy_bytes,
+                                                                  threads,
+                                                                  j.call});
 }
 
 static void run_slice(void *context, int64_t index, int worker) {
@@ -165,8 +172,7 @@ static void run_slice(void *context, int64_t index, int worker) {
 
 static frit_status run_staged(const void *state, const frit_call *call) {
     const staging *s = state;
-    job j = {s, .input = call->operands[s->conv.input], call->operands[1 - s->conv.input], call->results[0],
-             call->workspace};
+    job j = {s, .input = call->operands[s->conv.input], call->operands[1 - s->conv.input], call->workspace, call};
     frit_threads *threads = s->workers > 1 ? call->threads : NULL;
     if (s->slice_count == 1)
         convolve_slice(j, 0, threads);
@@ -181,9 +187,16 @@ static frit_status run_padded(const void *state, const frit_call *call) {
     FRIT_TRY(run_staged(state, call));
     bool is_output_finite = conv->c_bytes > 0 && conv->elements[FRIT_C] < conv->elements[FRIT_B] &&
                             conv->kernels->all_finite(call->results[0], conv->elements[FRIT_C]);
-    if (!is_output_finite && !conv->kernels->all_finite(call->operands[1 - conv->input], conv->elements[FRIT_B]))
+    if (!is_output_finite && frit_check_filter(conv, call) == FRIT_NOT_FINITE)
         frit_redo_nan_outputs(conv, call);
     return NULL;
+}
+
+static frit_status run_padded_with_epilogue(const void *state, const frit_call *call) {
+    const frit_conv_geometry *conv = &((const staging *)state)->conv;
+    _Atomic frit_finiteness filter =
+        conv->elements[FRIT_C] < conv->elements[FRIT_B] ? FRIT_NOT_CHECKED : frit_check_filter(conv, call);
+    return run_staged(state, &(frit_checked_call){*call, &filter}.call);
 }
 
 /* The elements that the first windows cover, which may start before the input and end after it. */
@@ -324,8 +337,30 @@ static double plan_slices(frit_arena *arena, staging *s, int kind) {
     return (double)count * (s->slices[kind]->plan.cycles + copying);
 }
 
+/* Either the slices of every kind run the epilogue, or none do. */
+static bool take_epilogue(frit_arena *arena, staging *s) {
+    frit_stages *stages = s->conv.stages;
+    if (!stages || !stages->at[FRIT_C] || s->conv.input != FRIT_A)
+        return false;
+    for (size_t kind = 0; kind < FRIT_COUNT(s->slices); kind++)
+        if (s->slices[kind] && !frit_can_run_epilogue(&s->slices[kind]->plan, stages->at[FRIT_C]))
+            return false;
+    const frit_stage *epilogue = frit_redo_before_epilogue(arena, &s->conv);
+    for (size_t kind = 0; kind < FRIT_COUNT(s->slices); kind++) {
+        frit_stages own = {.at[FRIT_C] = epilogue, .is_stored[FRIT_C] = stages->is_stored[FRIT_C]};
+        if (s->slices[kind])
+            frit_take_stages(&s->slices[kind]->plan, &own, FRIT_A);
+        stages->is_stored[FRIT_C] = own.is_stored[FRIT_C];
+    }
+    stages->at[FRIT_C] = NULL;
+    return true;
+}
+
 static frit_routine schedule(frit_arena *arena, const frit_library_options *options, staging *s, double cycles) {
     s->conv = frit_copy_geometry(arena, &s->conv);
+    frit_routine routine = {.run = s->groups_last ? run_staged : run_padded};
+    if (take_epilogue(arena, s))
+        routine.run = run_padded_with_epilogue;
     s->workers =
         frit_useful_workers(frit_library_machine(options), cycles, options->threads) > 1 ? options->threads : 1;
     int sharers = s->slice_count == 1 ? s->workers : 1;
@@ -336,11 +371,14 @@ static frit_routine schedule(frit_arena *arena, const frit_library_options *opti
         int64_t limit = options->workspace_limit;
         frit_schedule_contraction(&one->plan, frit_library_machine(options), sharers,
                                   limit > 0 ? frit_max(1, limit / (s->workers / sharers) - one->copy_bytes) : 0);
+        if (options->keeps_packings && s->slice_count == 1)
+            routine.packer = frit_offer_packer(arena, &one->plan, frit_library_machine(options), sharers, s->conv.input);
         s->worker_bytes =
             frit_max(s->worker_bytes, one->copy_bytes + (int64_t)frit_contraction_workspace_bytes(&one->plan));
     }
-    size_t bytes = (size_t)(s->worker_bytes * (s->workers / sharers));
-    return (frit_routine){.run = s->groups_last ? run_staged : run_padded, FRIT_COPY(arena, staging, s, 1), bytes};
+    routine.state = FRIT_COPY(arena, staging, s, 1);
+    routine.workspace_bytes = (size_t)(s->worker_bytes * (s->workers / sharers));
+    return routine;
 }
 
 static double stage(frit_arena *arena, const frit_library_options *options, const frit_conv_geometry *conv,

@@ -106,11 +106,8 @@ static const frit_index *read_start(void *context, frit_start start) {
     analysis *a = context;
     frit_dtype dtype = start.indices->type.dtype;
     element read = element_at(a, start.indices, start.position);
-    if (read.constant) {
-        int64_t value = frit_load_integer(dtype, read.constant);
-        bool is_huge = dtype == FRIT_U64 && value < 0;
-        return frit_index_constant(a->mapper.x, is_huge ? start.limit : frit_min(frit_max(value, 0), start.limit));
-    }
+    if (read.constant)
+        return frit_index_constant(a->mapper.x, frit_clamp_start(dtype, read.constant, start.limit));
     return frit_index_leaf(a->mapper.x, (frit_atom){.kind = FRIT_ATOM_DATA,
                                                     .max = start.limit,
                                                     .loops = start.position.flat->loops,

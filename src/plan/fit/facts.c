@@ -47,7 +47,7 @@ const bool *frit_find_compared(frit_arena *arena, const frit_function *function)
 
 frit_facts frit_gather_facts(frit_arena *arena, const frit_machine *machine, const frit_function *function) {
     frit_facts facts = {arena, function, FRIT_ARRAY(arena, frit_node_facts, function->node_count), machine};
-    link_nodes(&facts, frit_fuse(arena, machine, function).nests);
+    link_nodes(&facts, frit_fuse(arena, machine, function, false).nests);
     for (int i = 0; i < function->result_count; i++) {
         facts.of[function->results[i]->id].is_result = true;
         facts.of[function->results[i]->id].reach = INT_MAX;

@@ -71,7 +71,7 @@ static int64_t inner_peak(frit_arena *arena, const frit_machine *machine, const 
 frit_timeline frit_trace_memory(frit_arena *arena, const frit_machine *machine, const frit_function *function,
                                 bool is_loop_body) {
     tracer r = {arena,
-                {.machine = machine, .units = frit_find_units(arena, arena, machine, function)},
+                {.machine = machine, .units = frit_find_units(arena, arena, machine, function, false)},
                 is_loop_body,
                 FRIT_ARRAY(arena, bool, function->node_count)};
     frit_timeline *t = &r.t;

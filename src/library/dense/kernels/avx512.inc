@@ -16,14 +16,9 @@ enum { LANES = sizeof(vector) / sizeof(real), BLOCK_BYTES = 512 << 10 };
 
 // clang-format off
 #ifdef NARROW_BYTES
-#define UP_TO_3_VECTORS(X) \
+#define EACH_MICROKERNEL(X) \
     ROWS_1_TO_4_6(X, OUTER, 1) X(OUTER, 1, 8) ROWS_1_TO_4_6(X, OUTER, 2) X(OUTER, 2, 8) ROWS_1_TO_4_6(X, OUTER, 3) \
-    ROWS_1_2_4(X, INNER, 1) ROWS_1_2_4(X, INNER, 2)
-#if FLIPS_A /* The corrections take the registers of one more row. */
-#define EACH_MICROKERNEL(X) UP_TO_3_VECTORS(X)
-#else
-#define EACH_MICROKERNEL(X) UP_TO_3_VECTORS(X) ROWS_1_TO_4_6(X, OUTER, 4)
-#endif
+    ROWS_1_TO_4_6(X, OUTER, 4) ROWS_1_2_4(X, INNER, 1) ROWS_1_2_4(X, INNER, 2)
 #else
 #define EACH_MICROKERNEL(X) \
     ROWS_TO_8(X, OUTER, 1) ROWS_TO_8(X, OUTER, 2) ROWS_TO_8(X, OUTER, 3) ROWS_TO_6(X, OUTER, 4) \

@@ -1,6 +1,6 @@
 /* The micro-kernels, and the other strategies in which sums reach C. Part of template.inc. */
 
-/* With CORRECTS_SUMS, the row after a tile's last has the sums for a row of A that is all zeros. */
+/* With CORRECTS_SUMS, in the inner form the row after a tile's last has the sums for a row of A that is all zeros. */
 typedef vector tile_sums[FRIT_MICROTILE_ROWS + 1][FRIT_MICROTILE_VECTORS];
 
 /* Hides how an offset advances, so that the compiler keeps one index for all rows and not a pointer for each. */
@@ -56,12 +56,11 @@ INLINE void column_step(const char *const *a_rows, int64_t offset, const char *b
                         frit_microkernel_form form, int rows, int width) {
     vector factors[FRIT_MICROTILE_VECTORS];
     UNROLLED for (int v = 0; v < width; v++) factors[v] = load_columns(b_row, v, width, mask);
-    add_corrections(factors, sums, rows, width);
     UNROLLED for (int r = 0; r < rows; r++) {
         const char *at = a_rows[r] + offset;
         UNROLLED for (int v = 0; v < width; v++) {
             vector term = form == FRIT_FORM_OUTER ? broadcast_term(at) : load_columns(at, v, width, mask);
-            sums[r][v] = add_products(term, factors[v], sums[r][v]);
+            sums[r][v] = add_packed_products(term, factors[v], sums[r][v]);
         }
     }
 }
@@ -75,14 +74,18 @@ INLINE void column_microkernel(const frit_microtile *tile, const char *a, const 
     tile_sums sums;
     begin_tile(tile, a, a_rows, sums, rows, width);
     UNROLLED for (int r = 0; r < rows; r++) {
-        UNROLLED for (int v = 0; v < width; v++) __builtin_prefetch(c + tile->rows[r].in[FRIT_C] + v * VECTOR_BYTES, 1);
+        UNROLLED for (int v = 0; v < width; v++) {
+            __builtin_prefetch(c + tile->rows[r].in[FRIT_C] + v * VECTOR_BYTES, 1);
+            if (CORRECTS_SUMS)
+                sums[r][v] = broadcast((real)tile->rows[r].in[FRIT_B]);
+        }
     }
     int last_lanes = columns - (width - 1) * LANES;
     lane_mask mask = first_lanes(last_lanes);
     bool prefetches = form == FRIT_FORM_OUTER && width > 1;
     int64_t a_step = tile->terms.a_step;
     int64_t b_step = tile->terms.b_step;
-    int64_t b_ahead = tile->b_ahead;
+    uintptr_t b_ahead = (uintptr_t)b + (uintptr_t)tile->ahead, ahead_step = (uintptr_t)tile->ahead_step;
     for (const frit_k_run *run = tile->terms.runs; run < tile->terms.end; run++) {
         int64_t offset = run->a;
         const char *b_row = b + run->b;
@@ -99,14 +102,14 @@ INLINE void column_microkernel(const frit_microtile *tile, const char *a, const 
             do {
                 KEEP_AS_INDEX(offset);
                 if (prefetches)
-                    __builtin_prefetch(b_row + b_ahead, 0, 2);
+                    __builtin_prefetch((const char *)b_ahead, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
                 column_step(a_rows, offset, b_row, sums, mask, form, rows, width);
                 offset += a_step;
                 b_row += b_step;
+                b_ahead += ahead_step;
             } while (--steps);
         } while (left);
     }
-    correct_sums(sums, rows, width);
     store_sums(tile, sums, c, last_lanes, rows, width);
 }
 

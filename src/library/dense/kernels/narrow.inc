@@ -8,10 +8,13 @@
  * lane.
  *
  * x86 multiplies only an unsigned byte by a signed one. So if A and B have the same signedness, the top bit of each
- * byte of A is flipped, which adds a constant to it: 128, or else -128. That adds the same amount to every sum in a
- * column of C, and the amount is what the kernel gets for a row of zeros:
+ * byte of one is flipped, which adds a constant to it: 128, or else -128. What that adds to a sum is what flipped zeros
+ * would give:
  *
  *   sum of (a + 128) * b   -   sum of (0 + 128) * b   =   sum of a * b
+ *
+ * The inner form flips A as it goes. For the outer form B is flipped when it is packed, and the corrections are found
+ * once for each row, so its micro-kernels do no more than any others.
  *
  * All of it wraps at 32 bits, so it is exact whenever the true sum fits. */
 
@@ -30,6 +33,12 @@ INLINE vector add_products(vector a, vector b, vector sums) {
     return (vector)DOT_WORDS(first, (integers)b, (integers)sums);
 }
 
+/* B is flipped already. */
+INLINE vector add_packed_products(vector a, vector b, vector sums) {
+    return (vector)(FLIPS_A ? DOT_WORDS((integers)b, (integers)a, (integers)sums)
+                            : DOT_WORDS((integers)a, (integers)b, (integers)sums));
+}
+
 INLINE vector add_signed(vector sign, vector value, vector sums) {
     return sign * value + sums;
 }
@@ -41,6 +50,28 @@ INLINE real total_of(vector sums) {
         UNROLLED for (int i = 0; i < LANES / 2; i++) lanes[i] += i < LANES >> round ? lanes[i + (LANES >> round)] : 0;
     }
     return lanes[0];
+}
+
+TARGET static void flip(char *panels, int64_t bytes) {
+    for (char *at = panels; at < panels + bytes; at += VECTOR_BYTES)
+        store(at, (vector)((words)load(at) ^ 0x80808080U));
+}
+
+TARGET static void find_corrections(const frit_k_runs *terms, const char *a, frit_offsets *rows, int count) {
+    for (frit_offsets *row = rows; row < rows + count; row++) {
+        vector sums = {0}, others = {0};
+        for (const frit_k_run *run = terms->runs; run < terms->end; run++) {
+            const char *from = a + row->in[FRIT_A] + run->a;
+            int64_t left = run->count, together = terms->a_step == REAL_BYTES ? LANES : 1;
+            for (; together > 1 && left >= 2 * LANES; left -= 2 * LANES, from += 2 * VECTOR_BYTES) {
+                sums = add_products((vector){0}, load(from), sums);
+                others = add_products((vector){0}, load(from + VECTOR_BYTES), others);
+            }
+            for (; left > 0; left -= together, from += together * terms->a_step)
+                sums = add_products((vector){0}, load_masked(from, first_lanes((int)frit_min(left, together))), sums);
+        }
+        row->in[FRIT_B] = (int64_t)-total_of(sums + others);
+    }
 }
 
 /* For a whole vector of adjacent lanes. */

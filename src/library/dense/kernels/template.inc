@@ -59,6 +59,8 @@ INLINE vector add_products(vector a, vector b, vector sums) {
     return multiply_add(a, b, sums);
 }
 
+#define add_packed_products add_products
+
 INLINE vector add_signed(vector sign, vector value, vector sums) {
     return multiply_add(sign, value, sums);
 }
@@ -123,6 +125,8 @@ const frit_dense_kernels KERNELS = {
     .narrow_bytes = NARROW_BYTES,
     .exchanged = &EXCHANGED_KERNELS,
     .pack_words = pack_words,
+    .flip = CORRECTS_SUMS ? flip : NULL,
+    .find_corrections = CORRECTS_SUMS ? find_corrections : NULL,
 #else
     .transforms = {EACH_TRANSFORM(LIST_TRANSFORM)},
     .all_finite = all_finite,
