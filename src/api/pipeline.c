@@ -209,7 +209,8 @@ static bool verify(compilation *c) {
 
 static bool fuse(compilation *c) {
     c->units_arena = frit_arena_child(c->arena);
-    c->units = frit_find_units(c->arena, c->units_arena, frit_machine_of(c->options), *main_of(c), c->can.plan.slices_in_place);
+    c->units = frit_find_units(c->arena, c->units_arena, frit_machine_of(c->options), *main_of(c),
+                               c->can.plan.slices_in_place);
     return false;
 }
 

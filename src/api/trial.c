@@ -105,7 +105,8 @@ static device_run prepare_device(frit_arena *arena, const frit_trial *t, int dev
                          .threads = t->request.threads,
                          .host_context = t->request.group ? &t->participants[device] : NULL,
                          .cancel = t->request.cancel,
- .owner_of = owner_of, .owner_context = owners}};
+                         .owner_of = owner_of,
+                         .owner_context = owners}};
 }
 
 frit_trial *frit_prepare_trial(frit_arena *arena, const frit_executable_info *info, const frit_trial_request *request) {

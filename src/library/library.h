@@ -27,8 +27,8 @@ typedef struct frit_library_options {
 } frit_library_options;
 
 static inline frit_library_options frit_library_options_of(const frit_options *options) {
-    return (frit_library_options){options->isa,      options->threads, options->strict, 0,
-                                  options->winograd, options->machine, false};
+    return (frit_library_options){
+        options->isa, options->threads, options->strict, 0, options->winograd, options->machine, false};
 }
 
 static inline const frit_machine *frit_library_machine(const frit_library_options *options) {

@@ -33,7 +33,7 @@ frit_routine frit_bind_on_host(frit_loader *loader, int step, frit_step_budget b
     frit_library_options library = frit_library_options_of(loader->request.options);
     library.threads = budget.threads;
     library.workspace_limit = budget.workspace_bytes;
-    library.keeps_packings = !loader->request.options->memory_limit;
+    library.keeps_packings = !frit_stated_memory_limit(loader->request.options);
     /* A machine with no features, such as the reference machine, gets the portable routines, which every host has. */
     if (!frit_library_machine(&library)->features)
         library.isa = FRIT_ISA_PORTABLE;

@@ -34,7 +34,8 @@ static void note_writes(const finder *f, int64_t id) {
     }
     frit_image_slice written = {0, step->kind == FRIT_STEP_FUSION ? 0 : arrays.count};
     if (step->kind == FRIT_STEP_LIBRARY)
-        written = (frit_image_slice){step->library.operand_count, step->library.types.count - step->library.operand_count};
+        written =
+            (frit_image_slice){step->library.operand_count, step->library.types.count - step->library.operand_count};
     for (int64_t i = 0; i < written.count; i++)
         f->writers[arrays.at[written.first + i]] = f->loop;
     if (step->kind == FRIT_STEP_COPY)

@@ -7,7 +7,8 @@
  *   scratch: 5120 bytes
  *       b3: 1024 bytes at 4096, live from 1 to 2
  *
- * p is a parameter, r a result, c a constant, b a scratch buffer, s a strip buffer or a stage's tile, and k a kernel. */
+ * p is a parameter, r a result, c a constant, b a scratch buffer, s a strip buffer or a stage's tile, and k a kernel.
+ */
 #include "loader/load.h"
 
 #include <inttypes.h>

@@ -32,12 +32,9 @@ static const frit_stage *bind_stage(frit_loader *loader, const frit_kernel_call 
     loaded_stage s = {.kernel = kernel,
                       frit_image_list(loader->image, call->slots),
                       frit_round_up(frit_kernel_argument_bytes(kernel), FRIT_ALIGNMENT)};
-    s.stage = (frit_stage){record->grid[0],
-                           frit_type_elements(type) / record->grid[0],
-                           record->grain,
-                           frit_dtypes[type.dtype].bytes,
-                           record->cycles,
-                           s.frame_offset + frit_round_up(record->frame_bytes, FRIT_ALIGNMENT),
+    s.stage = (frit_stage){record->grid[0], frit_type_elements(type) / record->grid[0],
+                           record->grain,   frit_dtypes[type.dtype].bytes,
+                           record->cycles,  s.frame_offset + frit_round_up(record->frame_bytes, FRIT_ALIGNMENT),
                            run_stage};
     return &FRIT_COPY(loader->arena, loaded_stage, &s, 1)->stage;
 }

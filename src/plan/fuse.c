@@ -379,13 +379,15 @@ static void decide(const fuser *f, const frit_node *node) {
 }
 
 frit_nest_assignment frit_fuse(frit_arena *arena, const frit_machine *machine, const frit_function *function,
- bool slices_in_place) {
+                               bool slices_in_place) {
     fuser f = {arena,
                FRIT_ARRAY(arena, node_state, function->node_count),
                FRIT_ARRAY(arena, int, function->node_count),
                FRIT_ARRAY(arena, const char *, function->node_count),
                function,
-               &machine->costs, FRIT_ARRAY(arena, uint32_t, function->node_count), slices_in_place};
+               &machine->costs,
+               FRIT_ARRAY(arena, uint32_t, function->node_count),
+               slices_in_place};
     for (int i = 0; i < function->node_count; i++) {
         const frit_node *node = function->nodes[i];
         f.homes[i] = -1;

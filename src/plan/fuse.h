@@ -20,6 +20,6 @@ typedef struct frit_nest_assignment {
 } frit_nest_assignment;
 
 frit_nest_assignment frit_fuse(frit_arena *arena, const frit_machine *machine, const frit_function *function,
- bool slices_in_place);
+                               bool slices_in_place);
 
 #endif

@@ -190,8 +190,8 @@ static frit_fused_nest plan_prologue(const walk *w, const frit_unit *unit) {
     return (frit_fused_nest){unit->nest, {arrays, unit->input_count + 1}, unit->reasons, unit->stage};
 }
 
-/* The epilogue may overwrite nothing that the rest of the step reads. The sums get a buffer only if they are read later,
- * or if they can share a new one with a result of the epilogue. */
+/* The epilogue may overwrite nothing that the rest of the step reads. The sums get a buffer only if they are read
+ * later, or if they can share a new one with a result of the epilogue. */
 static frit_fused_nest plan_epilogue(walk *w, const frit_unit *units, int count, int *sums) {
     const frit_unit *unit = &units[count - 1];
     const frit_node *product = units[count - 2].node;
@@ -224,10 +224,11 @@ static void plan_staged_product(walk *w, const frit_unit *units, int count) {
         stages[count - 2] = plan_epilogue(w, units, count, sums);
     else
         define(w, product->node, *sums = new_buffer(w, product->node->type));
-    frit_add_step(w->p, &w->steps,
-                  (frit_step){.kind = FRIT_STEP_LIBRARY,
-                              .node = product->node,
-                              .library = {{buffers, product->input_count}, {sums, 1}, product->shifts, {stages, count - 1}}});
+    frit_add_step(
+        w->p, &w->steps,
+        (frit_step){.kind = FRIT_STEP_LIBRARY,
+                    .node = product->node,
+                    .library = {{buffers, product->input_count}, {sums, 1}, product->shifts, {stages, count - 1}}});
 }
 
 static void touch_all(frit_planner *p, const int *buffers, int count) {

@@ -7,14 +7,15 @@
  *     y = p + z
  */
 #include "ir/library_operation.h"
+#include "passes/carries.h"
 #include "passes/counted_loops.h"
 #include "plan/nest.h"
 #include "plan/units.h"
 
 enum {
-    FEWEST_COLUMNS = 8,     /* A stage runs row by row, so shorter rows would leave its lanes empty. */
-    FEWEST_ELEMENTS = 1024, /* Of an epilogue. */
-    NEAR_UNITS = 4,         /* A product moves past so few, though its operands then live longer. */
+    FEWEST_COLUMNS = 8,      /* A stage runs row by row, so shorter rows would leave its lanes empty. */
+    FEWEST_ELEMENTS = 1024,  /* Of an epilogue. */
+    NEAR_UNITS = 4,          /* A product moves past so few, though its operands then live longer. */
     ONE_BLOCK_COLUMNS = 256, /* With no more columns, A's prologue runs once for each element; */
     ONE_SHARE_ROWS = 1024,   /* and with no more rows, B's does. */
 };
@@ -27,10 +28,10 @@ typedef struct value_facts {
 } value_facts;
 
 typedef struct unit_facts {
-    int place;                  /* Where it is to run. */
-    int stages[FRIT_ARRAYS];    /* Of a product: units, or 0. They are counted from 1. */
-    int unset;                  /* The same, for the new array that its epilogue updates. */
-    int product;                /* The same, for the product that has moved to this unit's place. */
+    int place;               /* Where it is to run. */
+    int stages[FRIT_ARRAYS]; /* Of a product: units, or 0. They are counted from 1. */
+    int unset;               /* The same, for the new array that its epilogue updates. */
+    int product;             /* The same, for the product that has moved to this unit's place. */
     bool is_stage;
 } unit_facts;
 
@@ -174,7 +175,8 @@ static bool is_unset(const stager *s, const frit_node *value) {
 
 static bool can_move_up(const stager *s, const frit_unit *nest, int product) {
     for (int k = 0; k < nest->input_count; k++)
-        if (s->values[nest->inputs[k]->id].made_at > product && !(k < nest->updated_count && is_unset(s, nest->inputs[k])))
+        if (s->values[nest->inputs[k]->id].made_at > product &&
+            !(k < nest->updated_count && is_unset(s, nest->inputs[k])))
             return false;
     return !is_tied(s, nest);
 }

@@ -145,7 +145,7 @@ frit_units frit_find_units(frit_arena *arena, frit_arena *scratch, const frit_ma
                    .scratch = scratch,
                    .homes = homes.nests,
                    .reasons = homes.reasons,
- .sliced = homes.sliced,
+                   .sliced = homes.sliced,
                    .results = FRIT_ARRAY(scratch, const frit_node **, count),
                    .members = FRIT_ARRAY(scratch, frit_node_list, count),
                    .visited_by = FRIT_ARRAY(scratch, int, count),

@@ -8,17 +8,17 @@
 #include <stdlib.h>
 
 enum {
-    MOST_ENTRIES = 512,     /* Of one owner, which bounds the search. */
-    MOST_COPIES = 3,        /* Of one array: a layout for each direction, with room for ragged panels. */
-    FREE_SHARE = 3,         /* The free memory must be this many times what all packings take. */
+    MOST_ENTRIES = 512, /* Of one owner, which bounds the search. */
+    MOST_COPIES = 3,    /* Of one array: a layout for each direction, with room for ragged panels. */
+    FREE_SHARE = 3,     /* The free memory must be this many times what all packings take. */
     UNUSED_TICKS = 10 * FRIT_TICKS_PER_SECOND, /* So long may a packing lie unused while the process is busy. */
 };
 
 typedef enum entry_state { WANTED_ONCE, BEING_PACKED, PACKED } entry_state;
 
 struct frit_packing_entry {
-    frit_packing_owner *owner;          /* NULL once it is dropped. Its last borrower then frees it. */
-    frit_packing_entry *sibling;        /* The owner's next. */
+    frit_packing_owner *owner;           /* NULL once it is dropped. Its last borrower then frees it. */
+    frit_packing_entry *sibling;         /* The owner's next. */
     frit_packing_entry *previous, *next; /* Among all. */
     int64_t array, offset, bytes;
     entry_state state;
@@ -143,9 +143,14 @@ static void add_entry(frit_packing_owner *owner, const frit_packing_source *sour
     frit_packing_entry *entry = malloc(sizeof *entry + layout_bytes);
     if (!entry)
         return;
-    *entry = (frit_packing_entry){owner,          owner->first,       NULL,
-                                  all.first,      source->array,      source->offset,
-                                  .used_at = all.now, .layout_count = layout.count};
+    *entry = (frit_packing_entry){owner,
+                                  owner->first,
+                                  NULL,
+                                  all.first,
+                                  source->array,
+                                  source->offset,
+                                  .used_at = all.now,
+                                  .layout_count = layout.count};
     memcpy(entry->layout, layout.at, layout_bytes);
     if (all.first)
         all.first->previous = entry;
@@ -171,7 +176,8 @@ static frit_packing_entry *look_up(frit_packing_owner *owner, const frit_packing
     found->used_at = all.now;
     *must_pack = found->state == WANTED_ONCE;
     if (*must_pack) {
-        if (array_bytes > MOST_COPIES * source->array_bytes || frit_is_short_of(FREE_SHARE * (all.bytes + packer->bytes)))
+        if (array_bytes > MOST_COPIES * source->array_bytes ||
+            frit_is_short_of(FREE_SHARE * (all.bytes + packer->bytes)))
             return NULL;
         found->state = BEING_PACKED;
         found->bytes = packer->bytes;

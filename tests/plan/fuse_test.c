@@ -7,8 +7,8 @@ enum { LINKS = 3000 };
 
 /* Counts the nodes of this op in the nests of a function: in the one that has most, and in all. */
 static void count_in_nests(frit_builder *b, const frit_node *result, frit_op op, int *most, int *total) {
-    frit_units units =
-        frit_find_units(b->arena, b->arena, &frit_reference_machine, frit_builder_end(b, (frit_str){0}, &result, 1), false);
+    frit_units units = frit_find_units(b->arena, b->arena, &frit_reference_machine,
+                                       frit_builder_end(b, (frit_str){0}, &result, 1), false);
     *most = *total = 0;
     for (const frit_unit *unit = units.at; unit < units.at + units.count; unit++) {
         int count = 0;

@@ -4,12 +4,14 @@
 
 frit_capabilities frit_cpu_capabilities(const frit_options *options) {
     (void)options;
-    return (frit_capabilities){
-        .plan = {.has_small_loops = true, .has_parallel_loops = true, .reuses_across_types = true, .slices_in_place = true},
-        .has_library_products = true,
-        .tiles_for_cache = true,
-        .reduces_across_devices = true,
-        .saves_images = true};
+    return (frit_capabilities){.plan = {.has_small_loops = true,
+                                        .has_parallel_loops = true,
+                                        .reuses_across_types = true,
+                                        .slices_in_place = true},
+                               .has_library_products = true,
+                               .tiles_for_cache = true,
+                               .reduces_across_devices = true,
+                               .saves_images = true};
 }
 
 /* It skips the steps that have their kernels already. */

@@ -48,7 +48,8 @@ static frit_cpu_kernel *compile(frit_kernel_set *set, frit_cpu_kernel wanted) {
     frit_host_kernel record = {.instruction_bytes = (int64_t)code.instruction_bytes,
                                .frame_bytes = (int64_t)code.frame_bytes,
                                .grid_rank = lowered.grid_rank,
-                               .grain = lowered.grain, .cycles = lowered.cycles};
+                               .grain = lowered.grain,
+                               .cycles = lowered.cycles};
     memcpy(record.grid, lowered.grid, sizeof record.grid);
     wanted.index =
         frit_add_host_kernel(g->image, &lowered.kernel, (frit_str){(const char *)code.bytes, code.size}, record);

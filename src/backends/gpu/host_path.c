@@ -24,8 +24,8 @@ static frit_status run_in(const staging *s, const frit_call *call, char *memory)
                                       (frit_copy){addresses[i], call->operands[i], s->arrays[i].bytes, NULL}));
     }
     frit_call own = {
-        addresses,    addresses + s->first_result, memory + s->workspace_at, call->threads, call->host_context,
-        call->cancel, &frit_host_driver,           call->run_state, .arrays = addresses};
+        addresses,    addresses + s->first_result, memory + s->workspace_at, call->threads,      call->host_context,
+        call->cancel, &frit_host_driver,           call->run_state,          .arrays = addresses};
     FRIT_TRY(s->on_host.run(s->on_host.state, &own));
     for (int i = 0; i < s->count; i++)
         if (s->arrays[i].is_written)

@@ -208,11 +208,12 @@ static void use_prepacked_b(task *t, int64_t batch, int64_t block, frit_range bl
         next = frit_piece(plan->columns.size, plan->block_columns,
                           (t->columns.first / plan->block_columns + 1) % count_column_blocks(plan));
     t->ahead = t->b + frit_prepacked_offset(plan, batch, t->is_last_block ? blocks.first : block + 1, next.first);
-    int64_t bytes = t->ahead == t->packed_b ? 0 : frit_ceil_div(next.count, plan->microtile.columns) * plan->panel_bytes;
+    int64_t bytes =
+        t->ahead == t->packed_b ? 0 : frit_ceil_div(next.count, plan->microtile.columns) * plan->panel_bytes;
     t->ahead_end = t->ahead + bytes;
     int64_t tiles = frit_max(plan->rows.size / (plan->row_shares * plan->microtile.rows), 1);
-    t->ahead_step = frit_min(frit_ceil_div(bytes, tiles * (t->panels_end - t->panels) * t->terms.count) + 1,
-                             FRIT_ALIGNMENT);
+    t->ahead_step =
+        frit_min(frit_ceil_div(bytes, tiles * (t->panels_end - t->panels) * t->terms.count) + 1, FRIT_ALIGNMENT);
 }
 
 /* The index is a mixed-radix number. From its lowest digit: block of columns, share of rows, group, split of K. */

@@ -98,8 +98,8 @@ typedef struct frit_contraction_plan {
 
     /* What it has taken on besides. Neither changes a sum. */
     const frit_stage *stages[FRIT_ARRAYS];
-    bool keeps_sums_aside; /* They go from the workspace to the epilogue, and never to C. */
-    bool is_prepacked;     /* B is as `frit_prepack` leaves it. */
+    bool keeps_sums_aside;                         /* They go from the workspace to the epilogue, and never to C. */
+    bool is_prepacked;                             /* B is as `frit_prepack` leaves it. */
     const struct frit_contraction_plan *prepacked; /* The same plan for such a B, if that is offered. */
 
     /* The schedule. A task is one split of K, group of batches, block of columns and share of each box's rows. */

@@ -2,9 +2,9 @@
 #include "library/dense/contraction.h"
 
 enum {
-    MOST_GRAIN = 256,             /* Of a stage, in columns. A coarser one would spoil the blocks. */
+    MOST_GRAIN = 256,              /* Of a stage, in columns. A coarser one would spoil the blocks. */
     FEWEST_PREPACKED_BYTES = 4096, /* Less is packed as quickly as it is looked up. */
-    MOST_PREPACKED_ROWS = 16384,  /* With more, packing B is lost in the rest. */
+    MOST_PREPACKED_ROWS = 16384,   /* With more, packing B is lost in the rest. */
 };
 
 bool frit_can_run_epilogue(const frit_contraction_plan *plan, const frit_stage *stage) {
@@ -19,7 +19,8 @@ static bool is_matrix(const frit_stage *stage, frit_contraction_axes along, frit
                       int64_t along_bytes, int64_t across_rows) {
     return along.count == 1 && along.at->stride[array] == along_bytes &&
            along.size * along_bytes == frit_stage_row_bytes(stage) &&
-           (!across_rows || (across.count == 1 && across.at->stride[array] == across_rows * frit_stage_row_bytes(stage)));
+           (!across_rows ||
+            (across.count == 1 && across.at->stride[array] == across_rows * frit_stage_row_bytes(stage)));
 }
 
 static bool can_run_prologue(const frit_contraction_plan *plan, const frit_stage *stage, int array) {
@@ -118,6 +119,8 @@ frit_routine frit_contraction_routine(frit_arena *arena, const frit_library_opti
     frit_take_stages(&w->plan, stages, first);
     frit_schedule_contraction(&w->plan, frit_library_machine(options), options->threads, options->workspace_limit);
     const frit_packer *packer =
-        options->keeps_packings ? frit_offer_packer(arena, &w->plan, frit_library_machine(options), options->threads, first) : NULL;
+        options->keeps_packings
+            ? frit_offer_packer(arena, &w->plan, frit_library_machine(options), options->threads, first)
+            : NULL;
     return (frit_routine){.run = run_whole, w, frit_contraction_workspace_bytes(&w->plan), .packer = packer};
 }

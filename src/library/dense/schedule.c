@@ -4,14 +4,14 @@
 #include <math.h>
 
 enum {
-    BLOCK_COLUMNS = 2048,    /* Keeps the columns' offsets, and a few rows of C, in the cache. */
-    CHUNK_COLUMNS = 256,     /* The same for the sums of a whole chunk, which are scattered or go to an epilogue. */
-    PREPACKED_SHARE = 4,     /* A prepacked block is this much smaller, to leave room for the next one and for A. */
+    BLOCK_COLUMNS = 2048,       /* Keeps the columns' offsets, and a few rows of C, in the cache. */
+    CHUNK_COLUMNS = 256,        /* The same for the sums of a whole chunk, which are scattered or go to an epilogue. */
+    PREPACKED_SHARE = 4,        /* A prepacked block is this much smaller, to leave room for the next one and for A. */
     PREPACKED_SHARE_ROWS = 96,  /* With this many rows in a task, there is time to fetch the next block. */
     NATURAL_PITCH_BYTES = 4096, /* A stage takes rows in one call if they lie as far apart as in its whole array. */
-    GROUP_BYTES = 32 << 10,  /* Of the blocks of B that a group of batches goes through for each chunk of rows. */
-    SPARE_SHARE_ROWS = 768,  /* With this many rows in a task, packing B once more costs about a hundredth. */
-    TABLE_BYTES = 512 << 10, /* Bounds all of a worker's memory but the packed B. */
+    GROUP_BYTES = 32 << 10,     /* Of the blocks of B that a group of batches goes through for each chunk of rows. */
+    SPARE_SHARE_ROWS = 768,     /* With this many rows in a task, packing B once more costs about a hundredth. */
+    TABLE_BYTES = 512 << 10,    /* Bounds all of a worker's memory but the packed B. */
 };
 
 /* Cycles for each term, as in plan.c: to bring a vector of B and an element of A to a task. */
@@ -59,8 +59,8 @@ static void cut_rows_and_columns(frit_contraction_plan *plan, int64_t most_colum
     int64_t a_bytes = plan->rows.size * plan->terms.size * plan->kernels->element_bytes;
     for (;; plan->row_shares *= 2) {
         bool is_uneven = plan->workers > 1 && tasks * plan->row_shares < (int64_t)FRIT_TASKS_PER_WORKER * plan->workers;
-        bool rereads_a = plan->is_prepacked && plan->block_columns < plan->columns.size &&
-                         a_bytes > plan->row_shares * block_bytes;
+        bool rereads_a =
+            plan->is_prepacked && plan->block_columns < plan->columns.size && a_bytes > plan->row_shares * block_bytes;
         int64_t fewest_rows = plan->is_prepacked ? PREPACKED_SHARE_ROWS : SPARE_SHARE_ROWS;
         if (!(is_uneven || rereads_a) || plan->rows.size < 2 * plan->row_shares * fewest_rows)
             return;
@@ -88,9 +88,9 @@ static void choose_pitches(frit_contraction_plan *plan) {
     if (plan->stages[FRIT_A])
         plan->packed_row_bytes = plan->produced_pitch[FRIT_A] = stage_pitch(plan->stages[FRIT_A], term_bytes, 2);
     if (plan->stages[FRIT_B])
-        plan->produced_pitch[FRIT_B] = stage_pitch(
-            plan->stages[FRIT_B],
-            frit_produces_terms(plan) ? plan->block_columns * frit_b_element_bytes(plan) : term_bytes, 2);
+        plan->produced_pitch[FRIT_B] =
+            stage_pitch(plan->stages[FRIT_B],
+                        frit_produces_terms(plan) ? plan->block_columns * frit_b_element_bytes(plan) : term_bytes, 2);
 }
 
 static int64_t reserve(frit_worker_layout *layout, int64_t count, int64_t size) {
@@ -111,13 +111,15 @@ static void lay_out_worker(frit_contraction_plan *plan) {
     layout->panels = reserve(layout, plan->block_columns / plan->microtile.columns + 1, sizeof(frit_panel));
     layout->terms = reserve(layout, inner_runs || plan->packs_a ? plan->block_terms : 0, sizeof(frit_offsets));
     layout->sums = reserve(layout, FRIT_CHUNK_ROWS, plan->sums_pitch);
-    layout->packed_a = reserve(layout, plan->packs_a || plan->stages[FRIT_A] ? FRIT_CHUNK_ROWS : 0, plan->packed_row_bytes);
+    layout->packed_a =
+        reserve(layout, plan->packs_a || plan->stages[FRIT_A] ? FRIT_CHUNK_ROWS : 0, plan->packed_row_bytes);
     layout->produced = reserve(layout, FRIT_PRODUCED_ROWS, plan->produced_pitch[FRIT_B]);
     int64_t frame_bytes = 0;
     for (int array = 0; array < FRIT_ARRAYS; array++)
         frame_bytes = frit_max(frame_bytes, plan->stages[array] ? plan->stages[array]->frame_bytes : 0);
     layout->frame = reserve(layout, 1, frame_bytes);
-    layout->packed_b = reserve(layout, plan->packs_b && !plan->is_prepacked ? plan->group_batches : 0, plan->packed_b_bytes);
+    layout->packed_b =
+        reserve(layout, plan->packs_b && !plan->is_prepacked ? plan->group_batches : 0, plan->packed_b_bytes);
     FRIT_ASSERT(frame_bytes || (size_t)layout->bytes <= frit_largest_worker_bytes(plan->kernels));
 }
 
@@ -130,8 +132,8 @@ static void schedule(frit_contraction_plan *plan, const frit_machine *machine, i
     int64_t column_bytes = panel_terms * kernels->element_bytes;
     bool has_chunks = plan->scatters || plan->stages[FRIT_C];
     int64_t most_bytes = plan->is_prepacked ? block_bytes / PREPACKED_SHARE : block_bytes;
-    int64_t most_columns = frit_min(has_chunks ? CHUNK_COLUMNS : BLOCK_COLUMNS,
-                                    most_bytes / (plan->block_terms * kernels->element_bytes));
+    int64_t most_columns =
+        frit_min(has_chunks ? CHUNK_COLUMNS : BLOCK_COLUMNS, most_bytes / (plan->block_terms * kernels->element_bytes));
     most_columns = frit_max(most_columns, plan->microtile.columns);
 
     int64_t columns = frit_min(most_columns, frit_round_up(plan->columns.size, plan->microtile.columns));
