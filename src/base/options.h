@@ -60,12 +60,12 @@ frit_status frit_options_from_environment(frit_options *out);
 frit_status frit_set_option(frit_options *options, frit_str name, frit_str value);
 frit_status frit_set_program_option(frit_options *options, frit_str key, frit_str value);
 
-/* What the kernels are for, as in "avx2" or "cuda". */
 /* 0 if the user stated none. */
 static inline int64_t frit_stated_memory_limit(const frit_options *options) {
     return options->memory_limit_source ? 0 : options->memory_limit;
 }
 
+/* What the kernels are for, as in "avx2" or "cuda". */
 static inline const char *frit_target_name(const frit_options *options) {
     return !options->gpus.kind ? frit_isa_name(options->isa) : options->gpus.kind == FRIT_CUDA ? "cuda" : "opencl";
 }

@@ -350,7 +350,7 @@ static const char *why_stored(const fuser *f, const frit_node *node) {
 /* A slice is not read in place if its array is to be overwritten first. */
 static void need_operand(const fuser *f, const frit_node *op, int operand) {
     const frit_node *slice = f->slices_in_place && operand < 32 ? frit_slice_in_place(op, operand) : NULL;
-    int update = slice ? state_of(f, under_reshapes(slice->operands[0]))->updated_by : 0;
+    int update = slice ? state_of(f, frit_under_reshapes(slice->operands[0]))->updated_by : 0;
     if (!slice || (update && update < op->id)) {
         need_in_memory(f, op->operands[operand], op->id);
         return;

@@ -6,12 +6,6 @@
 /* A smaller share of a computed array is copied, so that the rest need not stay in memory. */
 enum { LEAST_SHARE = 4 };
 
-static const frit_node *under_reshapes(const frit_node *node) {
-    while (frit_is_reshape(node))
-        node = node->operands[0];
-    return node;
-}
-
 static bool is_contiguous(const frit_node *slice) {
     frit_ints shape = slice->type.shape, whole = slice->operands[0]->type.shape;
     bool has_rows = false;
@@ -27,12 +21,12 @@ static bool is_contiguous(const frit_node *slice) {
 
 /* A handler may count on its arrays being aligned. */
 const frit_node *frit_slice_in_place(const frit_node *op, int operand) {
-    const frit_node *slice = under_reshapes(op->operands[operand]);
+    const frit_node *slice = frit_under_reshapes(op->operands[operand]);
     if (!frit_has_trait(op, FRIT_TRAIT_LIBRARY) || op->op == FRIT_OP_CUSTOM_CALL ||
         (slice->op != FRIT_OP_SLICE && slice->op != FRIT_OP_DYNAMIC_SLICE) || !frit_type_bytes(slice->type) ||
         !is_contiguous(slice))
         return NULL;
-    const frit_node *array = under_reshapes(slice->operands[0]), *producer = frit_producer_of(array);
+    const frit_node *array = frit_under_reshapes(slice->operands[0]), *producer = frit_producer_of(array);
     bool is_lasting = array->op == FRIT_OP_PARAMETER || (array->op == FRIT_OP_CONSTANT && !frit_splat_of(array)) ||
                       frit_updates_in_place(producer);
     bool is_stored = frit_has_trait(producer, FRIT_TRAIT_LIBRARY) || producer->op == FRIT_OP_WHILE;

@@ -340,7 +340,7 @@ static bool allows_winograd;
 /* Always for three threads, since under a limit their count may change the method. */
 static frit_routine prepare_limited(frit_arena *arena, const frit_library_options *options,
                                     const frit_operation *operation) {
-    frit_library_options limited = {options->isa, 3, options->strict, workspace_limit, allows_winograd, NULL};
+    frit_library_options limited = {options->isa, 3, options->strict, workspace_limit, allows_winograd, NULL, false};
     frit_routine routine = frit_prepare_convolution(arena, &limited, operation);
     CHECK(workspace_limit == 1 || routine.workspace_bytes <= (size_t)workspace_limit);
     return routine;

@@ -141,6 +141,22 @@ static const frit_node *library_reader(const frit_subgraph *subgraph, const frit
     return NULL;
 }
 
+/* Whether the value is a product's sums, and goes only through elementwise ops until it is stored. */
+static bool goes_to_epilogue(const frit_facts *facts, const frit_node *value) {
+    if (value->op != FRIT_OP_DOT && value->op != FRIT_OP_CONVOLUTION)
+        return false;
+    do {
+        const frit_node_facts *known = &facts->of[value->id];
+        if (!known->readers.count || known->is_result)
+            return false;
+        for (int r = 0; r < known->readers.count; r++)
+            if (!frit_has_trait(known->readers.at[r], FRIT_TRAIT_ELEMENTWISE) && !frit_is_reshape(known->readers.at[r]))
+                return false;
+        value = known->readers.at[0];
+    } while (!facts->of[value->id].is_stored);
+    return true;
+}
+
 static bool reads_parameter_like(const summary *b, const frit_node *value) {
     for (int i = 0; i < b->inputs.count; i++)
         if (b->inputs.at[i].parameter && frit_type_equal(b->inputs.at[i].parameter->type, value->type))
@@ -190,7 +206,7 @@ static void add_member(summary *b, const frit_node *op, double *changes) {
             changes[frit_min(subgraph->facts->of[value->id].reach, subgraph->last) + 1 - subgraph->first] -= bytes;
             if ((is_library || reader) && frit_mark_of(subgraph, value)->is_output)
                 b->copied_bytes += 2 * bytes;
-            else if (is_library || reader)
+            else if ((is_library && !goes_to_epilogue(subgraph->facts, value)) || reader)
                 b->passed_bytes += bytes * (exposure(b, op, bytes) + (reader ? exposure(b, reader, bytes) : 1));
         }
     }
