@@ -126,6 +126,10 @@ static bool may_make_stages(const compilation *c) {
     return c->can.has_library_products && may_make_strips(c);
 }
 
+static bool may_join_in_place(const compilation *c) {
+    return may_make_stages(c) && may_spend_memory(c) && frit_joins_products(c->program.module.main);
+}
+
 static bool import(compilation *c) {
     const frit_compile_request *request = c->request;
     c->program.excerpts.arena = c->arena;
@@ -290,6 +294,7 @@ static const stage stages[] = {
     {PLAN,     "relegalize-dots",    has_illegal_products,     .pass = &frit_relegalize_dots_pass},
     {PLAN,     "privatize-scatters", may_spend_memory,         .pass = &frit_privatize_scatters_pass},
     {PLAN,     "split-reductions",   NULL,                     .pass = &frit_split_reductions_pass},
+    {PLAN,     "concatenations",     may_join_in_place,        .pass = &frit_concatenations_pass},
     {PLAN,     "carries",            NULL,                     .pass = &frit_carries_pass},
     {PLAN,     "verify",             NULL,                     .run = verify},
     /* From the graph to a plan: loop nests and library calls in order, with their buffers. */

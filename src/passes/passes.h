@@ -56,6 +56,9 @@ extern const frit_pass frit_loop_code_motion_pass;
 extern const frit_pass frit_privatize_scatters_pass;
 /* Widens the sums and products of narrow floats to f32, and splits long reductions and scans into blocks. */
 extern const frit_pass frit_split_reductions_pass;
+/* Turns a concatenation of products into updates, which their epilogues can make. It costs some memory. */
+extern const frit_pass frit_concatenations_pass;
+bool frit_joins_products(const frit_function *function);
 /* Skips initializing a carry that its loop wholly overwrites, and gives other filled carries arrays of their own. */
 extern const frit_pass frit_carries_pass;
 

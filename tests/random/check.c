@@ -66,6 +66,42 @@ static void note_stage(const trial *t, const char *stage) {
                    t->options.threads, t->options.memory_limit, frit_machine_of(&t->options)->caches.l2);
 }
 
+static frit_packing_owner *owner_of(const void *owners, int parameter) {
+    return (frit_packing_owner *)owners + parameter;
+}
+
+static void *const *execute(trial *t, const frit_executable *executable, frit_threads *threads,
+                            frit_packing_owner *owners) {
+    const frit_function *main = t->p->module.main;
+    const frit_executable_info *info = frit_executable_describe(executable);
+    void **parameters = FRIT_ARRAY(t->arena, void *, main->parameter_count);
+    void **results = FRIT_ARRAY(t->arena, void *, main->result_count);
+    for (int i = 0; i < main->parameter_count; i++)
+        parameters[i] = place_parameter(t, info, i, results);
+    for (int i = 0; i < main->result_count; i++)
+        if (!results[i])
+            results[i] = new_array(t, main->results[i]->type).at;
+    void *scratch = new_memory(t, info->scratch_bytes, FRIT_ALIGNMENT).at;
+    frit_require(frit_execute(executable, &(frit_run_request){parameters, results, scratch, .threads = threads,
+                                                              .owner_of = owner_of, .owner_context = owners}));
+    return results;
+}
+
+/* Notes what the steps have. An operand is packed ahead in the third run. */
+static int count_runs(const trial *t, const frit_loaded_image *loaded) {
+    int runs = 1;
+    for (int id = 0; id < loaded->image->steps.count; id++) {
+        const frit_image_step *step = &loaded->image->steps.at[id];
+        if (step->kind != FRIT_STEP_LIBRARY)
+            continue;
+        for (int s = 0; s < FRIT_PRODUCT_STAGES; s++)
+            t->outcome->has_stage[s] |= step->library.stages[s] >= 0;
+        t->outcome->has_slice |= step->library.shifts.count > 0;
+        runs = loaded->routines[id].packer ? 3 : runs;
+    }
+    return runs;
+}
+
 /* It loads the image, unless that is empty. */
 static void *const *run(trial *t, frit_threads *threads, frit_guard guard, frit_str image) {
     const frit_function *main = t->p->module.main;
@@ -89,16 +125,18 @@ static void *const *run(trial *t, frit_threads *threads, frit_guard guard, frit_
     frit_write_executable_image(executable, saved);
     t->last_image = (frit_str){saved, image_bytes};
     t->last = *info;
-    void **parameters = FRIT_ARRAY(t->arena, void *, main->parameter_count);
-    void **results = FRIT_ARRAY(t->arena, void *, main->result_count);
-    for (int i = 0; i < main->parameter_count; i++)
-        parameters[i] = place_parameter(t, info, i, results);
-    for (int i = 0; i < main->result_count; i++)
-        if (!results[i])
-            results[i] = new_array(t, main->results[i]->type).at;
-    void *scratch = new_memory(t, info->scratch_bytes, FRIT_ALIGNMENT).at;
     note_stage(t, "running");
-    frit_require(frit_execute(executable, &(frit_run_request){parameters, results, scratch, .threads = threads}));
+    frit_packing_owner *owners = FRIT_ARRAY(t->arena, frit_packing_owner, main->parameter_count);
+    void *const *results = execute(t, executable, threads, owners);
+    for (int again = 1, runs = count_runs(t, info->loaded); again < runs; again++) {
+        void *const *later = execute(t, executable, threads, owners);
+        for (int i = 0; i < main->result_count; i++)
+            if (memcmp(results[i], later[i], (size_t)frit_type_bytes(main->results[i]->type)) != 0)
+                frit_fail(FRIT_DATA_LOSS, "result %d has other bits in run %d", i, again + 1);
+    }
+    t->outcome->has_packing |= frit_kept_packing_bytes() > 0;
+    for (int i = 0; i < main->parameter_count; i++)
+        frit_drop_packings(&owners[i]);
     frit_executable_destroy(executable);
     for (int i = 0; i < t->memories.count; i++)
         check_slack(t->memories.at[i]);

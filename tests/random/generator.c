@@ -19,6 +19,7 @@ static const struct {
     {make_reduce, 10}, {make_normalize, 4}, {make_scan, 2}, {make_reduce_window, 3}, {make_select_and_scatter, 2},
     {make_dot, 6}, {make_convolution, 4}, {make_layer, 1}, {make_sort, 2}, {make_top_k, 1}, {make_fft, 1},
     {make_linear_algebra, 2}, {make_random_bits, 1},
+    {make_staged_product, 3},
     {make_cache, 3}, {make_sampler, 1},
     {make_while, 5}, {make_case, 2}, {make_call, 1}, {make_barrier, 1}, {make_training, 2}, {make_stacking_loop, 1},
 };
@@ -218,7 +219,8 @@ static const frit_parameter_info *roll_donations(dice *d, frit_arena *arena, con
     return parameters;
 }
 
-program generate_program(frit_arena *arena, uint64_t seed, bool may_be_large) {
+/* With a favourite, the program is large, and short. */
+static program generate(frit_arena *arena, uint64_t seed, bool may_be_large, maker *favourite) {
     dice d = {frit_hash_word(0, seed)};
     frit_builder b = frit_builder_begin(arena);
     generator g = {.d = &d, .b = &b, .limit = SMALL_LIMIT};
@@ -231,15 +233,30 @@ program generate_program(frit_arena *arena, uint64_t seed, bool may_be_large) {
     /* Only large arrays have their reductions split, their scans blocked and their stages run in strips. */
     if (g.is_large)
         g.favourites[0] = one_in(&d, 2) ? make_normalize : one_in(&d, 2) ? make_scan : make_reduce;
+    if (favourite) {
+        g.is_large = true;
+        g.limit = 60000;
+        g.favourites[0] = g.favourites[1] = favourite;
+    }
     frit_dims shape = roll_shape(&g);
     frit_type type = {roll_dtype(&d, FRIT_KIND_ARRAY), FRIT_VIEW(shape)};
     FRIT_PUSH(arena, g.inputs, roll_elements(&d, arena, type));
     FRIT_PUSH(arena, g.pool, frit_build_parameter(&b, type));
-    take_steps(&g, roll(&d, 2, g.is_large ? 6 : 14));
+    if (favourite)
+        favourite(&g, g.pool.at[0]);
+    take_steps(&g, favourite ? roll(&d, 0, 2) : roll(&d, 2, g.is_large ? 6 : 14));
 
     program p = {.seed = seed, .module = {.name = frit_str_of("random"), .main = finish(&g)}, .inputs = g.inputs.at};
     p.module.parameters = one_in(&d, 2) ? roll_donations(&d, arena, p.module.main) : NULL;
     p.strict = one_in(&d, 3);
     p.constants_are_data = one_in(&d, 10);
     return p;
+}
+
+program generate_program(frit_arena *arena, uint64_t seed, bool may_be_large) {
+    return generate(arena, seed, may_be_large, NULL);
+}
+
+program generate_staged_program(frit_arena *arena, uint64_t seed) {
+    return generate(arena, seed, true, make_staged_product);
 }

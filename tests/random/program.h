@@ -13,6 +13,8 @@ typedef struct program {
 
 /* A seed always gives the same program. Only `may_be_large` ones have arrays that threads would share. */
 program generate_program(frit_arena *arena, uint64_t seed, bool may_be_large);
+/* It starts with a product that may have stages. */
+program generate_staged_program(frit_arena *arena, uint64_t seed);
 
 typedef enum verdict {
     VERDICT_PASSED,
@@ -26,6 +28,9 @@ typedef struct outcome {
     verdict verdict;
     int64_t exact, bounded, unchecked; /* The results' elements, by how they were compared. */
     bool is_fitted;                    /* It was made to do with less memory. */
+    /* Whether any run had a stage for each of a product's arrays, a slice read in place, and an operand packed ahead.
+     */
+    bool has_stage[3], has_slice, has_packing;
     char message[1024];
 } outcome;
 

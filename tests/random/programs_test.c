@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { QUICK_COUNT = 400, DEFAULT_FAILURES = 3, SHOWN_ELEMENTS = 24 };
+enum { STAGED_SHARE = 8, QUICK_COUNT = 400, DEFAULT_FAILURES = 3, SHOWN_ELEMENTS = 24 };
 
 static uint64_t setting(const char *name, uint64_t otherwise) {
     const char *text = getenv(name);
@@ -82,6 +82,26 @@ TEST(random_programs_agree_with_the_evaluator) {
     /* Bounds that give up would pass anything. */
     CHECK(done < QUICK_COUNT || unchecked / percent < 10);
     CHECK(done < QUICK_COUNT || fitted > done / 10 || getenv("FRIT_DEVICES"));
+}
+
+TEST(products_with_stages_agree_with_the_evaluator) {
+    uint64_t first = setting("FRIT_RANDOM_SEED", 1), count = setting("FRIT_RANDOM_COUNT", QUICK_COUNT) / STAGED_SHARE;
+    bool is_covered[5] = {0};
+    for (uint64_t seed = first; seed < first + count; seed++) {
+        frit_arena *scratch = frit_arena_child(arena);
+        program p = generate_staged_program(scratch, seed);
+        outcome o = check_program(&p, true);
+        if (o.verdict != VERDICT_PASSED)
+            report(scratch, p, o);
+        CHECK_EQ(o.verdict, VERDICT_PASSED);
+        const bool has[] = {o.has_stage[0], o.has_stage[1], o.has_stage[2], o.has_slice, o.has_packing};
+        for (size_t i = 0; i < FRIT_COUNT(has); i++)
+            is_covered[i] |= has[i];
+        frit_arena_end(scratch);
+    }
+    for (size_t i = 0; i < FRIT_COUNT(is_covered) && count >= QUICK_COUNT / STAGED_SHARE && !getenv("FRIT_DEVICES");
+         i++)
+        CHECK(is_covered[i]);
 }
 
 TEST(a_program_whose_barrier_has_results_past_a_tiles_reach) {
