@@ -36,7 +36,7 @@ find_package(Threads REQUIRED)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/src/cli/[^/]*$")
 # Fully instrumented, these unrolled kernels take minutes to build. Like generated code, guard pages check them too.
-file(GLOB unrolled src/library/dense/kernels/*.c src/library/*/kernels.c)
+file(GLOB unrolled src/library/*/kernels/*.c src/library/*/kernels.c)
 if(FRIT_SANITIZE MATCHES "fuzzer|thread")
   set_source_files_properties(${unrolled} PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 endif()

@@ -102,6 +102,10 @@ static bool target_takes_parts(const compilation *c) {
     return c->target->begin_placement != NULL;
 }
 
+static bool may_make_attention(const compilation *c) {
+    return c->can.has_library_products && is_not_strict(c);
+}
+
 static bool wants_features_last(const compilation *c) {
     return frit_wants_features_last(c->program.module.main);
 }
@@ -188,6 +192,12 @@ static bool compile_parts(compilation *c) {
     }
     c->target->compile_parts(placement);
     return false;
+}
+
+static bool make_attention(compilation *c) {
+    const frit_function *before = *main_of(c);
+    *main_of(c) = frit_make_attention(graph_arena(c), before);
+    return *main_of(c) != before;
 }
 
 /* Fitting leaves a graph for each of its rounds, so the last is copied away from them. */
@@ -277,6 +287,7 @@ static const stage stages[] = {
     {SIMPLIFY, "compile-parts",      target_takes_parts,       .run = compile_parts},
     /* Leave only ops that have a kernel or a library routine, in the forms that run fastest. */
     {SIMPLIFY, "ragged-dots",        may_skip_masked_rows,     .pass = &frit_ragged_dots_pass},
+    {SIMPLIFY, "attention",          may_make_attention,       .run = make_attention},
     {SIMPLIFY, "features-last",      wants_features_last,      .pass = &frit_features_last_pass},
     {SIMPLIFY, "expand",             NULL,                     .pass = &frit_expand_pass},
     {SIMPLIFY, "sorts",              NULL,                     .run = shorten_sorts},
@@ -296,6 +307,7 @@ static const stage stages[] = {
     {PLAN,     "split-reductions",   NULL,                     .pass = &frit_split_reductions_pass},
     {PLAN,     "concatenations",     may_join_in_place,        .pass = &frit_concatenations_pass},
     {PLAN,     "carries",            NULL,                     .pass = &frit_carries_pass},
+    {PLAN,     "attention-slices",   may_spend_memory,         .pass = &frit_attention_slices_pass},
     {PLAN,     "verify",             NULL,                     .run = verify},
     /* From the graph to a plan: loop nests and library calls in order, with their buffers. */
     {PLAN,     "fuse",               NULL,                     .run = fuse},

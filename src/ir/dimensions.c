@@ -1,6 +1,7 @@
 /* A rule names only what can be cut. Every dimension that it leaves out gets an uncuttable factor of its own. */
 #include "ir/dimensions.h"
 
+#include "ir/attention.h"
 #include "ir/indexing.h"
 
 #include <string.h>
@@ -354,6 +355,26 @@ static void rule_convolution(draft *r) {
         attach(r, INPUT, d);
         slide(r, size_of(r, INPUT, d), conv->window_strides.at[s], conv->padding.at[2 * s],
               span_of(size_of(r, KERNEL, conv->kernel_spatial_dimensions.at[s]), conv->rhs_dilation.at[s]));
+    }
+}
+
+/* An outer axis can be cut unless a result sums over it. */
+static void rule_attention(draft *r) {
+    frit_attention attention;
+    frit_describe_attention_node(r->node, &attention);
+    const frit_attention_attrs *attrs = r->node->attrs.attention;
+    for (int axis = FRIT_AXIS_OUTER; axis < FRIT_ATTENTION_AXES; axis++) {
+        bool is_parallel = true;
+        for (int value = r->result; value < r->value_count; value++)
+            is_parallel &= frit_ints_find(attention.arrays[attrs->roles.at[value]].axes, axis) >= 0;
+        if (!is_parallel)
+            continue;
+        begin_factor(r, FRIT_FACTOR_PARALLEL, attention.sizes[axis]);
+        for (int value = 0; value < r->value_count; value++) {
+            int dimension = frit_ints_find(attention.arrays[attrs->roles.at[value]].axes, axis);
+            if (dimension >= 0)
+                attach(r, value, dimension);
+        }
     }
 }
 

@@ -297,6 +297,8 @@ static void print_op(printer *p, const scope *s, const frit_node *node) {
     case FRIT_OP_RAGGED_DOT:
     case FRIT_OP_TOP_K:
     case FRIT_OP_MULTIPLY_ADD:
+    case FRIT_OP_ATTENTION:
+    case FRIT_OP_ATTENTION_GRADIENT:
     case FRIT_OP_WINDOWS:
     case FRIT_OP_SCAN: print_custom_call(p, s, node); break;
     case FRIT_OP_WHILE: print_while(p, s, node); break;

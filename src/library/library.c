@@ -17,6 +17,8 @@ frit_routine frit_prepare_library_call(frit_arena *arena, const frit_library_opt
     case FRIT_OP_DOT: return frit_prepare_dot(arena, options, operation);
     case FRIT_OP_RAGGED_DOT: return frit_prepare_ragged_dot(arena, options, operation);
     case FRIT_OP_CONVOLUTION: return frit_prepare_convolution(arena, options, operation);
+    case FRIT_OP_ATTENTION:
+    case FRIT_OP_ATTENTION_GRADIENT: return frit_prepare_attention(arena, options, operation);
     case FRIT_OP_SORT: return frit_prepare_sort(arena, options, operation, comparator);
     case FRIT_OP_TOP_K: return frit_prepare_top_k(arena, options, operation);
     case FRIT_OP_FFT: return frit_prepare_fft(arena, options, operation);

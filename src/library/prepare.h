@@ -23,6 +23,8 @@ frit_routine frit_prepare_staged_convolution(frit_arena *arena, const frit_libra
 
 frit_routine frit_prepare_ragged_dot(frit_arena *arena, const frit_library_options *options,
                                      const frit_operation *operation);
+frit_routine frit_prepare_attention(frit_arena *arena, const frit_library_options *options,
+                                    const frit_operation *operation);
 
 frit_routine frit_prepare_sort(frit_arena *arena, const frit_library_options *options, const frit_operation *operation,
                                const frit_comparator *comparator);

@@ -53,6 +53,9 @@ SCHEMA(convolution, FIELD(convolution, window_strides, INTS), FIELD(convolution,
        FIELD(convolution, output_batch_dimension, INT), FIELD(convolution, output_feature_dimension, INT),
        FIELD(convolution, output_spatial_dimensions, INTS), FIELD(convolution, feature_group_count, INT),
        FIELD(convolution, batch_group_count, INT), FIELD(convolution, precision_config, INTS));
+SCHEMA(attention, FIELD(attention, roles, INTS), FIELD(attention, ranks, INTS), FIELD(attention, axes, INTS),
+       FIELD(attention, result_dtypes, INTS), FIELD(attention, masking, INT), FIELD(attention, bias_dtype, INT),
+       FIELD(attention, weight_dtype, INT));
 SCHEMA(sort, FIELD(sort, dimension, INT), FIELD(sort, keys, INTS), FIELD(sort, contents, INTS));
 SCHEMA(top_k, FIELD(top_k, k, INT));
 SCHEMA(fft, FIELD(fft, fft_type, INT), FIELD(fft, fft_length, INTS));

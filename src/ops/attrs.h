@@ -156,6 +156,16 @@ typedef struct frit_convolution_attrs {
     frit_ints precision_config; /* As a dot's. */
 } frit_convolution_attrs;
 
+/* `frit.attention` and `frit.attention_gradient`; see ops/attention.h. */
+typedef struct frit_attention_attrs {
+    frit_ints roles, ranks; /* Of each operand, and then of each result. */
+    frit_ints axes;         /* Of each dimension of those, in turn. */
+    frit_ints result_dtypes;
+    int64_t masking;      /* A frit_masking. */
+    int64_t bias_dtype;   /* A score is rounded to this type when a bias or the fill is added to it. */
+    int64_t weight_dtype; /* The weights and their gradients may be rounded to this type before a product. */
+} frit_attention_attrs;
+
 /* A sort key is the position of an operand times FRIT_KEY_OPERAND, plus any of these flags. */
 enum {
     FRIT_KEY_IMAGINARY = 1 << 0, /* Of a complex operand, the imaginary part and not the real one. */
@@ -241,8 +251,7 @@ typedef struct frit_schema {
 #define FRIT_EACH_ATTRS(X) \
     X(position) X(constant) X(iota) X(precision) X(compare) X(broadcast) X(transpose) X(axis) X(axes) X(slice) X(pad) \
     X(dynamic_slice) X(ragged_dot) X(gather) X(scatter) X(windows) X(scan) X(window) X(rng) X(dot) X(convolution) \
-    X(sort) X(top_k) \
-    X(fft) X(cholesky) X(solve) X(custom_call) X(multiply_add)
+    X(sort) X(top_k) X(fft) X(cholesky) X(solve) X(custom_call) X(multiply_add) X(attention)
 // clang-format on
 
 #define FRIT_DECLARE_SCHEMA(name) extern const frit_schema frit_##name##_schema;

@@ -23,6 +23,9 @@ extern const frit_pass frit_normalize_pass;
 extern const frit_pass frit_absorb_layouts_pass;
 /* Turns each collective that reduces into one that only moves data, followed by a local reduction. */
 extern const frit_pass frit_gathered_sums_pass;
+/* Replaces a softmax between two dots with `frit.attention`, and its gradient with `frit.attention_gradient`. Only the
+ * CPU's library has those, and a strict program skips this. Returns the same function if it has none. */
+const frit_function *frit_make_attention(frit_arena *arena, const frit_function *function);
 /* Converts convolutions, and the ops between them, to NHWC. Run it only if frit_wants_features_last says that it
  * pays. */
 extern const frit_pass frit_features_last_pass;
@@ -61,5 +64,7 @@ extern const frit_pass frit_concatenations_pass;
 bool frit_joins_products(const frit_function *function);
 /* Skips initializing a carry that its loop wholly overwrites, and gives other filled carries arrays of their own. */
 extern const frit_pass frit_carries_pass;
+/* Lets attention read an operand that is a slice where it lies, such as one layer of a stacked cache. */
+extern const frit_pass frit_attention_slices_pass;
 
 #endif

@@ -1,5 +1,6 @@
 #include "plan/cost.h"
 
+#include "ir/attention.h"
 #include "ir/library_operation.h"
 
 #include <math.h>
@@ -21,6 +22,12 @@ double frit_library_flops(const frit_node *node) {
         return frit_product_flops(&product);
     }
     case FRIT_OP_RAGGED_DOT: return 2 * elements_of(x) * (double)node->type.shape.at[3];
+    case FRIT_OP_ATTENTION:
+    case FRIT_OP_ATTENTION_GRADIENT: {
+        frit_attention attention;
+        frit_describe_attention_node(node, &attention);
+        return frit_attention_flops(&attention);
+    }
     case FRIT_OP_FFT: return 5 * elements_of(node) * log2((double)frit_ints_product(node->attrs.fft->fft_length));
     case FRIT_OP_SORT: return elements_of(x) * log2((double)x->type.shape.at[node->attrs.sort->dimension]);
     case FRIT_OP_CHOLESKY: return elements_of(x) * length / 3;

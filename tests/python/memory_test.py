@@ -44,8 +44,10 @@ def dropped_out(x, w):
 
 
 def attention_gradient():
+    """The weights are squared, so that this is not one op and stores its scores."""
+
     def loss(q, k):
-        return (jnp.einsum("hqk,hkd->hqd", jax.nn.softmax(jnp.einsum("hqd,hkd->hqk", q, k)), k) ** 2).sum()
+        return (jnp.einsum("hqk,hkd->hqd", jax.nn.softmax(jnp.einsum("hqd,hkd->hqk", q, k)) ** 2, k) ** 2).sum()
 
     return jax.grad(loss, (0, 1)), (uniform(2, 512, 8), uniform(2, 512, 8, seed=1))
 

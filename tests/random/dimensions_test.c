@@ -198,6 +198,7 @@ TEST(parts_make_the_whole) {
         if (frit_has_ragged_dots(p.module.main))
             p.module.main = frit_rewrite(&(frit_rewriter){t.arena, .library = &(frit_library_options){.threads = 1}},
                                          &frit_ragged_dots_pass, p.module.main);
+        p.module.main = frit_make_attention(t.arena, p.module.main);
         t.values = evaluate_every_node(t.arena, p.module.main, p.inputs);
         for (int id = 0; id < p.module.main->node_count; id++) {
             t.node = p.module.main->nodes[id];

@@ -20,6 +20,7 @@ static const struct {
     {make_dot, 6}, {make_convolution, 4}, {make_layer, 1}, {make_sort, 2}, {make_top_k, 1}, {make_fft, 1},
     {make_linear_algebra, 2}, {make_random_bits, 1},
     {make_staged_product, 3},
+    {make_attention, 2},
     {make_cache, 3}, {make_sampler, 1},
     {make_while, 5}, {make_case, 2}, {make_call, 1}, {make_barrier, 1}, {make_training, 2}, {make_stacking_loop, 1},
 };
@@ -58,6 +59,7 @@ void take_steps(generator *g, int64_t count) {
         bool nests = make == make_while || make == make_case || make == make_call;
         bool is_long =
             make == make_cache || make == make_sampler || make == make_training || make == make_stacking_loop;
+        is_long |= make == make_attention;
         if (is_long ? !g->depth : !nests || g->depth < (g->is_large ? 1 : MAX_DEPTH))
             make(g, pick(g));
     }

@@ -31,6 +31,7 @@ maker make_dot, make_convolution, make_narrow_product;
 maker make_ragged_dot, make_bf16_formula;
 maker make_layer, make_sort, make_top_k, make_fft, make_linear_algebra, make_random_bits;
 maker make_staged_product;
+maker make_attention;
 maker make_cache, make_sampler;
 maker make_while, make_case, make_call, make_barrier, make_training, make_stacking_loop;
 
@@ -56,5 +57,10 @@ frit_dtype roll_wider(generator *g, frit_dtype dtype);
 /* An associative region for these inputs. It may not commute, unless it `must_commute`. Writes initial values. */
 const frit_function *roll_combiner(generator *g, const frit_node *const *inputs, int count, bool must_commute,
                                    const frit_node **inits);
+
+enum { MOST_ATTENTION_RESULTS = 5 };
+/* Writes an attention's output or gradients, and returns their count. One that `is_alone` is larger, and rounds between
+ * its steps in ways that the op need not follow. */
+int build_attention(generator *g, bool is_alone, const frit_node **results);
 
 #endif

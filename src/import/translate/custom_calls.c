@@ -328,6 +328,8 @@ static const frit_translation known_targets[] = {
     {"frit.top_k", frit_translate_plain, 1, FRIT_OP_TOP_K},
     {"frit.ragged_dot", frit_translate_plain, 5, FRIT_OP_RAGGED_DOT},
     {"frit.multiply_add", frit_translate_plain, 3, FRIT_OP_MULTIPLY_ADD},
+    {"frit.attention", frit_translate_plain, -1, FRIT_OP_ATTENTION},
+    {"frit.attention_gradient", frit_translate_plain, -1, FRIT_OP_ATTENTION_GRADIENT},
     {"frit.windows", frit_translate_plain, 1, FRIT_OP_WINDOWS},
     {"frit.scan", frit_translate_plain, 2, FRIT_OP_SCAN},
     {0},

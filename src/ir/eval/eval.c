@@ -74,6 +74,8 @@ static frit_evaluator *evaluator_of(const frit_node *node) {
         [FRIT_OP_DOT] = frit_eval_dot,
         [FRIT_OP_RAGGED_DOT] = frit_eval_ragged_dot,
         [FRIT_OP_CONVOLUTION] = frit_eval_convolution,
+        [FRIT_OP_ATTENTION] = frit_eval_attention,
+        [FRIT_OP_ATTENTION_GRADIENT] = frit_eval_attention,
         [FRIT_OP_SORT] = frit_eval_sort,
         [FRIT_OP_TOP_K] = frit_eval_top_k,
         [FRIT_OP_FFT] = frit_eval_fft,

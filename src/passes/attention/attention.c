@@ -1,0 +1,204 @@
+/* Finds attention by its structure, and makes it one op. ops/attention.h says what the op computes.
+ *
+ *     s = select(iota(row) >= iota(key), dot(q, k) * c, -1e30)
+ *     x = exp(s - max(s))                                        ->   attention(q, k, v, scale c, fill -1e30,
+ *     dot(x / sum(x), v)                                                        end = iota(row) + 1)
+ *
+ * A match starts at a maximum over one dimension, which becomes the key axis.
+ *
+ *   labels.h    names the axes of each value, whatever its layout
+ *   scores.c    goes back to the queries and keys
+ *   exits.c     goes forward to the dots that give the output and the gradients
+ *   algebra.h   proves that those are what they seem
+ *   masks.c     turns masks into bounds
+ *   build.c     builds the ops
+ *   loops.h     first gathers what a scan has spread out */
+#include "passes/attention/loops.h"
+#include "passes/attention/match.h"
+#include "passes/passes.h"
+#include "passes/simplify.h"
+
+/* Below these, the separate ops are as fast. */
+enum { LEAST_KEYS = 16, LEAST_HEAD = 8 };
+
+static frit_readers find_readers(frit_arena *arena, const frit_function *function) {
+    const int *uses = frit_count_uses(arena, function);
+    frit_readers readers = {.starts = FRIT_ARRAY(arena, int, function->node_count + 1)};
+    for (int i = 0; i < function->node_count; i++)
+        readers.starts[i + 1] = readers.starts[i] + uses[i];
+    readers.at = FRIT_ARRAY(arena, const frit_node *, readers.starts[function->node_count]);
+    int *next = FRIT_COPY(arena, int, readers.starts, function->node_count);
+    for (int i = 0; i < function->node_count; i++)
+        for (int k = 0; k < function->nodes[i]->operand_count; k++)
+            readers.at[next[function->nodes[i]->operands[k]->id]++] = function->nodes[i];
+    return readers;
+}
+
+/* Each long dimension of the maximum is an outer axis at first. */
+static bool label_maximum(const frit_node *result, frit_labelled *maximum, frit_axis_sizes *sizes) {
+    const frit_node *reduce = frit_producer_of(result);
+    if (result == reduce || reduce->op != FRIT_OP_REDUCE || !frit_is_attention_dtype(result->type.dtype) ||
+        frit_monoid_of(reduce->regions[0]) != FRIT_OP_MAXIMUM)
+        return false;
+    *sizes = (frit_axis_sizes){0};
+    *maximum = (frit_labelled){.node = result};
+    int64_t keys = frit_elements_along(reduce->operands[0]->type.shape, reduce->attrs.axes->dimensions);
+    sizes->of[FRIT_AXIS_KEY] = keys;
+    for (int d = 0, axis = FRIT_AXIS_OUTER; d < result->type.shape.count; d++) {
+        if (result->type.shape.at[d] == 1)
+            continue;
+        if (axis == FRIT_ATTENTION_AXES)
+            return false;
+        sizes->of[axis] = result->type.shape.at[d];
+        maximum->axes.at[maximum->axes.count++] = (int8_t)axis++;
+    }
+    return keys >= LEAST_KEYS && keys <= INT32_MAX / 2;
+}
+
+/* A reshape may cut an axis in two, as it cuts heads into groups. The match then starts again with both. */
+static bool split_axis(frit_labelled *maximum, frit_axis_sizes *sizes, const frit_axis_sizes *tried) {
+    frit_axis_order *axes = &maximum->axes;
+    int minor = FRIT_AXIS_OUTER + axes->count, place = axes->count;
+    if (!tried->split_size || minor == FRIT_ATTENTION_AXES)
+        return false;
+    sizes->of[minor] = sizes->of[tried->split_axis] / tried->split_size;
+    sizes->of[tried->split_axis] = tried->split_size;
+    for (; axes->at[place - 1] != tried->split_axis; place--)
+        axes->at[place] = axes->at[place - 1];
+    axes->at[place] = (int8_t)minor;
+    axes->count++;
+    return true;
+}
+
+static bool has_fit_heads(const frit_axis_sizes *sizes) {
+    int64_t depth = sizes->of[FRIT_AXIS_DEPTH], width = sizes->of[FRIT_AXIS_WIDTH];
+    return frit_min(depth, width) >= LEAST_HEAD && frit_max(depth, width) <= FRIT_LARGEST_HEAD;
+}
+
+/* What replaces a node. */
+typedef struct replacement {
+    frit_attention_builder *builder;
+    frit_attention_role role;
+    const frit_labelled *alias;
+} replacement;
+
+typedef struct search {
+    frit_arena *scratch;
+    const frit_function *function;
+    frit_readers readers;      /* Found when first needed. */
+    replacement *replacements; /* By id; NULL until there is one. */
+} search;
+
+static bool match(search *s, const frit_node *node, frit_attention_match *m) {
+    frit_labelled maximum;
+    frit_axis_sizes sizes;
+    if (!label_maximum(node, &maximum, &sizes))
+        return false;
+    bool matches;
+    do {
+        *m = (frit_attention_match){sizes, .maximum = maximum};
+        matches = frit_match_scores(m);
+        if (matches && !s->readers.at)
+            s->readers = find_readers(s->scratch, s->function);
+        matches = matches && frit_match_exits(s->scratch, m, &s->readers);
+    } while (split_axis(&maximum, &sizes, &m->sizes));
+    return matches && has_fit_heads(&m->sizes);
+}
+
+static void find_matches(search *s) {
+    frit_attention_match found;
+    for (int i = 0; i < s->function->node_count; i++) {
+        if (!match(s, s->function->nodes[i], &found))
+            continue;
+        frit_attention_builder *builder = FRIT_NEW(s->scratch, frit_attention_builder);
+        builder->m = FRIT_COPY(s->scratch, frit_attention_match, &found, 1);
+        if (!s->replacements)
+            s->replacements = FRIT_ARRAY(s->scratch, replacement, s->function->node_count);
+        for (frit_attention_role role = 0; role < FRIT_ATTENTION_ROLES; role++) {
+            const frit_attention_exit *exit = &builder->m->exits[role];
+            for (const frit_labelled *alias = exit->aliases; alias < exit->aliases + exit->count; alias++)
+                s->replacements[alias->node->id] = (replacement){builder, role, alias};
+        }
+    }
+}
+
+/* The nodes are the function's own, with the regions that they are to have. */
+static const frit_function *rebuild(frit_arena *arena, const search *s, const frit_node *const *nodes) {
+    const frit_function *function = s->function;
+    frit_builder b = frit_builder_begin(arena);
+    b.simplify = frit_simplify;
+    const frit_node **rebuilt = FRIT_ARRAY(s->scratch, const frit_node *, function->node_count);
+    for (int i = 0; i < function->node_count; i++) {
+        const frit_node *node = nodes[i];
+        const replacement *r = s->replacements ? &s->replacements[i] : NULL;
+        const frit_node **operands = FRIT_ARRAY(s->scratch, const frit_node *, node->operand_count);
+        for (int k = 0; k < node->operand_count; k++)
+            operands[k] = rebuilt[node->operands[k]->id];
+        b.location = node->location;
+        if (r && r->builder) {
+            r->builder->b = &b;
+            r->builder->rebuilt = rebuilt;
+            rebuilt[i] = frit_build_alias(r->builder, r->role, *r->alias);
+        } else {
+            rebuilt[i] = i < function->parameter_count ? frit_build_parameter(&b, node->type)
+                                                       : frit_build_like(&b, node, operands);
+        }
+    }
+    const frit_node **results = FRIT_ARRAY(s->scratch, const frit_node *, function->result_count);
+    for (int i = 0; i < function->result_count; i++)
+        results[i] = rebuilt[function->results[i]->id];
+    return frit_builder_end(&b, function->name, results, function->result_count);
+}
+
+/* A quick test, which every function with attention in it passes. */
+static bool may_have_attention(const frit_function *function) {
+    int dots = 0, exponentials = 0, maxima = 0;
+    for (int i = 0; i < function->node_count; i++) {
+        const frit_node *node = function->nodes[i];
+        dots += node->op == FRIT_OP_DOT;
+        exponentials += node->op == FRIT_OP_EXP;
+        maxima += node->op == FRIT_OP_REDUCE && frit_monoid_of(node->regions[0]) == FRIT_OP_MAXIMUM;
+        for (int r = 0; (node->op == FRIT_OP_WHILE || node->op == FRIT_OP_CASE) && r < node->region_count; r++)
+            if (may_have_attention(node->regions[r]))
+                return true;
+    }
+    return dots > 1 && exponentials && maxima;
+}
+
+static const frit_function *make_in(frit_arena *arena, frit_arena *scratch, const frit_function *function);
+
+/* Returns the node itself if its regions have no attention. */
+static const frit_node *make_in_regions(frit_arena *arena, frit_arena *scratch, const frit_node *node) {
+    if (node->op != FRIT_OP_CASE && (node->op != FRIT_OP_WHILE || !may_have_attention(node->regions[1])))
+        return node;
+    frit_node sketch = node->op == FRIT_OP_WHILE ? frit_sink_invariants(arena, node) : *node;
+    const frit_function **regions = FRIT_ARRAY(scratch, const frit_function *, sketch.region_count);
+    bool has_changed = false;
+    for (int r = 0; r < sketch.region_count; r++) {
+        regions[r] = make_in(arena, scratch, sketch.regions[r]);
+        has_changed |= regions[r] != sketch.regions[r];
+    }
+    sketch.regions = regions;
+    return has_changed ? FRIT_COPY(scratch, frit_node, &sketch, 1) : node;
+}
+
+static const frit_function *make_in(frit_arena *arena, frit_arena *scratch, const frit_function *function) {
+    if (!may_have_attention(function))
+        return function;
+    search s = {scratch, .function = function};
+    find_matches(&s);
+    const frit_node **nodes = FRIT_ARRAY(scratch, const frit_node *, function->node_count);
+    bool has_changed = s.replacements;
+    for (int i = 0; i < function->node_count; i++) {
+        nodes[i] = make_in_regions(arena, scratch, function->nodes[i]);
+        has_changed |= nodes[i] != function->nodes[i];
+    }
+    return has_changed ? rebuild(arena, &s, nodes) : function;
+}
+
+const frit_function *frit_make_attention(frit_arena *arena, const frit_function *function) {
+    frit_arena *scratch = frit_arena_child(arena);
+    function = make_in(arena, scratch, function);
+    frit_arena_end(scratch);
+    return function;
+}
