@@ -3,7 +3,7 @@
 #   make demo             train two MNIST models on Frit, and time them beside XLA
 #   make test             the C tests (make test-c) and the Python tests (make test-python)
 #   make golden           renew the saved plans and schedules in tests/golden, and the dumps in docs/tour.md
-#   make test-frameworks  TensorFlow, Keras, Flax, PyTorch and GPT-2 on Frit; it downloads some gigabytes
+#   make test-frameworks  TensorFlow, Keras, Flax, PyTorch, GPT-2 and Llama on Frit; it downloads some gigabytes
 #   make test-libraries   NumPyro, BlackJAX, Diffrax, Equinox, Flax, Orbax, MJX and jax-finufft, against XLA
 #   make test-newest-jax  the Python tests on the newest jax; NEWEST_PYTHON names a Python that it supports
 #   make test-gpu         the GPU back end, on OpenCL; and what can be checked of CUDA without a card
@@ -12,6 +12,7 @@
 #   make install          the C library and the command, under PREFIX
 #   make test-arm         the C tests, built for 64-bit Arm and run under qemu-user
 #   make bench            time the workloads beside XLA, PyTorch and NumPy; WORKLOADS names some
+#   make bench-rivals     the last part of that: inference beside PyTorch, ONNX Runtime and OpenVINO; RIVALS names cases
 #   make bench-memory     time four large programs under memory limits
 #   make bench-sharding   what each device holds and does in sharded training steps
 #   make sanitize         the C tests under ASan and UBSan
@@ -61,7 +62,7 @@ C_SOURCES = $(call sources,$(CODE),*.c)
 FORMATTED = $(C_SOURCES) $(foreach pattern,*.h *.inc *.cc,$(call sources,$(CODE),$(pattern)))
 TYPED = $(call sources,$(filter-out tests,$(CODE)),*.py)
 
-.PHONY: demo bench bench-memory bench-sharding test test-c test-python test-frameworks test-gpu gpu-check \
+.PHONY: demo bench bench-rivals bench-memory bench-sharding test test-c test-python test-frameworks test-gpu gpu-check \
         test-libraries test-newest-jax golden \
         examples install test-arm sanitize test-threads test-large test-faults test-random fuzz soak conformance \
         lint quick-lint tidy format clean configure library package
@@ -76,6 +77,10 @@ bench: package configure .venv/bench.done
 	$(BIN)/python bench/run.py --peak $$(build/test/bench/fma_peak) --chart build/speed-ups.png $(WORKLOADS)
 	$(BIN)/python bench/latency.py
 	JAX_PLATFORMS=cpu FRIT_OFF=1 $(BIN)/python bench/latency.py --calls-only
+	$(if $(WORKLOADS),,$(MAKE) --no-print-directory bench-rivals)
+
+bench-rivals: package .venv/rivals.done
+	$(BIN)/python bench/rivals.py $(RIVALS)
 
 bench-memory: package .venv/bench.done
 	$(BIN)/python bench/memory.py --chart build/memory-limits.png
@@ -223,12 +228,17 @@ package: .venv/build.done
 	@touch $@
 
 .venv/bench.done: .venv/python.done Makefile
-	$(INSTALL) matplotlib torch
+	$(INSTALL) matplotlib torch==2.11.0
+	@touch $@
+
+.venv/rivals.done: .venv/bench.done
+	$(INSTALL) onnx onnxruntime onnxscript openvino
 	@touch $@
 
 # This torchax does not import with the latest torch.
 .venv/frameworks.done: .venv/python.done Makefile
-	$(INSTALL) flax huggingface_hub keras optax safetensors tensorflow-cpu 'tokenizers>=1' torch==2.11.0 torchax==0.0.13
+	$(INSTALL) flax huggingface_hub jinja2 keras optax safetensors tensorflow-cpu 'tokenizers>=1' \
+	    torch==2.11.0 torchax==0.0.13
 	@touch $@
 
 # Releases that work with the oldest jax that Frit supports.

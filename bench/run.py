@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +20,22 @@ import jax
 import numpy as np
 
 import cliffs
+import language
+import models
 import networks
 import numerics
+from workload import Workload
 
-SUITES = {"networks": networks.WORKLOADS, "numerics": numerics.WORKLOADS, "cliffs": cliffs.WORKLOADS}
+SUITES: dict[str, Sequence[Callable[[], Workload]]] = {
+    "networks": networks.WORKLOADS,
+    "numerics": numerics.WORKLOADS,
+    "models": models.WORKLOADS,
+    "language": language.WORKLOADS,
+    "cliffs": cliffs.WORKLOADS,
+}
 WORKLOADS = {make.__name__: make for suite in SUITES.values() for make in suite}
+# The cliffs are picked because XLA is slow on them, so they would flatter a mean.
+MEANS = {"networks and numerics": ["networks", "numerics"], "models": ["models"], "language": ["language"]}
 # Settings that pin OpenBLAS to an old processor would slow the rivals.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
 
@@ -134,6 +145,17 @@ def table_row(name: str, sides: dict[str, Figures], peak: float | None) -> str:
     return "| " + " | ".join(cells) + " |"
 
 
+def print_means(results: dict[str, dict[str, Figures]]) -> None:
+    for title, suites in MEANS.items():
+        members = [results[make.__name__] for suite in suites for make in SUITES[suite] if make.__name__ in results]
+        if members:
+            run, build = (
+                statistics.geometric_mean(sides["xla"][key] / sides["frit"][key] for sides in members)
+                for key in ("run", "compile")
+            )
+            print(f"Geometric means against XLA, for {title}: {run:.1f}x to run, and {build:.0f}x to compile.")
+
+
 def draw_chart(results: dict[str, dict[str, Figures]], path: Path) -> None:
     from matplotlib import pyplot
 
@@ -195,14 +217,8 @@ def main() -> None:
             print(table_row(name, results[name], options.peak), flush=True)
     if failed := [name for name in names if name not in results]:
         sys.exit(f"These workloads failed: {', '.join(failed)}")
-    # The cliffs are picked because XLA is slow on them, so they would flatter the means.
-    typical = [sides for name, sides in results.items() if WORKLOADS[name] not in cliffs.WORKLOADS]
-    if typical:
-        run, build = (
-            statistics.geometric_mean(sides["xla"][key] / sides["frit"][key] for sides in typical)
-            for key in ("run", "compile")
-        )
-        print(f"\nGeometric means against XLA, without the cliffs: {run:.1f}x to run, and {build:.0f}x to compile.")
+    print()
+    print_means(results)
     if options.chart:
         draw_chart(results, options.chart)
 
