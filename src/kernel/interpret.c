@@ -125,6 +125,8 @@ static int32_t truncated(double value) {
 
 static void compute_i32(const step *s) {
     COMPUTE_INTEGERS(u32, i32, 32)
+    if (s->in->op == FRIT_K_PERMUTE)
+        YIELD(u32, s->a->u32[B(u32) & (uint32_t)(s->lanes - 1)]);
     FRIT_ASSERT(s->in->op == FRIT_K_FROM_HALF);
     YIELD(u32, from_half(A(u32)));
 }
@@ -265,6 +267,7 @@ static void execute(step *s, const frit_kernel *kernel, const int64_t *arguments
     case FRIT_K_LOAD:
     case FRIT_K_GATHER: load(s, kernel); break;
     case FRIT_K_STORE: store(s, kernel); break;
+    case FRIT_K_PREFETCH: break;
     default: compute(s); break;
     }
 }

@@ -74,6 +74,7 @@ typedef struct frit_kernel {
      * that the code holds no address, and can be saved. Whoever calls the kernel chooses that number. */
     const frit_str *tables;
     int table_count, first_table;
+    bool is_ordered; /* The order of its instructions was chosen to fit the registers, and a target should keep it. */
 } frit_kernel;
 
 static inline void frit_pass_tables(const frit_kernel *kernel, int64_t *arguments) {

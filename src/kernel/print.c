@@ -50,6 +50,7 @@ static void print_details(frit_text *text, const frit_instruction *in) {
     case FRIT_K_QUOTIENT:
     case FRIT_K_SWAP_LANES: frit_text_printf(text, ", %" PRId64, in->immediate); break;
     case FRIT_K_VARIABLE: frit_text_printf(text, "%s", in->varying ? ", varying" : ""); break;
+    case FRIT_K_PREFETCH: frit_text_printf(text, ", %+" PRId64, in->immediate); break;
     case FRIT_K_LOAD:
     case FRIT_K_GATHER:
     case FRIT_K_STORE: print_access(text, in); break;

@@ -66,11 +66,13 @@ static bool has_right_types(const verifier *v, const frit_instruction *in) {
     case FRIT_K_FROM_HALF: return in->type == FRIT_T_F32;
     case FRIT_K_TO_HALF:
     case FRIT_K_TO_BFLOAT: return in->type == FRIT_T_I32;
+    case FRIT_K_PERMUTE: return in->type == a && !frit_is_wide(a) && b == FRIT_T_I32;
     case FRIT_K_FIRST_LANE:
     case FRIT_K_ANY: return in->type == FRIT_T_INDEX;
     case FRIT_K_LOAD: return has_address && in->type & FRIT_T_VECTORS;
     case FRIT_K_GATHER: return has_address && in->type & FRIT_T_VECTORS && c & FRIT_T_INTS;
     case FRIT_K_STORE: return has_address && !in->type && c & FRIT_T_VECTORS;
+    case FRIT_K_PREFETCH: return has_address && !in->type;
     case FRIT_K_SET: return a == b && !in->type;
     case FRIT_K_IF:
     case FRIT_K_WHILE:
@@ -133,7 +135,7 @@ static void verify_instruction(verifier *v, const frit_instruction *in) {
     require(v, has_right_types(v, in), "the types of its operands and result agree");
     require(v, has_right_immediate(v, in), "its immediate is in range");
     require(v, keeps_lanes_equal(v, in), "what is not varying has equal lanes");
-    if (frit_opcodes[in->op].traits & FRIT_K_TRAIT_MEMORY)
+    if (frit_opcodes[in->op].traits & FRIT_K_TRAIT_MEMORY && in->op != FRIT_K_PREFETCH)
         verify_access(v, in);
     follow_scopes(v, in);
 }

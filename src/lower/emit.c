@@ -1,6 +1,7 @@
 #include "lower/emit.h"
 
 #include "lower/fold.h"
+#include "lower/ranges.h"
 
 /* Each scope keeps a list of its instructions. A scope joins its parent's list only when it ends, so whatever is
  * hoisted in the meantime comes before it. */
@@ -17,6 +18,7 @@ typedef struct frit_emitted {
     frit_value value;
     scope *scope;
     struct frit_emitted *next;
+    frit_range range;
 } emitted;
 
 static void link_after(scope *into, emitted *first, emitted *last) {
@@ -29,7 +31,7 @@ static void link_after(scope *into, emitted *first, emitted *last) {
 
 static emitted *append(frit_emitter *e, scope *into, frit_instruction instruction) {
     emitted *entry = FRIT_NEW(e->arena, emitted);
-    *entry = (emitted){instruction, e->emitted.count, into, NULL};
+    *entry = (emitted){instruction, e->emitted.count, into, NULL, frit_find_range(e, &instruction)};
     FRIT_PUSH(e->arena, e->emitted, entry);
     link_after(into, entry, entry);
     return entry;
@@ -64,6 +66,10 @@ bool frit_in_scope(const frit_emitter *e, frit_value value) {
 
 int frit_depth_of(const frit_emitter *e, frit_value value) {
     return e->emitted.at[value]->scope->depth;
+}
+
+frit_range frit_range_of(const frit_emitter *e, frit_value value) {
+    return e->emitted.at[value]->range;
 }
 
 static bool is_varying(const frit_emitter *e, const frit_instruction *in) {
@@ -303,6 +309,10 @@ frit_kernel frit_emitter_end(frit_emitter *e, frit_arena *arena) {
         in->c = renumbered[in->c];
         renumbered[entry->value] = count++;
     }
-    return (frit_kernel){instructions, count, e->lanes, FRIT_COPY(arena, frit_str, e->tables.at, e->tables.count),
-                         .table_count = e->tables.count};
+    return (frit_kernel){instructions,
+                         count,
+                         e->lanes,
+                         FRIT_COPY(arena, frit_str, e->tables.at, e->tables.count),
+                         .table_count = e->tables.count,
+                         .is_ordered = e->is_ordered};
 }

@@ -18,6 +18,8 @@ typedef struct frit_emitter {
     bool strict;                /* FRIT_STRICT is set. */
     frit_subnormals subnormals; /* It starts as on the host: kept if strict, and otherwise flushed. */
     bool has_bfloat;            /* TO_BFLOAT may be emitted. */
+    bool has_permutes;          /* The lanes are a register's, so PERMUTE may be used. */
+    bool is_ordered;            /* For the kernel. */
     FRIT_VECTOR(struct frit_emitted *) emitted;
     struct frit_scope *scope; /* The innermost open one. */
     frit_table known;
@@ -33,6 +35,13 @@ const frit_instruction *frit_instruction_of(const frit_emitter *e, frit_value va
 bool frit_in_scope(const frit_emitter *e, frit_value value);
 /* How many scopes enclose the value's instruction. */
 int frit_depth_of(const frit_emitter *e, frit_value value);
+
+/* What each lane of an I32 is known to lie within. */
+typedef struct frit_range {
+    int32_t min, max;
+} frit_range;
+
+frit_range frit_range_of(const frit_emitter *e, frit_value value);
 
 static inline frit_value_type frit_type_of(const frit_emitter *e, frit_value value) {
     return frit_instruction_of(e, value)->type;

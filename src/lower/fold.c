@@ -1,6 +1,7 @@
 #include "lower/fold.h"
 
 #include "lower/math/notation.inc"
+#include "lower/ranges.h"
 
 /* How many instructions back a select looks for another whose outcome it decides. */
 enum { ASSUMED_DEPTH = 3 };
@@ -108,12 +109,21 @@ static frit_value fold_convert(frit_emitter *e, const frit_instruction *in) {
     return undoes_widening ? a->a : 0;
 }
 
+static frit_value fold_permute(frit_emitter *e, const frit_instruction *in) {
+    const frit_instruction *numbers = frit_instruction_of(e, in->b);
+    if (!is_varying(e, in->a) || numbers->op == FRIT_K_LANE)
+        return in->a;
+    frit_value unmasked = frit_unmasked(e, in->b, (uint32_t)e->lanes - 1);
+    return unmasked == in->b ? 0 : frit_emit2(e, FRIT_K_PERMUTE, in->a, unmasked);
+}
+
 frit_value frit_fold_instruction(frit_emitter *e, const frit_instruction *in) {
     const frit_instruction *a = frit_instruction_of(e, in->a);
     switch (in->op) {
     case FRIT_K_SELECT: return fold_select(e, in);
     case FRIT_K_CONVERT: return fold_convert(e, in);
     case FRIT_K_SWAP_LANES: return a->varying ? 0 : in->a;
+    case FRIT_K_PERMUTE: return fold_permute(e, in);
     case FRIT_K_FIRST_LANE:
     case FRIT_K_ANY: return a->op == FRIT_K_CONSTANT ? frit_emit_bits(e, FRIT_T_INDEX, a->immediate) : 0;
     case FRIT_K_QUOTIENT:
@@ -129,5 +139,8 @@ frit_value frit_fold_instruction(frit_emitter *e, const frit_instruction *in) {
     default: break;
     }
     bool is_arithmetic = !(frit_opcodes[in->op].traits & ~(unsigned)FRIT_K_TRAIT_COMMUTES);
-    return is_arithmetic && is_constant(e, in->b) && !(a->type & FRIT_T_FLOATS) ? fold_integers(e, in) : 0;
+    if (!is_arithmetic || a->type & FRIT_T_FLOATS)
+        return 0;
+    frit_value folded = is_constant(e, in->b) ? fold_integers(e, in) : 0;
+    return folded || a->type != FRIT_T_I32 ? folded : frit_fold_by_ranges(e, in);
 }

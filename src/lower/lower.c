@@ -1,13 +1,28 @@
 #include "lower/lower.h"
 
 #include "lower/emission/emission.h"
+#include "plan/nest.h"
 
 /* Of the targets, only AVX-512 and the interpreter have the most lanes. */
 static frit_emitter begin_emitter(frit_arena *arena, int lanes, frit_lowering_options options) {
     frit_emitter e = frit_emitter_begin(arena, lanes, options.strict);
     e.has_bfloat = !options.strict && options.lanes == FRIT_MAX_LANES &&
                    frit_has_feature(options.machine, FRIT_FEATURE_AVX512_BF16);
+    e.has_permutes = true;
     return e;
+}
+
+static frit_lowered_nest lower_thin_nest(frit_arena *arena, const frit_function *nest, frit_lowering_options options) {
+    frit_arena *scratch = frit_arena_child(arena);
+    frit_domain domain = frit_find_domain(scratch, nest);
+    frit_thin_schedule schedule = frit_schedule_thin_products(&domain, options.machine, options.lanes);
+    frit_emitter e = begin_emitter(scratch, options.lanes, options);
+    frit_emit_thin_kernel(&e, &domain, &schedule);
+    frit_lowered_nest lowered = {frit_emitter_end(&e, arena), FRIT_THIN_GRID_RANK, .cycles = schedule.cycles};
+    for (int axis = 0; axis < FRIT_THIN_GRID_RANK; axis++)
+        lowered.grid[axis] = frit_ceil_div(schedule.extents[axis], schedule.spans[axis]);
+    frit_arena_end(scratch);
+    return lowered;
 }
 
 /* Adds the loop within the rows' to the grid, if its trips are equally long. Returns the elements of one. */
@@ -39,6 +54,8 @@ static frit_lowered_nest lower_nest(frit_arena *arena, const frit_function *nest
 
 frit_lowered_nest frit_lower_nest(frit_arena *arena, const frit_function *nest, int64_t strips,
                                   frit_lowering_options options) {
+    if (strips == 1 && frit_is_thin_nest(nest))
+        return lower_thin_nest(arena, nest, options);
     return lower_nest(arena, nest, strips, false, options);
 }
 
@@ -73,7 +90,10 @@ void frit_describe_nest(frit_text *text, const frit_function *nest, int64_t stri
     frit_accesses accesses = frit_analyse_nest(scratch, &domain, strips);
     frit_schedule schedule = frit_schedule_for_vectors(scratch, &accesses, options.machine, options.lanes);
     frit_print_accesses(text, &accesses);
-    frit_print_schedule(text, &schedule, &accesses.loops);
+    if (strips == 1 && frit_is_thin_nest(nest))
+        frit_print_thin_schedule(text, frit_schedule_thin_products(&domain, options.machine, options.lanes));
+    else
+        frit_print_schedule(text, &schedule, &accesses.loops);
     frit_arena_end(scratch);
 }
 

@@ -1,5 +1,6 @@
 /* Legalizes dots, convolutions and factorizations for the library.
  *
+ * - A dot with few rows becomes a thin product, which fuses with what decodes its weights (thin_products.c).
  * - Narrow operands stay narrow where the processor has dot-product instructions for them (narrow_products.c).
  * - Other narrow floats are widened, and a complex product becomes four real ones.
  * - Other narrow integers are converted to a float type that holds every sum exactly.
@@ -13,6 +14,7 @@
 #include "passes/expand_windows.h"
 #include "passes/narrow_products.h"
 #include "passes/passes.h"
+#include "passes/thin_products.h"
 
 #include <math.h>
 
@@ -160,8 +162,10 @@ static bool lower_contraction(const frit_match *m) {
     frit_dtype dtype = product.sum_dtype;
     bool is_dot = node->op == FRIT_OP_DOT, is_small = is_dot && (m->on_scalars || is_small_dot(&product));
     bool is_thin = is_dot && shorter_side(&product) <= MAX_FUSED_SIDE;
-    if (!is_small && !is_thin && (result = frit_build_narrow_product(m->b, m->library, node)))
-        return frit_replace(m, frit_build_convert(m->b, result, node->type.dtype));
+    const frit_node *narrow = is_small || is_thin ? NULL : frit_build_narrow_product(m->b, m->library, node);
+    result = is_dot && !is_small && m->library ? frit_build_thin_product(m->b, node, narrow != NULL) : NULL;
+    if (result || narrow)
+        return frit_replace(m, frit_build_convert(m->b, result ? result : narrow, node->type.dtype));
     bool is_integer = frit_dtype_is(dtype, FRIT_KIND_INTEGER);
     if (is_dot && is_integer && !is_small && shorter_side(&product) >= MIN_INTEGER_SIDE)
         dtype = exact_type(node, frit_product_size(&product, FRIT_ROLE_K));

@@ -5,6 +5,7 @@
  * That bounds the rounding error of a sum, gives the threads work when there are few results, and keeps a reduction
  * down columns within the cache. The blocks depend on shapes alone, so the bits do not depend on the number of threads.
  * Sums and products of narrow floats are also widened to f32 here. */
+#include "ir/thin_product.h"
 #include "passes/passes.h"
 
 enum {
@@ -124,7 +125,7 @@ static const frit_node *scan_in_blocks(const reduction *r, const frit_node *x, c
 static bool regroup(const frit_match *m) {
     const frit_node *node = m->node;
     reduction r = {m->b, frit_monoid_of(node->regions[0]), node->regions[0], NULL};
-    if (r.monoid == FRIT_OP_COUNT)
+    if (r.monoid == FRIT_OP_COUNT || frit_sums_thin_product(node))
         return false;
     frit_dtype result_type = frit_result_type(node, 0).dtype, dtype = result_type;
     if (frit_is_narrow_float(dtype) && (r.monoid == FRIT_OP_ADD || r.monoid == FRIT_OP_MULTIPLY)) {

@@ -12,6 +12,7 @@
 #include "plan/fuse.h"
 
 #include "base/table.h"
+#include "ir/thin_product.h"
 #include "plan/nest.h"
 #include "plan/slices.h"
 
@@ -25,7 +26,9 @@ enum {
     MAX_REPEATED_NODES = 24, /* What a repeated computation may consist of. */
     MIN_LONG_SCATTER = 4096, /* See needs_stored_operand. */
     MAX_SLICES_OF_SLICES = 3,
-    MAX_SHARED_REPEATS = 4, /* So short a last dimension is unrolled, and its elements share what is broadcast. */
+    MAX_THIN_PRODUCTS = 2,   /* In a nest. They share the registers. */
+    MIN_GROUP = 16,          /* Of the weights that share a scale. Fewer share only a word of codes. */
+    MAX_SHARED_REPEATS = 4,  /* So short a last dimension is unrolled, and its elements share what is broadcast. */
 };
 
 typedef struct nest {
@@ -35,6 +38,7 @@ typedef struct nest {
     bool is_map;
     bool precedes_update;       /* It only saves a slice, and will be ordered before the update of its array. */
     const frit_node *reduction; /* One of its long reductions, if it has any. */
+    int reductions;
 } nest;
 
 /* A request for a node's elements, from one nest through one chain of views. */
@@ -44,6 +48,7 @@ typedef struct demand {
     double elements; /* How many elements are asked for, counting repeats. */
     int copies;      /* How often the code is emitted, through unrolling. */
     int depth;       /* Of the longest chain of ops that asks for it. */
+    int64_t weights; /* If it is for the weights of a thin product, how many those are; otherwise 0. */
 } demand;
 
 typedef struct node_state {
@@ -84,6 +89,10 @@ static int64_t elements_of(const frit_node *node) {
     return frit_type_elements(frit_result_type(node, 0));
 }
 
+static const frit_node *under_broadcast(const frit_node *node) {
+    return node->op == FRIT_OP_BROADCAST ? node->operands[0] : node;
+}
+
 static void need_in_memory(const fuser *f, const frit_node *node, int time) {
     node_state *state = state_of(f, frit_under_reshapes(node));
     if (!state->needed_by || time < state->needed_by)
@@ -115,6 +124,12 @@ static int64_t shared_repeats(const frit_node *broadcast) {
 
 /* Turns a demand for the node into a demand for one of its operands. */
 static demand pass_on(const frit_node *node, int operand, demand wanted) {
+    if (node->op == FRIT_OP_THIN_PRODUCT && operand == 1) {
+        /* A weight is computed once for all the rows. */
+        const frit_node *weights = under_broadcast(node->operands[1]);
+        wanted.weights = elements_of(weights);
+        wanted.elements *= (double)wanted.weights / (double)elements_of(node);
+    }
     if (frit_reads_same_element(node, operand))
         return wanted;
     const frit_node *x = node->operands[operand];
@@ -150,8 +165,13 @@ static bool needs_stored_operand(const frit_node *node, int operand) {
 static void compute_in(const fuser *f, const frit_node *node, demand wanted) {
     wanted.nest->size += wanted.copies;
     wanted.depth += frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE) ? 1 : VIEW_DEPTH;
-    if (frit_is_long_reduction(node))
+    if (frit_is_long_reduction(node)) {
         wanted.nest->reduction = node;
+        wanted.nest->reductions++;
+    }
+    /* The rows of a thin product are read for every column, in an order of their own. */
+    if (node->op == FRIT_OP_THIN_PRODUCT && !frit_splat_of(node->operands[0]))
+        need_in_memory(f, under_broadcast(node->operands[0]), node->id);
     int updated = frit_updates_in_place(node) ? frit_result_count(node) : 0;
     for (int k = 0; k < node->operand_count; k++) {
         if (k < updated || needs_stored_operand(node, k))
@@ -165,9 +185,12 @@ static bool has_room_for(const nest *home, const frit_node *node) {
     if (!home->is_map || home->size >= MAX_NEST_SIZE || home->elements != elements_of(node))
         return false;
     const frit_node *other = home->reduction;
-    return !other || !frit_is_long_reduction(node) ||
-           (frit_ints_equal(other->operands[0]->type.shape, node->operands[0]->type.shape) &&
-            frit_ints_equal(other->attrs.axes->dimensions, node->attrs.axes->dimensions));
+    if (!other || !frit_is_long_reduction(node))
+        return true;
+    bool is_thin = frit_sums_thin_product(node);
+    return is_thin == frit_sums_thin_product(other) && !(is_thin && home->reductions == MAX_THIN_PRODUCTS) &&
+           frit_ints_equal(other->operands[0]->type.shape, node->operands[0]->type.shape) &&
+           frit_ints_equal(other->attrs.axes->dimensions, node->attrs.axes->dimensions);
 }
 
 /* Whether the nest can store the node. Every reader must either come later, or be in the nest and read the node element
@@ -225,7 +248,7 @@ static void store(const fuser *f, const frit_node *node, bool may_join) {
         *home = (nest){.time = node->id, .elements = elements_of(node), .is_map = is_map, .precedes_update = !may_join};
     }
     f->homes[node->id] = home->time;
-    compute_in(f, node, (demand){home, 0, (double)home->elements, 1, 0});
+    compute_in(f, node, (demand){home, 0, (double)home->elements, .copies = 1});
 }
 
 /* The ops that one element of a node is computed from, back to values in memory. */
@@ -287,6 +310,19 @@ static bool is_slice(const frit_node *node) {
     return node->op == FRIT_OP_SLICE || node->op == FRIT_OP_DYNAMIC_SLICE || node->op == FRIT_OP_GATHER;
 }
 
+/* Whether only thin products read it, as part of their weights. Storing those would multiply the memory traffic, which
+ * is all that takes time. But a costly function of the scales is better computed once. */
+static bool only_decodes_weights(const fuser *f, const frit_node *node) {
+    const node_state *state = state_of(f, node);
+    for (int i = 0; i < state->demands.count; i++) {
+        int64_t weights = state->demands.at[i].weights;
+        bool is_costly = frit_has_trait(node, FRIT_TRAIT_COSTLY) && elements_of(node) <= weights / MIN_GROUP;
+        if (!weights || is_costly || node->op == FRIT_OP_REDUCE)
+            return false;
+    }
+    return true;
+}
+
 /* A small slice of an array that is about to be updated in place is stored before the update. Otherwise the whole array
  * would have to be copied. Of a slice of a slice, only the smaller is stored. */
 static bool must_precede_update(const fuser *f, const frit_node *node) {
@@ -328,7 +364,7 @@ static const char *why_stored(const fuser *f, const frit_node *node) {
                    ? NULL
                    : "it is a reduction that its readers do not use element for element in one kernel";
     /* Storing it would round it, and its sum might then differ from a copy of that sum in another kernel. */
-    if (node->op == FRIT_OP_SUMMED_PRODUCT)
+    if (frit_is_unrounded_product(node))
         return NULL;
     /* These join even a full nest, since they cannot form a long chain. A broadcast that only transposes could, so it
      * is not among them. */
@@ -344,7 +380,9 @@ static const char *why_stored(const fuser *f, const frit_node *node) {
         return NULL;
     bool is_free =
         (frit_has_trait(node, FRIT_TRAIT_VIEW) && node->operand_count == 1) || node->op == FRIT_OP_DYNAMIC_SLICE;
-    return is_free || is_worth_repeating(f, node) ? NULL : "computing it at each use would cost more than storing it";
+    return is_free || only_decodes_weights(f, node) || is_worth_repeating(f, node)
+               ? NULL
+               : "computing it at each use would cost more than storing it";
 }
 
 /* A slice is not read in place if its array is to be overwritten first. */

@@ -1,6 +1,7 @@
 #include "plan/nest.h"
 
 #include "ir/dimensions.h"
+#include "ir/thin_product.h"
 
 enum {
     MAX_UNROLLED_TERMS = 9, /* A 3 by 3 window. */
@@ -24,6 +25,22 @@ int64_t frit_reduced_length(const frit_node *reduce) {
 
 bool frit_is_long_reduction(const frit_node *node) {
     return node->op == FRIT_OP_REDUCE && frit_reduced_length(node) > MAX_UNROLLED_TERMS;
+}
+
+bool frit_is_thin_nest(const frit_function *nest) {
+    bool has_sum = false;
+    for (int i = nest->parameter_count; i < nest->node_count; i++) {
+        if (!frit_is_long_reduction(nest->nodes[i]))
+            continue;
+        if (!frit_sums_thin_product(nest->nodes[i]))
+            return false;
+        has_sum = true;
+    }
+    return has_sum;
+}
+
+bool frit_is_unrounded_product(const frit_node *node) {
+    return node->op == FRIT_OP_SUMMED_PRODUCT || node->op == FRIT_OP_THIN_PRODUCT;
 }
 
 bool frit_updates_in_place(const frit_node *node) {

@@ -16,6 +16,10 @@ frit_dims frit_reduction_dimensions(const frit_node *reduction, bool reduced);
 int64_t frit_reduced_length(const frit_node *reduce);
 /* A long reduction is a loop. A short one is unrolled, and so can stand wherever an elementwise op can. */
 bool frit_is_long_reduction(const frit_node *node);
+/* Whether it has long reductions, and all are sums of thin products. Such a nest has a schedule of its own. */
+bool frit_is_thin_nest(const frit_function *nest);
+/* Whether the sum that reads it fuses the multiply with its additions. */
+bool frit_is_unrounded_product(const frit_node *node);
 /* An update of most of an array, or of a tiny one, is computed afresh instead, and fuses like a view. */
 bool frit_updates_in_place(const frit_node *node);
 /* Whether each element of the node needs only the element of that operand with the same row-major number. */

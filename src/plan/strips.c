@@ -109,7 +109,8 @@ void frit_find_strips(frit_arena *scratch, const frit_caches *caches, frit_units
     run r = {.number = 1};
     for (int u = 0; u < units->count; u++) {
         frit_unit *unit = &units->at[u];
-        bool can_strip = unit->nest && !unit->updated_count && (r.rows || touches_much(sizes, unit));
+        bool can_strip = unit->nest && !unit->updated_count && (r.rows || touches_much(sizes, unit)) &&
+                         !frit_is_thin_nest(unit->nest);
         const int64_t *aligned = can_strip ? frit_aligned_rows(scratch, unit->nest) : NULL;
         unit->aligned_rows = aligned;
         unit->joins_previous = can_strip && r.rows && try_to_extend(sizes, &r, marks, unit, aligned);

@@ -19,7 +19,7 @@ static frit_op roll_op(generator *g, int operand_count, frit_dtype dtype) {
             op = (frit_op)ROLL_AMONG(g->d, FRIT_OP_ADD, FRIT_OP_ADD, FRIT_OP_SUBTRACT, FRIT_OP_MULTIPLY);
         const frit_op_info *info = &frit_ops[op];
         bool is_plain = (info->traits & (FRIT_TRAIT_ELEMENTWISE | FRIT_TRAIT_DECLARED)) == FRIT_TRAIT_ELEMENTWISE &&
-                        !info->schema->size && op != FRIT_OP_SUMMED_PRODUCT;
+                        !info->schema->size && op != FRIT_OP_SUMMED_PRODUCT && op != FRIT_OP_THIN_PRODUCT;
         if (is_plain && info->operand_count == operand_count && is_defined(op, dtype) &&
             !(avoids_rounding && is_approximate(op, dtype)))
             return op;

@@ -49,6 +49,7 @@ uint64_t frit_integer_arithmetic(frit_op op, frit_dtype dtype, uint64_t x, uint6
     case FRIT_OP_COUNT_LEADING_ZEROS: return (uint64_t)(bits ? __builtin_clzll(bits) - (64 - width) : width);
     case FRIT_OP_ADD: return dtype == FRIT_BOOL ? x | y : x + y;
     case FRIT_OP_SUBTRACT: return x - y;
+    case FRIT_OP_THIN_PRODUCT:
     case FRIT_OP_MULTIPLY: return x * y;
     case FRIT_OP_DIVIDE: return integer_quotient(x, y, is_signed);
     case FRIT_OP_REMAINDER: return x - integer_quotient(x, y, is_signed) * y;
@@ -112,6 +113,7 @@ double frit_real_arithmetic(frit_op op, double x, double y) {
     case FRIT_OP_SQRT: return sqrt(x);
     case FRIT_OP_ADD: return x + y;
     case FRIT_OP_SUBTRACT: return x - y;
+    case FRIT_OP_THIN_PRODUCT:
     case FRIT_OP_MULTIPLY:
     case FRIT_OP_SUMMED_PRODUCT: return x * y;
     case FRIT_OP_DIVIDE: return x / y;
@@ -199,6 +201,7 @@ long double complex frit_complex_arithmetic(frit_op op, long double complex x, l
     /* In double, so that a sum of f64 parts is rounded once. */
     case FRIT_OP_ADD: return (double complex)x + (double complex)y;
     case FRIT_OP_SUBTRACT: return (double complex)x - (double complex)y;
+    case FRIT_OP_THIN_PRODUCT:
     case FRIT_OP_MULTIPLY: return complex_product(x, y);
     case FRIT_OP_DIVIDE: return x / y;
     case FRIT_OP_POWER: return complex_power(x, y);

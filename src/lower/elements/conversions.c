@@ -49,6 +49,8 @@ static frit_value round_float(frit_emitter *e, frit_dtype to, frit_value x) {
 static frit_value integer_to_float(frit_emitter *e, frit_dtype from, frit_dtype to, frit_value x) {
     if (to == FRIT_F64)
         return integer_to_f64(e, from, x);
+    if (frit_half_holds_integers(to, from))
+        return frit_emit_convert(e, x, FRIT_T_F32);
     if (frit_dtypes[from].bits < 32 || (from == FRIT_I32 && to == FRIT_F32))
         return round_float(e, to, frit_emit_convert(e, x, FRIT_T_F32));
     if (from == FRIT_U32 && to == FRIT_F32) {

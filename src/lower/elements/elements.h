@@ -14,6 +14,11 @@ typedef struct frit_element {
 
 /* The type in which a real element, or a part of a complex one, is loaded and stored. */
 frit_value_type frit_storage_type(frit_dtype dtype);
+/* Whether the first type is a float of 16 bits that holds every value of the integer type. */
+static inline bool frit_half_holds_integers(frit_dtype half, frit_dtype integer) {
+    return (half == FRIT_BF16 || half == FRIT_F16) && frit_dtypes[integer].bits <= frit_dtypes[half].mantissa_bits + 1;
+}
+
 /* From what a load gave, and to what a store takes. They leave complex numbers as they are. */
 frit_element frit_decode_element(frit_emitter *e, frit_dtype dtype, frit_element stored);
 frit_element frit_encode_element(frit_emitter *e, frit_dtype dtype, frit_element element);

@@ -38,6 +38,7 @@ frit_element frit_emit_elementwise(frit_emitter *e, const frit_node *node, const
     case FRIT_OP_SELECT: return frit_select_element(e, a.real, b, operands[2]);
     case FRIT_OP_FMA: return (frit_element){emit_fma(e, dtype, operands, (frit_multiply_add_attrs){0}), 0};
     case FRIT_OP_MULTIPLY_ADD: return (frit_element){emit_fma(e, dtype, operands, *node->attrs.multiply_add), 0};
+    case FRIT_OP_THIN_PRODUCT: return emit_op(e, FRIT_OP_MULTIPLY, dtype, a, b);
     case FRIT_OP_CLAMP:
         return emit_op(e, FRIT_OP_MINIMUM, dtype, emit_op(e, FRIT_OP_MAXIMUM, dtype, b, a), operands[2]);
     default: break;

@@ -1,5 +1,6 @@
 #include "lower/elements/sizes.h"
 
+#include "lower/elements/elements.h"
 #include "ops/scalar.h"
 
 #include <math.h>
@@ -39,6 +40,7 @@ static const short sizes[FRIT_OP_COUNT][COLUMNS] = {
     [FRIT_OP_SUBTRACT]            = {  1,  1,  1,  1,   1,   1,   2,   2},
     [FRIT_OP_MULTIPLY]            = {  1,  1,  1,  1,   1,   1,   6,   6},
     [FRIT_OP_SUMMED_PRODUCT]      = {  0,  0,  0,  0,   1,   1},
+    [FRIT_OP_THIN_PRODUCT]        = {  1,  1,  1,  1,   1,   1,   6,   6},
     [FRIT_OP_DIVIDE]              = {  6, 12, 54, 45,   1,   1,  75, 116},
     [FRIT_OP_REMAINDER]           = {  6, 12, 54, 45,  23,  23},
     [FRIT_OP_POWER]               = { 16,  8, 16,  8, 116, 127, 572, 586},
@@ -130,6 +132,8 @@ int frit_convert_size(frit_dtype from, frit_dtype to) {
     bool from_float = frit_dtype_is(from, FRIT_KIND_FLOAT), to_float = frit_dtype_is(to, FRIT_KIND_FLOAT);
     if (from_float && !to_float && frit_dtypes[to].bits < 32)
         return frit_dtype_is(to, FRIT_KIND_SIGNED) ? 5 : 3;
+    if (!from_float && frit_half_holds_integers(to, from))
+        return 1;
     /* What an F32 cannot hold is rounded through an F64. */
     bool is_rounded_wide = frit_is_narrow_float(to) && from != FRIT_F32 && frit_dtypes[from].bits >= 32;
     column source = column_of(from), target = column_of(to);

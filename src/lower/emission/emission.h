@@ -12,10 +12,12 @@
 #include "lower/elements/elements.h"
 #include "lower/emission/indices.h"
 #include "lower/schedule/small_loop.h"
+#include "lower/schedule/thin.h"
 #include "lower/views.h"
 
 /* The arguments are the addresses of the nest's parameters, those of its results, and then what the grid takes. */
 void frit_emit_nest_kernel(frit_emitter *e, const frit_domain *domain, const frit_schedule *schedule);
+void frit_emit_thin_kernel(frit_emitter *e, const frit_domain *domain, const frit_thin_schedule *schedule);
 /* These two have the arguments that lower/lower.h describes. */
 void frit_emit_small_loop_kernel(frit_emitter *e, const frit_small_loop_schedule *schedule);
 void frit_emit_region_kernel(frit_emitter *e, const frit_function *region);
@@ -28,6 +30,14 @@ typedef struct frit_array {
     const frit_value *variables;
     int variable_count, variable_bytes;
 } frit_array;
+
+typedef struct frit_noted_load {
+    frit_value address; /* Of the array. */
+    int bytes;          /* Of an element. */
+    const frit_index *index;
+} frit_noted_load;
+
+typedef FRIT_VECTOR(frit_noted_load) frit_noted_loads;
 
 /* The state of the emission of one nest. */
 typedef struct frit_emission {
@@ -42,6 +52,7 @@ typedef struct frit_emission {
     const frit_element **reduced; /* For each long reduction, its results at the current element. */
     const bool *is_stored;        /* For each of the nest's nodes. */
     frit_table known;             /* The elements that have been emitted, by node and position. */
+    frit_noted_loads *loads;      /* Unless NULL, it gets an entry for each load. */
     /* Inside a region, its arguments and a number that tells this use of it from others. */
     const frit_element *arguments;
     int frame, frames;
@@ -56,6 +67,18 @@ frit_value frit_emit_argument(frit_emitter *e, int number);
  * of each. */
 void frit_emit_loops(frit_emission *em, const frit_domain *domain, const frit_schedule *schedule,
                      const frit_value *grid);
+/* Opens the loop, or the test, that runs `count` trips from `first` on; or unless `bounds` is NULL, those of them from
+ * bounds[0] up to bounds[1]. Sets the value of the trip's number, unless that is a constant. Returns whether there is a
+ * scope to close. */
+bool frit_open_trips(frit_emitter *e, int64_t first, int64_t count, const frit_value *bounds, frit_value *trip);
+
+/* thin.c. `grid` has a begin and an end for each loop of the grid. */
+void frit_emit_thin_loops(frit_emission *em, const frit_domain *domain, const frit_thin_schedule *schedule,
+                          const frit_value *grid);
+
+/* prefetch.c. A trip of the loop at `level` reads a region of some arrays, over `trips` trips of the innermost loop.
+ * This is number `trip` of those, and made the loads. It fetches its share of a later region. */
+void frit_emit_prefetches(frit_emission *em, frit_noted_loads loads, int level, const frit_index *trip, int64_t trips);
 
 /* values.c */
 frit_element frit_element_at(frit_emission *em, const frit_node *node, frit_position position);

@@ -55,15 +55,19 @@ static frit_value tiled_element(frit_emitter *e, frit_value item, frit_grid_tile
                       frit_emit2(e, FRIT_K_AND, outside, frit_emit_bits(e, FRIT_T_INDEX, FRIT_MAX_ELEMENTS)));
 }
 
+static const frit_value *emit_box(frit_emitter *e, int rank, int first_argument) {
+    frit_value *bounds = FRIT_ARRAY(e->arena, frit_value, 2 * rank + 1);
+    for (int i = 0; i < 2 * rank; i++)
+        bounds[i] = frit_emit_argument(e, first_argument + i);
+    return bounds;
+}
+
 /* For a grid of boxes, a begin and an end for each of its loops. For the other kinds, the one trip of each. */
 static const frit_value *emit_grid(frit_emitter *e, const frit_schedule *schedule, int first_argument) {
     const frit_kernel_grid *grid = &schedule->grid;
-    frit_value *values = FRIT_ARRAY(e->arena, frit_value, 2 * grid->rank + 1);
-    if (grid->kind == FRIT_GRID_OF_BOXES) {
-        for (int i = 0; i < 2 * grid->rank; i++)
-            values[i] = frit_emit_argument(e, first_argument + i);
-        return values;
-    }
+    if (grid->kind == FRIT_GRID_OF_BOXES)
+        return emit_box(e, grid->rank, first_argument);
+    frit_value *values = FRIT_ARRAY(e->arena, frit_value, grid->rank + 1);
     frit_value item = frit_emit_argument(e, first_argument);
     for (int level = grid->rank - 1; level > 0; level--)
         values[level] = take_digit(e, &item, schedule->loops[level].extent);
@@ -75,6 +79,14 @@ void frit_emit_nest_kernel(frit_emitter *e, const frit_domain *domain, const fri
     const frit_function *nest = domain->nest;
     frit_emission em = begin_kernel(e, nest);
     frit_emit_loops(&em, domain, schedule, emit_grid(e, schedule, nest->parameter_count + nest->result_count));
+}
+
+void frit_emit_thin_kernel(frit_emitter *e, const frit_domain *domain, const frit_thin_schedule *schedule) {
+    const frit_function *nest = domain->nest;
+    frit_emission em = begin_kernel(e, nest);
+    e->is_ordered = true;
+    frit_emit_thin_loops(&em, domain, schedule,
+                         emit_box(e, FRIT_THIN_GRID_RANK, nest->parameter_count + nest->result_count));
 }
 
 void frit_emit_region_kernel(frit_emitter *e, const frit_function *region) {

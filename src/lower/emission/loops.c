@@ -277,30 +277,31 @@ static points spread_points(const nest_emitter *n, const frit_loop *loop, points
     return (points){spread, (int)(next - spread)};
 }
 
-/* Opens the loop, or the test, that runs those of a piece's trips that this call of the kernel has. Sets the value of
- * the trip's number, unless that is a constant. Returns whether there is a scope to close. */
-static bool open_piece(const nest_emitter *n, int level, piece part, frit_value *trip) {
-    frit_emitter *e = n->em->e;
-    const frit_kernel_grid *grid = &n->schedule->grid;
-    frit_value begin = frit_emit_bits(e, FRIT_T_INDEX, part.first_trip),
-               end = frit_emit_bits(e, FRIT_T_INDEX, part.first_trip + part.trips);
-    if (level < grid->rank && grid->kind != FRIT_GRID_OF_BOXES) {
-        *trip = n->grid[level];
-        if (grid->kind == FRIT_GRID_OF_GROUPS)
-            return false;
-        frit_emit_if(e, frit_emit2(e, FRIT_K_LT, *trip, end));
-        return true;
-    }
-    if (level < grid->rank) {
-        const frit_value *bounds = n->grid + 2 * (ptrdiff_t)level;
+bool frit_open_trips(frit_emitter *e, int64_t first, int64_t count, const frit_value *bounds, frit_value *trip) {
+    frit_value begin = frit_emit_bits(e, FRIT_T_INDEX, first), end = frit_emit_bits(e, FRIT_T_INDEX, first + count);
+    if (bounds) {
         begin = frit_emit2(e, FRIT_K_MAX, bounds[0], begin);
         end = frit_emit2(e, FRIT_K_MIN, bounds[1], end);
     }
-    if (part.trips > 1)
+    if (count > 1)
         *trip = frit_emit_loop(e, begin, end);
-    else if (level < grid->rank)
+    else if (bounds)
         frit_emit_if(e, frit_emit2(e, FRIT_K_LT, begin, end));
-    return part.trips > 1 || level < grid->rank;
+    return count > 1 || bounds;
+}
+
+/* As frit_open_trips, for those of a piece's trips that this call of the kernel has. */
+static bool open_piece(const nest_emitter *n, int level, piece part, frit_value *trip) {
+    frit_emitter *e = n->em->e;
+    const frit_kernel_grid *grid = &n->schedule->grid;
+    if (level >= grid->rank || grid->kind == FRIT_GRID_OF_BOXES)
+        return frit_open_trips(e, part.first_trip, part.trips,
+                               level < grid->rank ? n->grid + 2 * (ptrdiff_t)level : NULL, trip);
+    *trip = n->grid[level];
+    if (grid->kind == FRIT_GRID_OF_GROUPS)
+        return false;
+    frit_emit_if(e, frit_emit2(e, FRIT_K_LT, *trip, frit_emit_bits(e, FRIT_T_INDEX, part.first_trip + part.trips)));
+    return true;
 }
 
 static void emit_piece(nest_emitter *n, int level, points ps, piece part) {

@@ -3,6 +3,7 @@
  *     x[i]              one element, in every lane
  *     x[i + 3*lane]     a load with a stride; neighbouring copies may load a square block together, and transpose it
  *     x[(i + lane)/3]   a gather
+ *     x[i + lane/4]     a load and a permute, since the lanes pick among few neighbours; so is a small table's lookup
  *
  * An array that a small loop holds in registers is read and written through its variables instead. */
 #include "lower/emission/emission.h"
@@ -91,6 +92,35 @@ static frit_value load_column(const frit_emission *em, frit_instruction load) {
     return transposed_row(em->e, &load, stride, em->block_row, em->e->lanes);
 }
 
+/* How many neighbouring elements the lanes of a gather pick among, if all may be read and they fit in two vectors;
+ * otherwise 0. */
+static int64_t count_candidates(frit_emission *em, frit_dtype dtype, const frit_index *index) {
+    const frit_index *varying = frit_index_varying_part(em->x, index);
+    if (!em->e->has_permutes || frit_dtypes[dtype].bytes > 4 || varying->count != 1 || varying->terms->factor != 1)
+        return 0;
+    const frit_atom *atom = varying->terms->atom;
+    bool reaches_all = atom->kind == FRIT_ATOM_DATA || (atom->kind == FRIT_ATOM_QUOTIENT && atom->operand->count == 1 &&
+                                                        atom->operand->terms->atom->kind == FRIT_ATOM_LANE);
+    return reaches_all && atom->min == 0 && atom->max < 2 * (int64_t)em->e->lanes ? atom->max + 1 : 0;
+}
+
+static frit_value look_up(frit_emitter *e, frit_instruction gather, int64_t candidates) {
+    frit_value number = gather.c, picked[2] = {0};
+    frit_instruction load = gather;
+    load.op = FRIT_K_LOAD;
+    load.c = 0;
+    load.access.stride = load.access.bytes;
+    for (int half = 0; candidates > 0; half++, candidates -= e->lanes) {
+        load.access.count = (int)frit_min(candidates, e->lanes);
+        load.immediate = gather.immediate + load.access.stride * half * e->lanes;
+        picked[1] = picked[half] = frit_emit2(e, FRIT_K_PERMUTE, frit_emit(e, load), number);
+    }
+    frit_value sign =
+        frit_emit2(e, FRIT_K_SHL, number, frit_emit_bits(e, FRIT_T_I32, __builtin_clz((unsigned)e->lanes)));
+    return frit_emit_select(e, frit_emit2(e, FRIT_K_SHR_S, sign, frit_emit_bits(e, FRIT_T_I32, 31)), picked[1],
+                            picked[0]);
+}
+
 frit_element frit_load_element(frit_emission *em, const frit_array *array, frit_dtype dtype, const frit_index *index,
                                bool is_written) {
     if (array->variables && !names_variables(array, dtype, index)) {
@@ -98,6 +128,11 @@ frit_element frit_load_element(frit_emission *em, const frit_array *array, frit_
         return frit_load_element(em, &(frit_array){.address = array->address}, dtype, index, true);
     }
     frit_instruction load = access_to(em, array->address, dtype, index);
+    if (em->loads)
+        FRIT_PUSH(em->arena, *em->loads, ((frit_noted_load){array->address, frit_dtypes[dtype].bytes, index}));
+    int64_t candidates = load.op == FRIT_K_GATHER && !is_written ? count_candidates(em, dtype, index) : 0;
+    if (candidates)
+        return frit_decode_element(em->e, dtype, (frit_element){look_up(em->e, load, candidates), 0});
     if (loads_a_column(em, array, dtype, index, &load))
         return frit_decode_element(em->e, dtype, (frit_element){load_column(em, load), 0});
     frit_value parts[2] = {0};

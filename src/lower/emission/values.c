@@ -49,7 +49,7 @@ void frit_add_term(frit_emission *em, const frit_node *reduce, frit_element *arg
         x = x->operands[0];
     /* In the last vector of a row, the term may be a select between the product and nothing. */
     const frit_instruction *term = frit_instruction_of(em->e, arguments[reduce->result_count].real);
-    if (x->op == FRIT_OP_SUMMED_PRODUCT && term->op == FRIT_K_MUL)
+    if (frit_is_unrounded_product(x) && term->op == FRIT_K_MUL && term->type & FRIT_T_FLOATS)
         arguments[0].real = frit_emit3(em->e, FRIT_K_FMA, term->a, term->b, arguments[0].real);
     else
         frit_apply_region(em, reduce->regions[0], arguments, arguments);

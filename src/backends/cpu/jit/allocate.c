@@ -535,7 +535,8 @@ static void allocate_control(allocator *a, const frit_machine_op *op) {
 
 frit_allocation frit_allocate_registers(frit_machine_function *m, const frit_bank_shape banks[FRIT_BANK_COUNT]) {
     frit_eliminate_dead_code(m);
-    frit_interleave(m, banks);
+    if (!m->is_ordered)
+        frit_interleave(m, banks);
     allocator a = {.m = m, .shapes = banks, .lives = frit_analyse_liveness(m)};
     a.values = FRIT_ARRAY(m->arena, value, m->registers.count);
     for (frit_register r = 0; r < m->registers.count; r++)

@@ -34,7 +34,8 @@ static bool needs_upper_operands(const frit_kernel *kernel, const uint8_t *facts
     switch (in->op) {
     case FRIT_K_STORE: return reaches_upper(kernel, in);
     case FRIT_K_GATHER: return needed && reaches_upper(kernel, in);
-    case FRIT_K_ANY: return true;
+    case FRIT_K_ANY:
+    case FRIT_K_PERMUTE: return true;
     case FRIT_K_FIRST_LANE: return false;
     case FRIT_K_SET: return facts[in->a] & FRIT_UPPER_NEEDED;
     case FRIT_K_SWAP_LANES: return needed || in->immediate == kernel->lanes / 2;

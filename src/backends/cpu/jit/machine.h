@@ -84,6 +84,7 @@ typedef struct frit_machine_function {
     FRIT_VECTOR(frit_register_info) registers;
     FRIT_VECTOR(const frit_constant *) constants;
     frit_table known_constants;
+    bool is_ordered; /* As its kernel is. */
 } frit_machine_function;
 
 /* Makes room for about that many instructions. */

@@ -163,6 +163,7 @@ frit_machine_function frit_select_instructions(frit_arena *arena, const frit_ker
                        .vector_bytes = kernel->lanes * (int)sizeof(float),
                        .upper_halves = frit_find_upper_halves(arena, kernel),
                        .values = FRIT_ARRAY(arena, frit_selected, kernel->count)};
+    s.machine.is_ordered = kernel->is_ordered;
     scope whole = {0};
     scope *open = &whole;
     for (frit_value value = 1; value < kernel->count; value++) {

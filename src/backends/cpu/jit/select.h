@@ -13,6 +13,7 @@ typedef struct frit_selected {
     frit_register part[2];
     frit_register mask[2]; /* If known, a mask's lanes as bits; those beyond the part's lanes are unspecified. */
     frit_register compact; /* If known, an I32's low 16 bits side by side; or an INDEX that is zero when this is. */
+    frit_register bytes;   /* If known, an I32's low 8 bits side by side. */
     frit_value assigned;   /* Of a variable: its latest SET. */
 } frit_selected;
 

@@ -96,7 +96,7 @@ static void keep_binary(sweep *s, frit_opcode op) {
 static void check_binary(frit_arena *arena, test_machine machine) {
     for (frit_opcode op = FRIT_K_ADD; op < FRIT_K_LOAD; op++) {
         for (unsigned type = FRIT_T_INDEX; type <= FRIT_T_F64; type *= 2) {
-            if (frit_opcodes[op].operand_count != 2 || !(frit_opcodes[op].types & type))
+            if (frit_opcodes[op].operand_count != 2 || op == FRIT_K_PERMUTE || !(frit_opcodes[op].types & type))
                 continue;
             sweep s = begin_sweep(arena, machine, type);
             keep_binary(&s, op);
@@ -170,6 +170,8 @@ static void check_others(frit_arena *arena, test_machine machine) {
         keep_mask_results(&s);
         for (int distance = 1; distance < machine.lanes; distance *= 2)
             keep(&s, frit_emit_with(&s.e, FRIT_K_SWAP_LANES, s.x, distance));
+        if (!frit_is_wide(s.type))
+            keep(&s, frit_emit2(&s.e, FRIT_K_PERMUTE, s.x, frit_emit_bitcast(&s.e, s.z, FRIT_T_I32)));
         for (size_t j = 0; j < FRIT_COUNT(vector_types); j++) {
             unsigned both = s.type | vector_types[j];
             if (!(both & FRIT_T_I64 && both & FRIT_T_FLOATS))

@@ -8,6 +8,10 @@ static void select_instruction(frit_selector *s, frit_value value) {
     case FRIT_K_LOAD:
     case FRIT_K_GATHER: frit_arm64_select_load(s, value); break;
     case FRIT_K_STORE: frit_arm64_select_store(s, in); break;
+    case FRIT_K_PREFETCH:
+        A64_EMIT(s, A64_PRFM, .in[FRIT_IN_BASE] = frit_arm64_sum(s, frit_match_address(s, in)));
+        break;
+    case FRIT_K_PERMUTE: frit_arm64_select_permute(s, value); break;
     case FRIT_K_CONVERT: frit_arm64_select_convert(s, value); break;
     case FRIT_K_SWAP_LANES: frit_arm64_select_swap(s, value); break;
     case FRIT_K_ANY: frit_arm64_select_any(s, value); break;

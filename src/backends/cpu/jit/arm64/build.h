@@ -36,6 +36,7 @@ frit_register frit_arm64_select_arithmetic(frit_selector *s, const frit_instruct
 /* lanes.c: what changes the width of elements, or moves them between lanes. */
 void frit_arm64_select_convert(frit_selector *s, frit_value value);
 void frit_arm64_select_swap(frit_selector *s, frit_value value);
+void frit_arm64_select_permute(frit_selector *s, frit_value value);
 void frit_arm64_select_any(frit_selector *s, frit_value value);
 /* The low `bytes` of an I32's elements, side by side. */
 frit_register frit_arm64_narrow(frit_selector *s, const frit_selected *value, int bytes);

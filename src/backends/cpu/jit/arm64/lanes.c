@@ -68,6 +68,16 @@ void frit_arm64_select_swap(frit_selector *s, frit_value value) {
             distance == A64_VECTOR_BYTES ? a[1 - part] : frit_arm64_swap(s, a[part], distance);
 }
 
+/* TBL picks bytes, so lane number n becomes the bytes 4n to 4n + 3. */
+void frit_arm64_select_permute(frit_selector *s, frit_value value) {
+    const frit_instruction *in = frit_kernel_instruction(s, value);
+    frit_register picks =
+        A64_EMIT(s, A64_VAND, .in = {frit_register_of(s, in->b), frit_splat_register(s, FRIT_T_I32, 3)});
+    picks = A64_EMIT(s, A64_VMUL, .in = {picks, frit_splat_register(s, FRIT_T_I32, 0x04040404)});
+    picks = A64_EMIT(s, A64_VORR, .in = {picks, frit_splat_register(s, FRIT_T_I32, 0x03020100)});
+    s->values[value].part[0] = A64_EMIT(s, A64_TBL, .in = {frit_register_of(s, in->a), picks});
+}
+
 /* Pairwise maxima bring all the lanes into 64 bits. */
 void frit_arm64_select_any(frit_selector *s, frit_value value) {
     const frit_register *a = s->values[frit_kernel_instruction(s, value)->a].part;

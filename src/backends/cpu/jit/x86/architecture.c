@@ -27,6 +27,7 @@ static void select_instruction(frit_selector *s, frit_value value) {
     case FRIT_K_LOAD:
     case FRIT_K_GATHER: frit_x86_select_load(s, value); break;
     case FRIT_K_STORE: frit_x86_select_store(s, in); break;
+    case FRIT_K_PREFETCH: X86_EMIT_AT(s, frit_match_address(s, in), X86_PREFETCHT0, .kind = FRIT_M_STORE); break;
     case FRIT_K_CONVERT: frit_x86_select_convert(s, value); break;
     case FRIT_K_SWAP_LANES: frit_x86_select_swap(s, value); break;
     case FRIT_K_ANY: frit_x86_select_any(s, value); break;

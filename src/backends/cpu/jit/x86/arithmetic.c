@@ -89,6 +89,16 @@ static frit_register blend(const operation *o, frit_register mask, frit_register
     return X86_EMIT(o->s, X86_VBLENDVPS, .in = {if_clear, if_set, mask});
 }
 
+/* AVX2's blend reads only the sign of each lane, so that need not be spread. */
+static frit_register select_lanes(const operation *o) {
+    const frit_instruction *mask = frit_kernel_instruction(o->s, o->in->a);
+    int64_t count;
+    if (!frit_x86_has_evex(o->s) && !o->wide && mask->op == FRIT_K_SHR_S && frit_is_constant(o->s, mask->b, &count) &&
+        count == 31)
+        return blend(o, frit_register_of(o->s, mask->a), o->b, o->c);
+    return blend(o, o->a_mask ? o->a_mask : o->a, o->b, o->c);
+}
+
 static frit_register bitwise_and(const operation *o) {
     if (!o->a_mask && !o->b_mask)
         return binary(o, X86_VANDPS, o->a, o->b);
@@ -127,6 +137,9 @@ static frit_register shift(const operation *o, frit_x86_form by_immediate, frit_
 }
 
 static frit_register shift_signed(const operation *o) {
+    frit_register widened = frit_x86_widen_signed(o->s, o->in);
+    if (widened)
+        return widened;
     if (!lacks_wide_forms(o))
         return shift(o, X86_VPSRAD, X86_VPSRAVD, o->a);
     frit_register sign = binary(o, X86_VPCMPGTD, zero(o), o->a);
@@ -188,7 +201,8 @@ static frit_register compute_vector(const operation *o) {
     case FRIT_K_SHL: return shift(o, X86_VPSLLD, X86_VPSLLVD, o->a);
     case FRIT_K_SHR_U: return shift(o, X86_VPSRLD, X86_VPSRLVD, o->a);
     case FRIT_K_SHR_S: return shift_signed(o);
-    case FRIT_K_SELECT: return blend(o, o->a_mask ? o->a_mask : o->a, o->b, o->c);
+    case FRIT_K_SELECT: return select_lanes(o);
+    case FRIT_K_PERMUTE: return frit_x86_permute(o->s, o->a, o->b);
     default: return compare_to_vector(o);
     }
 }

@@ -48,6 +48,9 @@ void frit_x86_select_any(frit_selector *s, frit_value value);
 frit_register frit_x86_narrow(frit_selector *s, const frit_selected *value, int bytes, int count);
 /* The reverse, for all lanes. */
 void frit_x86_widen(frit_selector *s, frit_selected *out, frit_register packed, int bytes);
+/* If the SHR_S ends the sign extension of narrow elements that lie side by side, returns its result; otherwise 0. */
+frit_register frit_x86_widen_signed(frit_selector *s, const frit_instruction *shift);
+frit_register frit_x86_permute(frit_selector *s, frit_register vector, frit_register numbers);
 
 /* memory.c */
 void frit_x86_select_load(frit_selector *s, frit_value value);

@@ -32,6 +32,17 @@ frit_register frit_x86_narrow(frit_selector *s, const frit_selected *value, int 
 void frit_x86_widen(frit_selector *s, frit_selected *out, frit_register packed, int bytes) {
     out->part[0] = X86_EMIT(s, bytes == 1 ? X86_VPMOVZXBD : X86_VPMOVZXWD, .in = {packed});
     out->compact = bytes == 2 ? packed : 0;
+    out->bytes = bytes == 1 ? packed : 0;
+}
+
+frit_register frit_x86_widen_signed(frit_selector *s, const frit_instruction *shift) {
+    const frit_instruction *left = frit_kernel_instruction(s, shift->a);
+    int64_t count;
+    if (shift->type != FRIT_T_I32 || left->op != FRIT_K_SHL || left->b != shift->b ||
+        !frit_is_constant(s, shift->b, &count))
+        return 0;
+    frit_register packed = count == 24 ? s->values[left->a].bytes : count == 16 ? s->values[left->a].compact : 0;
+    return packed ? X86_EMIT(s, count == 24 ? X86_VPMOVSXBD : X86_VPMOVSXWD, .in = {packed}) : 0;
 }
 
 static void convert_to_wide(frit_selector *s, frit_value value, frit_value_type from) {
@@ -107,6 +118,12 @@ void frit_x86_select_swap(frit_selector *s, frit_value value) {
     int64_t distance = in->immediate * (frit_is_wide(in->type) ? 8 : 4);
     for (int part = 0; part < frit_part_count(s, value); part++)
         s->values[value].part[part] = distance == s->vector_bytes ? a[1 - part] : swap_within(s, a[part], distance);
+}
+
+frit_register frit_x86_permute(frit_selector *s, frit_register vector, frit_register numbers) {
+    if (s->vector_bytes == 16)
+        return X86_EMIT(s, X86_VPERMILPS, .in = {vector, numbers});
+    return X86_EMIT(s, X86_VPERMD, .in = {numbers, vector});
 }
 
 /* An integer that is nonzero if any lane is set. */

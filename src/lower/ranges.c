@@ -1,0 +1,111 @@
+#include "lower/ranges.h"
+
+static const frit_range everything = {INT32_MIN, INT32_MAX};
+
+static frit_range unless_it_wraps(int64_t min, int64_t max) {
+    return min < INT32_MIN || max > INT32_MAX ? everything : (frit_range){(int32_t)min, (int32_t)max};
+}
+
+static bool is_shift_count(frit_range count) {
+    return count.min == count.max && count.min >= 0 && count.min < 32;
+}
+
+static frit_range shifted_range(frit_opcode op, frit_range a, int count) {
+    if (op == FRIT_K_SHL)
+        return unless_it_wraps(a.min * (INT64_C(1) << count), a.max * (INT64_C(1) << count));
+    if (op == FRIT_K_SHR_U && a.min < 0)
+        return unless_it_wraps(0, UINT32_MAX >> count);
+    return (frit_range){a.min >> count, a.max >> count};
+}
+
+static frit_range masked_range(frit_range a, frit_range b) {
+    if (a.min < 0 && b.min < 0)
+        return everything;
+    return unless_it_wraps(0, frit_min(a.min < 0 ? INT32_MAX : a.max, b.min < 0 ? INT32_MAX : b.max));
+}
+
+/* The least number of all ones that is no smaller. */
+static int32_t ones_up_to(int32_t value) {
+    return value ? (int32_t)(UINT32_MAX >> __builtin_clz((uint32_t)value)) : 0;
+}
+
+static frit_range combined_range(frit_opcode op, frit_range a, frit_range b) {
+    switch (op) {
+    case FRIT_K_ADD: return unless_it_wraps((int64_t)a.min + b.min, (int64_t)a.max + b.max);
+    case FRIT_K_SUB: return unless_it_wraps((int64_t)a.min - b.max, (int64_t)a.max - b.min);
+    case FRIT_K_MIN: return unless_it_wraps(frit_min(a.min, b.min), frit_min(a.max, b.max));
+    case FRIT_K_MAX: return unless_it_wraps(frit_max(a.min, b.min), frit_max(a.max, b.max));
+    case FRIT_K_AND: return masked_range(a, b);
+    case FRIT_K_OR:
+    case FRIT_K_XOR: return a.min < 0 || b.min < 0 ? everything : (frit_range){0, ones_up_to(a.max | b.max)};
+    case FRIT_K_SHL:
+    case FRIT_K_SHR_U:
+    case FRIT_K_SHR_S: return is_shift_count(b) ? shifted_range(op, a, b.min) : everything;
+    default: return everything;
+    }
+}
+
+frit_range frit_find_range(const frit_emitter *e, const frit_instruction *in) {
+    if (in->type != FRIT_T_I32)
+        return everything;
+    switch (in->op) {
+    case FRIT_K_CONSTANT: return unless_it_wraps(in->immediate, in->immediate);
+    case FRIT_K_LANE: return (frit_range){0, e->lanes - 1};
+    case FRIT_K_LOAD:
+    case FRIT_K_GATHER: return in->access.bytes < 4 ? (frit_range){0, (1 << 8 * in->access.bytes) - 1} : everything;
+    default: return combined_range(in->op, frit_range_of(e, in->a), frit_range_of(e, in->b));
+    }
+}
+
+/* If the instruction shifts back what a constant shift moved left, returns what was shifted; otherwise 0. */
+static frit_value shifted_back(const frit_emitter *e, const frit_instruction *in) {
+    const frit_instruction *left = frit_instruction_of(e, in->a);
+    bool is_right_shift = in->op == FRIT_K_SHR_U || in->op == FRIT_K_SHR_S;
+    return is_right_shift && left->op == FRIT_K_SHL && left->b == in->b && is_shift_count(frit_range_of(e, in->b))
+               ? left->a
+               : 0;
+}
+
+frit_value frit_unmasked(const frit_emitter *e, frit_value value, uint32_t bits) {
+    const frit_instruction *in = frit_instruction_of(e, value);
+    frit_range b = frit_range_of(e, in->b);
+    if (in->op == FRIT_K_AND && b.min == b.max && !(bits & ~(uint32_t)b.min))
+        return in->a;
+    frit_value source = shifted_back(e, in);
+    return source && bits <= UINT32_MAX >> b.min ? source : value;
+}
+
+/* A shift left and back wraps a number that may already fit. */
+static frit_value fold_right_shift(const frit_emitter *e, const frit_instruction *in) {
+    frit_value source = shifted_back(e, in);
+    if (!source)
+        return 0;
+    frit_range range = frit_range_of(e, source);
+    int count = frit_range_of(e, in->b).min;
+    if (in->op == FRIT_K_SHR_U)
+        return range.min >= 0 && (uint32_t)range.max <= UINT32_MAX >> count ? source : 0;
+    return range.min >= INT32_MIN >> count && range.max <= INT32_MAX >> count ? source : 0;
+}
+
+/* The instruction without what only changes other bits of its first operand than these; or 0. */
+static frit_value reading_only(frit_emitter *e, const frit_instruction *in, uint32_t bits) {
+    frit_value unmasked = frit_unmasked(e, in->a, bits);
+    return unmasked == in->a ? 0 : frit_emit2(e, in->op, unmasked, in->b);
+}
+
+frit_value frit_fold_by_ranges(frit_emitter *e, const frit_instruction *in) {
+    frit_range a = frit_range_of(e, in->a), b = frit_range_of(e, in->b);
+    switch (in->op) {
+    case FRIT_K_MIN: return a.max <= b.min ? in->a : b.max <= a.min ? in->b : 0;
+    case FRIT_K_MAX: return a.min >= b.max ? in->a : b.min >= a.max ? in->b : 0;
+    case FRIT_K_LT: return a.max < b.min || a.min >= b.max ? frit_emit_bits(e, in->type, -(a.max < b.min)) : 0;
+    case FRIT_K_AND:
+        if (b.min != b.max)
+            return 0;
+        return a.min >= 0 && !(ones_up_to(a.max) & ~b.min) ? in->a : reading_only(e, in, (uint32_t)b.min);
+    case FRIT_K_SHL: return is_shift_count(b) ? reading_only(e, in, UINT32_MAX >> b.min) : 0;
+    case FRIT_K_SHR_U:
+    case FRIT_K_SHR_S: return fold_right_shift(e, in);
+    default: return 0;
+    }
+}

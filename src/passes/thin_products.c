@@ -1,0 +1,222 @@
+/* The terms are put in the order in which the weights lie in memory. On the weights that is only a view; the rows,
+ * which are small, are copied. With two codes in each byte of w: u8[512,32], which decode to f32[512,64]:
+ *
+ *     dot(x: f32[64], decode(w))   ->   y = transpose(reshape(x, [2,16,2]))             [group 2, code 2, term 16]
+ *                                       v = transpose(reshape(decode(w), [512,2,16,2]))
+ *                                       sum(thin_product(broadcast(y), v))
+ *
+ * So one load of 16 bytes gives two vectors of weights, and each meets a contiguous vector of `y`. */
+#include "passes/thin_products.h"
+
+#include "ir/library_operation.h"
+#include "ir/thin_product.h"
+#include "passes/weight_sources.h"
+
+enum {
+    MAX_ROWS = 16,
+    MAX_INTEGER_ROWS = 4,
+    MIN_WEIGHTS = 2048,
+    MIN_TERMS = 16,
+    MAX_CODES = 32,
+    VECTOR = 16, /* The lanes of the widest. */
+    MIN_RUN = 4, /* Of neighbours in memory. */
+    /* By terms, a sum is split only to bound its rounding error. */
+    MAX_SPLIT_BY_TERMS = 16384,
+    /* By columns, the weights of a split are read many times across, so it should fit in the cache. But its sums are
+     * stored, and should be far smaller than it. */
+    SPLIT_BYTES = 128 << 10,
+    MIN_SPLIT_RATIO = 16,
+    MAX_SPLIT_BY_COLUMNS = 512,
+    MAX_UNSPLIT_RATIO = 32, /* How much longer a sum may be, if nothing divides it. */
+};
+
+/* The dimensions of a side, once each kind is merged. */
+enum { BATCH, FREE, SUMMED };
+
+/* A dimension, with the codes that share an element in memory moved to its front. */
+typedef struct packing {
+    frit_dims sizes, order;
+    int64_t codes, elements;
+    int64_t run; /* How many of those elements are neighbours in memory. */
+} packing;
+
+typedef struct layout {
+    packing columns, terms;
+    bool by_columns, has_inner_batch;
+    int64_t extents[FRIT_THIN_AXES];
+} layout;
+
+static const frit_node *merge_dimensions(frit_builder *b, const frit_node *x, frit_ints batching, frit_ints summed) {
+    frit_ints shape = x->type.shape;
+    frit_dims order = frit_dims_of(batching), free = frit_dims_other(shape.count, batching, summed);
+    frit_dims_append(&order, FRIT_VIEW(free));
+    frit_dims_append(&order, summed);
+    return frit_build_reshape(b, frit_build_transpose(b, x, FRIT_VIEW(order)),
+                              FRIT_INTS(frit_elements_along(shape, batching),
+                                        frit_elements_along(shape, FRIT_VIEW(free)),
+                                        frit_elements_along(shape, summed)));
+}
+
+static packing no_packing(int64_t size) {
+    return (packing){frit_dims_filled(1, size), frit_dims_filled(1, 0), 1, size, 1};
+}
+
+static packing find_packing(const frit_node *weights, int dimension) {
+    frit_strided_runs runs = frit_find_strided_runs(weights, dimension);
+    packing p = {.sizes = runs.sizes, .codes = 1, .elements = 1, .run = 1};
+    for (int is_code = 1; is_code >= 0; is_code--)
+        for (int i = 0; i < runs.sizes.count; i++)
+            if ((runs.strides.at[i] == 0) == is_code) {
+                frit_dims_push(&p.order, i);
+                *(is_code ? &p.codes : &p.elements) *= runs.sizes.at[i];
+            }
+    for (int i = p.order.count - 1; i >= 0 && runs.strides.at[p.order.at[i]] == p.run; i--)
+        p.run *= runs.sizes.at[p.order.at[i]];
+    return p.codes <= MAX_CODES ? p : no_packing(weights->type.shape.at[dimension]);
+}
+
+/* Moves the codes to the front of a dimension of a side, or else back. */
+static const frit_node *reorder(frit_builder *b, const frit_node *x, int dimension, const packing *p, bool back) {
+    if (frit_ints_is_iota(FRIT_VIEW(p->order)))
+        return x;
+    frit_ints whole = x->type.shape;
+    frit_dims shape = frit_dims_of(FRIT_INTS(frit_ints_product((frit_ints){whole.at, dimension})));
+    frit_dims sizes = back ? frit_dims_pick(FRIT_VIEW(p->sizes), FRIT_VIEW(p->order)) : p->sizes;
+    frit_dims moves = back ? frit_dims_inverse(FRIT_VIEW(p->order)) : p->order, order = frit_dims_filled(1, 0);
+    frit_dims_append(&shape, FRIT_VIEW(sizes));
+    frit_dims_push(&shape, frit_type_elements(x->type) / frit_ints_product(FRIT_VIEW(shape)));
+    for (int i = 0; i <= moves.count; i++)
+        frit_dims_push(&order, 1 + (i < moves.count ? moves.at[i] : i));
+    x = frit_build_transpose(b, frit_build_reshape(b, x, FRIT_VIEW(shape)), FRIT_VIEW(order));
+    return frit_build_reshape(b, x, whole);
+}
+
+/* The divisor of `size` that is largest up to `most`; or if those are all far smaller, `size`. */
+static int64_t even_part(int64_t size, int64_t most) {
+    for (int64_t part = frit_max(most, 1); part < size && 4 * part >= most; part--)
+        if (size % part == 0)
+            return part;
+    return size;
+}
+
+/* Divides the terms into splits of about `most` elements, and those into groups. False if the sums stay too long. */
+static bool divide_terms(layout *l, int64_t group, int64_t most) {
+    int64_t *extents = l->extents;
+    extents[FRIT_THIN_CODE] = l->terms.codes;
+    extents[FRIT_THIN_TERM] = even_part(group, most);
+    extents[FRIT_THIN_GROUP] = even_part(l->terms.elements / extents[FRIT_THIN_TERM], most / extents[FRIT_THIN_TERM]);
+    int64_t split = extents[FRIT_THIN_GROUP] * extents[FRIT_THIN_TERM];
+    extents[FRIT_THIN_SPLIT] = l->terms.elements / split;
+    return split <= MAX_UNSPLIT_RATIO * most && split * l->terms.codes >= MIN_TERMS;
+}
+
+static int64_t split_by_columns(const layout *l, int weight_bytes) {
+    int64_t sum_bytes = 4 * l->extents[FRIT_THIN_ROW] * l->columns.codes;
+    int64_t elements = frit_max(SPLIT_BYTES / l->columns.elements, MIN_SPLIT_RATIO * sum_bytes) / weight_bytes;
+    return frit_max(frit_min(elements, MAX_SPLIT_BY_COLUMNS), 2 * (int64_t)MIN_TERMS);
+}
+
+static int64_t stride_along(const frit_node *weights, int dimension) {
+    frit_strided_runs runs = frit_find_strided_runs(weights, dimension);
+    return runs.strides.count ? runs.strides.at[runs.strides.count - 1] : INT64_MAX;
+}
+
+/* Returns the weights in the layout's order, or NULL if no layout reads them a vector at a time. */
+static const frit_node *lay_out(frit_builder *b, layout *l, const frit_node *weights, const frit_node *source) {
+    const int64_t *shape = weights->type.shape.at;
+    l->terms = find_packing(weights, SUMMED);
+    l->by_columns = l->terms.run < MIN_RUN;
+    l->columns = l->by_columns ? find_packing(weights, FREE) : no_packing(shape[FREE]);
+    l->has_inner_batch = !l->by_columns && stride_along(weights, BATCH) < stride_along(weights, FREE);
+    l->extents[FRIT_THIN_BATCH] = l->has_inner_batch ? 1 : shape[BATCH];
+    l->extents[FRIT_THIN_SUBCOLUMN] = l->has_inner_batch ? shape[BATCH] : l->columns.codes;
+    l->extents[FRIT_THIN_COLUMN] = l->columns.elements;
+    weights = reorder(b, reorder(b, weights, SUMMED, &l->terms, false), FREE, &l->columns, false);
+
+    /* A kernel has code for each code, but tests no other index. */
+    int64_t last = (shape[BATCH] - 1) * shape[FREE] + l->columns.elements - 1;
+    if (frit_find_weight_source(weights, last * shape[SUMMED] + l->terms.elements - 1).parts !=
+        frit_find_weight_source(weights, 0).parts)
+        return NULL;
+    if (!l->by_columns)
+        return divide_terms(l, l->terms.run % VECTOR ? l->terms.run : VECTOR, MAX_SPLIT_BY_TERMS) ? weights : NULL;
+    if (l->columns.run < MIN_RUN || (l->columns.run % VECTOR && l->columns.run < l->columns.elements))
+        return NULL;
+    int64_t group = frit_gcd(frit_find_group_size(weights, SUMMED), l->terms.elements);
+    return divide_terms(l, group, split_by_columns(l, frit_dtypes[source->type.dtype].bytes)) ? weights : NULL;
+}
+
+/* The array with a dimension for each of these axes. */
+static const frit_node *with_axes(frit_builder *b, const layout *l, const frit_node *x, frit_ints axes) {
+    frit_dims shape = frit_dims_pick((frit_ints){l->extents, FRIT_THIN_AXES}, axes);
+    return frit_build_reshape(b, x, FRIT_VIEW(shape));
+}
+
+static const frit_node *transpose_axes(frit_builder *b, const layout *l, const frit_node *x, frit_ints from,
+                                       frit_ints to) {
+    frit_dims order = {0};
+    for (int i = 0; i < to.count; i++)
+        frit_dims_push(&order, frit_ints_find(from, to.at[i]));
+    return frit_build_transpose(b, with_axes(b, l, x, from), FRIT_VIEW(order));
+}
+
+static const frit_node *spread(frit_builder *b, const layout *l, const frit_node *x, frit_ints axes) {
+    frit_dims shape = frit_dims_filled(FRIT_THIN_AXES, 0), dimensions = {0};
+    for (frit_thin_axis axis = 0; axis < FRIT_THIN_AXES; axis++)
+        shape.at[frit_thin_dimension(l->by_columns, axis)] = l->extents[axis];
+    for (int i = 0; i < axes.count; i++)
+        frit_dims_push(&dimensions, frit_thin_dimension(l->by_columns, (frit_thin_axis)axes.at[i]));
+    return frit_build_broadcast(b, with_axes(b, l, x, axes), FRIT_VIEW(shape), FRIT_VIEW(dimensions));
+}
+
+/* Returns the sums as [batch, row, column]. The rows are laid out in the order in which the kernel reads them. */
+static const frit_node *multiply(frit_builder *b, const layout *l, const frit_node *rows, const frit_node *weights) {
+    enum { S = FRIT_THIN_SPLIT, N = FRIT_THIN_COLUMN, M = FRIT_THIN_ROW };
+    enum { G = FRIT_THIN_GROUP, T = FRIT_THIN_TERM, C = FRIT_THIN_CODE };
+    /* Whichever of these two the dot's batch is, and then the other. */
+    int64_t batch = l->has_inner_batch ? FRIT_THIN_SUBCOLUMN : FRIT_THIN_BATCH;
+    int64_t other = l->has_inner_batch ? FRIT_THIN_BATCH : FRIT_THIN_SUBCOLUMN;
+    frit_ints shape = FRIT_INTS(rows->type.shape.at[BATCH], rows->type.shape.at[FREE], weights->type.shape.at[FREE]);
+    frit_ints packed = l->by_columns ? FRIT_INTS(batch, S, G, T, C, M) : FRIT_INTS(batch, S, G, C, M, T);
+    rows = transpose_axes(b, l, reorder(b, rows, SUMMED, &l->terms, false), FRIT_INTS(batch, M, C, S, G, T), packed);
+    const frit_node *terms = frit_build_binary(b, FRIT_OP_THIN_PRODUCT, spread(b, l, rows, packed),
+                                               spread(b, l, weights, FRIT_INTS(batch, other, N, C, S, G, T)));
+    frit_dims summed = frit_thin_summed_dimensions(l->by_columns);
+    const frit_node *sums = frit_build_reduce(b, FRIT_OP_ADD, terms, FRIT_VIEW(summed));
+    if (l->extents[S] > 1)
+        sums = frit_build_reduce(b, FRIT_OP_ADD, sums, FRIT_INTS(1));
+    sums = transpose_axes(b, l, sums, FRIT_INTS(FRIT_THIN_BATCH, M, FRIT_THIN_SUBCOLUMN, N),
+                          FRIT_INTS(batch, M, other, N));
+    return reorder(b, frit_build_reshape(b, sums, shape), 2, &l->columns, true);
+}
+
+/* Dot-product instructions multiply integers several times as fast, which soon repays the library's packing. */
+static bool gains_from_narrow_kernels(const layout *l, frit_dtype sum) {
+    return frit_dtype_is(sum, FRIT_KIND_INTEGER) && l->extents[FRIT_THIN_ROW] > MAX_INTEGER_ROWS &&
+           l->terms.codes * l->columns.codes == 1;
+}
+
+const frit_node *frit_build_thin_product(frit_builder *b, const frit_node *dot, bool has_narrow_kernels) {
+    frit_product product;
+    frit_describe_product_node(dot, &product);
+    int64_t m = frit_product_size(&product, FRIT_ROLE_M), n = frit_product_size(&product, FRIT_ROLE_N);
+    int64_t depth = frit_product_size(&product, FRIT_ROLE_K);
+    frit_dtype dtype = frit_dtypes[product.sum_dtype].bits < 32 ? FRIT_I32 : product.sum_dtype;
+    if (frit_min(m, n) > MAX_ROWS || depth < MIN_TERMS || frit_max(m, n) * depth < MIN_WEIGHTS ||
+        !frit_dtype_is(product.sum_dtype, FRIT_KIND_INTEGER | FRIT_KIND_FLOAT))
+        return NULL;
+    const frit_dot_attrs *attrs = dot->attrs.dot;
+    const frit_node *sides[] = {merge_dimensions(b, frit_build_convert(b, dot->operands[0], dtype),
+                                                 attrs->lhs_batching_dimensions, attrs->lhs_contracting_dimensions),
+                                merge_dimensions(b, frit_build_convert(b, dot->operands[1], dtype),
+                                                 attrs->rhs_batching_dimensions, attrs->rhs_contracting_dimensions)};
+    bool is_swapped = m > n;
+    const frit_node *source = frit_find_weight_source(sides[!is_swapped], 0).array;
+    layout l = {.extents[FRIT_THIN_ROW] = frit_min(m, n)};
+    const frit_node *weights = source ? lay_out(b, &l, sides[!is_swapped], source) : NULL;
+    if (!weights || (has_narrow_kernels && gains_from_narrow_kernels(&l, dtype)))
+        return NULL;
+    const frit_node *sums = multiply(b, &l, sides[is_swapped], weights);
+    return frit_build_reshape(b, is_swapped ? frit_build_transpose(b, sums, FRIT_INTS(0, 2, 1)) : sums,
+                              dot->type.shape);
+}
