@@ -144,7 +144,7 @@ static double excess_precision_of(const point *p, double error) {
     if (p->dtype != FRIT_BF16 || !is_arithmetic)
         return 0;
     double unrounded = frit_real_arithmetic(op, creal(p->values[0]), creal(p->values[1]));
-    bool is_exact = error == 0 && (isnan(unrounded) || unrounded == creal(p->result));
+    bool is_exact = error + p->radii[0] + p->radii[1] == 0 && (isnan(unrounded) || unrounded == creal(p->result));
     return is_exact ? 0 : ulp_of(p->dtype, cabs(p->result) + error);
 }
 
