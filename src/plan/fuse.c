@@ -26,9 +26,9 @@ enum {
     MAX_REPEATED_NODES = 24, /* What a repeated computation may consist of. */
     MIN_LONG_SCATTER = 4096, /* See needs_stored_operand. */
     MAX_SLICES_OF_SLICES = 3,
-    MAX_THIN_PRODUCTS = 2,   /* In a nest. They share the registers. */
-    MIN_GROUP = 16,          /* Of the weights that share a scale. Fewer share only a word of codes. */
-    MAX_SHARED_REPEATS = 4,  /* So short a last dimension is unrolled, and its elements share what is broadcast. */
+    MAX_THIN_PRODUCTS = 2,  /* In a nest. They share the registers. */
+    MIN_GROUP = 16,         /* Of the weights that share a scale. Fewer share only a word of codes. */
+    MAX_SHARED_REPEATS = 4, /* So short a last dimension is unrolled, and its elements share what is broadcast. */
 };
 
 typedef struct nest {
