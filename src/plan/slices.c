@@ -28,7 +28,7 @@ const frit_node *frit_slice_in_place(const frit_node *op, int operand) {
         return NULL;
     const frit_node *array = frit_under_reshapes(slice->operands[0]), *producer = frit_producer_of(array);
     bool is_lasting = array->op == FRIT_OP_PARAMETER || (array->op == FRIT_OP_CONSTANT && !frit_splat_of(array)) ||
-                      frit_updates_in_place(producer);
+                      frit_updates_in_place(producer) || (array != producer && frit_previous_version(array));
     bool is_stored = frit_has_trait(producer, FRIT_TRAIT_LIBRARY) || producer->op == FRIT_OP_WHILE;
     bool is_large = LEAST_SHARE * frit_type_elements(slice->type) >= frit_type_elements(array->type);
     return is_lasting || (is_stored && is_large) ? slice : NULL;

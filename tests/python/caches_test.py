@@ -122,7 +122,7 @@ CASES = [
     *((write, scanned, scan_tokens, ()) for write in WRITES),
     *((by_index, layers, one_token, ()) for layers in STACKS),
     (by_slice, scanned, while_tokens, (BATCH,)),
-    (by_where, indexed, scan_tokens, (BATCH,)),
+    (by_where, indexed, while_tokens, (BATCH,)),
     (by_switch, restacked, while_tokens, (BATCH,)),
 ]
 

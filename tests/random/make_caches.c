@@ -88,6 +88,8 @@ static const frit_node *maybe_read(generator *g, const frit_node *x) {
         offer(g, frit_build_reduce(g->b, FRIT_OP_MAXIMUM, x, FRIT_INTS(longest_dimension(x->type.shape))));
     else if (one_in(g->d, 12))
         offer(g, x);
+    else if (one_in(g->d, 6))
+        (one_in(g->d, 2) ? make_slice : make_dynamic_slice)(g, x);
     return x;
 }
 
@@ -216,7 +218,9 @@ static const frit_node *roll_change(generator *g, const frit_node *x, int nestin
         return select_between(g, first, roll_version(g, x, nesting + 1));
     }
     case 6: return update_in_case(g, x, nesting + 1);
-    case 7: return update_in_loop(g, x, -1, nesting + 1);
+    case 7:
+        return one_in(g->d, 2) ? update_in_loop(g, x, -1, nesting + 1)
+                               : select_between(g, update_in_loop(g, x, -1, MAX_NESTING + 1), x);
     case 8: return update_rearranged(g, x, nesting + 1);
     case 9:
     case 10: return update_in_loop(g, x, axis, nesting + 1);

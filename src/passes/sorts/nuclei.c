@@ -147,7 +147,8 @@ static bool find_role(frit_arena *arena, nucleus *n, const frit_node *node, fact
 
 static bool find_facts(const frit_sweep *s, nucleus *n) {
     const frit_function *function = s->function;
-    n->facts = FRIT_ARRAY(s->scratch, fact, function->node_count);
+    size_t bytes = (size_t)function->node_count * sizeof(fact);
+    n->facts = n->facts ? memset(n->facts, 0, bytes) : FRIT_ARRAY(s->scratch, fact, function->node_count);
     for (int i = n->sort.node->id + 1; i < function->node_count; i++) {
         const frit_node *node = function->nodes[i];
         fact *f = &n->facts[i];
@@ -385,7 +386,7 @@ static bool has_scan_after(const frit_function *function, int first) {
 
 /* A sort that this sweep made has a key of its own first, which nothing reads. */
 static bool is_candidate(const frit_sweep *s, const frit_node *node, nucleus *n) {
-    *n = (nucleus){0};
+    *n = (nucleus){.facts = n->facts};
     if (!frit_describe_row_sort(s->scratch, node, &n->sort) || !has_scan_after(s->function, node->id))
         return false;
     const frit_dtype_info *info = &frit_dtypes[node->operands[n->sort.key]->type.dtype];
@@ -399,7 +400,7 @@ static bool is_candidate(const frit_sweep *s, const frit_node *node, nucleus *n)
 
 const frit_function *frit_sweep_nuclei(frit_sweep *s) {
     const frit_function *function = s->function;
-    nucleus n;
+    nucleus n = {0};
     int found = 0;
     while (found < function->node_count && !is_candidate(s, function->nodes[found], &n))
         found++;

@@ -194,11 +194,7 @@ static void rewrite(frit_sweep *s, const frit_node *loop, const void *matched) {
     }
     s->b->location = loop->location;
     const frit_function *regions[] = {build_region(&n, 0), build_region(&n, 1)};
-    const frit_node *built = frit_build(s->b, (frit_node){.op = FRIT_OP_WHILE,
-                                                          .operands = n.starts.at,
-                                                          .operand_count = n.starts.count,
-                                                          .regions = regions,
-                                                          .region_count = 2});
+    const frit_node *built = frit_build_loop(s->b, n.starts, regions);
     const frit_node **results = s->results[loop->id] = FRIT_ARRAY(s->scratch, const frit_node *, count);
     for (int k = 0; k < count; k++) {
         const carry *c = &carries[k];

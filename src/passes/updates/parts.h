@@ -9,7 +9,8 @@
 enum { FRIT_MIN_UPDATED_ELEMENTS = 64 };
 
 /* Each is in the file of its name. */
-frit_sweeper frit_sweep_windows, frit_sweep_one_hots, frit_sweep_selects, frit_sweep_loops, frit_sweep_layers;
+frit_sweeper frit_sweep_windows, frit_sweep_one_hots, frit_sweep_selects, frit_sweep_loops, frit_sweep_layers,
+    frit_sweep_undo_logs, frit_sweep_slices;
 
 /* Where a slice or an update starts in one dimension: at a node's value or, if that is NULL, at a known place. */
 typedef struct frit_start {
@@ -35,8 +36,12 @@ const frit_node *frit_write_updated(frit_builder *b, const frit_node *update, co
 bool frit_overwrites(const frit_node *update);
 /* About what it costs to read and write the update's place, in elements of a plain pass over an array. */
 int64_t frit_update_cost(int64_t elements, int64_t windows);
+int64_t frit_cost_of_update(const frit_node *update);
 
 /* The result of the same update on other operands. */
 const frit_node *frit_build_update_like(frit_builder *b, const frit_node *update, const frit_node *const *operands);
+/* A dynamic slice of the first operand, from the others. */
+const frit_node *frit_build_slice_at(frit_builder *b, const frit_node *const *operands, frit_ints sizes);
+const frit_node *frit_build_loop(frit_builder *b, frit_node_list starts, const frit_function *const regions[2]);
 
 #endif

@@ -60,9 +60,7 @@ const frit_node *frit_read_updated(frit_builder *b, const frit_node *update, con
     const frit_node **operands =
         FRIT_COPY(b->arena, const frit_node *, update->operands + 1, update->operand_count - 1);
     operands[0] = array;
-    return frit_build(
-        b, (frit_node){FRIT_OP_DYNAMIC_SLICE, .operands = operands, .operand_count = update->operand_count - 1,
-                       .attrs.dynamic_slice = &(frit_dynamic_slice_attrs){update->operands[1]->type.shape}});
+    return frit_build_slice_at(b, operands, update->operands[1]->type.shape);
 }
 
 const frit_node *frit_build_update_like(frit_builder *b, const frit_node *update, const frit_node *const *operands) {
@@ -90,4 +88,25 @@ bool frit_overwrites(const frit_node *update) {
 
 int64_t frit_update_cost(int64_t elements, int64_t windows) {
     return COST_OF_ELEMENT * elements + COST_OF_WINDOW * windows;
+}
+
+int64_t frit_cost_of_update(const frit_node *update) {
+    frit_ints shape = frit_updates_of(update)->type.shape;
+    int64_t elements = frit_ints_product(shape), windows = 1;
+    if (update->op == FRIT_OP_SCATTER)
+        windows = elements / frit_elements_along(shape, update->attrs.scatter->update_window_dims);
+    return frit_update_cost(elements, windows);
+}
+
+const frit_node *frit_build_slice_at(frit_builder *b, const frit_node *const *operands, frit_ints sizes) {
+    return frit_build(b, (frit_node){FRIT_OP_DYNAMIC_SLICE, .operands = operands, .operand_count = 1 + sizes.count,
+                                     .attrs.dynamic_slice = &(frit_dynamic_slice_attrs){sizes}});
+}
+
+const frit_node *frit_build_loop(frit_builder *b, frit_node_list starts, const frit_function *const regions[2]) {
+    return frit_build(b, (frit_node){.op = FRIT_OP_WHILE,
+                                     .operands = starts.at,
+                                     .operand_count = starts.count,
+                                     .regions = regions,
+                                     .region_count = 2});
 }

@@ -46,14 +46,6 @@ static bool find_sides(const frit_node *select, sides *f) {
     return true;
 }
 
-static int64_t cost_of(const frit_node *update) {
-    frit_ints shape = frit_updates_of(update)->type.shape;
-    int64_t elements = frit_ints_product(shape), windows = 1;
-    if (update->op == FRIT_OP_SCATTER)
-        windows = elements / frit_elements_along(shape, update->attrs.scatter->update_window_dims);
-    return frit_update_cost(elements, windows);
-}
-
 static const void *match(const frit_sweep *s, const void *context, const frit_node *node) {
     (void)context;
     sides f;
@@ -67,7 +59,7 @@ static const void *match(const frit_sweep *s, const void *context, const frit_no
             const frit_node *update = frit_update_of(side->links[i]);
             is_read |= s->uses[side->links[i]->id] > 1;
             side->is_shared |= is_read && update;
-            cost += update ? cost_of(update) : 0;
+            cost += update ? frit_cost_of_update(update) : 0;
         }
     }
     return cost <= frit_type_elements(node->type) ? FRIT_COPY(s->scratch, sides, &f, 1) : NULL;

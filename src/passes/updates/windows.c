@@ -45,16 +45,11 @@ static void find_starts(frit_builder *b, const frit_node *indices, frit_ints ind
     }
 }
 
-static const frit_node *slice_at(frit_builder *b, const frit_node *const *operands, frit_ints sizes) {
-    return frit_build(b, (frit_node){FRIT_OP_DYNAMIC_SLICE, .operands = operands, .operand_count = 1 + sizes.count,
-                                     .attrs.dynamic_slice = &(frit_dynamic_slice_attrs){sizes}});
-}
-
 static const frit_node *gather_as_slice(frit_builder *b, const frit_node *gather, const frit_node *const *inputs) {
     const frit_gather_attrs *a = gather->attrs.gather;
     const frit_node *operands[1 + FRIT_MAX_RANK] = {inputs[0]};
     find_starts(b, inputs[1], a->start_index_map, a->slice_sizes.count, operands + 1);
-    return frit_build_reshape(b, slice_at(b, operands, a->slice_sizes), gather->type.shape);
+    return frit_build_reshape(b, frit_build_slice_at(b, operands, a->slice_sizes), gather->type.shape);
 }
 
 /* Whether `start` is clamped to just the range that a dynamic update would clamp it to. */
@@ -87,7 +82,7 @@ static const frit_node *scatter_as_update(frit_builder *b, const frit_node *scat
         else
             fits = frit_build_binary(b, FRIT_OP_AND, fits, is_within(b, starts[d], room));
     }
-    const frit_node *old = slice_at(b, operands + 1, FRIT_VIEW(sizes));
+    const frit_node *old = frit_build_slice_at(b, operands + 1, FRIT_VIEW(sizes));
     operands[1] = frit_build_select(b, fits, frit_build_reshape(b, inputs[2], FRIT_VIEW(sizes)), old);
     return frit_build(
         b, (frit_node){.op = FRIT_OP_DYNAMIC_UPDATE_SLICE, .operands = operands, .operand_count = 2 + shape.count});
