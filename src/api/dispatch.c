@@ -211,7 +211,7 @@ static frit_status run_inline(call *c) {
 static void save_arguments(const frit_launch_state *launch, char *saved, bool restores) {
     for (int i = 0; i < launch->made; i++) {
         const frit_buffer *donor = frit_overwritten_argument(launch, i);
-        size_t bytes = donor ? (size_t)frit_type_bytes(launch->results[i]->type) : 0;
+        size_t bytes = donor ? (size_t)frit_buffer_bytes(launch->results[i]) : 0;
         if (bytes)
             memcpy(restores ? donor->data : saved, restores ? saved : donor->data, bytes);
         saved += bytes;
@@ -258,7 +258,7 @@ static int64_t count_queued_bytes(const call *c) {
                      ? c->device_count * frit_type_bytes(c->info->signature.results[i])
                      : 0;
     for (int i = 0; i < c->work.input_count; i++)
-        bytes += c->work.buffers[i]->readers ? 0 : frit_type_bytes(c->work.buffers[i]->type);
+        bytes += c->work.buffers[i]->readers ? 0 : frit_buffer_bytes(c->work.buffers[i]);
     return frit_max(bytes, 0);
 }
 

@@ -27,6 +27,7 @@ typedef struct frit_compile_request {
     frit_ints device_ids;
     bool keeps_program;      /* For `frit_executable_program`. */
     bool follows_layouts;    /* Arguments and results lie as the program says, and not always row-major. */
+    bool packs_sub_bytes;    /* In arguments and results, as the devices that it runs on must too. */
     bool takes_least;        /* A program that cannot fit is not refused, but gets the plan that needs least. */
     bool constants_are_data; /* For testing the compiler. Nothing is folded: constants reach the kernels from memory. */
 } frit_compile_request;

@@ -86,7 +86,7 @@ static int64_t fresh_result_bytes(const launch *l) {
         const frit_buffer *donor = donor_of(l, i);
         if (!donor || donor->borrowed || frit_buffer_is_shared(donor, l->stream) ||
             is_kept(l, signature_of(l)->result_aliases[i]))
-            bytes += frit_type_bytes(signature_of(l)->results[i]);
+            bytes += frit_device_bytes(l->request.device, signature_of(l)->results[i]);
     }
     return bytes;
 }
@@ -172,8 +172,8 @@ void frit_commit_launch(launch *l) {
 /* A result whose donor may not be overwritten starts as a copy of it. */
 static frit_status copy_donor(const launch *l, const frit_buffer *donor, frit_buffer *result) {
     frit_device *device = l->request.device;
-    return frit_driver_copy(
-        device->driver, (frit_copy){result->data, donor->data, frit_type_bytes(result->type), device->all->threads});
+    return frit_driver_copy(device->driver,
+                            (frit_copy){result->data, donor->data, frit_buffer_bytes(result), device->all->threads});
 }
 
 static frit_packing_owner *owner_of(const void *state, int parameter) {

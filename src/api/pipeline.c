@@ -6,6 +6,7 @@
 #include "import/import.h"
 #include "ir/verify.h"
 #include "library/library.h"
+#include "passes/packed_entry.h"
 #include "passes/partition/partition.h"
 #include "passes/passes.h"
 #include "passes/sorts/sorts.h"
@@ -76,6 +77,14 @@ static bool is_for_several_devices(const compilation *c) {
 
 static bool follows_layouts(const compilation *c) {
     return c->request->follows_layouts;
+}
+
+static bool has_sub_bytes_to_pack(const compilation *c) {
+    return c->request->packs_sub_bytes && frit_has_sub_byte_entry(c->program.module.main);
+}
+
+static bool has_thin_products(const compilation *c) {
+    return c->can.has_library_products;
 }
 
 static bool hides_constants(const compilation *c) {
@@ -177,6 +186,11 @@ static bool shorten_sorts(compilation *c) {
     return *main_of(c) != before;
 }
 
+static bool pack_entry(compilation *c) {
+    c->program.unpacked_types = frit_pack_entry(graph_arena(c), c->arena, main_of(c));
+    return true;
+}
+
 static bool place(compilation *c) {
     frit_placement *placement = c->target->begin_placement(c->arena, c->options, &c->program.resolver);
     *main_of(c) = frit_place_ops(graph_arena(c), *main_of(c), placement);
@@ -252,9 +266,13 @@ static bool assign_buffers(compilation *c) {
 static bool generate(compilation *c) {
     const frit_simplified *program = &c->program;
     frit_codegen_request request = {
-        c->target,        c->options,
-        &program->module, &c->compiled.graph.plan,
-        program->layouts, {.fitted_limit = c->fitted_limit, .ops = program->ops, .exchanges = program->exchanges}};
+        c->target,
+        c->options,
+        &program->module,
+        &c->compiled.graph.plan,
+        program->layouts,
+        program->unpacked_types,
+        {.fitted_limit = c->fitted_limit, .ops = program->ops, .exchanges = program->exchanges}};
     frit_generated generated = frit_generate_image(c->arena, &request);
     c->image = generated.image;
     c->compiled.graph.kernel_uses = generated.kernel_uses;
@@ -281,6 +299,7 @@ static const stage stages[] = {
     {SIMPLIFY, "normalize",          NULL,                     .pass = &frit_normalize_pass},
     {SIMPLIFY, "updates",            NULL,                     .run = find_updates},
     {SIMPLIFY, "absorb-layouts",     NULL,                     .pass = &frit_absorb_layouts_pass},
+    {SIMPLIFY, "pack-entry",         has_sub_bytes_to_pack,    .run = pack_entry},
     /* What the target needs, or takes for itself. */
     {SIMPLIFY, "gathered-sums",      cannot_reduce_across_devices, .pass = &frit_gathered_sums_pass},
     {SIMPLIFY, "place",              target_takes_parts,       .run = place},
@@ -291,6 +310,7 @@ static const stage stages[] = {
     {SIMPLIFY, "features-last",      wants_features_last,      .pass = &frit_features_last_pass},
     {SIMPLIFY, "expand",             NULL,                     .pass = &frit_expand_pass},
     {SIMPLIFY, "sorts",              NULL,                     .run = shorten_sorts},
+    {SIMPLIFY, "sink-decoding",      has_thin_products,        .pass = &frit_sink_decoding_pass},
     {SIMPLIFY, "legalize-dots",      NULL,                     .pass = &frit_legalize_dots_pass},
     {SIMPLIFY, "vector-forms",       NULL,                     .pass = &frit_vector_forms_pass},
     {SIMPLIFY, "excess-precision",   may_skip_roundings,       .pass = &frit_excess_precision_pass},

@@ -11,6 +11,7 @@
 typedef struct frit_simplified {
     frit_module module;
     frit_entry_layouts layouts;
+    const frit_type *unpacked_types; /* What frit_pack_entry returned. */
     const frit_sharding *parameter_shardings, *result_shardings;
     const frit_placement *placement;
     frit_call_resolver resolver; /* The request's, extended to the parts that a target took. */

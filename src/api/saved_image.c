@@ -13,6 +13,7 @@ uint64_t frit_image_key(const frit_compile_request *request) {
                              options->strict,
                              options->winograd,
                              request->follows_layouts,
+                             request->packs_sub_bytes,
                              request->constants_are_data,
                              request->grid.replicas,
                              request->grid.partitions};

@@ -46,6 +46,15 @@ static void copy_share(char *to, const char *from, int64_t bytes, frit_type type
                    dimension + 1);
 }
 
+static const void *as_stored(frit_arena *arena, const frit_trial *t, int parameter, const void *elements) {
+    frit_type type = t->info->signature.parameters[parameter];
+    if (!t->info->loaded->image->facts.packs_sub_bytes || !frit_is_sub_byte(type.dtype))
+        return elements;
+    void *packed = frit_arena_bytes(arena, (size_t)frit_stored_bytes(type, true));
+    frit_pack_sub_bytes(type, packed, elements);
+    return packed;
+}
+
 /* Random arguments are alike on all devices, as those that the devices share must be. */
 static const void *make_argument(frit_arena *arena, const frit_trial *t, int device, int parameter) {
     const frit_group *group = t->request.group;
@@ -87,7 +96,7 @@ static device_run prepare_device(frit_arena *arena, const frit_trial *t, int dev
     const frit_function *main = t->info->graph->module.main;
     const void **arguments = FRIT_ARRAY(arena, const void *, main->parameter_count);
     for (int i = 0; i < main->parameter_count; i++)
-        arguments[i] = make_argument(arena, t, device, i);
+        arguments[i] = as_stored(arena, t, i, make_argument(arena, t, device, i));
     void **parameters = FRIT_COPY(arena, void *, arguments, main->parameter_count);
     void **results = FRIT_ARRAY(arena, void *, main->result_count);
     for (int i = 0; i < main->result_count; i++) {

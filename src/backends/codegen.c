@@ -141,14 +141,14 @@ static void write_signature(frit_image_builder *b, const frit_codegen_request *r
     frit_entry_layouts layouts = request->layouts;
     for (int i = 0; i < main->parameter_count; i++) {
         const frit_location *location = main->nodes[i]->location;
-        frit_add_type(b, main->nodes[i]->type);
+        frit_add_type(b, request->types ? request->types[i] : main->nodes[i]->type);
         frit_image_value value = {.is_donated = module->parameters && module->parameters[i].donated, .alias = -1};
         value.layout = frit_add_list(b, layouts.parameters ? layouts.parameters[i] : FRIT_NO_INTS);
         value.name = frit_add_string(b, location ? location->name : (frit_str){0});
         FRIT_PUSH(b->arena, b->values, value);
     }
     for (int i = 0; i < main->result_count; i++) {
-        frit_add_type(b, main->results[i]->type);
+        frit_add_type(b, request->types ? request->types[main->parameter_count + i] : main->results[i]->type);
         frit_image_value value = {.alias = request->plan->result_aliases[i]};
         value.layout = frit_add_list(b, layouts.results ? layouts.results[i] : FRIT_NO_INTS);
         value.memory_kind =
@@ -156,6 +156,7 @@ static void write_signature(frit_image_builder *b, const frit_codegen_request *r
         FRIT_PUSH(b->arena, b->values, value);
     }
     b->facts.name = frit_add_string(b, module->name);
+    b->facts.packs_sub_bytes = request->types != NULL;
     b->facts.parameter_count = main->parameter_count;
     b->facts.has_effects = main->has_effects;
 }

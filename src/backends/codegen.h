@@ -11,6 +11,7 @@ typedef struct frit_codegen_request {
     const frit_module *module; /* That the plan was made from. */
     const frit_plan *plan;
     frit_entry_layouts layouts;
+    const frit_type *types; /* Of the parameters and then the results, if those of the module are packed; else NULL. */
     frit_image_facts facts; /* Those that neither the module nor the plan can tell. */
 } frit_codegen_request;
 

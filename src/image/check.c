@@ -1,5 +1,7 @@
 #include "image/check.h"
 
+#include "ops/sub_byte.h"
+
 #include "kernel/kernel.h"
 #include "ops/operation.h"
 
@@ -101,7 +103,8 @@ static void check_buffer(const checker *c, const frit_image_buffer *buffer) {
         bool is_result = buffer->kind == FRIT_BUFFER_RESULT;
         check_index(buffer->index, is_result ? image->values.count - parameters : parameters);
         frit_type type = checked_type(image, buffer->index + (is_result ? parameters : 0));
-        frit_require_of_image(buffer->bytes == frit_type_bytes(type), "each buffer has the size of its value");
+        frit_require_of_image(buffer->bytes == frit_stored_bytes(type, image->facts.packs_sub_bytes),
+                              "each buffer has the size of its value");
     }
 }
 

@@ -170,6 +170,7 @@ typedef struct frit_image_facts {
     int64_t parameter_count;
     int64_t constant_bytes; /* With each aligned to FRIT_ALIGNMENT. */
     int64_t has_effects, has_loops, has_unknown_trips;
+    int64_t packs_sub_bytes; /* In its arguments and results, as ops/sub_byte.h says. */
     int64_t fitted_limit; /* The scratch that it was sliced or rematerialized to fit in; 0 if it is the fastest plan. */
     int64_t ops;          /* In the source, with calls inlined. */
     /* Estimates for one run. A loop whose trips are not known counts once. */

@@ -5,6 +5,8 @@
  *   a dot's algorithm     its numbers */
 #include "image/operations.h"
 
+#include "ops/sub_byte.h"
+
 #include "image/check.h"
 
 enum { ALGORITHM_NUMBERS = sizeof(frit_dot_algorithm) / sizeof(int64_t) };
@@ -171,17 +173,18 @@ frit_program_signature frit_decode_signature(const frit_image_decoder *d) {
                                         .result_aliases = aliases};
     for (int i = 0; i < count; i++) {
         const frit_image_value *value = &image->values.at[i];
+        int64_t bytes = frit_stored_bytes(d->types[i], image->facts.packs_sub_bytes);
         layouts[i] = frit_image_list(image, value->layout);
         if (i < parameters) {
             names[i] = frit_image_string(image, value->name);
             is_donated[i] = value->is_donated != 0;
-            signature.argument_bytes = frit_add_saturating(signature.argument_bytes, frit_type_bytes(d->types[i]));
+            signature.argument_bytes = frit_add_saturating(signature.argument_bytes, bytes);
             continue;
         }
         kinds[i - parameters] = frit_image_string(image, value->memory_kind);
         aliases[i - parameters] = (int)value->alias;
         if (value->alias < 0)
-            signature.result_bytes = frit_add_saturating(signature.result_bytes, frit_type_bytes(d->types[i]));
+            signature.result_bytes = frit_add_saturating(signature.result_bytes, bytes);
     }
     return signature;
 }

@@ -39,6 +39,8 @@ bool frit_has_ragged_dots(const frit_function *function);
 /* Afterwards there is no reduce_window, select_and_scatter, repack or rng_bit_generator, and custom calls have their
  * layouts. */
 extern const frit_pass frit_expand_pass;
+/* Moves the decoding of weights into the loops and branches that read them, so that they enter still narrow. */
+extern const frit_pass frit_sink_decoding_pass;
 /* Afterwards every dot and convolution is in f32 or f64, and is large enough to be worth a library call. */
 extern const frit_pass frit_legalize_dots_pass;
 /* Slicing and code motion change the shapes of products, and a narrow one may then be in a layout that the library does

@@ -196,27 +196,31 @@ static bool gains_from_narrow_kernels(const layout *l, frit_dtype sum) {
            l->terms.codes * l->columns.codes == 1;
 }
 
-const frit_node *frit_build_thin_product(frit_builder *b, const frit_node *dot, bool has_narrow_kernels) {
+int frit_thin_weights_of(const frit_node *dot) {
     frit_product product;
     frit_describe_product_node(dot, &product);
     int64_t m = frit_product_size(&product, FRIT_ROLE_M), n = frit_product_size(&product, FRIT_ROLE_N);
     int64_t depth = frit_product_size(&product, FRIT_ROLE_K);
-    frit_dtype dtype = frit_dtypes[product.sum_dtype].bits < 32 ? FRIT_I32 : product.sum_dtype;
-    if (frit_min(m, n) > MAX_ROWS || depth < MIN_TERMS || frit_max(m, n) * depth < MIN_WEIGHTS ||
-        !frit_dtype_is(product.sum_dtype, FRIT_KIND_INTEGER | FRIT_KIND_FLOAT))
+    bool is_thin = frit_min(m, n) <= MAX_ROWS && depth >= MIN_TERMS && frit_max(m, n) * depth >= MIN_WEIGHTS;
+    return is_thin && frit_dtype_is(product.sum_dtype, FRIT_KIND_INTEGER | FRIT_KIND_FLOAT) ? m <= n : -1;
+}
+
+const frit_node *frit_build_thin_product(frit_builder *b, const frit_node *dot, bool has_narrow_kernels) {
+    int side = frit_thin_weights_of(dot);
+    if (side < 0)
         return NULL;
+    frit_dtype dtype = frit_sum_dtype(dot->operands[0]->type.dtype, dot->operands[1]->type.dtype, dot->type.dtype);
+    dtype = frit_dtypes[dtype].bits < 32 ? FRIT_I32 : dtype;
     const frit_dot_attrs *attrs = dot->attrs.dot;
     const frit_node *sides[] = {merge_dimensions(b, frit_build_convert(b, dot->operands[0], dtype),
                                                  attrs->lhs_batching_dimensions, attrs->lhs_contracting_dimensions),
                                 merge_dimensions(b, frit_build_convert(b, dot->operands[1], dtype),
                                                  attrs->rhs_batching_dimensions, attrs->rhs_contracting_dimensions)};
-    bool is_swapped = m > n;
-    const frit_node *source = frit_find_weight_source(sides[!is_swapped], 0).array;
-    layout l = {.extents[FRIT_THIN_ROW] = frit_min(m, n)};
-    const frit_node *weights = source ? lay_out(b, &l, sides[!is_swapped], source) : NULL;
+    const frit_node *source = frit_find_weight_source(sides[side], 0).array;
+    layout l = {.extents[FRIT_THIN_ROW] = sides[!side]->type.shape.at[FREE]};
+    const frit_node *weights = source ? lay_out(b, &l, sides[side], source) : NULL;
     if (!weights || (has_narrow_kernels && gains_from_narrow_kernels(&l, dtype)))
         return NULL;
-    const frit_node *sums = multiply(b, &l, sides[is_swapped], weights);
-    return frit_build_reshape(b, is_swapped ? frit_build_transpose(b, sums, FRIT_INTS(0, 2, 1)) : sums,
-                              dot->type.shape);
+    const frit_node *sums = multiply(b, &l, sides[!side], weights);
+    return frit_build_reshape(b, side ? sums : frit_build_transpose(b, sums, FRIT_INTS(0, 2, 1)), dot->type.shape);
 }

@@ -93,18 +93,23 @@ static frit_status borrow_from_host(pjrt_from_host_args *args, frit_device *devi
     return status;
 }
 
-/* `strides` may be NULL. Without threads, it waits for nothing. What is not dense goes to a device's own memory by way
- * of a dense copy. */
+/* `strides` may be NULL. Without threads, it waits for nothing. A dense copy is made on the way if the elements must be
+ * both reordered and packed, or either for a device's own memory. */
 static frit_status copy_in(frit_device *device, frit_threads *threads, frit_type type, const void *data,
                            const int64_t *strides, frit_buffer **out) {
     FRIT_TRY(threads ? frit_pjrt_create_buffer(device, type, out) : frit_buffer_create(device, type, out));
-    bool in_place = frit_is_addressable(device);
-    if (!strides || (!in_place && frit_strides_are_dense(type, strides)))
+    bool in_place = frit_is_addressable(device), packs = frit_is_sub_byte(type.dtype);
+    bool reorders = strides && !((packs || !in_place) && frit_strides_are_dense(type, strides));
+    if (!reorders && !packs)
         return frit_buffer_keep_if(frit_buffer_fill(*out, data), out);
+    in_place &= !(reorders && packs);
     void *dense = in_place ? (*out)->data : malloc((size_t)frit_type_bytes(type) + 1);
     if (!dense)
         return frit_buffer_keep_if(frit_out_of_memory(), out);
-    frit_copy_strided(threads, dense, data, type, strides);
+    if (reorders)
+        frit_copy_strided(threads, dense, data, type, strides);
+    if (packs)
+        frit_pack_sub_bytes(type, dense, reorders ? dense : data);
     if (in_place)
         return NULL;
     frit_status status = frit_buffer_fill(*out, dense);
@@ -143,7 +148,7 @@ static frit_status from_host(pjrt_from_host_args *args) {
     FRIT_TRY(choose_memory(args->client, args->device, &memory));
     frit_device *device = memory->device->runtime;
     bool borrows = sharing == FRIT_SHARING_VIEW && frit_is_addressable(device) && args->semantics >= PJRT_MAY_BORROW &&
-                   is_aligned(args->data, type.dtype) && frit_type_bytes(type) > 0 &&
+                   is_aligned(args->data, type.dtype) && frit_type_bytes(type) > 0 && !frit_is_sub_byte(type.dtype) &&
                    (!strides || frit_strides_are_dense(type, strides));
     return label(borrows ? borrow_from_host(args, device, type) : copy_from_host(args, device, type, strides),
                  &args->buffer, memory);
@@ -151,7 +156,12 @@ static frit_status from_host(pjrt_from_host_args *args) {
 
 static frit_status copy_view(pjrt_view_args *args, frit_device *device, frit_type type, frit_ints order) {
     frit_dims strides = frit_pjrt_strides(type, order);
-    FRIT_TRY(copy_in(device, NULL, type, args->data, strides.at, &args->buffer));
+    if (frit_is_sub_byte(type.dtype)) {
+        FRIT_TRY(frit_buffer_create(device, type, &args->buffer));
+        FRIT_TRY(frit_buffer_keep_if(frit_buffer_fill(args->buffer, args->data), &args->buffer));
+    } else {
+        FRIT_TRY(copy_in(device, NULL, type, args->data, strides.at, &args->buffer));
+    }
     if (args->loan.give_back)
         args->loan.give_back(args->data, args->loan.context);
     return NULL;
@@ -167,6 +177,8 @@ static frit_status create_view(pjrt_view_args *args) {
     const pjrt_memory *memory = args->memory;
     FRIT_TRY(choose_memory(args->client, args->device, &memory));
     frit_device *device = memory->device->runtime;
+    if (frit_is_sub_byte(type.dtype)) /* A view's are packed already. */
+        FRIT_TRY(require_row_major(args->layout, type));
     if (sharing == FRIT_SHARING_VIEW && !is_aligned(args->data, type.dtype)) /* JAX looks for these words. */
         return frit_errorf(FRIT_INVALID_ARGUMENT, "the memory is not aligned to %d bytes.", alignment_of(type.dtype));
     bool borrows =
@@ -249,7 +261,7 @@ static frit_status dimensions(pjrt_list_args *args) {
 }
 
 static frit_status size_in_bytes(pjrt_size_args *args) {
-    args->value = (size_t)frit_type_bytes(((const frit_buffer *)args->self)->type);
+    args->value = (size_t)frit_buffer_bytes(args->self);
     return NULL;
 }
 

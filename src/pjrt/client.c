@@ -59,6 +59,7 @@ static void start_client(void *context) {
     if (request->devices.size)
         frit_require(frit_set_option(&client->options, frit_str_of("devices"), request->devices));
     client->cluster = frit_make_cluster(&client->arena, &client->options, request->process, request->process_count);
+    client->cluster->local->packs_sub_bytes = true;
     frit_pjrt_make_devices(client);
 }
 

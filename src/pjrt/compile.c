@@ -64,7 +64,8 @@ static void compile_into(void *context) {
                                     .options = wanted.options,
                                     .resolver.find = frit_pjrt_find_call,
                                     .keeps_program = true,
-                                    .follows_layouts = true};
+                                    .follows_layouts = true,
+                                    .packs_sub_bytes = true};
     pjrt_answers *answers = FRIT_COPY(arena, pjrt_answers, (&(pjrt_answers){{.arena = arena}, c->is_saved}), 1);
     if (c->source.answers.size)
         frit_text_append(&answers->records, c->source.answers);

@@ -58,6 +58,7 @@ static void explain(void *context) {
     frit_compile_request compile = {.program = call->program,
                                     .source_name = frit_str_of("<program>"),
                                     .resolver.find = frit_pjrt_find_call,
+                                    .packs_sub_bytes = true,
                                     .takes_least = true};
     frit_require(frit_options_from_environment(&compile.options));
     for (const char *const *option = call->options; *option; option += 2)

@@ -23,7 +23,7 @@ static pjrt_values describe_values(frit_arena *arena, const frit_type *types, in
                           FRIT_ARRAY(arena, size_t, count),
                           .layouts = FRIT_ARRAY(arena, const pjrt_layout *, count)};
     for (int i = 0; i < count; i++) {
-        values.bytes += frit_type_bytes(types[i]);
+        values.bytes += frit_stored_bytes(types[i], true);
         values.memory_kinds[i] = kinds ? find_memory_kind(kinds[i]) : 0;
         values.memory_kind_names[i] = frit_pjrt_memory_kinds[values.memory_kinds[i]];
         values.memory_kind_sizes[i] = strlen(values.memory_kind_names[i]);
@@ -179,7 +179,7 @@ static frit_status memory_needs(pjrt_compiled_memory_args *args) {
                                        .scratch = (int64_t)info->scratch_bytes};
     for (int i = 0; i < info->signature.result_count; i++)
         if (info->signature.result_aliases[i] >= 0)
-            needs.aliased += frit_type_bytes(info->signature.results[i]);
+            needs.aliased += frit_stored_bytes(info->signature.results[i], true);
     needs.peak = needs.total = needs.allocated = needs.arguments + needs.results - needs.aliased + needs.scratch;
     memcpy(args, &needs, (size_t)frit_min(sizeof needs, (int64_t)args->header.struct_size));
     return NULL;

@@ -35,18 +35,25 @@ void frit_pjrt_expect_wait(const frit_buffer *buffer) {
         frit_pjrt_stop_listening(NULL);
 }
 
-/* From memory that the host cannot address, the elements come by way of a dense copy. */
+static frit_status fetch_elements(const frit_buffer *buffer, void *elements) {
+    FRIT_TRY(frit_buffer_fetch(buffer, elements));
+    if (frit_is_sub_byte(buffer->type.dtype))
+        frit_unpack_sub_bytes(buffer->type, elements, elements);
+    return NULL;
+}
+
+/* From memory that is packed, or that the host cannot address, the elements come by way of a dense copy. */
 static frit_status fetch_in_order(frit_buffer *buffer, frit_ints order, void *data) {
     frit_ints own = FRIT_VIEW(frit_pjrt_layout_of(buffer)->order);
     if (frit_ints_equal(order, own))
-        return frit_buffer_fetch(buffer, data);
-    bool in_place = frit_is_addressable(buffer->device);
-    void *fetched = in_place ? NULL : malloc((size_t)frit_type_bytes(buffer->type));
+        return fetch_elements(buffer, data);
+    bool in_place = frit_is_addressable(buffer->device) && !frit_is_sub_byte(buffer->type.dtype);
+    void *fetched = in_place ? NULL : malloc((size_t)frit_type_bytes(buffer->type) + 1);
     if (!in_place && !fetched)
         return frit_out_of_memory();
     frit_dims dense = frit_pjrt_strides(buffer->type, own);
     frit_dims shape = frit_dims_pick(buffer->type.shape, order), strides = frit_dims_pick(FRIT_VIEW(dense), order);
-    frit_status status = fetched ? frit_buffer_fetch(buffer, fetched) : NULL;
+    frit_status status = fetched ? fetch_elements(buffer, fetched) : NULL;
     if (!status)
         frit_copy_strided(buffer->device->all->threads, data, fetched ? fetched : buffer->data,
                           (frit_type){buffer->type.dtype, FRIT_VIEW(shape)}, strides.at);

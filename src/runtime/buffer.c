@@ -19,7 +19,7 @@ static frit_buffer *new_buffer(frit_device *device, frit_type type, void *data) 
 frit_status frit_buffer_create(frit_device *device, frit_type type, frit_buffer **out) {
     *out = NULL;
     frit_pool_block *block;
-    FRIT_TRY(frit_pool_allocate(device->pool, (size_t)frit_type_bytes(type), FRIT_FOR_ARRAY, &block));
+    FRIT_TRY(frit_pool_allocate(device->pool, (size_t)frit_device_bytes(device, type), FRIT_FOR_ARRAY, &block));
     *out = new_buffer(device, type, frit_block_address(block));
     if (!*out) {
         frit_pool_free(device->pool, block);
@@ -30,7 +30,7 @@ frit_status frit_buffer_create(frit_device *device, frit_type type, frit_buffer 
 }
 
 static frit_copy whole_copy(const frit_buffer *buffer, void *to, const void *from) {
-    return (frit_copy){to, from, frit_type_bytes(buffer->type), buffer->device->all->threads};
+    return (frit_copy){to, from, frit_buffer_bytes(buffer), buffer->device->all->threads};
 }
 
 frit_status frit_buffer_fill(frit_buffer *buffer, const void *elements) {
@@ -44,7 +44,7 @@ frit_status frit_buffer_fetch(const frit_buffer *buffer, void *elements) {
 const void *frit_buffer_on_host(frit_arena *arena, const frit_buffer *buffer) {
     if (frit_is_addressable(buffer->device))
         return buffer->data;
-    void *elements = frit_arena_bytes(arena, (size_t)frit_type_bytes(buffer->type));
+    void *elements = frit_arena_bytes(arena, (size_t)frit_buffer_bytes(buffer));
     frit_require(frit_buffer_fetch(buffer, elements));
     return elements;
 }
@@ -67,10 +67,10 @@ frit_status frit_buffer_borrow(frit_device *device, frit_type type, const void *
             loan.give_back((void *)data, loan.context);
         return NULL;
     }
-    FRIT_TRY(frit_pool_borrow(device->pool, (size_t)frit_type_bytes(type)));
+    FRIT_TRY(frit_pool_borrow(device->pool, (size_t)frit_device_bytes(device, type)));
     *out = new_buffer(device, type, (void *)data);
     if (!*out) {
-        frit_pool_give_back(device->pool, (size_t)frit_type_bytes(type));
+        frit_pool_give_back(device->pool, (size_t)frit_device_bytes(device, type));
         return frit_out_of_memory();
     }
     (*out)->borrowed = true;
@@ -90,7 +90,7 @@ frit_status frit_buffer_transfer(const frit_buffer *source, frit_buffer *copy) {
         return frit_driver_finish(driver);
     }
     frit_allocator *heap = source->device->all->heap;
-    void *elements = heap->allocate(heap, (size_t)frit_type_bytes(source->type) + 1);
+    void *elements = heap->allocate(heap, (size_t)frit_buffer_bytes(source) + 1);
     frit_status status = elements ? frit_buffer_fetch(source, elements) : frit_out_of_memory();
     status = status ? status : frit_buffer_fill(copy, elements);
     heap->release(heap, elements);
@@ -114,7 +114,7 @@ static void free_memory(frit_buffer *buffer) {
     frit_drop_packings(&buffer->packings);
     frit_pool_free(buffer->device->pool, buffer->block);
     if (buffer->borrowed)
-        frit_pool_give_back(buffer->device->pool, (size_t)frit_type_bytes(buffer->type));
+        frit_pool_give_back(buffer->device->pool, (size_t)frit_buffer_bytes(buffer));
     if (buffer->loan.give_back)
         buffer->loan.give_back(buffer->data, buffer->loan.context);
 }
@@ -202,7 +202,7 @@ frit_status frit_buffer_wait(const frit_buffer *buffer, const atomic_bool *cance
 /* A reader is counted before it gives up its pin. So once the offer has stopped new pins, none can be missed. */
 frit_status frit_buffer_offer(frit_buffer *donor, const struct frit_stream *stream, frit_type type,
                               frit_buffer **heir) {
-    assert(frit_type_bytes(type) <= frit_type_bytes(donor->type));
+    assert(frit_device_bytes(donor->device, type) <= frit_buffer_bytes(donor));
     *heir = NULL;
     uint64_t state = donor->state;
     do {

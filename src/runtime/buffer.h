@@ -5,7 +5,7 @@
 #ifndef FRIT_RUNTIME_BUFFER_H
 #define FRIT_RUNTIME_BUFFER_H
 
-#include "ops/types.h"
+#include "ops/sub_byte.h"
 #include "runtime/device.h"
 #include "runtime/event.h"
 #include "runtime/packings.h"
@@ -37,6 +37,15 @@ typedef struct frit_buffer {
     int64_t shape[];
 } frit_buffer;
 
+/* What an array takes in the device's memory. */
+static inline int64_t frit_device_bytes(const frit_device *device, frit_type type) {
+    return frit_stored_bytes(type, device->all->packs_sub_bytes);
+}
+
+static inline int64_t frit_buffer_bytes(const frit_buffer *buffer) {
+    return frit_device_bytes(buffer->device, buffer->type);
+}
+
 /* The elements are not cleared. */
 frit_status frit_buffer_create(frit_device *device, frit_type type, frit_buffer **out);
 /* Uses dense host memory in place, and never writes to it; a device with memory of its own takes a copy. The loan is
@@ -44,7 +53,8 @@ frit_status frit_buffer_create(frit_device *device, frit_type type, frit_buffer 
 frit_status frit_buffer_borrow(frit_device *device, frit_type type, const void *data, frit_loan loan,
                                frit_buffer **out);
 
-/* From and to dense memory of the host's. The first is for a new buffer, and the second for one that is pinned. */
+/* From and to dense memory of the host's, which is packed if the buffer is. The first is for a new buffer, and the
+ * second for one that is pinned. */
 frit_status frit_buffer_fill(frit_buffer *buffer, const void *elements);
 frit_status frit_buffer_fetch(const frit_buffer *buffer, void *elements);
 /* Returns the outcome. If that is an error, it destroys the buffer, and leaves NULL. */

@@ -23,6 +23,7 @@ typedef struct frit_devices {
     const char *limit_source; /* NULL if the user stated it. */
     const char *kind;         /* "cpu", a device's model, or that of the back end that programs are offered to. */
     void *owner;              /* The front end's own. */
+    bool packs_sub_bytes;     /* In its buffers, as ops/sub_byte.h says. The front end sets it before it makes any. */
     _Atomic int64_t references;
     int count;
     frit_device at[];

@@ -1,12 +1,7 @@
 #include "pjrt/ffi/staging.h"
 
+#include "ops/sub_byte.h"
 #include "pjrt/ffi/describe.h"
-
-/* The first of a byte's elements is in its low bits. */
-static int elements_per_byte(frit_dtype dtype) {
-    int bits = frit_dtypes[dtype].bits;
-    return bits == 2 || bits == 4 ? 8 / bits : 1;
-}
 
 static bool needs_copy(frit_type type, const void *address) {
     int64_t bytes = frit_type_bytes(type);
@@ -14,30 +9,21 @@ static bool needs_copy(frit_type type, const void *address) {
     uintptr_t alignment = FRIT_ALIGNMENT;
     while (alignment > 1 && (int64_t)alignment > bytes)
         alignment /= 2;
-    return bytes > 0 && (elements_per_byte(type.dtype) > 1 || (uintptr_t)address % alignment != 0);
+    return bytes > 0 && (frit_is_sub_byte(type.dtype) || (uintptr_t)address % alignment != 0);
 }
 
-static void copy_in(frit_type type, uint8_t *staged, const uint8_t *array) {
-    int64_t bytes = frit_type_bytes(type);
-    int per_byte = elements_per_byte(type.dtype), bits = 8 / per_byte;
-    if (per_byte == 1) {
-        memcpy(staged, array, bytes);
-        return;
-    }
-    memset(staged, 0, frit_ceil_div(bytes, per_byte));
-    for (int64_t i = 0; i < bytes; i++)
-        staged[i / per_byte] |= (array[i] & ((1 << bits) - 1)) << (i % per_byte * bits);
+static void copy_in(frit_type type, void *staged, const void *array) {
+    if (frit_is_sub_byte(type.dtype))
+        frit_pack_sub_bytes(type, staged, array);
+    else
+        memcpy(staged, array, frit_type_bytes(type));
 }
 
-static void copy_out(frit_type type, uint8_t *array, const uint8_t *staged) {
-    int64_t bytes = frit_type_bytes(type);
-    int per_byte = elements_per_byte(type.dtype), bits = 8 / per_byte;
-    if (per_byte == 1) {
-        memcpy(array, staged, bytes);
-        return;
-    }
-    for (int64_t i = 0; i < bytes; i++)
-        array[i] = (staged[i / per_byte] >> (i % per_byte * bits)) & ((1 << bits) - 1);
+static void copy_out(frit_type type, void *array, const void *staged) {
+    if (frit_is_sub_byte(type.dtype))
+        frit_unpack_sub_bytes(type, array, staged);
+    else
+        memcpy(array, staged, frit_type_bytes(type));
 }
 
 /* The operand whose memory a result must be, or -1. */
