@@ -2,6 +2,8 @@
  * any bits, and floats are small whole numbers. Each is run with every set of features that this processor can stand in
  * for. */
 #include "api/executable.h"
+#include "library/dense/narrow_check.h"
+#include "library/dense/operands.h"
 #include "library/narrow.h"
 #include "library/products.h"
 #include "ops/scalar.h"
@@ -67,7 +69,8 @@ static void check(frit_builder *b, const frit_node *node, int label) {
                         random_operand(arena, &d, node->operands[1]->type)};
     const void *expected = evaluate(arena, node, operands)[0];
     frit_machine older = *frit_this_machine();
-    older.features &= ~(frit_feature_bit(FRIT_FEATURE_AVX512_VNNI) | frit_feature_bit(FRIT_FEATURE_AVX512_BF16));
+    older.features &= ~(frit_feature_bit(FRIT_FEATURE_AVX512_VNNI) | frit_feature_bit(FRIT_FEATURE_AVX512_BF16) |
+                        frit_feature_bit(FRIT_FEATURE_AVX_VNNI) | frit_feature_bit(FRIT_FEATURE_NEON_I8MM));
     EACH_ISA(isa) {
         if (isa == FRIT_ISA_PORTABLE)
             continue;
@@ -147,5 +150,21 @@ TEST(convolutions_with_padding_strides_dilations_and_groups) {
                                      : FRIT_INTS(taps, 3, inputs, groups * outputs)),
               label);
         frit_arena_end(b.arena);
+    }
+}
+
+/* Kernels for signed bytes, given unsigned ones, stand in for a faulty processor. */
+TEST(the_check_at_first_use_passes_only_right_kernels) {
+    EACH_ISA(isa) {
+        frit_library_options library = {isa, .threads = 1};
+        bool has_arms = isa == FRIT_ISA_NEON && frit_has_feature(frit_this_machine(), FRIT_FEATURE_NEON_DOT);
+        CHECK(!has_arms || frit_has_narrow_kernels(&library, FRIT_I8, FRIT_I8));
+        if (!frit_has_narrow_kernels(&library, FRIT_I8, FRIT_I8))
+            continue;
+        frit_product dot = {.dtypes = {FRIT_I8, FRIT_I8, FRIT_I32}};
+        dot.axes[FRIT_ROLE_K] = (frit_product_axes){1, {{FRIT_WORD_BYTES, {1, 1, 0}}}};
+        const frit_dense_kernels *kernels = frit_prepare_operands(&library, &dot).kernels;
+        CHECK(frit_gives_right_sums(kernels, FRIT_I8, FRIT_I8));
+        CHECK(!frit_gives_right_sums(kernels, FRIT_U8, FRIT_I8));
     }
 }

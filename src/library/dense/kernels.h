@@ -130,6 +130,9 @@ extern const frit_dense_kernels frit_neon_f32_kernels, frit_neon_f64_kernels;
 extern const frit_dense_kernels frit_avx2_i16_kernels, frit_avx512_i16_kernels, frit_avx512_bf16_kernels;
 extern const frit_dense_kernels frit_avx512_i8_i8_kernels, frit_avx512_i8_u8_kernels;
 extern const frit_dense_kernels frit_avx512_u8_i8_kernels, frit_avx512_u8_u8_kernels;
+extern const frit_dense_kernels frit_avx2_i8_i8_kernels, frit_avx2_i8_u8_kernels, frit_avx2_u8_i8_kernels;
+extern const frit_dense_kernels frit_neon_bf16_kernels, frit_neon_i8_i8_kernels, frit_neon_i8_u8_kernels;
+extern const frit_dense_kernels frit_neon_u8_i8_kernels, frit_neon_u8_u8_kernels;
 
 /* For f32 or f64. */
 const frit_dense_kernels *frit_dense_kernels_for(frit_isa isa, frit_dtype dtype);

@@ -1,34 +1,64 @@
 #include "library/dense/operands.h"
 
+#include "base/log.h"
+#include "library/dense/narrow_check.h"
 #include "library/narrow.h"
 
-static const frit_dense_kernels *narrow_kernels_for(const frit_library_options *options, frit_dtype a, frit_dtype b) {
+typedef struct narrow_choice {
+    frit_isa isa;
+    frit_feature feature;
+    frit_dtype a, b;
+    const frit_dense_kernels *kernels;
+} narrow_choice;
+
+static const narrow_choice choices[] = {
 #ifdef __x86_64__
-    static const struct {
-        frit_isa isa;
-        frit_feature feature;
-        frit_dtype a, b;
-        const frit_dense_kernels *kernels;
-    } choices[] = {
-        {FRIT_ISA_AVX512, FRIT_FEATURE_AVX512_BF16, FRIT_BF16, FRIT_BF16, &frit_avx512_bf16_kernels},
-        {FRIT_ISA_AVX512, FRIT_FEATURE_AVX512_VNNI, FRIT_I8, FRIT_I8, &frit_avx512_i8_i8_kernels},
-        {FRIT_ISA_AVX512, FRIT_FEATURE_AVX512_VNNI, FRIT_I8, FRIT_U8, &frit_avx512_i8_u8_kernels},
-        {FRIT_ISA_AVX512, FRIT_FEATURE_AVX512_VNNI, FRIT_U8, FRIT_I8, &frit_avx512_u8_i8_kernels},
-        {FRIT_ISA_AVX512, FRIT_FEATURE_AVX512_VNNI, FRIT_U8, FRIT_U8, &frit_avx512_u8_u8_kernels},
-        {FRIT_ISA_AVX512, FRIT_FEATURE_AVX512BW, FRIT_I16, FRIT_I16, &frit_avx512_i16_kernels},
-        {FRIT_ISA_AVX2, FRIT_FEATURE_AVX2, FRIT_I16, FRIT_I16, &frit_avx2_i16_kernels},
-    };
+    {FRIT_ISA_AVX512, FRIT_FEATURE_AVX512_BF16, FRIT_BF16, FRIT_BF16, &frit_avx512_bf16_kernels},
+    {FRIT_ISA_AVX512, FRIT_FEATURE_AVX512_VNNI, FRIT_I8, FRIT_I8, &frit_avx512_i8_i8_kernels},
+    {FRIT_ISA_AVX512, FRIT_FEATURE_AVX512_VNNI, FRIT_I8, FRIT_U8, &frit_avx512_i8_u8_kernels},
+    {FRIT_ISA_AVX512, FRIT_FEATURE_AVX512_VNNI, FRIT_U8, FRIT_I8, &frit_avx512_u8_i8_kernels},
+    {FRIT_ISA_AVX512, FRIT_FEATURE_AVX512_VNNI, FRIT_U8, FRIT_U8, &frit_avx512_u8_u8_kernels},
+    {FRIT_ISA_AVX512, FRIT_FEATURE_AVX512BW, FRIT_I16, FRIT_I16, &frit_avx512_i16_kernels},
+    {FRIT_ISA_AVX2, FRIT_FEATURE_AVX2, FRIT_I16, FRIT_I16, &frit_avx2_i16_kernels},
+    {FRIT_ISA_AVX2, FRIT_FEATURE_AVX_VNNI, FRIT_I8, FRIT_I8, &frit_avx2_i8_i8_kernels},
+    {FRIT_ISA_AVX2, FRIT_FEATURE_AVX_VNNI, FRIT_I8, FRIT_U8, &frit_avx2_i8_u8_kernels},
+    {FRIT_ISA_AVX2, FRIT_FEATURE_AVX_VNNI, FRIT_U8, FRIT_I8, &frit_avx2_u8_i8_kernels},
+#elif defined(__aarch64__)
+    {FRIT_ISA_NEON, FRIT_FEATURE_NEON_BF16, FRIT_BF16, FRIT_BF16, &frit_neon_bf16_kernels},
+    {FRIT_ISA_NEON, FRIT_FEATURE_NEON_DOT, FRIT_I8, FRIT_I8, &frit_neon_i8_i8_kernels},
+    {FRIT_ISA_NEON, FRIT_FEATURE_NEON_I8MM, FRIT_I8, FRIT_U8, &frit_neon_i8_u8_kernels},
+    {FRIT_ISA_NEON, FRIT_FEATURE_NEON_I8MM, FRIT_U8, FRIT_I8, &frit_neon_u8_i8_kernels},
+    {FRIT_ISA_NEON, FRIT_FEATURE_NEON_DOT, FRIT_U8, FRIT_U8, &frit_neon_u8_u8_kernels},
+#else
+    {.isa = FRIT_ISA_COUNT}, /* C has no empty arrays. */
+#endif
+};
+
+/* Threads that arrive together each run the check, and the first verdict stands. */
+static bool has_passed_check(const narrow_choice *choice) {
+    enum { UNTRIED, PASSED, FAILED };
+    static atomic_int verdicts[FRIT_COUNT(choices)];
+    atomic_int *verdict = &verdicts[choice - choices];
+    if (*verdict == UNTRIED) {
+        bool is_right = frit_gives_right_sums(choice->kernels, choice->a, choice->b) &&
+                        frit_gives_right_sums(choice->kernels->exchanged, choice->b, choice->a);
+        if (atomic_compare_exchange_strong(verdict, &(int){UNTRIED}, is_right ? PASSED : FAILED) && !is_right)
+            frit_log(FRIT_LOG_WARNING, FRIT_LOG_WARNING,
+                     "the %s instructions failed Frit's self-check for %s by %s, and are not used; please report it",
+                     frit_feature_name(choice->feature), frit_dtypes[choice->a].name, frit_dtypes[choice->b].name);
+    }
+    return *verdict == PASSED;
+}
+
+static const frit_dense_kernels *narrow_kernels_for(const frit_library_options *options, frit_dtype a, frit_dtype b) {
     const frit_machine *machine = frit_library_machine(options);
-    /* The bf16 instruction always flushes subnormals. It has been timed against f32 only on cores without AMX. */
+    /* The bf16 instructions always flush subnormals. x86's has been timed against f32 only on cores without AMX. */
     if (a == FRIT_BF16 && (options->strict || frit_has_feature(machine, FRIT_FEATURE_AMX_BF16)))
         return NULL;
-    for (size_t i = 0; i < FRIT_COUNT(choices); i++)
-        if (choices[i].isa == options->isa && choices[i].a == a && choices[i].b == b &&
-            frit_has_feature(machine, choices[i].feature))
-            return choices[i].kernels;
-#else
-    (void)options, (void)a, (void)b;
-#endif
+    for (const narrow_choice *choice = choices; choice < choices + FRIT_COUNT(choices); choice++)
+        if (choice->isa == options->isa && choice->a == a && choice->b == b &&
+            frit_has_feature(machine, choice->feature) && (choice->isa != FRIT_ISA_NEON || has_passed_check(choice)))
+            return choice->kernels;
     return NULL;
 }
 

@@ -4,7 +4,10 @@
 
 #include <immintrin.h>
 
-#define TARGET __attribute__((target("avx2,fma,prfchw")))
+#ifndef MORE_FEATURES
+#define MORE_FEATURES ""
+#endif
+#define TARGET __attribute__((target("avx2,fma,prfchw" MORE_FEATURES)))
 #define INLINE static inline __attribute__((always_inline)) TARGET
 
 typedef real vector __attribute__((vector_size(32)));
@@ -62,8 +65,8 @@ INLINE real sum_lanes(vector value) {
 typedef __m256i integers;
 
 INLINE integers widen(const char *from) {
-    _Static_assert(NARROW_BYTES == 2, "AVX2 has no instruction that sums products of bytes without saturating");
-    return _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i_u *)from));
+    return NARROW_BYTES == 1 ? _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i_u *)from))
+                             : _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i_u *)from));
 }
 #endif
 
