@@ -386,6 +386,11 @@ static void rule_top_k(draft *r) {
     pass_leading(r, rank_of(r, 0) - 1);
 }
 
+static void rule_search(draft *r) {
+    begin_result_factor(r, 0);
+    attach(r, 0, 0);
+}
+
 static void rule_fft(draft *r) {
     pass_leading(r, rank_of(r, 0) - r->node->attrs.fft->fft_length.count);
 }

@@ -1,4 +1,5 @@
-/* An operation has no region and no operands' values, so what a sort needs of those goes into its attributes here.
+/* An operation has no region and no operands' values, so what a sort or a dot needs of those goes into its attributes
+ * here.
  *
  * This recognises the comparators that front ends write. Their grammar, with x and y the same term of the two sides:
  *
@@ -146,7 +147,19 @@ static frit_sort_contents contents_of(const frit_node *operand, int dimension) {
     return FRIT_HOLDS_ANYTHING;
 }
 
+static const frit_operation *dot_operation(frit_arena *arena, const frit_node *node) {
+    frit_dot_attrs attrs = *node->attrs.dot;
+    attrs.is_symmetric = node->operands[0] == node->operands[1] &&
+                         frit_ints_equal(attrs.lhs_batching_dimensions, attrs.rhs_batching_dimensions) &&
+                         frit_ints_equal(attrs.lhs_contracting_dimensions, attrs.rhs_contracting_dimensions);
+    frit_operation *operation = FRIT_COPY(arena, frit_operation, frit_operation_of(arena, node), 1);
+    operation->attrs.dot = FRIT_COPY(arena, frit_dot_attrs, &attrs, 1);
+    return operation;
+}
+
 const frit_operation *frit_library_operation(frit_arena *arena, const frit_node *node) {
+    if (node->op == FRIT_OP_DOT)
+        return dot_operation(arena, node);
     if (node->op != FRIT_OP_SORT)
         return frit_operation_of(arena, node);
     int64_t dimension = node->attrs.sort->dimension, *contents = FRIT_ARRAY(arena, int64_t, node->operand_count);

@@ -295,6 +295,7 @@ static void print_op(printer *p, const scope *s, const frit_node *node) {
     case FRIT_OP_CUSTOM_CALL:
     case FRIT_OP_ERF:
     case FRIT_OP_RAGGED_DOT:
+    case FRIT_OP_SEARCH:
     case FRIT_OP_TOP_K:
     case FRIT_OP_MULTIPLY_ADD:
     case FRIT_OP_ATTENTION:

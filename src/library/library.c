@@ -21,6 +21,7 @@ frit_routine frit_prepare_library_call(frit_arena *arena, const frit_library_opt
     case FRIT_OP_ATTENTION_GRADIENT: return frit_prepare_attention(arena, options, operation);
     case FRIT_OP_SORT: return frit_prepare_sort(arena, options, operation, comparator);
     case FRIT_OP_TOP_K: return frit_prepare_top_k(arena, options, operation);
+    case FRIT_OP_SEARCH: return frit_prepare_search(arena, options, operation);
     case FRIT_OP_FFT: return frit_prepare_fft(arena, options, operation);
     case FRIT_OP_CHOLESKY: return frit_prepare_cholesky(arena, options, operation);
     case FRIT_OP_TRIANGULAR_SOLVE: return frit_prepare_triangular_solve(arena, options, operation);

@@ -21,6 +21,8 @@ frit_routine frit_prepare_staged_dot(frit_arena *arena, const frit_library_optio
 frit_routine frit_prepare_staged_convolution(frit_arena *arena, const frit_library_options *options,
                                              const frit_operation *operation, frit_stages *stages);
 
+frit_routine frit_prepare_search(frit_arena *arena, const frit_library_options *options,
+                                 const frit_operation *operation);
 frit_routine frit_prepare_ragged_dot(frit_arena *arena, const frit_library_options *options,
                                      const frit_operation *operation);
 frit_routine frit_prepare_attention(frit_arena *arena, const frit_library_options *options,

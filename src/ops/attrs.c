@@ -42,7 +42,7 @@ SCHEMA(window, FIELD(window, window_dimensions, INTS), FIELD(window, window_stri
 SCHEMA(rng, FIELD(rng, rng_algorithm, INT));
 SCHEMA(dot, FIELD(dot, lhs_batching_dimensions, INTS), FIELD(dot, rhs_batching_dimensions, INTS),
        FIELD(dot, lhs_contracting_dimensions, INTS), FIELD(dot, rhs_contracting_dimensions, INTS),
-       FIELD(dot, precision_config, INTS), FIELD(dot, algorithm, ALGORITHM));
+       FIELD(dot, precision_config, INTS), FIELD(dot, algorithm, ALGORITHM), FIELD(dot, is_symmetric, BOOL));
 SCHEMA(ragged_dot, FIELD(ragged_dot, transposes_rhs, BOOL), FIELD(ragged_dot, contracts_rows, BOOL));
 SCHEMA(convolution, FIELD(convolution, window_strides, INTS), FIELD(convolution, padding, INTS),
        FIELD(convolution, lhs_dilation, INTS), FIELD(convolution, rhs_dilation, INTS),
@@ -58,6 +58,7 @@ SCHEMA(attention, FIELD(attention, roles, INTS), FIELD(attention, ranks, INTS), 
        FIELD(attention, weight_dtype, INT));
 SCHEMA(sort, FIELD(sort, dimension, INT), FIELD(sort, keys, INTS), FIELD(sort, contents, INTS));
 SCHEMA(top_k, FIELD(top_k, k, INT));
+SCHEMA(search, FIELD(search, k, INT), FIELD(search, subtracts, BOOL), FIELD(search, negates, BOOL));
 SCHEMA(fft, FIELD(fft, fft_type, INT), FIELD(fft, fft_length, INTS));
 SCHEMA(cholesky, FIELD(cholesky, lower, BOOL));
 SCHEMA(solve, FIELD(solve, left_side, BOOL), FIELD(solve, lower, BOOL), FIELD(solve, unit_diagonal, BOOL),

@@ -131,6 +131,7 @@ typedef struct frit_dot_attrs {
     frit_ints lhs_batching_dimensions, rhs_batching_dimensions, lhs_contracting_dimensions, rhs_contracting_dimensions;
     frit_ints precision_config;
     frit_dot_algorithm algorithm;
+    bool is_symmetric; /* It is an array times its own transpose. Only `frit_library_operation` sets this. */
 } frit_dot_attrs;
 
 /* `frit.ragged_dot(lhs, rhs, starts, ends, positions)` multiplies groups of rows. In each batch b and part p, group g
@@ -189,6 +190,14 @@ typedef struct frit_sort_attrs {
 typedef struct frit_top_k_attrs {
     int64_t k;
 } frit_top_k_attrs;
+
+/* `frit.search(queries, table)` is the top_k of `queries @ table.T`, in f32. A third operand has an offset for each
+ * row of the table, to which that product is first added, or from which it is subtracted. */
+typedef struct frit_search_attrs {
+    int64_t k;
+    bool subtracts;
+    bool negates; /* The scores, just before the top_k. */
+} frit_search_attrs;
 
 typedef struct frit_fft_attrs {
     int64_t fft_type;
@@ -251,7 +260,7 @@ typedef struct frit_schema {
 #define FRIT_EACH_ATTRS(X) \
     X(position) X(constant) X(iota) X(precision) X(compare) X(broadcast) X(transpose) X(axis) X(axes) X(slice) X(pad) \
     X(dynamic_slice) X(ragged_dot) X(gather) X(scatter) X(windows) X(scan) X(window) X(rng) X(dot) X(convolution) \
-    X(sort) X(top_k) X(fft) X(cholesky) X(solve) X(custom_call) X(multiply_add) X(attention)
+    X(sort) X(top_k) X(search) X(fft) X(cholesky) X(solve) X(custom_call) X(multiply_add) X(attention)
 // clang-format on
 
 #define FRIT_DECLARE_SCHEMA(name) extern const frit_schema frit_##name##_schema;

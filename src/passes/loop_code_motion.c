@@ -177,7 +177,7 @@ static const frit_node *multiply_stacks(frit_builder *b, const frit_node *dot, c
                          shifted(a->lhs_contracting_dimensions, true), shifted(a->rhs_contracting_dimensions, true)};
     frit_node whole = *dot;
     whole.attrs.dot = &(frit_dot_attrs){FRIT_VIEW(lists[0]), FRIT_VIEW(lists[1]), FRIT_VIEW(lists[2]),
-                                        FRIT_VIEW(lists[3]), a->precision_config, a->algorithm};
+                                        FRIT_VIEW(lists[3]), a->precision_config, .algorithm = a->algorithm};
     b->location = dot->location;
     return frit_build_like(b, &whole, stacks);
 }

@@ -8,12 +8,13 @@
  *
  *     sum(a - broadcast(b: f32[200,3]), last axis)   ->   ... broadcast(transpose(barrier(transpose(b)))) ...
  *
- * The top_k of long rows is taken in two levels:
+ * The top_k of long rows is taken in two levels, unless it can be fused with a dot (searches.c):
  *
  *     top_k(x: f32[2,65536], 4)   ->   top_k(reshape(top_k(reshape(x, [2,8,8192]), 4), [2,32]), 4)
  */
 #include "ir/lookups.h"
 #include "passes/passes.h"
+#include "passes/searches.h"
 #include "passes/simplify.h"
 
 enum {
@@ -165,6 +166,7 @@ static bool top_k_in_blocks(const frit_match *m) {
 }
 
 static const frit_rule rules[] = {
+    {FRIT_OP_TOP_K, "fuse-search", frit_fuse_search},
     {FRIT_OP_TOP_K, "top-k-in-blocks", top_k_in_blocks},
     {FRIT_OP_REDUCE, "split-argmax", split_argmax},
     {FRIT_OP_REDUCE, "reduce-rows-by-columns", reduce_rows_by_columns},

@@ -22,6 +22,7 @@ double frit_library_flops(const frit_node *node) {
         return frit_product_flops(&product);
     }
     case FRIT_OP_RAGGED_DOT: return 2 * elements_of(x) * (double)node->type.shape.at[3];
+    case FRIT_OP_SEARCH: return 2 * (double)x->type.shape.at[0] * elements_of(node->operands[1]);
     case FRIT_OP_ATTENTION:
     case FRIT_OP_ATTENTION_GRADIENT: {
         frit_attention attention;

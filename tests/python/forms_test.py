@@ -91,3 +91,40 @@ def test_a_bf16_value_that_can_be_observed_is_rounded():
     assert not np.any(jax.jit(lambda x, y, product: x * y - product)(x, y, x * y))
     assert jax.jit(lambda x, y: (x * y - (x * y).max()).max())(x, y) == 0
     np.testing.assert_array_equal(jax.jit(lambda x, y: (x * y).astype(np.float32))(x, y), np.float32(x * y))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16, np.int8])
+@pytest.mark.parametrize(
+    ("spec", "shape"), [("ik,jk->ij", (333, 400)), ("ki,kj->ij", (2500, 200)), ("bik,bjk->bij", (3, 257, 400))]
+)
+def test_an_array_times_its_own_transpose(spec, shape, dtype):
+    x, sums = whole(*shape, dtype=dtype), np.int32 if dtype == np.int8 else np.float32
+    result = jax.jit(lambda x: jnp.einsum(spec, x, x, preferred_element_type=sums))(x)
+    np.testing.assert_array_equal(result, np.einsum(spec, np.float32(x), np.float32(x), optimize=True))
+
+
+def test_a_covariance_is_exactly_symmetric():
+    x = normal(450, 700)
+    result = np.asarray(jax.jit(jnp.cov)(x))
+    np.testing.assert_array_equal(result, result.T)
+    np.testing.assert_allclose(result, np.cov(x), atol=1e-5)
+
+
+@pytest.mark.parametrize("queries", [9, 150])
+@pytest.mark.parametrize("select", [lax.approx_max_k, lax.approx_min_k])
+@pytest.mark.parametrize("score", [lambda dot, norms: dot, lambda dot, norms: norms - dot])
+def test_a_search_selects_what_top_k_would(queries, select, score):
+    """There are ties, zeros of both signs, infinities and NaN."""
+    q, table, norms = whole(queries, 8), whole(5000, 8, seed=1), -whole(5000, seed=2)
+    q[0], q[1] = 0, 1
+    table[4000, 0], table[77, 3] = np.nan, np.inf
+    norms[:2500], norms[2500:] = -0.0, np.where(norms[2500:] > 0, 0, norms[2500:])
+
+    def fused(q, table, norms):
+        return select(score(q @ table.T, norms), 12)
+
+    def apart(q, table, norms):
+        return select(lax.optimization_barrier(score(q @ table.T, norms)), 12)
+
+    assert any("search" in step["title"] for step in frit.explain(fused, q, table, norms, run=False).data["steps"])
+    jax.tree.map(np.testing.assert_array_equal, jax.jit(fused)(q, table, norms), jax.jit(apart)(q, table, norms))

@@ -4,6 +4,7 @@
 #include "ir/eval/eval.h"
 #include "library/library.h"
 #include "passes/passes.h"
+#include "passes/searches.h"
 #include "random/dice.h"
 #include "random/program.h"
 #include "support/test.h"
@@ -191,13 +192,22 @@ static void check_node(void *context) {
             check_cut(t, rule, f);
 }
 
+static const frit_rule library_rules[] = {{FRIT_OP_TOP_K, "fuse-search", frit_fuse_search}};
+
+/* Only passes make these ops. */
+static const frit_function *with_library_ops(frit_arena *arena, const frit_function *main) {
+    frit_rewriter rewriter = {arena, .library = &(frit_library_options){.threads = 1}};
+    const frit_pass passes[] = {frit_ragged_dots_pass, FRIT_PASS("searches", library_rules)};
+    for (size_t i = 0; i < FRIT_COUNT(passes); i++)
+        main = frit_pass_applies(&passes[i], main) ? frit_rewrite(&rewriter, &passes[i], main) : main;
+    return main;
+}
+
 TEST(parts_make_the_whole) {
     trial t = {.arena = frit_arena_child(arena)};
     for (uint64_t seed = 1; seed <= PROGRAMS; seed++) {
         program p = generate_program(t.arena, seed, false);
-        if (frit_has_ragged_dots(p.module.main))
-            p.module.main = frit_rewrite(&(frit_rewriter){t.arena, .library = &(frit_library_options){.threads = 1}},
-                                         &frit_ragged_dots_pass, p.module.main);
+        p.module.main = with_library_ops(t.arena, p.module.main);
         p.module.main = frit_make_attention(t.arena, p.module.main);
         t.values = evaluate_every_node(t.arena, p.module.main, p.inputs);
         for (int id = 0; id < p.module.main->node_count; id++) {

@@ -1,5 +1,6 @@
 #include "random/generator.h"
 
+#include "ops/scalar.h"
 #include "random/program.h"
 
 /* The evaluator takes about a tenth of a microsecond for an element of an op, so few programs are large. */
@@ -12,7 +13,7 @@ static const struct {
 } makers[] = {
     {make_unary, 10}, {make_binary, 20}, {make_choice, 7}, {make_convert, 5}, {make_bitcast, 2},
     {make_multiply_add, 5}, {make_mask, 3}, {make_narrow_product, 2},
-    {make_ragged_dot, 2}, {make_bf16_formula, 2},
+    {make_ragged_dot, 2}, {make_bf16_formula, 2}, {make_search, 1}, {make_symmetric_product, 1},
     {make_thin_product, 3}, {make_lookup, 1},
     {make_broadcast, 5}, {make_reshape, 7}, {make_transpose, 7}, {make_reverse, 3}, {make_slice, 6}, {make_pad, 5},
     {make_concatenate, 5}, {make_windows, 1}, {make_stencil, 2},
@@ -93,6 +94,13 @@ const frit_node *value_holding(generator *g, frit_type type, const void *element
         return frit_build_constant(g->b, type, elements);
     FRIT_PUSH(g->b->arena, g->inputs, elements);
     return frit_build_parameter(g->b, type);
+}
+
+const frit_node *small_whole_numbers(generator *g, frit_type type) {
+    char *elements = frit_arena_bytes(g->b->arena, (size_t)frit_type_bytes(type));
+    for (int64_t i = 0; i < frit_type_elements(type); i++)
+        frit_store_number(type.dtype, elements + i * frit_dtypes[type.dtype].bytes, (double)roll(g->d, -3, 4));
+    return value_holding(g, type, elements);
 }
 
 /* Finds a dimension of `to`, all different, for each of `from` to be broadcast along. */

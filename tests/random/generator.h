@@ -29,7 +29,7 @@ maker make_stencil, make_dynamic_slice, make_update_slice, make_gather, make_sca
 maker make_reduce, make_normalize, make_scan, make_reduce_window, make_select_and_scatter;
 maker make_dot, make_convolution, make_narrow_product;
 maker make_thin_product, make_lookup;
-maker make_ragged_dot, make_bf16_formula;
+maker make_ragged_dot, make_bf16_formula, make_search, make_symmetric_product;
 maker make_layer, make_sort, make_top_k, make_fft, make_linear_algebra, make_random_bits;
 maker make_staged_product;
 maker make_attention;
@@ -45,6 +45,8 @@ const frit_node *pick(generator *g);
 const frit_node *value_of(generator *g, frit_type type);
 /* A new value with these elements: a parameter or a constant. */
 const frit_node *value_holding(generator *g, frit_type type, const void *elements);
+/* A new value whose sums of products are exact. */
+const frit_node *small_whole_numbers(generator *g, frit_type type);
 /* Makes `x` a value of this type, by views and a conversion. */
 const frit_node *fit(generator *g, const frit_node *x, frit_type type);
 /* Integers for indexing, mostly from 0 to `last`. */

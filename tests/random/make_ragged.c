@@ -1,5 +1,4 @@
 /* Makes ragged dots in the masked, dense form that JAX writes, and near misses of it. */
-#include "ops/scalar.h"
 #include "random/generator.h"
 
 /* What a dimension is for. */
@@ -31,11 +30,7 @@ static frit_dims roll_roles(generator *g, const int64_t *sizes, frit_ints wanted
 /* They are finite, since only the dense form multiplies the other groups' values by zero. */
 static array small_numbers(generator *g, frit_dtype dtype, const int64_t *sizes, frit_ints wanted) {
     frit_dims roles = roll_roles(g, sizes, wanted), shape = frit_dims_pick((frit_ints){sizes, ROLES}, FRIT_VIEW(roles));
-    frit_type type = {dtype, FRIT_VIEW(shape)};
-    char *elements = frit_arena_bytes(g->b->arena, (size_t)frit_type_bytes(type));
-    for (int64_t i = 0; i < frit_type_elements(type); i++)
-        frit_store_number(dtype, elements + i * frit_dtypes[dtype].bytes, (double)roll(g->d, -3, 4));
-    return (array){value_holding(g, type, elements), roles};
+    return (array){small_whole_numbers(g, (frit_type){dtype, FRIT_VIEW(shape)}), roles};
 }
 
 static const frit_node *spread(generator *g, array x, const int64_t *sizes, frit_ints roles) {

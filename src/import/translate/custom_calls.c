@@ -326,6 +326,7 @@ static const frit_translation known_targets[] = {
     {"mhlo.tan", frit_translate_plain, 1, FRIT_OP_TAN},
     {"frit.erf", frit_translate_plain, 1, FRIT_OP_ERF},
     {"frit.top_k", frit_translate_plain, 1, FRIT_OP_TOP_K},
+    {"frit.search", frit_translate_plain, -1, FRIT_OP_SEARCH},
     {"frit.ragged_dot", frit_translate_plain, 5, FRIT_OP_RAGGED_DOT},
     {"frit.multiply_add", frit_translate_plain, 3, FRIT_OP_MULTIPLY_ADD},
     {"frit.attention", frit_translate_plain, -1, FRIT_OP_ATTENTION},

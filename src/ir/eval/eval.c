@@ -78,6 +78,7 @@ static frit_evaluator *evaluator_of(const frit_node *node) {
         [FRIT_OP_ATTENTION_GRADIENT] = frit_eval_attention,
         [FRIT_OP_SORT] = frit_eval_sort,
         [FRIT_OP_TOP_K] = frit_eval_top_k,
+        [FRIT_OP_SEARCH] = frit_eval_search,
         [FRIT_OP_FFT] = frit_eval_fft,
         [FRIT_OP_CHOLESKY] = frit_eval_cholesky,
         [FRIT_OP_TRIANGULAR_SOLVE] = frit_eval_triangular_solve,

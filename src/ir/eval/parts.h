@@ -22,7 +22,7 @@ frit_evaluator frit_eval_elementwise, frit_eval_iota, frit_eval_repack, frit_eva
 frit_evaluator frit_eval_view, frit_eval_concatenate, frit_eval_update_slice, frit_eval_gather, frit_eval_scatter;
 frit_evaluator frit_eval_reduce, frit_eval_scan, frit_eval_reduce_window, frit_eval_select_and_scatter;
 frit_evaluator frit_eval_dot, frit_eval_ragged_dot, frit_eval_convolution, frit_eval_sort, frit_eval_top_k;
-frit_evaluator frit_eval_attention;
+frit_evaluator frit_eval_attention, frit_eval_search;
 frit_evaluator frit_eval_fft, frit_eval_cholesky, frit_eval_triangular_solve;
 
 static inline frit_type frit_eval_type(const frit_evaluation *e, int operand) {

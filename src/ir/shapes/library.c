@@ -149,6 +149,24 @@ void frit_shape_top_k(frit_arena *arena, frit_node *node) {
     results[1] = (frit_type){FRIT_I32, results[0].shape};
 }
 
+void frit_shape_search(frit_arena *arena, frit_node *node) {
+    frit_search_attrs how = *node->attrs.search;
+    frit_expect_range(node, "a count of operands", node->operand_count, how.subtracts ? 3 : 2, 3);
+    frit_type queries = frit_operand_type(node, 0), table = frit_operand_type(node, 1);
+    EXPECT(queries.shape.count == 2 && table.shape.count == 2 && queries.dtype == table.dtype &&
+               queries.shape.at[1] == table.shape.at[1],
+           "expected two matrices with rows of one type, but got %s and %s", TYPE_NAME(queries), TYPE_NAME(table));
+    int64_t items = table.shape.at[0];
+    frit_expect_range(node, "a count of items", items, 1, (int64_t)INT32_MAX + 1);
+    frit_expect_range(node, "k", how.k, 1, items);
+    if (node->operand_count == 3)
+        frit_expect_type(arena, node, "the offsets", frit_operand_type(node, 2),
+                         (frit_type){FRIT_F32, FRIT_INTS(items)});
+    frit_type *results = frit_new_results(arena, node, 2);
+    results[0] = frit_new_type(arena, node, FRIT_F32, FRIT_INTS(queries.shape.at[0], how.k));
+    results[1] = (frit_type){FRIT_I32, results[0].shape};
+}
+
 void frit_shape_fft(frit_arena *arena, frit_node *node) {
     frit_type operand = frit_operand_type(node, 0);
     frit_ints lengths = node->attrs.fft->fft_length;

@@ -122,3 +122,21 @@ frit_dense_operands frit_prepare_operands(const frit_library_options *options, f
     words->stride[FRIT_B] *= members;
     return operands;
 }
+
+frit_contraction frit_contraction_of(frit_arena *arena, const frit_library_options *options, frit_product *product) {
+    frit_dense_operands operands = frit_prepare_operands(options, product);
+    int count = 0;
+    for (int role = 0; role < FRIT_ROLE_COUNT; role++)
+        count += product->axes[role].count;
+    frit_contraction contraction = {operands.kernels, FRIT_ARRAY(arena, frit_contraction_axis, count),
+                                    .member_steps = {operands.member_steps[FRIT_A], operands.member_steps[FRIT_B]}};
+    for (frit_role role = 0; role < FRIT_ROLE_COUNT; role++) {
+        for (int i = 0; i < product->axes[role].count; i++) {
+            frit_contraction_axis *axis = &contraction.axes[contraction.axis_count++];
+            *axis = (frit_contraction_axis){role, .size = product->axes[role].at[i].size};
+            for (int array = 0; array < FRIT_ARRAYS; array++)
+                axis->stride[array] = product->axes[role].at[i].stride[array];
+        }
+    }
+    return contraction;
+}

@@ -13,10 +13,10 @@ enum { SHARE_PARTS = 2 };
 typedef struct ragged_dot {
     frit_ragged_dot_attrs how;
     int64_t batches, parts, rows, groups;
-    /* The product of one group. `ragged` is the axis of its rows, whose size is still to be filled in. */
-    frit_dense_operands operands;
-    frit_contraction_axis axes[3];
-    int ragged;
+    /* The product of one group. It has an axis for each role. `ragged` is that of its rows, whose size is still to be
+     * filled in. */
+    frit_contraction group;
+    frit_role ragged;
     int64_t weight_bytes; /* Of a group's matrix: the rhs, or the result if the rows are contracted. */
     const frit_machine *machine;
     int workers;
@@ -42,16 +42,16 @@ static void multiply_group(const job *j, int64_t group, frit_store_mode store, v
     frit_range rows = rows_of(j, group);
     int64_t part = group / dot->groups, row = part * dot->rows + rows.first;
     int64_t weights = (part / dot->parts * dot->groups + group % dot->groups) * dot->weight_bytes;
-    const int64_t *row_bytes = dot->axes[dot->ragged].stride;
+    const int64_t *row_bytes = dot->group.axes[dot->ragged].stride;
     char *a = (char *)j->call->operands[0] + row * row_bytes[FRIT_A];
     char *b = (char *)j->call->operands[1] + (dot->how.contracts_rows ? row * row_bytes[FRIT_B] : weights);
     char *c = (char *)j->call->results[0] + (dot->how.contracts_rows ? weights : row * row_bytes[FRIT_C]);
 
-    frit_contraction_axis axes[FRIT_COUNT(dot->axes)], storage[FRIT_COUNT(axes) + FRIT_ROLE_COUNT];
-    memcpy(axes, dot->axes, sizeof axes);
+    frit_contraction_axis axes[FRIT_ROLE_COUNT], storage[2 * FRIT_ROLE_COUNT];
+    frit_contraction contraction = dot->group;
+    contraction.axes = memcpy(axes, dot->group.axes, sizeof axes);
+    contraction.store = store;
     axes[dot->ragged].size = rows.count;
-    frit_contraction contraction = {dot->operands.kernels, axes, FRIT_COUNT(axes), .store = store};
-    memcpy(contraction.member_steps, dot->operands.member_steps, sizeof contraction.member_steps);
     frit_contraction_plan plan = frit_plan_contraction(&contraction, storage);
     frit_schedule_contraction(&plan, dot->machine, frit_threads_count(threads), 0);
     frit_contract(&plan, a, b, c, workspace, threads);
@@ -94,7 +94,7 @@ static void run_small_item(void *context, int64_t item, int worker) {
 }
 
 static void clear_rows(const job *j, int64_t first, int64_t end) {
-    int64_t row_bytes = j->dot->axes[j->dot->ragged].stride[FRIT_C];
+    int64_t row_bytes = j->dot->group.axes[j->dot->ragged].stride[FRIT_C];
     memset((char *)j->call->results[0] + first * row_bytes, 0, (size_t)((end - first) * row_bytes));
 }
 
@@ -164,17 +164,12 @@ frit_routine frit_prepare_ragged_dot(frit_arena *arena, const frit_library_optio
         lhs.dtype == FRIT_I32)
         frit_fail_at(operation, FRIT_UNIMPLEMENTED, "there are no kernels for an lhs of type %s",
                      frit_type_name(arena, lhs));
-    dot->operands = frit_prepare_operands(options, &product);
-    for (frit_role role = FRIT_ROLE_M; role < FRIT_ROLE_COUNT; role++) {
-        frit_contraction_axis *axis = &dot->axes[role - FRIT_ROLE_M];
-        *axis = (frit_contraction_axis){role, .size = product.axes[role].at->size};
-        memcpy(axis->stride, product.axes[role].at->stride, sizeof axis->stride);
-    }
-    dot->ragged = (dot->how.contracts_rows ? FRIT_ROLE_K : FRIT_ROLE_M) - FRIT_ROLE_M;
+    dot->group = frit_contraction_of(arena, options, &product);
+    dot->ragged = dot->how.contracts_rows ? FRIT_ROLE_K : FRIT_ROLE_M;
     dot->weight_bytes = i * j * frit_dtypes[dot->how.contracts_rows ? result.dtype : lhs.dtype].bytes;
-    dot->worker_bytes = frit_largest_worker_bytes(dot->operands.kernels);
+    dot->worker_bytes = frit_largest_worker_bytes(dot->group.kernels);
     /* Even one row makes its group read, or write, a whole matrix. */
-    double vectors = (double)i * (double)j / dot->operands.kernels->lanes;
+    double vectors = (double)i * (double)j / dot->group.kernels->lanes;
     double cycles =
         vectors * (double)(dot->batches * dot->parts) * (double)(dot->rows + frit_min(dot->rows, dot->groups));
     dot->workers = frit_useful_workers(dot->machine, cycles, frit_affordable_threads(options, dot->worker_bytes));

@@ -77,9 +77,10 @@ INLINE real sum_lanes(vector value) {
 #ifdef NARROW_BYTES
 typedef uint32x4_t integers;
 
-/* The C file gives the instruction as text, since compilers differ in how its intrinsic can be enabled for one file. */
+/* The C file gives the instruction as text, since compilers differ in how its intrinsic can be enabled for one file.
+ * The directive lasts to the end of the file, so it also allows what the compiler's own flags may bring. */
 INLINE integers dot_words(integers a, integers b, integers sums) {
-    __asm__(DOT_INSTRUCTION : "+w"(sums) : "w"(a), "w"(b));
+    __asm__(".arch armv8.6-a+fp16+sve2\n" DOT_INSTRUCTION : "+w"(sums) : "w"(a), "w"(b));
     return sums;
 }
 #define DOT_WORDS dot_words

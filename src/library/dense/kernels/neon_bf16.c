@@ -3,5 +3,5 @@ typedef float real;
 #define EXCHANGED_KERNELS KERNELS
 #define NARROW_BYTES 2
 #define FLIPS_A 0
-#define DOT_INSTRUCTION ".arch_extension bf16\nbfdot %0.4s, %1.8h, %2.8h"
+#define DOT_INSTRUCTION "bfdot %0.4s, %1.8h, %2.8h"
 #include "library/dense/kernels/neon.inc"

@@ -5,5 +5,5 @@ typedef uint32_t real;
 #define EXCHANGED_KERNELS KERNELS
 #define NARROW_BYTES 1
 #define FLIPS_A 0
-#define DOT_INSTRUCTION ".arch_extension dotprod\nudot %0.4s, %1.16b, %2.16b"
+#define DOT_INSTRUCTION "udot %0.4s, %1.16b, %2.16b"
 #include "library/dense/kernels/neon.inc"
