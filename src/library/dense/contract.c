@@ -208,6 +208,8 @@ static void use_prepacked_b(task *t, int64_t batch, int64_t block, frit_range bl
         next = frit_piece(plan->columns.size, plan->block_columns,
                           (t->columns.first / plan->block_columns + 1) % count_column_blocks(plan));
     t->ahead = t->b + frit_prepacked_offset(plan, batch, t->is_last_block ? blocks.first : block + 1, next.first);
+    if (t->is_last_block && next.first == 0 && t->call->next_packed)
+        t->ahead = t->call->next_packed;
     int64_t bytes =
         t->ahead == t->packed_b ? 0 : frit_ceil_div(next.count, plan->microtile.columns) * plan->panel_bytes;
     t->ahead_end = t->ahead + bytes;
@@ -265,5 +267,5 @@ void frit_run_contraction(const frit_contraction_plan *plan, const frit_contract
 
 void frit_contract(const frit_contraction_plan *plan, const void *a, const void *b, void *c, void *workspace,
                    frit_threads *threads) {
-    frit_run_contraction(plan, &(frit_contraction_call){{a, b}, c, 0, workspace, threads, NULL});
+    frit_run_contraction(plan, &(frit_contraction_call){{a, b}, c, 0, workspace, .threads = threads});
 }

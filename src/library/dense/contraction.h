@@ -139,7 +139,8 @@ typedef struct frit_contraction_call {
     int64_t c_offset; /* Of the part of C that the contraction is for. */
     void *workspace;
     frit_threads *threads;
-    const frit_call *call; /* Needed only by a plan with stages or a packer. */
+    const frit_call *call;   /* Needed only by a plan with stages or a packer. */
+    const char *next_packed; /* If not NULL, the prepacked B that the caller will most likely multiply next. */
 } frit_contraction_call;
 
 void frit_run_contraction(const frit_contraction_plan *plan, const frit_contraction_call *call);

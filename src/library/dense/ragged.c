@@ -1,5 +1,8 @@
 /* A ragged dot is one contraction for each group, planned when its rows are known. Small groups are tasks, which the
- * threads share. A group with much of the work gets all the threads. Its bits are the same either way. */
+ * threads share. A group with much of the work gets all the threads. Its bits are the same either way.
+ *
+ * If a group of the usual size would pack its weights, all groups follow that one's plan. The weights can then be
+ * packed once, and each group prefetches the next one's. */
 #include "library/dense/operands.h"
 #include "library/dense/walk.h"
 #include "library/narrow.h"
@@ -17,7 +20,8 @@ typedef struct ragged_dot {
      * filled in. */
     frit_contraction group;
     frit_role ragged;
-    int64_t weight_bytes; /* Of a group's matrix: the rhs, or the result if the rows are contracted. */
+    const frit_contraction_plan *usual; /* The plan that all groups follow, or NULL. */
+    int64_t weight_bytes;               /* Of a group's matrix: the rhs, or the result if the rows are contracted. */
     const frit_machine *machine;
     int workers;
     size_t worker_bytes;
@@ -37,24 +41,49 @@ static frit_range rows_of(const job *j, int64_t group) {
     return (frit_range){start - first, end - start};
 }
 
+/* The storage has room for two axes of each role. */
+static frit_contraction_plan plan_group(const ragged_dot *dot, int64_t rows, frit_contraction_axis *storage) {
+    if (dot->usual) {
+        frit_contraction_plan plan = *dot->usual;
+        *storage = *plan.rows.at;
+        storage->size = rows;
+        plan.cycles *= (double)rows / (double)plan.rows.size;
+        plan.rows = (frit_contraction_axes){storage, 1, rows};
+        return plan;
+    }
+    frit_contraction_axis axes[FRIT_ROLE_COUNT];
+    frit_contraction contraction = dot->group;
+    contraction.axes = memcpy(axes, dot->group.axes, sizeof axes);
+    axes[dot->ragged].size = rows;
+    return frit_plan_contraction(&contraction, storage);
+}
+
 static void multiply_group(const job *j, int64_t group, frit_store_mode store, void *workspace, frit_threads *threads) {
     const ragged_dot *dot = j->dot;
     frit_range rows = rows_of(j, group);
     int64_t part = group / dot->groups, row = part * dot->rows + rows.first;
-    int64_t weights = (part / dot->parts * dot->groups + group % dot->groups) * dot->weight_bytes;
+    int64_t matrix = part / dot->parts * dot->groups + group % dot->groups, weights = matrix * dot->weight_bytes;
     const int64_t *row_bytes = dot->group.axes[dot->ragged].stride;
     char *a = (char *)j->call->operands[0] + row * row_bytes[FRIT_A];
     char *b = (char *)j->call->operands[1] + (dot->how.contracts_rows ? row * row_bytes[FRIT_B] : weights);
     char *c = (char *)j->call->results[0] + (dot->how.contracts_rows ? weights : row * row_bytes[FRIT_C]);
 
-    frit_contraction_axis axes[FRIT_ROLE_COUNT], storage[2 * FRIT_ROLE_COUNT];
-    frit_contraction contraction = dot->group;
-    contraction.axes = memcpy(axes, dot->group.axes, sizeof axes);
-    contraction.store = store;
-    axes[dot->ragged].size = rows.count;
-    frit_contraction_plan plan = frit_plan_contraction(&contraction, storage);
+    frit_contraction_axis storage[2 * FRIT_ROLE_COUNT];
+    frit_contraction_plan plan = plan_group(dot, rows.count, storage);
+    plan.store = store;
+    plan.is_prepacked = dot->usual && j->call->packed;
     frit_schedule_contraction(&plan, dot->machine, frit_threads_count(threads), 0);
-    frit_contract(&plan, a, b, c, workspace, threads);
+    frit_call own = *j->call;
+    frit_contraction_call call = {{a, b}, c, 0, workspace, threads, .call = &own};
+    if (plan.is_prepacked) {
+        int64_t next = group + 1;
+        while (next % dot->groups && !rows_of(j, next).count)
+            next++;
+        own.packed = (const char *)j->call->packed + matrix * frit_prepacked_bytes(&plan);
+        if (next % dot->groups && !threads)
+            call.next_packed = (const char *)own.packed + (next - group) * frit_prepacked_bytes(&plan);
+    }
+    frit_run_contraction(&plan, &call);
 }
 
 /* An *item* sets a part of the result that no other touches. It is a group; or, if the rows are contracted, that group
@@ -147,6 +176,23 @@ static void describe_group(frit_product *product, frit_ragged_dot_attrs how, int
         product->axes[role] = (frit_product_axes){1, {(how.contracts_rows ? of_weights : of_rows)[role]}};
 }
 
+static const frit_contraction_plan *plan_usual_group(frit_arena *arena, const ragged_dot *dot) {
+    int64_t rows = frit_ceil_div(dot->rows, dot->groups);
+    frit_contraction_plan plan = plan_group(dot, rows, FRIT_ARRAY(arena, frit_contraction_axis, 2 * FRIT_ROLE_COUNT));
+    bool packs_weights = plan.form == FRIT_FORM_OUTER && !plan.swapped && plan.packs_b && !plan.packs_a;
+    return !dot->how.contracts_rows && rows > 1 && packs_weights ? FRIT_COPY(arena, frit_contraction_plan, &plan, 1)
+                                                                 : NULL;
+}
+
+/* To the packer, the groups are a batch. */
+static const frit_packer *offer_packer(frit_arena *arena, const ragged_dot *dot) {
+    frit_contraction_plan plan = *dot->usual;
+    frit_contraction_axis groups = {FRIT_ROLE_BATCH, dot->batches * dot->groups, .stride[FRIT_B] = dot->weight_bytes};
+    plan.batch = (frit_contraction_axes){FRIT_COPY(arena, frit_contraction_axis, &groups, 1), 1, groups.size};
+    frit_schedule_contraction(&plan, dot->machine, 1, 0);
+    return frit_offer_packer(arena, &plan, dot->machine, 1, 0);
+}
+
 frit_routine frit_prepare_ragged_dot(frit_arena *arena, const frit_library_options *options,
                                      const frit_operation *operation) {
     frit_type lhs = operation->operand_types[0], result = operation->result_types[0];
@@ -160,8 +206,8 @@ frit_routine frit_prepare_ragged_dot(frit_arena *arena, const frit_library_optio
                         .machine = frit_library_machine(options)};
     frit_product product = {{lhs.dtype, lhs.dtype, result.dtype}, .sum_dtype = result.dtype};
     describe_group(&product, dot->how, i, j);
-    if (!frit_type_elements(lhs) || (lhs.dtype != result.dtype && !frit_takes_narrow_product(options, &product)) ||
-        lhs.dtype == FRIT_I32)
+    if (!frit_type_elements(lhs) || !dot->groups ||
+        (lhs.dtype != result.dtype && !frit_takes_narrow_product(options, &product)) || lhs.dtype == FRIT_I32)
         frit_fail_at(operation, FRIT_UNIMPLEMENTED, "there are no kernels for an lhs of type %s",
                      frit_type_name(arena, lhs));
     dot->group = frit_contraction_of(arena, options, &product);
@@ -173,5 +219,9 @@ frit_routine frit_prepare_ragged_dot(frit_arena *arena, const frit_library_optio
     double cycles =
         vectors * (double)(dot->batches * dot->parts) * (double)(dot->rows + frit_min(dot->rows, dot->groups));
     dot->workers = frit_useful_workers(dot->machine, cycles, frit_affordable_threads(options, dot->worker_bytes));
-    return (frit_routine){.run = run_ragged_dot, dot, (size_t)dot->workers * dot->worker_bytes};
+    dot->usual = plan_usual_group(arena, dot);
+    return (frit_routine){.run = run_ragged_dot,
+                          dot,
+                          (size_t)dot->workers * dot->worker_bytes,
+                          .packer = dot->usual && options->keeps_packings ? offer_packer(arena, dot) : NULL};
 }

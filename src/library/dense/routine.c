@@ -108,7 +108,7 @@ static frit_status run_whole(const void *state, const frit_call *call) {
                                                             0,
                                                             call->workspace,
                                                             call->threads,
-                                                            call});
+                                                            .call = call});
     return NULL;
 }
 

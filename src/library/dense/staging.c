@@ -161,7 +161,7 @@ static void convolve_slice(job j, int64_t index, frit_threads *threads) {
                                                                   j.output_offset,
                                                                   j.memory + j.slice->copy_bytes,
                                                                   threads,
-                                                                  j.call});
+                                                                  .call = j.call});
 }
 
 static void run_slice(void *context, int64_t index, int worker) {
