@@ -46,6 +46,7 @@ typedef struct frit_emission {
     frit_indexer *x;
     const frit_array *const *arrays; /* The nest's parameters, and then its results. */
     int active;                      /* How many lanes are in use. */
+    int64_t outermost_extent;
     /* In a transposing loop: its counter, and which of its copies this is. */
     const frit_atom *block_counter;
     int block_row;
@@ -103,6 +104,9 @@ frit_element frit_load_element(frit_emission *em, const frit_array *array, frit_
                                bool is_written);
 void frit_store_element(frit_emission *em, const frit_array *array, frit_dtype dtype, const frit_index *index,
                         frit_element element);
+/* Stores up to 4 neighbouring elements in each lane. Unless there is one, the next lane's must follow them. */
+void frit_store_channels(frit_emission *em, const frit_array *array, frit_dtype dtype, const frit_index *index,
+                         const frit_element *elements, int count);
 /* These copy an array that is in registers to its memory, and back. */
 void frit_spill_array(frit_emission *em, const frit_array *array);
 void frit_reload_array(frit_emission *em, const frit_array *array);

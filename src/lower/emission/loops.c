@@ -6,6 +6,7 @@
  *
  * The copies of a body are always jammed: the loops inside it are emitted once, for a list of points. */
 #include "ir/identity.h"
+#include "lower/emission/channels.h"
 #include "lower/emission/emission.h"
 
 typedef struct point {
@@ -197,12 +198,22 @@ static void emit_reductions(nest_emitter *n, points ps) {
         emit_terms(n, start);
 }
 
+/* How many points from this one on are all the channels of their lanes' pixels; or else 1. */
+static int count_channels(frit_indexer *x, const point *first, int left) {
+    const frit_index *varying = frit_index_varying_part(x, first->flat);
+    int64_t count = varying->count == 1 ? varying->terms->factor : 1;
+    for (int i = 1; i < count; i++)
+        if (count > frit_min(left, FRIT_MOST_CHANNELS) || first[i].flat != frit_index_affine(x, first->flat, 1, i))
+            return 1;
+    return (int)count;
+}
+
 /* Every load comes before any store, since a result may be in the memory of a parameter. */
 static void store_results(nest_emitter *n, points ps) {
     frit_emission *em = n->em;
     const frit_domain *domain = n->domain;
     const frit_function *nest = domain->nest;
-    frit_element *elements = FRIT_ARRAY(em->arena, frit_element, ps.count * nest->result_count), *next = elements;
+    frit_element *elements = FRIT_ARRAY(em->arena, frit_element, ps.count * nest->result_count);
     for (int p = 0; p < ps.count; p++) {
         em->active = ps.at[p].active;
         em->block_row = ps.at[p].block_row;
@@ -210,13 +221,15 @@ static void store_results(nest_emitter *n, points ps) {
             em->reduced[domain->reductions.at[r]->id] =
                 end_reduction(n, domain->reductions.at[r], n->accumulators[p * domain->reductions.count + r]);
         for (int i = 0; i < nest->result_count; i++)
-            *next++ = frit_element_at(em, nest->results[i],
-                                      frit_position_of(em->x, nest->results[i]->type.shape, ps.at[p].flat));
+            elements[i * ps.count + p] = frit_element_at(
+                em, nest->results[i], frit_position_of(em->x, nest->results[i]->type.shape, ps.at[p].flat));
     }
-    for (int p = 0; p < ps.count; p++) {
+    for (int p = 0, channels; p < ps.count; p += channels) {
         em->active = ps.at[p].active;
+        channels = count_channels(em->x, &ps.at[p], ps.count - p);
         for (int i = 0; i < nest->result_count; i++)
-            frit_store_element(em, result_array(n, i), nest->results[i]->type.dtype, ps.at[p].flat, *elements++);
+            frit_store_channels(em, result_array(n, i), nest->results[i]->type.dtype, ps.at[p].flat,
+                                &elements[i * ps.count + p], channels);
     }
 }
 
@@ -346,6 +359,7 @@ static void emit_level(nest_emitter *n, int level, points ps) {
 void frit_emit_loops(frit_emission *em, const frit_domain *domain, const frit_schedule *schedule,
                      const frit_value *grid) {
     nest_emitter n = {.em = em, .domain = domain, .schedule = schedule, .grid = grid};
+    em->outermost_extent = schedule->count ? schedule->loops[0].extent : 1;
     for (int i = 0; i < schedule->count; i++) {
         bool is_vectorized = schedule->loops[i].kind == FRIT_LOOP_VECTORIZED;
         n.has_lanes |= is_vectorized;

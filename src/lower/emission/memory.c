@@ -2,11 +2,15 @@
  *
  *     x[i]              one element, in every lane
  *     x[i + 3*lane]     a load with a stride; neighbouring copies may load a square block together, and transpose it
+ *                       three colours are loaded and stored together (channels.h)
  *     x[(i + lane)/3]   a gather
  *     x[i + lane/4]     a load and a permute, since the lanes pick among few neighbours; so is a small table's lookup
  *
  * An array that a small loop holds in registers is read and written through its variables instead. */
+#include "lower/emission/channels.h"
 #include "lower/emission/emission.h"
+
+#include <stdlib.h>
 
 static bool is_strided(const frit_index *varying) {
     return varying->count == 0 || (varying->count == 1 && varying->terms[0].atom->kind == FRIT_ATOM_LANE);
@@ -121,6 +125,24 @@ static frit_value look_up(frit_emitter *e, frit_instruction gather, int64_t cand
                             picked[0]);
 }
 
+static bool moves_channels(const frit_emission *em, const frit_array *array, frit_dtype dtype) {
+    return em->e->has_permutes && !array->variables && em->active == em->e->lanes && frit_dtypes[dtype].bytes <= 4;
+}
+
+/* Whether each lane reads the same colour of the next pixel, and all of that pixel may be read. A parameter may be only
+ * the part of its array that one trip of the outermost loop needs. */
+static bool loads_a_colour(const frit_emission *em, const frit_array *array, frit_dtype dtype, const frit_index *index,
+                           const frit_instruction *load) {
+    if (!moves_channels(em, array, dtype) || load->op != FRIT_K_LOAD || index->min < 0 ||
+        llabs(load->access.stride) != (int64_t)FRIT_COLOURS * load->access.bytes || index->max >= array->elements ||
+        array->elements / frit_gcd(array->elements, frit_max(em->outermost_extent, 1)) % FRIT_COLOURS)
+        return false;
+    for (int i = 0; i < index->count; i++)
+        if (index->terms[i].factor % FRIT_COLOURS)
+            return false;
+    return true;
+}
+
 frit_element frit_load_element(frit_emission *em, const frit_array *array, frit_dtype dtype, const frit_index *index,
                                bool is_written) {
     if (array->variables && !names_variables(array, dtype, index)) {
@@ -135,6 +157,10 @@ frit_element frit_load_element(frit_emission *em, const frit_array *array, frit_
         return frit_decode_element(em->e, dtype, (frit_element){look_up(em->e, load, candidates), 0});
     if (loads_a_column(em, array, dtype, index, &load))
         return frit_decode_element(em->e, dtype, (frit_element){load_column(em, load), 0});
+    if (!is_written && loads_a_colour(em, array, dtype, index, &load)) {
+        int colour = (int)(index->constant - FRIT_COLOURS * frit_floor_div(index->constant, FRIT_COLOURS));
+        return frit_decode_element(em->e, dtype, (frit_element){frit_emit_colour_load(em->e, load, colour), 0});
+    }
     frit_value parts[2] = {0};
     for (int i = 0; i <= frit_dtype_is(dtype, FRIT_KIND_COMPLEX); i++, load.immediate += load.access.bytes) {
         if (!array->variables) {
@@ -180,4 +206,20 @@ void frit_store_element(frit_emission *em, const frit_array *array, frit_dtype d
         else
             frit_emit(em->e, store);
     }
+}
+
+void frit_store_channels(frit_emission *em, const frit_array *array, frit_dtype dtype, const frit_index *index,
+                         const frit_element *elements, int count) {
+    if (count == 1 || !moves_channels(em, array, dtype)) {
+        for (int i = 0; i < count; i++)
+            frit_store_element(em, array, dtype, frit_index_affine(em->x, index, 1, i), elements[i]);
+        return;
+    }
+    frit_value channels[FRIT_MOST_CHANNELS];
+    for (int i = 0; i < count; i++)
+        channels[i] = frit_encode_element(em->e, dtype, elements[i]).real;
+    frit_instruction store = access_to(em, array->address, dtype, index);
+    store.op = FRIT_K_STORE;
+    store.type = FRIT_T_NONE;
+    frit_emit_channel_stores(em->e, store, channels, count);
 }

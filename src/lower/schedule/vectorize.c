@@ -15,6 +15,7 @@
 #include "lower/lower.h"
 #include "lower/schedule/schedule.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* Sizes are in vector instructions, in all copies of the body. */
@@ -31,6 +32,7 @@ enum {
     MAX_VECTORIZED_RANGES = 8,
     MAX_PART_RANGES = 4096, /* Splits between the parts of a concatenation copy no code, so there may be many. */
     ENOUGH_GRID_POINTS = 64,
+    FAR_STRIDE = 16384, /* In elements. Lanes that store so far apart are as many streams to memory. */
 };
 
 /* Stands for a level where no loop is vectorized. */
@@ -172,8 +174,14 @@ static double access_cost(const scheduler *s, const frit_nest_access *access, in
     int64_t stride = stride_of(s, access, level);
     if (stride == 0 || stride == 1 || access->kind == FRIT_ACCESS_IOTA || frit_is_test(access))
         return costs->access;
-    bool is_shuffle = stride == -1 || (stride == 2 && access->kind == FRIT_ACCESS_LOAD);
-    return is_shuffle ? costs->shuffled_access : active * costs->lane_access;
+    if (stride == -1 || (stride == 2 && access->kind == FRIT_ACCESS_LOAD))
+        return costs->shuffled_access;
+    /* A few channels are shuffled too, but are stored so only if the loop over them is the last, and is unrolled. */
+    bool is_shuffle = llabs(stride) <= MAX_UNROLLED_EXTENT &&
+                      (access->kind == FRIT_ACCESS_LOAD || (!s->domain->root && level + 2 == s->schedule->outer_count));
+    bool scatters = access->kind == FRIT_ACCESS_STORE && llabs(stride) > FAR_STRIDE;
+    double by_lanes = active * costs->lane_access * (scatters ? 2 : 1);
+    return is_shuffle ? fmin(costs->shuffled_access * (double)llabs(stride) / 2, by_lanes) : by_lanes;
 }
 
 static frit_ints splits_of(const scheduler *s, int level) {
