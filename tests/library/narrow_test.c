@@ -90,8 +90,8 @@ static void check(frit_builder *b, const frit_node *node, int label) {
 }
 
 TEST(dots_of_every_layout_and_length) {
-    static const int64_t shapes[][4] = {{1, 13, 64, 70},  {1, 50, 131, 33}, {3, 7, 22, 19},  {1, 3, 2500, 5},
-                                        {1, 9, 1100, 70}, {1, 200, 6, 17},  {1, 5, 700, 800}};
+    static const int64_t shapes[][4] = {{1, 19, 64, 70},   {1, 50, 131, 33}, {3, 7, 22, 19},    {1, 17, 2500, 18},
+                                        {1, 21, 1100, 70}, {1, 200, 6, 17},  {1, 17, 700, 250}, {1, 3, 660, 3}};
     for (int label = 0; label < 4 * (int)(FRIT_COUNT(types) * FRIT_COUNT(shapes)); label += 5) {
         const int64_t *sizes = shapes[label / FRIT_COUNT(types) % FRIT_COUNT(shapes)];
         int64_t batch = sizes[0], m = sizes[1], k = sizes[2], n = sizes[3];
