@@ -174,16 +174,23 @@ static bool apply_layouts(compilation *c) {
     return *main_of(c) != before;
 }
 
-static bool find_updates(compilation *c) {
+/* For a stage that returns the same function if it changes nothing. */
+static bool take_main(compilation *c, const frit_function *main) {
     const frit_function *before = *main_of(c);
-    *main_of(c) = frit_find_updates(graph_arena(c), before, c->options->strict);
-    return *main_of(c) != before;
+    *main_of(c) = main;
+    return main != before;
+}
+
+static bool find_updates(compilation *c) {
+    return take_main(c, frit_find_updates(graph_arena(c), *main_of(c), c->options->strict));
+}
+
+static bool select_sorted_ends(compilation *c) {
+    return take_main(c, frit_select_sorted_ends(graph_arena(c), *main_of(c)));
 }
 
 static bool shorten_sorts(compilation *c) {
-    const frit_function *before = *main_of(c);
-    *main_of(c) = frit_shorten_sorts(graph_arena(c), before);
-    return *main_of(c) != before;
+    return take_main(c, frit_shorten_sorts(graph_arena(c), *main_of(c)));
 }
 
 static bool pack_entry(compilation *c) {
@@ -309,7 +316,7 @@ static const stage stages[] = {
     {SIMPLIFY, "attention",          may_make_attention,       .run = make_attention},
     {SIMPLIFY, "features-last",      wants_features_last,      .pass = &frit_features_last_pass},
     {SIMPLIFY, "expand",             NULL,                     .pass = &frit_expand_pass},
-    {SIMPLIFY, "sorts",              NULL,                     .run = shorten_sorts},
+    {SIMPLIFY, "sorted-ends",        NULL,                     .run = select_sorted_ends},
     {SIMPLIFY, "sink-decoding",      has_thin_products,        .pass = &frit_sink_decoding_pass},
     {SIMPLIFY, "legalize-dots",      NULL,                     .pass = &frit_legalize_dots_pass},
     {SIMPLIFY, "vector-forms",       NULL,                     .pass = &frit_vector_forms_pass},
@@ -320,6 +327,7 @@ static const stage stages[] = {
     {FIT,      "fit",                NULL,                     .run = fit},
 
     /* Trade memory for speed, where that is allowed. */
+    {PLAN,     "shorten-sorts",      may_spend_memory,         .run = shorten_sorts},
     {PLAN,     "loop-code-motion",   may_spend_memory,         .pass = &frit_loop_code_motion_pass},
     {PLAN,     "tile",               may_tile,                 .run = tile},
     {PLAN,     "relegalize-dots",    has_illegal_products,     .pass = &frit_relegalize_dots_pass},

@@ -14,7 +14,7 @@ bool frit_set_storage(frit_quantization *q, int64_t bits, bool is_signed) {
 }
 
 static const char *fault_of(const frit_quantization *q, const frit_mlir_type *expressed) {
-    frit_quantization whole;
+    frit_quantization whole = {0};
     frit_set_storage(&whole, frit_dtypes[q->storage].bits, frit_dtype_is(q->storage, FRIT_KIND_SIGNED));
     if (expressed->kind != FRIT_MLIR_ARRAY || expressed->array.shape.count ||
         !frit_dtype_is(expressed->array.dtype, FRIT_KIND_FLOAT))

@@ -8,6 +8,9 @@
 #include "import/translate/translator.h"
 #include "ops/scalar.h"
 
+/* So many of an op's scales count as one value against the limit on a program's size. */
+enum { SCALES_PER_VALUE = 16 };
+
 /* In what an op's operands reach its translation. */
 typedef enum treatment {
     AS_FLOATS,
@@ -57,7 +60,7 @@ static const frit_node *build_along(const frit_site *site, frit_type type, int64
     if (axis >= type.shape.count || type.shape.at[axis] != count)
         frit_reject(site, "a quantized type has %d scales along dimension %d of %s", count, (int)axis,
                     frit_type_name(site->scratch, type));
-    frit_charge(site, count / FRIT_MAX_RANK);
+    frit_charge(site, count / SCALES_PER_VALUE);
     int64_t bytes = frit_dtypes[type.dtype].bytes;
     char *elements = frit_arena_bytes(site->translator->arena, (size_t)(count * bytes));
     for (int i = 0; i < count; i++)
@@ -226,7 +229,7 @@ static product_shape shape_of_product(const frit_node *product) {
 
 /* A bound on the magnitude of an integer less its zero point. */
 static double reach_of(const frit_quantization *q) {
-    frit_quantization whole;
+    frit_quantization whole = {0};
     frit_set_storage(&whole, frit_dtypes[q->storage].bits, frit_dtype_is(q->storage, FRIT_KIND_SIGNED));
     return (double)(frit_ints_all(q->zero_points, 0) ? frit_max(-whole.min, whole.max) : whole.max - whole.min);
 }

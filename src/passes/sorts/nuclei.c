@@ -365,6 +365,7 @@ static const frit_node *finish_sorting(frit_builder *b, const nucleus *n, const 
 
 static void copy_reader(frit_sweep *s, const nucleus *n, const frit_node *reader, partly_sorted sorted) {
     int read = read_operand(s->scratch, n, reader);
+    FRIT_ASSERT(read >= 0 && sorted.keys && sorted.counts);
     const frit_node **operands = frit_copied_operands(s, reader);
     operands[read] =
         finish_sorting(s->b, n, needs_tail(s->b, reader, operands, read, sorted.counts), sorted.keys, operands[read]);
@@ -406,6 +407,7 @@ const frit_function *frit_sweep_nuclei(frit_sweep *s) {
         found++;
     if (found == function->node_count)
         return function;
+    FRIT_ASSERT(n.facts && n.scan && n.limit);
     frit_begin_sweep(s);
     partly_sorted sorted = {0};
     for (int i = function->parameter_count; i < function->node_count; i++) {

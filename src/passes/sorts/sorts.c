@@ -61,8 +61,12 @@ static const frit_function *sweep_whole_top_ks(frit_sweep *s) {
     return frit_sweep_with(s, NULL, match_whole_top_k, write_as_sort);
 }
 
+const frit_function *frit_select_sorted_ends(frit_arena *arena, const frit_function *function) {
+    static frit_sweeper *const both[] = {sweep_whole_top_ks, frit_sweep_ends};
+    return frit_run_sweeps(arena, function, &(frit_sweepers){.at = both, .count = FRIT_COUNT(both)});
+}
+
 const frit_function *frit_shorten_sorts(frit_arena *arena, const frit_function *function) {
-    static frit_sweeper *const all[] = {sweep_whole_top_ks, frit_sweep_ends, frit_sweep_nuclei,
-                                        frit_sweep_permutations};
-    return frit_run_sweeps(arena, function, &(frit_sweepers){.at = all, .count = FRIT_COUNT(all)});
+    static frit_sweeper *const both[] = {frit_sweep_nuclei, frit_sweep_permutations};
+    return frit_run_sweeps(arena, function, &(frit_sweepers){.at = both, .count = FRIT_COUNT(both)});
 }

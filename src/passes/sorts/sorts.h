@@ -4,7 +4,12 @@
 
 #include "ir/graph.h"
 
-/* Cumulative sums must be scans by now. The result may be the function itself, or share regions with it. */
+/* The result of each may be the function itself, or share regions with it.
+ *
+ * Selects the end of a sorted row if nothing reads the rest, and writes a top_k of a whole row as a sort. */
+const frit_function *frit_select_sorted_ends(frit_arena *arena, const frit_function *function);
+/* Sorts only the head of a row for top-p sampling, and undoes a sort with a scatter. It costs some memory, and its rows
+ * can no longer be sliced apart. Cumulative sums must be scans by now. */
 const frit_function *frit_shorten_sorts(frit_arena *arena, const frit_function *function);
 
 #endif

@@ -113,6 +113,7 @@ static void build_logging_loop(frit_sweep *s, const frit_node *loop, undoing *fi
     }
     for (undoing *u = first; u; u = u->next)
         log_updates(&l, &body, u);
+    FRIT_ASSERT(l.starts.at);
     for (int k = loop->operand_count; k < l.starts.count; k++)
         frit_build_parameter(&test, l.starts.at[k]->type);
     const frit_function *regions[] = {frit_end_sweep(&condition),
