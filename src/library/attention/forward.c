@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { LEAST_PART_KEYS = 512 }; /* Fewer do not repay merging. */
+enum { FOLLOWED_STRIDE = 1024 }; /* The processor prefetches keys that are at most so many bytes apart. */
 
 static void begin_sums(const frit_head *h, frit_row_panel *panel) {
     const frit_attention_plan *p = h->plan;
@@ -42,27 +42,23 @@ static void attend_to(frit_head *h, frit_row_panel *panel, const frit_sight *sig
     if (p->has_few_rows) {
         h->kernels->scale_lines(sums_of(h, panel), factors);
         h->kernels->multiply(&(frit_tile_product){weights.at, values.at, weights.stride, 1, values.stride, values.lines,
-                                                  sums_of(h, panel), .accumulates = true});
+                                                  sums_of(h, panel), .accumulates = true, .ahead = &h->ahead});
         return;
     }
     frit_word_tile sums = {panel->sums, p->panel_rows, p->width.size, panel->vectors};
     p->of_weights.multiply(&(frit_tile_product){values.at, weights.at, 1, values.stride, weights.stride,
                                                 frit_words_for(p->of_weights, values.lines), sums, panel->has_sums,
-                                                factors, 1});
+                                                factors, 1, &h->ahead});
     panel->has_sums = true;
 }
 
-static void attend_to_visible(frit_head *h, frit_row_panel *panels, int count, frit_key_range keys) {
-    FRIT_EACH_BLOCK (block, keys) {
-        for (frit_row_panel *panel = panels; panel < panels + count; panel++) {
-            frit_key_range own = frit_overlap(block, panel->any);
-            if (own.start >= own.end)
-                continue;
-            frit_sight sight = frit_survey(h, panel, own);
-            panel->ceiling = sight.ceiling > panel->ceiling ? sight.ceiling : panel->ceiling;
-            attend_to(h, panel, &sight);
-        }
-    }
+static void attend_to_visible(frit_head *h, frit_row_panel *panel, frit_key_range block) {
+    frit_key_range own = frit_overlap(block, panel->any);
+    if (own.start >= own.end)
+        return;
+    frit_sight sight = frit_survey(h, panel, own);
+    panel->ceiling = sight.ceiling > panel->ceiling ? sight.ceiling : panel->ceiling;
+    attend_to(h, panel, &sight);
 }
 
 /* The hidden keys of one score have one weight, so their values are only summed. */
@@ -78,7 +74,7 @@ static void sum_values(frit_head *h, fill_keys *hidden, frit_key_range range) {
     h->values.range = (frit_key_range){0};
     frit_word_tile sums = {hidden->values, 0, 1, values.vectors};
     h->kernels->multiply(
-        &(frit_tile_product){&one, values.at, 0, 0, values.stride, values.lines, sums, hidden->count > 0, NULL, 1});
+        &(frit_tile_product){&one, values.at, 0, 0, values.stride, values.lines, sums, hidden->count > 0, .scale = 1});
     hidden->count += values.lines;
 }
 
@@ -163,29 +159,54 @@ static void attend_chunk(void *context, int64_t task, int worker) {
     int count = frit_begin_chunk(&h, job->plan->chunks - 1 - task % job->plan->chunks, &keys);
     for (int i = 0; i < count; i++)
         begin_sums(&h, &h.w.panels[i]);
-    attend_to_visible(&h, h.w.panels, count, keys);
+    FRIT_EACH_BLOCK (block, keys) {
+        frit_look_past(&h, block, keys);
+        for (int i = 0; i < count; i++)
+            attend_to_visible(&h, &h.w.panels[i], block);
+    }
     for (int i = 0; i < count; i++)
         finish(&h, &h.w.panels[i]);
 }
 
-/* With few rows and few heads, the parts of each head's keys are tasks of their own. */
+/* With few rows, a task takes a group of heads through one part of their keys. */
 typedef struct parted_job {
     const frit_attention_job *job;
-    int parts;
+    int parts, group_heads;
 } parted_job;
 
-static void attend_part(void *context, int64_t task, int worker) {
+static frit_key_range part_of(frit_key_range keys, int64_t part, int parts) {
+    int64_t first = keys.start / FRIT_KEY_BLOCK, blocks = frit_ceil_div(keys.end, FRIT_KEY_BLOCK) - first;
+    return (frit_key_range){(first + blocks * part / parts) * FRIT_KEY_BLOCK,
+                            (first + blocks * (part + 1) / parts) * FRIT_KEY_BLOCK};
+}
+
+static void attend_group(void *context, int64_t task, int worker) {
     const parted_job *parted = context;
-    int64_t heads = parted->job->plan->heads.size, part = task / heads;
-    frit_head h;
-    frit_begin_head(&h, parted->job, worker, task % heads);
-    frit_row_panel *panel = frit_part_panel(parted->job, task);
-    frit_begin_panel(&h, panel, 0);
-    begin_sums(&h, panel);
-    int64_t first = panel->any.start / FRIT_KEY_BLOCK, blocks = frit_ceil_div(panel->any.end, FRIT_KEY_BLOCK) - first;
-    attend_to_visible(&h, panel, 1,
-                      (frit_key_range){(first + blocks * part / parted->parts) * FRIT_KEY_BLOCK,
-                                       (first + blocks * (part + 1) / parted->parts) * FRIT_KEY_BLOCK});
+    int count = parted->group_heads;
+    int64_t all_heads = parted->job->plan->heads.size, first = task * count % all_heads;
+    frit_head heads[FRIT_LARGEST_GROUP];
+    frit_row_panel *panels[FRIT_LARGEST_GROUP];
+    frit_key_range own[FRIT_LARGEST_GROUP], keys = {0};
+    frit_begin_head(heads, parted->job, worker, first);
+    for (int i = 0; i < count; i++) {
+        if (i) {
+            heads[i] = heads[0];
+            frit_move_to_head(&heads[i], first + i);
+        }
+        panels[i] = parted->parts > 1 ? frit_part_panel(parted->job, task * count + i) : &heads[0].w.panels[i];
+        frit_begin_panel(&heads[i], panels[i], 0);
+        begin_sums(&heads[i], panels[i]);
+        own[i] = part_of(panels[i]->any, task * count / all_heads, parted->parts);
+        keys = frit_hull(keys, own[i]);
+    }
+    FRIT_EACH_BLOCK (block, keys)
+        for (int i = 0; i < count; i++) {
+            if (parted->job->plan->op.arrays[FRIT_ATTENTION_KEYS].strides[FRIT_AXIS_KEY] > FOLLOWED_STRIDE)
+                frit_look_past(&heads[i], block, frit_overlap(own[i], panels[i]->any));
+            attend_to_visible(&heads[i], panels[i], frit_overlap(block, own[i]));
+        }
+    for (int i = 0; parted->parts == 1 && i < count; i++)
+        finish(&heads[i], panels[i]);
 }
 
 static void merge_parts(const parted_job *parted, int64_t head) {
@@ -225,14 +246,18 @@ static int64_t count_live_keys(const frit_attention_job *job) {
 
 void frit_attend(const frit_attention_job *job, frit_threads *threads) {
     const frit_attention_plan *p = job->plan;
-    int64_t keys = p->has_few_rows ? count_live_keys(job) : p->keys;
-    threads = (double)keys < p->least_keys ? NULL : threads;
-    parted_job parted = {job, (int)frit_min(p->key_parts, keys / LEAST_PART_KEYS)};
-    if (parted.parts < 2) {
+    if (!p->has_few_rows) {
         frit_parallel_for(threads, p->heads.size * p->chunks, attend_chunk, (void *)job);
         return;
     }
-    frit_parallel_for(threads, p->heads.size * parted.parts, attend_part, &parted);
-    for (int64_t head = 0; head < p->heads.size; head++)
+    int64_t keys = count_live_keys(job);
+    threads = (double)keys < p->least_keys ? NULL : threads;
+    parted_job parted = {job, (int)frit_max(frit_min(p->key_parts, keys / FRIT_LEAST_PART_KEYS), 1), p->group_heads};
+    /* An even number of parts suits more machines. */
+    parted.parts -= parted.parts > 1 ? parted.parts % 2 : 0;
+    while (parted.group_heads > 1 && p->heads.size * parted.parts < parted.group_heads * frit_threads_count(threads))
+        while (p->group_heads % --parted.group_heads) {}
+    frit_parallel_for(threads, p->heads.size / parted.group_heads * parted.parts, attend_group, &parted);
+    for (int64_t head = 0; parted.parts > 1 && head < p->heads.size; head++)
         merge_parts(&parted, head);
 }

@@ -24,6 +24,14 @@ typedef struct frit_strided_rows {
     int rows, columns;
 } frit_strided_rows;
 
+/* Rows that will soon be read. They lie too far apart for the processor's own prefetcher, so the products fetch a few of
+ * them for each register tile. It is a stack, and each entry loses its rows from the front. */
+enum { FRIT_MOST_PREFETCHES = 8 };
+typedef struct frit_prefetches {
+    frit_strided_rows at[FRIT_MOST_PREFETCHES];
+    int count;
+} frit_prefetches;
+
 /* sum[line, lane] = sum(a[line * a_line + term * a_term] * b[term * b_term + lane]), over the terms. */
 typedef struct frit_tile_product {
     const float *a, *b;
@@ -33,6 +41,7 @@ typedef struct frit_tile_product {
     bool accumulates;     /* c = c * factors[lane] + sum. Otherwise c = sum * scale. */
     const float *factors; /* NULL stands for ones. */
     float scale;
+    frit_prefetches *ahead; /* May be NULL. */
 } frit_tile_product;
 
 /* All that lies between a scaled product and a score. Each pointer is a tile like the scores', or NULL. */
@@ -64,8 +73,9 @@ typedef void frit_tile_multiplier(const frit_tile_product *product);
 typedef struct frit_attention_kernels {
     int lanes, panel_rows;
     frit_tile_multiplier *multiply;
-    /* c[line, key] = scale * sum(queries[line] * keys[key]), over so many vectors. The queries are contiguous. */
-    void (*multiply_rows)(frit_word_tile c, const float *queries, frit_word_tile keys, float scale);
+    /* c[line, key] = scale * sum(queries[line] * keys[key]), over so many vectors. The queries are contiguous. It reads
+     * at least as many keys as there are lanes. */
+    void (*multiply_rows)(frit_word_tile c, const float *queries, frit_word_tile keys, float scale, frit_prefetches *ahead);
 
     /* Widens the rows to f32, and fills the last vector of each line with `padding`. */
     void (*load)(float *to, int64_t stride, const frit_strided_rows *from, float padding);

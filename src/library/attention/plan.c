@@ -29,7 +29,8 @@ static float *take(carver *c, bool is_needed, int64_t words) {
 
 static frit_row_panel *carve_panels(carver *c, const frit_attention_plan *p, int count) {
     frit_row_panel *panels = take_bytes(c, count * (int64_t)sizeof(frit_row_panel)), counted;
-    int64_t deep = p->panel_rows * p->depth.stride, wide = p->panel_rows * p->width.stride;
+    int64_t rows = p->has_few_rows ? p->rows.size : p->panel_rows;
+    int64_t deep = rows * p->depth.stride, wide = rows * p->width.stride;
     bool is_gradient = p->op.is_gradient;
     for (int i = 0; i < count; i++) {
         frit_row_panel *panel = panels ? &panels[i] : &counted;
@@ -45,14 +46,15 @@ static frit_row_panel *carve_panels(carver *c, const frit_attention_plan *p, int
 
 static frit_attention_worker carve_worker(carver *c, const frit_attention_plan *p) {
     const frit_attention *op = &p->op;
-    int64_t tile = (int64_t)p->panel_rows * FRIT_KEY_BLOCK;
+    int64_t tile = (int64_t)p->panel_rows * FRIT_KEY_BLOCK, longer = frit_max(p->depth.stride, p->width.stride);
     bool has_bias = frit_attention_has(op, FRIT_ATTENTION_BIAS);
     frit_attention_worker w;
     w.normed_head = take_bytes(c, sizeof(int64_t));
     w.key_norm = take(c, true, 1);
-    w.scratch = take(c, true, frit_max(FRIT_KEY_BLOCK * frit_max(p->depth.stride, p->width.stride), tile));
-    w.keys = take(c, true, FRIT_KEY_BLOCK * p->depth.stride);
-    w.values = take(c, true, FRIT_KEY_BLOCK * p->width.stride);
+    w.scratch = take(c, true, frit_max(FRIT_KEY_BLOCK * longer, tile));
+    /* With few rows a staged block is used once, so the keys and the values take turns in one tile. */
+    w.keys = take(c, true, FRIT_KEY_BLOCK * (p->has_few_rows ? longer : p->depth.stride));
+    w.values = p->has_few_rows ? w.keys : take(c, true, FRIT_KEY_BLOCK * p->width.stride);
     w.key_pairs = take(c, op->is_gradient, FRIT_KEY_BLOCK * p->depth.stride);
     w.scores = take(c, true, tile);
     w.of_weights = take(c, op->is_gradient, tile);
@@ -63,7 +65,7 @@ static frit_attention_worker carve_worker(carver *c, const frit_attention_plan *
     w.kept = take(c, frit_attention_has(op, FRIT_ATTENTION_KEPT), tile);
     w.slopes = take(c, op->is_gradient && frit_attention_has(op, FRIT_ATTENTION_CAP), tile);
     w.of_scores = take(c, frit_attention_has(op, FRIT_ATTENTION_BIAS_GRADIENT), tile);
-    w.panels = carve_panels(c, p, p->chunk_panels);
+    w.panels = carve_panels(c, p, p->chunk_panels * p->group_heads);
     w.key_sums[0] = take(c, p->sums_apart[0], p->owned_keys * p->depth.stride);
     w.key_sums[1] = take(c, p->sums_apart[1], p->owned_keys * p->width.stride);
     return w;
@@ -155,11 +157,12 @@ static bool masking_varies(const frit_attention *op, int axis) {
            op->arrays[FRIT_ATTENTION_MASK].strides[axis] || op->arrays[FRIT_ATTENTION_BIAS].strides[axis];
 }
 
-/* Rows that see the same keys go together, so that a panel's range is narrow. Otherwise the order is the queries'. */
+/* Rows that see the same keys go together, so that a panel's range is narrow. Otherwise the order is the memory's. */
 static bool is_more_minor(const frit_attention *op, int axis, int other) {
     if (masking_varies(op, axis) != masking_varies(op, other) && !(op->head_axes >> axis & 1))
         return masking_varies(op, other);
-    return op->arrays[FRIT_ATTENTION_QUERIES].strides[axis] < op->arrays[FRIT_ATTENTION_QUERIES].strides[other];
+    const int64_t *strides = op->arrays[op->head_axes >> axis & 1 ? FRIT_ATTENTION_KEYS : FRIT_ATTENTION_QUERIES].strides;
+    return strides[axis] < strides[other];
 }
 
 static frit_axis_list list_axes(const frit_attention *op, unsigned axes) {
@@ -207,6 +210,16 @@ static void share_gradient(frit_attention_plan *p, const frit_library_options *o
         p->threads = (int)busy;
 }
 
+/* A cache often has the heads of one position side by side. To take those together is to read it in order. */
+static void group_heads(frit_attention_plan *p) {
+    const int64_t *strides = p->op.arrays[FRIT_ATTENTION_KEYS].strides;
+    if (p->heads.count && strides[p->heads.at[0]] < strides[FRIT_AXIS_KEY])
+        for (p->group_heads = FRIT_LARGEST_GROUP; p->op.sizes[p->heads.at[0]] % p->group_heads;)
+            p->group_heads--;
+    int64_t parts = frit_ceil_div(TASKS_OF_FEW_ROWS, p->heads.size / p->group_heads);
+    p->key_parts = (int)frit_max(frit_min(parts, p->keys / FRIT_LEAST_PART_KEYS), 1);
+}
+
 static void share_work(frit_attention_plan *p, const frit_library_options *options) {
     const frit_machine *machine = frit_library_machine(options);
     double cycles = machine->costs.flop * frit_attention_flops(&p->op);
@@ -216,7 +229,9 @@ static void share_work(frit_attention_plan *p, const frit_library_options *optio
     double tasks = frit_tasks_worth(machine, cycles);
     p->least_keys = 2 * (double)p->keys / tasks;
     p->threads = tasks < 2 ? 1 : tasks < options->threads ? (int)tasks : options->threads;
-    p->key_parts = p->has_few_rows ? (int)frit_ceil_div(TASKS_OF_FEW_ROWS, p->heads.size) : 1;
+    p->key_parts = p->group_heads = 1;
+    if (p->has_few_rows)
+        group_heads(p);
 
     int64_t panels = frit_ceil_div(p->rows.size, p->panel_rows);
     int64_t chunks = frit_ceil_div(panels, frit_min(CHUNK_ROWS / p->panel_rows, FRIT_LONGEST_CHUNK));

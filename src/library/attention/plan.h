@@ -19,7 +19,7 @@
 #include "library/attention/kernels.h"
 #include "library/prepare.h"
 
-enum { FRIT_FEW_ROWS = 8, FRIT_LONGEST_CHUNK = 16 /* In panels. */ };
+enum { FRIT_FEW_ROWS = 8, FRIT_LEAST_PART_KEYS = 256, FRIT_LARGEST_GROUP = 16, FRIT_LONGEST_CHUNK = 16 /* In panels. */ };
 
 /* How the operands of a product are staged and multiplied. */
 typedef struct frit_tile_format {
@@ -51,6 +51,7 @@ typedef struct frit_attention_plan {
     int panel_rows, chunk_panels, threads;
     int64_t chunks;      /* Of each head. */
     double least_keys;   /* So many for each head repay a second thread. */
+    int group_heads;     /* With few rows: how many heads a task takes through each block of keys together. */
     int key_parts;       /* Forward, with few rows: the most parts of a head's keys that are attended to apart. */
     int64_t owned_keys;  /* For the gradient: how many keys' gradients a task sums. */
     bool sums_apart[2];  /* The gradients of the keys and of the values are summed in the workspace. */

@@ -180,13 +180,13 @@ static frit_word_tile multiply_keys(frit_head *h, const frit_row_panel *panel, f
     if (p->has_few_rows) {
         frit_word_tile scores = {h->w.scores, FRIT_KEY_BLOCK, panel->rows,
                                  (int)frit_ceil_div(keys.lines, h->kernels->lanes)};
-        h->kernels->multiply_rows(scores, panel->queries, keys, h->job->scale);
+        h->kernels->multiply_rows(scores, panel->queries, keys, h->job->scale, &h->ahead);
         return scores;
     }
     frit_word_tile scores = {h->w.scores, p->panel_rows, keys.lines, panel->vectors};
     p->of_scores.multiply(&(frit_tile_product){keys.at, panel->queries, keys.stride, 1, p->panel_rows,
                                                frit_words_for(p->of_scores, p->depth.size), scores,
-                                               .scale = h->job->scale});
+                                               .scale = h->job->scale, .ahead = &h->ahead});
     return scores;
 }
 

@@ -6,7 +6,13 @@
 void frit_begin_head(frit_head *h, const frit_attention_job *job, int worker, int64_t index) {
     const frit_attention_plan *p = job->plan;
     *h = (frit_head){job, p, p->kernels, frit_attention_worker_of(job, worker), .index = index};
-    memcpy(h->arrays, job->arrays, sizeof h->arrays);
+    frit_move_to_head(h, index);
+}
+
+void frit_move_to_head(frit_head *h, int64_t index) {
+    const frit_attention_plan *p = h->plan;
+    h->index = index;
+    memcpy(h->arrays, h->job->arrays, sizeof h->arrays);
     for (const int *axis = p->heads.at; index; index /= p->op.sizes[*axis++])
         for (int role = 0; role < FRIT_ATTENTION_ROLES; role++)
             if (h->arrays[role])
@@ -16,14 +22,18 @@ void frit_begin_head(frit_head *h, const frit_attention_job *job, int worker, in
 static void find_offsets(const frit_head *h, const frit_row_panel *panel, frit_attention_role role, int64_t *offsets) {
     const frit_axis_list *axes = &h->plan->rows;
     const int64_t *sizes = h->plan->op.sizes, *strides = h->plan->op.arrays[role].strides;
-    int64_t index[FRIT_ATTENTION_AXES], offset = 0;
+    int64_t index[FRIT_ATTENTION_AXES] = {0}, offset = 0;
     for (int64_t i = 0, rest = panel->first_row; i < axes->count; rest /= sizes[axes->at[i++]]) {
         index[i] = rest % sizes[axes->at[i]];
         offset += index[i] * strides[axes->at[i]];
     }
-    for (int row = 0; row < panel->rows; row++) {
-        offsets[row] = offset;
-        for (int i = 0; i < axes->count; i++) {
+    int64_t length = axes->count ? sizes[axes->at[0]] : 1, step = axes->count ? strides[axes->at[0]] : 0;
+    for (int64_t row = 0, rows = panel->rows; row < rows; index[0] = 0) {
+        int64_t run = frit_min(length - index[0], rows - row);
+        for (int64_t i = 0; i < run; i++)
+            offsets[row++] = offset + i * step;
+        offset -= index[0] * step;
+        for (int i = 1; i < axes->count; i++) {
             offset += strides[axes->at[i]];
             if (++index[i] < sizes[axes->at[i]])
                 break;
@@ -56,6 +66,20 @@ frit_strided_rows frit_key_rows_of(const frit_head *h, frit_attention_role role,
                                .columns = (int)h->plan->op.sizes[axis]};
 }
 
+void frit_look_ahead(frit_head *h, frit_strided_rows rows) {
+    if (h->ahead.count < FRIT_MOST_PREFETCHES && rows.rows > 0 && rows.column_stride == frit_dtypes[rows.dtype].bytes)
+        h->ahead.at[h->ahead.count++] = rows;
+}
+
+void frit_look_past(frit_head *h, frit_key_range block, frit_key_range keys) {
+    h->ahead.count = 0;
+    if (block.end >= keys.end)
+        return;
+    frit_key_range next = frit_first_block(block.end, keys.end);
+    frit_look_ahead(h, frit_key_rows_of(h, FRIT_ATTENTION_VALUES, next));
+    frit_look_ahead(h, frit_key_rows_of(h, FRIT_ATTENTION_KEYS, next));
+}
+
 static void load_bounds(const frit_head *h, const frit_row_panel *panel, frit_attention_role role, int64_t otherwise,
                         int32_t *bounds) {
     int64_t offsets[FRIT_WIDEST_PANEL];
@@ -69,12 +93,6 @@ static void load_bounds(const frit_head *h, const frit_row_panel *panel, frit_at
         bounds[row] = 0;
 }
 
-static frit_key_range hull(frit_key_range a, frit_key_range b) {
-    if (a.start >= a.end || b.start >= b.end)
-        return b.start < b.end ? b : a;
-    return (frit_key_range){frit_min(a.start, b.start), frit_max(a.end, b.end)};
-}
-
 void frit_begin_panel(const frit_head *h, frit_row_panel *panel, int64_t number) {
     const frit_attention_plan *p = h->plan;
     panel->first_row = number * p->panel_rows;
@@ -86,7 +104,7 @@ void frit_begin_panel(const frit_head *h, frit_row_panel *panel, int64_t number)
     load_bounds(h, panel, FRIT_ATTENTION_END, p->keys, panel->end);
     frit_key_range any = {0}, all = {0, p->keys};
     for (int row = 0; row < panel->rows; row++) {
-        any = hull(any, (frit_key_range){panel->first[row], panel->end[row]});
+        any = frit_hull(any, (frit_key_range){panel->first[row], panel->end[row]});
         all = frit_overlap(all, (frit_key_range){panel->first[row], panel->end[row]});
     }
     panel->any = any;
@@ -106,7 +124,7 @@ int frit_begin_chunk(const frit_head *h, int64_t chunk, frit_key_range *keys) {
     *keys = (frit_key_range){0};
     for (int i = 0; i < count; i++) {
         frit_begin_panel(h, &h->w.panels[i], first + i);
-        *keys = hull(*keys, h->w.panels[i].any);
+        *keys = frit_hull(*keys, h->w.panels[i].any);
     }
     return count;
 }
@@ -165,9 +183,9 @@ static frit_word_tile load_keys(const frit_head *h, float *to, frit_strided_rows
     int vectors = (int)frit_ceil_div(rows.columns, k->lanes), bytes = frit_dtypes[rows.dtype].bytes;
     frit_word_tile tile = {to, (int64_t)vectors * k->lanes, rows.rows, vectors};
     bool is_contiguous = rows.column_stride == bytes;
-    /* Few rows use a key too little to repay a copy. They read whole vectors, of whole groups of keys. */
+    /* Few rows use a key too little to repay a copy. They read whole vectors, of as many keys at once. */
     if (h->plan->has_few_rows && is_contiguous && rows.dtype == FRIT_F32 && rows.columns % k->lanes == 0 &&
-        rows.rows % k->lanes == 0)
+        rows.rows >= k->lanes)
         return (frit_word_tile){(float *)rows.at, rows.row_stride / bytes, rows.rows, vectors};
     if (pairing == FRIT_PAIRS_COLUMNS && is_contiguous && rows.columns % 2 == 0) {
         frit_strided_rows words = {rows.at,   FRIT_F32,        NULL, rows.row_stride, sizeof(float),

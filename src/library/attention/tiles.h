@@ -24,6 +24,7 @@ typedef struct frit_head {
     int64_t index;
     char *arrays[FRIT_ATTENTION_ROLES];
     frit_staged keys, values, key_pairs;
+    frit_prefetches ahead;
 } frit_head;
 
 /* What a panel sees of some keys of one block. */
@@ -46,6 +47,13 @@ static inline frit_key_range frit_overlap(frit_key_range a, frit_key_range b) {
     return (frit_key_range){frit_max(a.start, b.start), frit_min(a.end, b.end)};
 }
 
+/* The least range that holds both. */
+static inline frit_key_range frit_hull(frit_key_range a, frit_key_range b) {
+    if (a.start >= a.end || b.start >= b.end)
+        return b.start < b.end ? b : a;
+    return (frit_key_range){frit_min(a.start, b.start), frit_max(a.end, b.end)};
+}
+
 /* The part of the range in the block where it starts. */
 static inline frit_key_range frit_first_block(int64_t start, int64_t end) {
     return (frit_key_range){start, frit_min(end, (start / FRIT_KEY_BLOCK + 1) * FRIT_KEY_BLOCK)};
@@ -61,6 +69,8 @@ static inline int frit_words_for(frit_tile_format format, int terms) {
 
 /* staging.c */
 void frit_begin_head(frit_head *h, const frit_attention_job *job, int worker, int64_t index);
+/* Nothing may have been staged yet. */
+void frit_move_to_head(frit_head *h, int64_t index);
 /* Finds the rows and the ranges of the head's panel of this number. */
 void frit_begin_panel(const frit_head *h, frit_row_panel *panel, int64_t number);
 /* Begins the worker's panels. Returns their count, and writes the range of keys that any of their rows has. */
@@ -71,6 +81,10 @@ frit_strided_rows frit_rows_of(const frit_head *h, const frit_row_panel *panel, 
                                int64_t *offsets);
 /* Some keys' rows of the keys, the values or their gradients. */
 frit_strided_rows frit_key_rows_of(const frit_head *h, frit_attention_role role, frit_key_range range);
+/* Has the next products prefetch the rows, if they are contiguous and there is room. The latest go first. */
+void frit_look_ahead(frit_head *h, frit_strided_rows rows);
+/* The same for the keys and values of the block after this one, within the range. */
+void frit_look_past(frit_head *h, frit_key_range block, frit_key_range keys);
 /* Loads a panel's queries or cotangent, with a line for each row. */
 frit_word_tile frit_load_lines(const frit_head *h, const frit_row_panel *panel, frit_attention_role role, float *to);
 /* Transposes those, so that the rows are the lanes. It uses the scratch tile, which may be `lines`. */

@@ -91,7 +91,7 @@ TARGET static void store_rows(const frit_strided_rows *to, const float *from, in
 INLINE void transpose_square(float *to, int64_t to_stride, const float *from, int64_t from_stride) {
     vector lines[LANES], shuffled[LANES];
     UNROLLED for (int i = 0; i < LANES; i++) lines[i] = load(from + i * from_stride);
-    UNROLLED for (int done = 1; done < LANES; done *= 2) {
+    UNROLLED for (int step = 0; step < LANE_BITS; step++) {
         UNROLLED for (int i = 0; i < LANES; i++) shuffled[i] = interleave(lines[i / 2], lines[(i + LANES) / 2], i % 2);
         UNROLLED for (int i = 0; i < LANES; i++) lines[i] = shuffled[i];
     }

@@ -3,9 +3,31 @@
 
 #define UNROLLED _Pragma("GCC unroll 16")
 
-enum { LINES = 6 };
+enum { LINES = 6, CACHE_LINE = 64 };
+
+/* Fetches whole rows into the L2, until it has about so many cache lines. */
+INLINE void prefetch(frit_prefetches *ahead, int64_t lines) {
+    if (!ahead || !ahead->count)
+        return;
+    frit_strided_rows *next = &ahead->at[ahead->count - 1];
+    uintptr_t bytes = (uintptr_t)(next->columns * next->column_stride);
+    int row = 0;
+    for (; row < next->rows && lines > 0; row++) {
+        uintptr_t start = (uintptr_t)next->at + (uintptr_t)(next->offsets ? next->offsets[row] : row * next->row_stride);
+        for (uintptr_t at = start / CACHE_LINE * CACHE_LINE; at < start + bytes; at += CACHE_LINE, lines--)
+            __builtin_prefetch((const void *)at, 0, 2);
+    }
+    next->rows -= row;
+    if (!next->rows)
+        ahead->count--;
+    else if (next->offsets)
+        next->offsets += row;
+    else
+        next->at += row * next->row_stride;
+}
 
 INLINE void multiply_in_registers(const frit_tile_product *p, int line, int first, int lines, int vectors) {
+    prefetch(p->ahead, (int64_t)p->terms * vectors / 16 + 4);
     vector sums[LINES][VECTORS];
     UNROLLED for (int i = 0; i < lines; i++) {
         UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = (vector){0};

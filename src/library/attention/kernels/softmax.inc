@@ -1,35 +1,45 @@
 /* The kernels between the two products. See template.inc. */
 
 INLINE float sum_lanes(vector x) {
-    UNROLLED for (int count = LANES; count > 1; count /= 2) x = interleave(x, x, 0) + interleave(x, x, 1);
+    UNROLLED for (int step = 0; step < LANE_BITS; step++) x = interleave(x, x, 0) + interleave(x, x, 1);
     return x[0];
 }
 
 INLINE float largest_lane(vector x) {
-    UNROLLED for (int count = LANES; count > 1; count /= 2) x = larger(interleave(x, x, 0), interleave(x, x, 1));
+    UNROLLED for (int step = 0; step < LANE_BITS; step++) x = larger(interleave(x, x, 0), interleave(x, x, 1));
     return x[0];
 }
 
-/* A minimax fit of 2^x on [0, 1] that is exact at 0. Its relative error is under 0.9e-7. */
-INLINE vector power_of_fraction(vector x) {
-    static const float coefficients[] = {0x1.277852p-7F, 0x1.c91ce6p-5F, 0x1.ebdb56p-3F, 0x1.62e4bap-1F, 1};
-    vector sum = splat(0x1.e97502p-10F);
-    UNROLLED for (size_t i = 0; i < FRIT_COUNT(coefficients); i++) sum = multiply_add(sum, x, splat(coefficients[i]));
+/* Minimax fits of 2^x on [0, 1] that are exact at 0. Their relative errors are under 0.9e-7, and for the rough one, which
+ * is for weights that become bf16, under 0.9e-4. */
+INLINE vector power_of_fraction(vector x, bool is_rough) {
+    static const float fine[] = {0x1.e97502p-10F, 0x1.277852p-7F, 0x1.c91ce6p-5F, 0x1.ebdb56p-3F, 0x1.62e4bap-1F, 1};
+    static const float rough[] = {0.0770671F, 0.2276450F, 0.6951168F, 1};
+    const float *coefficients = is_rough ? rough : fine;
+    vector sum = splat(coefficients[0]);
+    size_t count = is_rough ? FRIT_COUNT(rough) : FRIT_COUNT(fine);
+    UNROLLED for (size_t i = 1; i < count; i++) {
+        sum = multiply_add(sum, x, splat(coefficients[i]));
+    }
     return sum;
 }
 
 /* Of x <= 0. The rounding of x * log2(e) moves a weight w by about w * log(w) ulps of 1, which is under half of one. */
-INLINE vector exponential(vector x) {
+INLINE vector exponential_to(vector x, bool is_rough) {
     x *= (float)M_LOG2E;
 #ifdef HAS_SCALING
-    return scale_by_floor(power_of_fraction(fraction_of(x)), x);
+    return scale_by_floor(power_of_fraction(fraction_of(x), is_rough), x);
 #else
     /* Adding this leaves the floor in the low bits, with the exponent's bias. An exponent of 0 makes a scale of 0. */
     const float shifter = 0x1.8p23F + 127;
     x = larger(splat(-126.75F), x);
     vector shifted = x - 0.499999F + shifter;
-    return power_of_fraction(x - (shifted - shifter)) * (vector)((words)shifted << 23);
+    return power_of_fraction(x - (shifted - shifter), is_rough) * (vector)((words)shifted << 23);
 #endif
+}
+
+INLINE vector exponential(vector x) {
+    return exponential_to(x, false);
 }
 
 /* Taylor's series near 0, and otherwise (1 - e) / (1 + e) for e = exp(-2 |x|). */
@@ -116,19 +126,21 @@ INLINE void weigh_vector(frit_word_tile scores, const float *kept, int64_t lane,
         most[0] = larger(most[0], load(at + line * stride));
     vector maximum = larger(larger(most[0], most[1]), larger(most[2], most[3]));
     vector offset = offset_for(maximum), factor = exponential(before - offset), sum = {0};
-    for (line = 0; line < scores.lines; line += 2) {
-        bool has_second = line + 1 < scores.lines;
-        vector first = exponential(load(at + line * stride) - offset);
-        vector second = has_second ? exponential(load(at + (line + 1) * stride) - offset) : (vector){0};
+    for (line = 0; line + 1 < scores.lines; line += 2) {
+        vector first = exponential_to(load(at + line * stride) - offset, pairs);
+        vector second = exponential_to(load(at + (line + 1) * stride) - offset, pairs);
         sum += first + second;
         first = keep_where(kept, lane + line * stride, first);
-        second = keep_where(kept, lane + (line + has_second) * stride, second);
-        if (pairs) {
-            store(at + line / 2 * stride, pair(round_weight(first), round_weight(second)));
-        } else {
-            store(at + (line + has_second) * stride, second);
-            store(at + line * stride, first);
-        }
+        second = keep_where(kept, lane + (line + 1) * stride, second);
+        store(at + (pairs ? line / 2 : line) * stride, pairs ? pair(round_weight(first), round_weight(second)) : first);
+        if (!pairs)
+            store(at + (line + 1) * stride, second);
+    }
+    if (line < scores.lines) {
+        vector last = exponential_to(load(at + line * stride) - offset, pairs);
+        sum += last;
+        last = keep_where(kept, lane + line * stride, last);
+        store(at + (pairs ? line / 2 : line) * stride, pairs ? pair(round_weight(last), (words){0}) : last);
     }
     store(statistics->maximum + lane, maximum);
     store(statistics->sum + lane, multiply_add(load(statistics->sum + lane), factor, sum));
@@ -138,7 +150,12 @@ INLINE void weigh_vector(frit_word_tile scores, const float *kept, int64_t lane,
 TARGET static void weigh_lanes(frit_word_tile scores, const float *kept, frit_row_statistics *statistics,
                                float *factors, bool pairs) {
     for (int64_t lane = 0; lane < scores.vectors * LANES; lane += LANES)
-        weigh_vector(scores, kept, lane, statistics, factors, pairs);
+        if (kept)
+            weigh_vector(scores, kept, lane, statistics, factors, pairs);
+        else if (pairs)
+            weigh_vector(scores, NULL, lane, statistics, factors, true);
+        else
+            weigh_vector(scores, NULL, lane, statistics, factors, false);
 }
 
 TARGET static void weigh_lines(frit_word_tile scores, const float *kept, frit_row_statistics *statistics,
@@ -176,7 +193,10 @@ INLINE void pull_back_vector(frit_word_tile scores, frit_score_gradients g, int6
     }
 }
 
-TARGET static void pull_back(frit_word_tile scores, const frit_score_gradients *gradients) {
+TARGET static void pull_back(frit_word_tile scores, const frit_score_gradients *g) {
     for (int64_t lane = 0; lane < scores.vectors * LANES; lane += LANES)
-        pull_back_vector(scores, *gradients, lane);
+        if (g->kept || g->live || g->slopes || g->of_scores)
+            pull_back_vector(scores, *g, lane);
+        else
+            pull_back_vector(scores, (frit_score_gradients){g->statistics, g->deltas, .of_weights = g->of_weights, .scale = g->scale}, lane);
 }

@@ -22,18 +22,25 @@
 
 /* Lane i gets the sum of vector i's lanes. */
 INLINE vector sum_each(vector *sums) {
-    UNROLLED for (int count = LANES / 2; count; count /= 2) {
-        UNROLLED for (int i = 0; i < count; i++) {
-            sums[i] = interleave(sums[i], sums[i + count], 0) + interleave(sums[i], sums[i + count], 1);
+    UNROLLED for (int step = 1; step <= LANE_BITS; step++) {
+        UNROLLED for (int i = 0; i < LANES / 2; i++) {
+            int other = i + (LANES >> step);
+            if (i < LANES >> step)
+                sums[i] = interleave(sums[i], sums[other], 0) + interleave(sums[i], sums[other], 1);
         }
     }
     return sums[0];
 }
 
-TARGET static void multiply_rows(frit_word_tile c, const float *queries, frit_word_tile keys, float scale) {
-    int64_t depth = keys.vectors * LANES;
-    for (int64_t key = 0; key < c.vectors * LANES; key += LANES) {
+TARGET static void multiply_rows(frit_word_tile c, const float *queries, frit_word_tile keys, float scale, frit_prefetches *ahead) {
+    int64_t depth = keys.vectors * LANES, lines_ahead = 0;
+    for (const frit_strided_rows *rows = ahead->at; rows < ahead->at + ahead->count; rows++)
+        lines_ahead += rows->rows * rows->columns * rows->column_stride / CACHE_LINE;
+    lines_ahead = lines_ahead / (c.vectors * c.lines + 1) + 1;
+    for (int64_t start = 0; start < keys.lines; start += LANES) {
+        int64_t key = frit_max(frit_min(start, keys.lines - LANES), 0);
         EACH_LINE (c) {
+            prefetch(ahead, lines_ahead);
             vector sums[LANES];
             UNROLLED for (int i = 0; i < LANES; i++) sums[i] = (vector){0};
             for (int64_t d = 0; d < depth; d += LANES) {

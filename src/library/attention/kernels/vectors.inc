@@ -9,7 +9,7 @@
 typedef float vector __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t integers __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
-enum { LANES = VECTOR_BYTES / 4 };
+enum { LANES = VECTOR_BYTES / 4, LANE_BITS = LANES == 16 ? 4 : LANES == 8 ? 3 : 2 };
 
 INLINE vector load(const void *from) {
     vector value;
