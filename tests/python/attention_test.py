@@ -85,6 +85,15 @@ def stacked_layers(q, k, v, _):
     return lax.scan(layer, q, (jnp.stack([k, v]), jnp.stack([v, k])))[0]
 
 
+def stacked_residuals(q, k, v, lengths):
+    def layer(x, kvb):
+        heads_first = [y.transpose(0, 2, 1, 3) for y in (x, jnp.sin(kvb[0]), kvb[1])]
+        s = jnp.einsum("bhqd,bhkd->bhqk", *heads_first[:2]) * 0.2 + kvb[2]
+        return x + (softmax(jnp.where(padding(lengths) & causal(), s, -1e9)) @ heads_first[2]).swapaxes(1, 2), None
+
+    return lax.scan(layer, q, (jnp.stack([k, v]), jnp.stack([v, k]), jnp.stack([BIAS, -BIAS])))[0]
+
+
 SPELLINGS = {
     "plain": lambda q, k, v, _: dot_product_attention(q, k, v),
     "grouped window": lambda q, k, v, _: dot_product_attention(
@@ -100,7 +109,7 @@ SPELLINGS = {
     "shallow fill": lambda q, k, v, _: mix(softmax(jnp.where(causal(), scores(q, k) * 0.2, -3)), v),
     "vmap": lambda q, k, v, _: jax.vmap(jax.vmap(one_head, 1, 1))(q, k, v),
     **{f.__name__: f for f in (like_flax, like_keras, like_gemma, like_gpt2, by_hand, with_custom_jvp)},
-    **{f.__name__: f for f in (repeated_heads, stacked_layers)},
+    **{f.__name__: f for f in (repeated_heads, stacked_layers, stacked_residuals)},
 }
 
 

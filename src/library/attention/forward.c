@@ -256,7 +256,8 @@ void frit_attend(const frit_attention_job *job, frit_threads *threads) {
     /* An even number of parts suits more machines. */
     parted.parts -= parted.parts > 1 ? parted.parts % 2 : 0;
     while (parted.group_heads > 1 && p->heads.size * parted.parts < parted.group_heads * frit_threads_count(threads))
-        while (p->group_heads % --parted.group_heads) {}
+        while (p->group_heads % --parted.group_heads) {
+        }
     frit_parallel_for(threads, p->heads.size / parted.group_heads * parted.parts, attend_group, &parted);
     for (int64_t head = 0; parted.parts > 1 && head < p->heads.size; head++)
         merge_parts(&parted, head);

@@ -79,7 +79,8 @@ static void add_to_query_sums(frit_head *h, frit_row_panel *panel, frit_key_rang
         h->kernels->pair_lines(gradient.at, gradient);
     frit_word_tile sums = {panel->sums, p->panel_rows, p->depth.size, panel->vectors};
     p->of_weights.multiply(&(frit_tile_product){keys.at, gradient.at, 1, keys.stride, gradient.stride,
-                                                frit_words_for(p->of_weights, keys.lines), sums, panel->has_sums, .scale = 1, .ahead = &h->ahead});
+                                                frit_words_for(p->of_weights, keys.lines), sums, panel->has_sums,
+                                                .scale = 1, .ahead = &h->ahead});
     panel->has_sums = true;
 }
 
@@ -112,7 +113,8 @@ static void pull_back_tile(puller *u, frit_row_panel *panel, const frit_sight *s
     frit_word_tile values = frit_stage_keys(h, &h->values, h->w.values, FRIT_ATTENTION_VALUES, range,
                                             p->of_weights.pairs ? FRIT_PAIRS_COLUMNS : FRIT_UNPAIRED);
     p->of_weights.multiply(&(frit_tile_product){values.at, panel->cotangent, values.stride, 1, p->panel_rows,
-                                                frit_words_for(p->of_weights, p->width.size), gradient, .scale = 1, .ahead = &h->ahead});
+                                                frit_words_for(p->of_weights, p->width.size), gradient, .scale = 1,
+                                                .ahead = &h->ahead});
     const float *live = sight->is_mixed && p->op.masking != FRIT_FILL_ADDS ? h->w.live : NULL;
     h->kernels->pull_back(weights, &(frit_score_gradients){&panel->statistics, panel->deltas, h->w.kept, live,
                                                            h->w.slopes, gradient.at, h->w.of_scores, h->job->scale});

@@ -24,8 +24,8 @@ typedef struct frit_strided_rows {
     int rows, columns;
 } frit_strided_rows;
 
-/* Rows that will soon be read. They lie too far apart for the processor's own prefetcher, so the products fetch a few of
- * them for each register tile. It is a stack, and each entry loses its rows from the front. */
+/* Rows that will soon be read. They lie too far apart for the processor's own prefetcher, so the products fetch a few
+ * of them for each register tile. It is a stack, and each entry loses its rows from the front. */
 enum { FRIT_MOST_PREFETCHES = 8 };
 typedef struct frit_prefetches {
     frit_strided_rows at[FRIT_MOST_PREFETCHES];
@@ -75,7 +75,8 @@ typedef struct frit_attention_kernels {
     frit_tile_multiplier *multiply;
     /* c[line, key] = scale * sum(queries[line] * keys[key]), over so many vectors. The queries are contiguous. It reads
      * at least as many keys as there are lanes. */
-    void (*multiply_rows)(frit_word_tile c, const float *queries, frit_word_tile keys, float scale, frit_prefetches *ahead);
+    void (*multiply_rows)(frit_word_tile c, const float *queries, frit_word_tile keys, float scale,
+                          frit_prefetches *ahead);
 
     /* Widens the rows to f32, and fills the last vector of each line with `padding`. */
     void (*load)(float *to, int64_t stride, const frit_strided_rows *from, float padding);

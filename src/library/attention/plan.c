@@ -161,7 +161,8 @@ static bool masking_varies(const frit_attention *op, int axis) {
 static bool is_more_minor(const frit_attention *op, int axis, int other) {
     if (masking_varies(op, axis) != masking_varies(op, other) && !(op->head_axes >> axis & 1))
         return masking_varies(op, other);
-    const int64_t *strides = op->arrays[op->head_axes >> axis & 1 ? FRIT_ATTENTION_KEYS : FRIT_ATTENTION_QUERIES].strides;
+    const int64_t *strides =
+        op->arrays[op->head_axes >> axis & 1 ? FRIT_ATTENTION_KEYS : FRIT_ATTENTION_QUERIES].strides;
     return strides[axis] < strides[other];
 }
 

@@ -19,7 +19,12 @@
 #include "library/attention/kernels.h"
 #include "library/prepare.h"
 
-enum { FRIT_FEW_ROWS = 8, FRIT_LEAST_PART_KEYS = 256, FRIT_LARGEST_GROUP = 16, FRIT_LONGEST_CHUNK = 16 /* In panels. */ };
+enum {
+    FRIT_FEW_ROWS = 8,
+    FRIT_LEAST_PART_KEYS = 256,
+    FRIT_LARGEST_GROUP = 16,
+    FRIT_LONGEST_CHUNK = 16 /* In panels. */
+};
 
 /* How the operands of a product are staged and multiplied. */
 typedef struct frit_tile_format {

@@ -182,6 +182,35 @@ static const frit_node *make_in_regions(frit_arena *arena, frit_arena *scratch, 
     return has_changed ? FRIT_COPY(scratch, frit_node, &sketch, 1) : node;
 }
 
+static int count_exponentials(const frit_node *loop) {
+    int count = 0;
+    for (int i = 0; i < loop->regions[1]->node_count; i++)
+        count += loop->regions[1]->nodes[i]->op == FRIT_OP_EXP;
+    return count;
+}
+
+/* Tries a loop with the one before whose stacks it reads. Computing scores again pays only if they all become ops. */
+static void make_in_pair(frit_arena *arena, frit_arena *scratch, const frit_function *function, int second,
+                         const frit_node **nodes) {
+    const frit_node *loops[] = {NULL, function->nodes[second]};
+    for (int k = 0; k < loops[1]->operand_count; k++) {
+        const frit_node *first = frit_producer_of(loops[1]->operands[k]);
+        if (first->op == FRIT_OP_WHILE && nodes[first->id] == first && (!loops[0] || first->id < loops[0]->id) &&
+            may_have_attention(first->regions[1]))
+            loops[0] = first;
+    }
+    frit_node *sketches = FRIT_ARRAY(scratch, frit_node, 2);
+    if (!loops[0] || !frit_recompute_residuals(arena, loops, frit_count_uses(scratch, function), sketches))
+        return;
+    const frit_node *made[] = {make_in_regions(arena, scratch, &sketches[0]),
+                               make_in_regions(arena, scratch, &sketches[1])};
+    if (count_exponentials(made[0]) < count_exponentials(loops[0]) &&
+        count_exponentials(made[1]) <= count_exponentials(loops[1])) {
+        nodes[loops[0]->id] = made[0];
+        nodes[second] = made[1];
+    }
+}
+
 static const frit_function *make_in(frit_arena *arena, frit_arena *scratch, const frit_function *function) {
     if (!may_have_attention(function))
         return function;
@@ -191,6 +220,8 @@ static const frit_function *make_in(frit_arena *arena, frit_arena *scratch, cons
     bool has_changed = s.replacements;
     for (int i = 0; i < function->node_count; i++) {
         nodes[i] = make_in_regions(arena, scratch, function->nodes[i]);
+        if (nodes[i] == function->nodes[i] && nodes[i]->op == FRIT_OP_WHILE)
+            make_in_pair(arena, scratch, function, i, nodes);
         has_changed |= nodes[i] != function->nodes[i];
     }
     return has_changed ? rebuild(arena, &s, nodes) : function;

@@ -13,7 +13,8 @@ INLINE void prefetch(frit_prefetches *ahead, int64_t lines) {
     uintptr_t bytes = (uintptr_t)(next->columns * next->column_stride);
     int row = 0;
     for (; row < next->rows && lines > 0; row++) {
-        uintptr_t start = (uintptr_t)next->at + (uintptr_t)(next->offsets ? next->offsets[row] : row * next->row_stride);
+        uintptr_t start =
+            (uintptr_t)next->at + (uintptr_t)(next->offsets ? next->offsets[row] : row * next->row_stride);
         for (uintptr_t at = start / CACHE_LINE * CACHE_LINE; at < start + bytes; at += CACHE_LINE, lines--)
             __builtin_prefetch((const void *)at, 0, 2);
     }

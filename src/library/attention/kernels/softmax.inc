@@ -10,8 +10,8 @@ INLINE float largest_lane(vector x) {
     return x[0];
 }
 
-/* Minimax fits of 2^x on [0, 1] that are exact at 0. Their relative errors are under 0.9e-7, and for the rough one, which
- * is for weights that become bf16, under 0.9e-4. */
+/* Minimax fits of 2^x on [0, 1] that are exact at 0. Their relative errors are under 0.9e-7, and for the rough one,
+ * which is for weights that become bf16, under 0.9e-4. */
 INLINE vector power_of_fraction(vector x, bool is_rough) {
     static const float fine[] = {0x1.e97502p-10F, 0x1.277852p-7F, 0x1.c91ce6p-5F, 0x1.ebdb56p-3F, 0x1.62e4bap-1F, 1};
     static const float rough[] = {0.0770671F, 0.2276450F, 0.6951168F, 1};
@@ -198,5 +198,7 @@ TARGET static void pull_back(frit_word_tile scores, const frit_score_gradients *
         if (g->kept || g->live || g->slopes || g->of_scores)
             pull_back_vector(scores, *g, lane);
         else
-            pull_back_vector(scores, (frit_score_gradients){g->statistics, g->deltas, .of_weights = g->of_weights, .scale = g->scale}, lane);
+            pull_back_vector(
+                scores,
+                (frit_score_gradients){g->statistics, g->deltas, .of_weights = g->of_weights, .scale = g->scale}, lane);
 }

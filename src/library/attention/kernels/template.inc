@@ -32,7 +32,8 @@ INLINE vector sum_each(vector *sums) {
     return sums[0];
 }
 
-TARGET static void multiply_rows(frit_word_tile c, const float *queries, frit_word_tile keys, float scale, frit_prefetches *ahead) {
+TARGET static void multiply_rows(frit_word_tile c, const float *queries, frit_word_tile keys, float scale,
+                                 frit_prefetches *ahead) {
     int64_t depth = keys.vectors * LANES, lines_ahead = 0;
     for (const frit_strided_rows *rows = ahead->at; rows < ahead->at + ahead->count; rows++)
         lines_ahead += rows->rows * rows->columns * rows->column_stride / CACHE_LINE;
