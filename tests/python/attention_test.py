@@ -131,7 +131,8 @@ def check(f, *arguments, ops, tolerance=2e-5):
     text = compiled.as_text()
     assert [op for op in ("attention", "attention_gradient") if f'"frit.{op}"' in text] == ops
     assert not ops or " dot(" not in text
-    expected = jax.jit(f)(*jax.device_put(arguments, jax.devices("xla")[0]))
+    quickly = jax.jit(f, compiler_options={"xla_backend_optimization_level": 0})
+    expected = quickly(*jax.device_put(arguments, jax.devices("xla")[0]))
     for pair in zip(jax.tree.leaves(compiled(*arguments)), jax.tree.leaves(expected), strict=True):
         ours, theirs = (np.asarray(x, np.float32) for x in pair)
         largest = np.abs(theirs, where=np.isfinite(theirs), out=np.zeros_like(theirs)).max()

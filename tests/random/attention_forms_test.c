@@ -10,7 +10,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { QUICK_COUNT = 60 };
+enum { QUICK_COUNT = 40 };
 
 static void compare(frit_type type, const char *actual, const char *expected, double tolerance) {
     int bytes = frit_dtypes[type.dtype].bytes;

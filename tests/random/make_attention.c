@@ -224,10 +224,12 @@ static named new_keys(speller *s, frit_dtype dtype, const char *own, const char 
 int build_attention(generator *g, bool is_alone, const frit_node **results) {
     dice *d = g->d;
     speller s = {g, .b = g->b};
-    s.sizes['b'] = roll(d, 1, 2);
-    s.sizes['g'] = roll(d, 1, is_alone ? 3 : 2);
-    s.sizes['r'] = one_in(d, 3) ? 1 : roll(d, 2, is_alone ? 20 : 9);
-    s.sizes['k'] = is_alone && one_in(d, 3) ? roll(d, 64, 80) : roll(d, 16, 20);
+    /* These are about the least sizes at which the op is made. */
+    bool has_gradient = one_in(d, is_alone ? 2 : 4), has_few_rows = !has_gradient && one_in(d, 2);
+    s.sizes['b'] = has_gradient && !is_alone ? 1 : roll(d, 1, 2);
+    s.sizes['g'] = has_few_rows || is_alone || one_in(d, 3) ? roll(d, 1, 2) : 1;
+    s.sizes['r'] = has_few_rows ? roll(d, 1, 4) : has_gradient ? roll(d, 31, 34) : roll(d, 18, 20);
+    s.sizes['k'] = has_gradient || one_in(d, 4) ? roll(d, 67, 72) : roll(d, 32, 36);
     s.sizes['d'] = roll(d, 8, 9);
     s.sizes['w'] = roll(d, 8, 9);
     frit_dtype stored = (frit_dtype)ROLL_AMONG(d, FRIT_F32, FRIT_F32, FRIT_BF16, FRIT_F16);
@@ -245,7 +247,7 @@ int build_attention(generator *g, bool is_alone, const frit_node **results) {
     }
     named output = rearranged(&s, contract(&s, rearranged(&s, x), values, 'k', dtype));
     results[0] = output.node;
-    if (!s.inputs.count || one_in(d, 2))
+    if (!s.inputs.count || !has_gradient)
         return 1;
     named terms = apply(&s, FRIT_OP_MULTIPLY, output,
                         one_in(d, 3) ? output.node : spread(&s, new_array(&s, dtype, "bgrw", -1, 1), output));

@@ -14,7 +14,7 @@ static void begin_sums(const frit_head *h, frit_row_panel *panel) {
     }
     panel->ceiling = -INFINITY;
     if (!p->has_few_rows) {
-        frit_word_tile lines = frit_load_lines(h, panel, FRIT_ATTENTION_QUERIES, h->w.scratch);
+        frit_word_tile lines = frit_load_lines(h, panel, FRIT_ATTENTION_QUERIES, h->w->scratch);
         frit_pack_lanes(h, panel->queries, lines, p->depth.size, p->of_scores.pairs);
         return;
     }
@@ -34,10 +34,10 @@ static void attend_to(frit_head *h, frit_row_panel *panel, const frit_sight *sig
     float factors[FRIT_WIDEST_PANEL];
     frit_word_tile weights = frit_find_scores(h, panel, sight);
     if (p->has_few_rows)
-        h->kernels->weigh_lines(weights, h->w.kept, &panel->statistics, factors);
+        h->kernels->weigh_lines(weights, h->w->kept, &panel->statistics, factors);
     else
-        h->kernels->weigh_lanes(weights, h->w.kept, &panel->statistics, factors, p->of_weights.pairs);
-    frit_word_tile values = frit_stage_keys(h, &h->values, h->w.values, FRIT_ATTENTION_VALUES, sight->visible,
+        h->kernels->weigh_lanes(weights, h->w->kept, &panel->statistics, factors, p->of_weights.pairs);
+    frit_word_tile values = frit_stage_keys(h, &h->values, h->w->values, FRIT_ATTENTION_VALUES, sight->visible,
                                             p->of_weights.pairs ? FRIT_PAIRS_LINES : FRIT_UNPAIRED);
     if (p->has_few_rows) {
         h->kernels->scale_lines(sums_of(h, panel), factors);
@@ -70,7 +70,7 @@ typedef struct fill_keys {
 static void sum_values(frit_head *h, fill_keys *hidden, frit_key_range range) {
     static const float one = 1;
     frit_word_tile values =
-        frit_stage_keys(h, &(frit_staged){0}, h->w.values, FRIT_ATTENTION_VALUES, range, FRIT_UNPAIRED);
+        frit_stage_keys(h, &(frit_staged){0}, h->w->values, FRIT_ATTENTION_VALUES, range, FRIT_UNPAIRED);
     h->values.range = (frit_key_range){0};
     frit_word_tile sums = {hidden->values, 0, 1, values.vectors};
     h->kernels->multiply(
@@ -137,7 +137,7 @@ static void finish(frit_head *h, frit_row_panel *panel) {
     for (int row = 0; row < panel->rows; row++) {
         /* With no score above minus infinity, each weight is NaN; but one that is not kept is 0 even so. */
         statistics->sum[row] = statistics->sum[row] > 0 ? statistics->sum[row] : NAN;
-        bool is_void = h->w.kept && isnan(statistics->sum[row]) && keeps_no_weight(h, panel, row);
+        bool is_void = h->w->kept && isnan(statistics->sum[row]) && keeps_no_weight(h, panel, row);
         if (is_void)
             memset(sums.at + row * sums.stride, 0, (size_t)sums.stride * sizeof(float));
         factors[row] = is_void ? 0 : 1 / statistics->sum[row];
@@ -158,14 +158,14 @@ static void attend_chunk(void *context, int64_t task, int worker) {
     frit_key_range keys;
     int count = frit_begin_chunk(&h, job->plan->chunks - 1 - task % job->plan->chunks, &keys);
     for (int i = 0; i < count; i++)
-        begin_sums(&h, &h.w.panels[i]);
+        begin_sums(&h, &h.w->panels[i]);
     FRIT_EACH_BLOCK (block, keys) {
         frit_look_past(&h, block, keys);
         for (int i = 0; i < count; i++)
-            attend_to_visible(&h, &h.w.panels[i], block);
+            attend_to_visible(&h, &h.w->panels[i], block);
     }
     for (int i = 0; i < count; i++)
-        finish(&h, &h.w.panels[i]);
+        finish(&h, &h.w->panels[i]);
 }
 
 /* With few rows, a task takes a group of heads through one part of their keys. */
@@ -187,13 +187,9 @@ static void attend_group(void *context, int64_t task, int worker) {
     frit_head heads[FRIT_LARGEST_GROUP];
     frit_row_panel *panels[FRIT_LARGEST_GROUP];
     frit_key_range own[FRIT_LARGEST_GROUP], keys = {0};
-    frit_begin_head(heads, parted->job, worker, first);
     for (int i = 0; i < count; i++) {
-        if (i) {
-            heads[i] = heads[0];
-            frit_move_to_head(&heads[i], first + i);
-        }
-        panels[i] = parted->parts > 1 ? frit_part_panel(parted->job, task * count + i) : &heads[0].w.panels[i];
+        frit_begin_head(&heads[i], parted->job, worker, first + i);
+        panels[i] = parted->parts > 1 ? frit_new_part_panel(parted->job, task * count + i) : &heads[0].w->panels[i];
         frit_begin_panel(&heads[i], panels[i], 0);
         begin_sums(&heads[i], panels[i]);
         own[i] = part_of(panels[i]->any, task * count / all_heads, parted->parts);
@@ -236,9 +232,9 @@ static int64_t count_live_keys(const frit_attention_job *job) {
     for (int64_t head = 0; head < frit_min(p->heads.size, FRIT_FEW_ROWS); head++) {
         frit_head h;
         frit_begin_head(&h, job, 0, head * frit_max(p->heads.size / FRIT_FEW_ROWS, 1));
-        frit_begin_panel(&h, h.w.panels, 0);
-        most = frit_max(most, frit_key_count(h.w.panels->any));
-        if (!p->ranges_vary_by_head)
+        frit_begin_panel(&h, h.w->panels, 0);
+        most = frit_max(most, frit_key_count(h.w->panels->any));
+        if (!(p->roles_by_head & (1U << FRIT_ATTENTION_FIRST | 1U << FRIT_ATTENTION_END)))
             break;
     }
     return most;

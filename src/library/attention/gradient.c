@@ -60,8 +60,8 @@ static void add_to_key_sums(const puller *u, int which, const frit_row_panel *pa
     if (!u->key_sums[which].at)
         return;
     if (p->of_weights.pairs) {
-        u->h.kernels->pair_columns(u->h.w.pairs, weights, panel->rows);
-        weights.at = u->h.w.pairs;
+        u->h.kernels->pair_columns(u->h.w->pairs, weights, panel->rows);
+        weights.at = u->h.w->pairs;
     }
     p->of_weights.multiply(&(frit_tile_product){
         weights.at, which == OF_KEYS ? panel->query_lines : panel->cotangent_lines, weights.stride, 1,
@@ -72,9 +72,9 @@ static void add_to_key_sums(const puller *u, int which, const frit_row_panel *pa
 static void add_to_query_sums(frit_head *h, frit_row_panel *panel, frit_key_range range, frit_word_tile gradient) {
     const frit_attention_plan *p = h->plan;
     frit_word_tile keys = p->of_scores.pairs
-                              ? frit_stage_keys(h, &h->key_pairs, h->w.key_pairs, FRIT_ATTENTION_KEYS, range,
+                              ? frit_stage_keys(h, &h->key_pairs, h->w->key_pairs, FRIT_ATTENTION_KEYS, range,
                                                 p->of_weights.pairs ? FRIT_PAIRS_LINES : FRIT_UNPAIRED)
-                              : frit_stage_keys(h, &h->keys, h->w.keys, FRIT_ATTENTION_KEYS, range, FRIT_UNPAIRED);
+                              : frit_stage_keys(h, &h->keys, h->w->keys, FRIT_ATTENTION_KEYS, range, FRIT_UNPAIRED);
     if (p->of_weights.pairs)
         h->kernels->pair_lines(gradient.at, gradient);
     frit_word_tile sums = {panel->sums, p->panel_rows, p->depth.size, panel->vectors};
@@ -95,11 +95,11 @@ static void store_bias_gradient(const frit_head *h, const frit_row_panel *panel,
 }
 
 static void write_bias_gradient(const frit_head *h, const frit_row_panel *panel, const frit_sight *sight) {
-    frit_word_tile tile = {h->w.of_scores, h->plan->panel_rows, frit_key_count(sight->visible), panel->vectors};
+    frit_word_tile tile = {h->w->of_scores, h->plan->panel_rows, frit_key_count(sight->visible), panel->vectors};
     if (sight->is_mixed && h->plan->op.masking == FRIT_FILL_REPLACES)
-        h->kernels->finish_scores(tile, &(frit_score_terms){.live = h->w.live, .masking = FRIT_FILL_REPLACES});
-    h->kernels->transpose(h->w.scratch, FRIT_KEY_BLOCK, tile);
-    store_bias_gradient(h, panel, sight->visible, h->w.scratch, FRIT_KEY_BLOCK);
+        h->kernels->finish_scores(tile, &(frit_score_terms){.live = h->w->live, .masking = FRIT_FILL_REPLACES});
+    h->kernels->transpose(h->w->scratch, FRIT_KEY_BLOCK, tile);
+    store_bias_gradient(h, panel, sight->visible, h->w->scratch, FRIT_KEY_BLOCK);
 }
 
 static void pull_back_tile(puller *u, frit_row_panel *panel, const frit_sight *sight) {
@@ -109,18 +109,18 @@ static void pull_back_tile(puller *u, frit_row_panel *panel, const frit_sight *s
     if (!panel->is_packed)
         pack(h, panel);
     frit_word_tile weights = frit_find_scores(h, panel, sight), gradient = weights;
-    gradient.at = h->w.of_weights;
-    frit_word_tile values = frit_stage_keys(h, &h->values, h->w.values, FRIT_ATTENTION_VALUES, range,
+    gradient.at = h->w->of_weights;
+    frit_word_tile values = frit_stage_keys(h, &h->values, h->w->values, FRIT_ATTENTION_VALUES, range,
                                             p->of_weights.pairs ? FRIT_PAIRS_COLUMNS : FRIT_UNPAIRED);
     p->of_weights.multiply(&(frit_tile_product){values.at, panel->cotangent, values.stride, 1, p->panel_rows,
                                                 frit_words_for(p->of_weights, p->width.size), gradient, .scale = 1,
                                                 .ahead = &h->ahead});
-    const float *live = sight->is_mixed && p->op.masking != FRIT_FILL_ADDS ? h->w.live : NULL;
-    h->kernels->pull_back(weights, &(frit_score_gradients){&panel->statistics, panel->deltas, h->w.kept, live,
-                                                           h->w.slopes, gradient.at, h->w.of_scores, h->job->scale});
+    const float *live = sight->is_mixed && p->op.masking != FRIT_FILL_ADDS ? h->w->live : NULL;
+    h->kernels->pull_back(weights, &(frit_score_gradients){&panel->statistics, panel->deltas, h->w->kept, live,
+                                                           h->w->slopes, gradient.at, h->w->of_scores, h->job->scale});
     add_to_key_sums(u, OF_VALUES, panel, range, weights);
     add_to_key_sums(u, OF_KEYS, panel, range, gradient);
-    if (u->writes_rows && h->w.of_scores)
+    if (u->writes_rows && h->w->of_scores)
         write_bias_gradient(h, panel, sight);
     if (u->writes_rows && h->arrays[FRIT_ATTENTION_QUERY_GRADIENT])
         add_to_query_sums(h, panel, range, gradient);
@@ -135,7 +135,7 @@ static void share_fill(puller *u, frit_row_panel *panel, frit_key_range range) {
     if (!panel->has_fill_share) {
         for (int row = 0; row < panel->rows; row++)
             weights[row] = expf(h->job->fill - panel->statistics.maximum[row]) / panel->statistics.sum[row];
-        frit_word_tile lines = frit_load_lines(h, panel, FRIT_ATTENTION_COTANGENT, h->w.scratch);
+        frit_word_tile lines = frit_load_lines(h, panel, FRIT_ATTENTION_COTANGENT, h->w->scratch);
         frit_word_tile share = {panel->fill_share, 0, 1, lines.vectors};
         h->kernels->multiply(
             &(frit_tile_product){weights, lines.at, 0, 1, lines.stride, panel->rows, share, .scale = 1});
@@ -169,7 +169,7 @@ static frit_key_range begin_rows(puller *u, frit_row_panel *panel) {
     panel->has_fill_share = false;
     load_column(h, panel, FRIT_ATTENTION_MAXIMUM, panel->statistics.maximum, INFINITY);
     load_column(h, panel, FRIT_ATTENTION_SUM, panel->statistics.sum, 1);
-    if (u->writes_rows && h->w.of_scores)
+    if (u->writes_rows && h->w->of_scores)
         FRIT_EACH_BLOCK (block, all)
             store_bias_gradient(h, panel, block, zeros, 0);
     return frit_underflows(panel, frit_outer_ceiling(h, panel)) ? panel->any : all;
@@ -180,7 +180,7 @@ static void pull_back_chunk(puller *u, int64_t chunk) {
     frit_key_range keys, counted[FRIT_LONGEST_CHUNK];
     int count = frit_begin_chunk(h, chunk, &keys);
     for (int i = 0; i < count; i++) {
-        counted[i] = begin_rows(u, &h->w.panels[i]);
+        counted[i] = begin_rows(u, &h->w->panels[i]);
         keys = frit_key_count(counted[i]) == h->plan->keys ? counted[i] : keys;
     }
     keys = frit_overlap(keys, u->keys);
@@ -188,10 +188,10 @@ static void pull_back_chunk(puller *u, int64_t chunk) {
         frit_look_past(h, block, keys);
         for (int i = 0; i < count; i++)
             if (frit_key_count(frit_overlap(block, counted[i])) > 0)
-                pull_back_block(u, &h->w.panels[i], frit_overlap(block, counted[i]));
+                pull_back_block(u, &h->w->panels[i], frit_overlap(block, counted[i]));
     }
     for (int i = 0; u->writes_rows && h->arrays[FRIT_ATTENTION_QUERY_GRADIENT] && i < count; i++) {
-        const frit_row_panel *panel = &h->w.panels[i];
+        const frit_row_panel *panel = &h->w->panels[i];
         int64_t offsets[FRIT_WIDEST_PANEL];
         frit_word_tile sums = frit_unpack_lanes(h, panel, panel->sums, h->plan->depth);
         frit_strided_rows rows = frit_rows_of(h, panel, FRIT_ATTENTION_QUERY_GRADIENT, FRIT_AXIS_DEPTH, offsets);
@@ -203,7 +203,7 @@ static void begin_key_sums(puller *u, int which) {
     const frit_attention_plan *p = u->h.plan;
     frit_head_size size = which == OF_KEYS ? p->depth : p->width;
     frit_strided_rows rows = frit_key_rows_of(&u->h, key_roles[which], u->keys);
-    frit_word_tile sums = {u->h.w.key_sums[which], size.stride, rows.rows, size.vectors};
+    frit_word_tile sums = {u->h.w->key_sums[which], size.stride, rows.rows, size.vectors};
     if (!p->sums_apart[which])
         sums = (frit_word_tile){(float *)rows.at, rows.row_stride / (int64_t)sizeof(float), rows.rows, size.vectors};
     for (int line = 0; line < sums.lines; line++)

@@ -48,9 +48,8 @@ static frit_attention_worker carve_worker(carver *c, const frit_attention_plan *
     const frit_attention *op = &p->op;
     int64_t tile = (int64_t)p->panel_rows * FRIT_KEY_BLOCK, longer = frit_max(p->depth.stride, p->width.stride);
     bool has_bias = frit_attention_has(op, FRIT_ATTENTION_BIAS);
-    frit_attention_worker w;
-    w.normed_head = take_bytes(c, sizeof(int64_t));
-    w.key_norm = take(c, true, 1);
+    frit_attention_worker w = {.normed_head = -1};
+    take_bytes(c, sizeof w);
     w.scratch = take(c, true, frit_max(FRIT_KEY_BLOCK * longer, tile));
     /* With few rows a staged block is used once, so the keys and the values take turns in one tile. */
     w.keys = take(c, true, FRIT_KEY_BLOCK * (p->has_few_rows ? longer : p->depth.stride));
@@ -83,14 +82,14 @@ static size_t worker_bytes(const frit_attention_plan *p) {
     return c.bytes;
 }
 
-frit_attention_worker frit_attention_worker_of(const frit_attention_job *job, int worker) {
-    return carve_worker(&(carver){job->call->workspace, (size_t)worker * job->plan->worker_bytes}, job->plan);
-}
-
 frit_row_panel *frit_part_panel(const frit_attention_job *job, int64_t part) {
     const frit_attention_plan *p = job->plan;
-    size_t offset = (size_t)p->threads * p->worker_bytes + (size_t)part * part_bytes(p);
+    size_t offset = (size_t)p->threads * p->worker_bytes + (size_t)part * p->part_bytes;
     return (frit_row_panel *)((char *)job->call->workspace + offset);
+}
+
+frit_row_panel *frit_new_part_panel(const frit_attention_job *job, int64_t part) {
+    return carve_panels(&(carver){(char *)frit_part_panel(job, part), 0}, job->plan, 1);
 }
 
 static float scalar_of(const frit_attention_job *job, frit_attention_role role) {
@@ -110,10 +109,10 @@ static frit_status run(const void *state, const frit_call *call) {
     job.scale = scalar_of(&job, FRIT_ATTENTION_SCALE);
     job.cap = scalar_of(&job, FRIT_ATTENTION_CAP);
     job.fill = scalar_of(&job, FRIT_ATTENTION_FILL);
-    for (int worker = 0; worker < p->threads; worker++)
-        *(int64_t *)((char *)call->workspace + (size_t)worker * p->worker_bytes) = -1; /* Its `normed_head`. */
-    for (int64_t part = 0; p->key_parts > 1 && part < p->heads.size * p->key_parts; part++)
-        carve_panels(&(carver){(char *)frit_part_panel(&job, part), 0}, p, 1);
+    for (int worker = 0; worker < p->threads; worker++) {
+        frit_attention_worker *w = frit_attention_worker_of(&job, worker);
+        *w = carve_worker(&(carver){(char *)w, 0}, p);
+    }
     frit_threads *threads = call->threads ? frit_threads_narrow(call->threads, p->threads) : NULL;
     (p->op.is_gradient ? frit_pull_back_attention : frit_attend)(&job, threads);
     return NULL;
@@ -272,10 +271,11 @@ frit_routine frit_prepare_attention(frit_arena *arena, const frit_library_option
                          !frit_attention_has(op, FRIT_ATTENTION_KEPT) &&
                          !frit_attention_has(op, FRIT_ATTENTION_BIAS_GRADIENT);
     for (const int *axis = p->heads.at; axis < p->heads.at + p->heads.count; axis++)
-        p->ranges_vary_by_head |=
-            op->arrays[FRIT_ATTENTION_FIRST].strides[*axis] || op->arrays[FRIT_ATTENTION_END].strides[*axis];
+        for (int role = 0; role < FRIT_ATTENTION_ROLES; role++)
+            p->roles_by_head |= op->arrays[role].strides[*axis] ? 1U << role : 0;
     choose_formats(p, options);
     share_work(p, options);
+    p->part_bytes = part_bytes(p);
     size_t parts = p->key_parts > 1 ? (size_t)(p->heads.size * p->key_parts) : 0;
-    return (frit_routine){run, p, .workspace_bytes = (size_t)p->threads * p->worker_bytes + parts * part_bytes(p)};
+    return (frit_routine){run, p, .workspace_bytes = (size_t)p->threads * p->worker_bytes + parts * p->part_bytes};
 }

@@ -51,16 +51,17 @@ typedef struct frit_attention_plan {
     frit_axis_list heads, rows;
     int64_t keys;
     frit_head_size depth, width;
-    bool has_few_rows, has_masking, ranges_vary_by_head;
-    bool hides_fill_only; /* Each hidden key has the fill as its score, and nothing else bears on its weight. */
+    bool has_few_rows, has_masking;
+    unsigned roles_by_head; /* A bit for each array that varies from head to head. */
+    bool hides_fill_only;   /* Each hidden key has the fill as its score, and nothing else bears on its weight. */
     int panel_rows, chunk_panels, threads;
-    int64_t chunks;      /* Of each head. */
-    double least_keys;   /* So many for each head repay a second thread. */
-    int group_heads;     /* With few rows: how many heads a task takes through each block of keys together. */
-    int key_parts;       /* Forward, with few rows: the most parts of a head's keys that are attended to apart. */
-    int64_t owned_keys;  /* For the gradient: how many keys' gradients a task sums. */
-    bool sums_apart[2];  /* The gradients of the keys and of the values are summed in the workspace. */
-    size_t worker_bytes; /* The workspace is so many for each thread, and then the parts' panels. */
+    int64_t chunks;     /* Of each head. */
+    double least_keys;  /* So many for each head repay a second thread. */
+    int group_heads;    /* With few rows: how many heads a task takes through each block of keys together. */
+    int key_parts;      /* Forward, with few rows: the most parts of a head's keys that are attended to apart. */
+    int64_t owned_keys; /* For the gradient: how many keys' gradients a task sums. */
+    bool sums_apart[2]; /* The gradients of the keys and of the values are summed in the workspace. */
+    size_t worker_bytes, part_bytes; /* The workspace is so many for each thread, and then the parts' panels. */
 } frit_attention_plan;
 
 typedef struct frit_key_range {
@@ -84,14 +85,14 @@ typedef struct frit_row_panel {
     float *fill_share; /* What each hidden key adds to its value's gradient. */
 } frit_row_panel;
 
-/* One thread's workspace. A tile that the op does not need is NULL. */
+/* The start of one thread's workspace. A tile that the op does not need is NULL. */
 typedef struct frit_attention_worker {
     float *scratch, *keys, *values, *key_pairs;
     float *scores, *live, *bias_lines, *bias, *kept, *slopes, *of_weights, *of_scores, *pairs;
     float *key_sums[2];
     frit_row_panel *panels;
-    float *key_norm; /* It lasts from task to task: the largest of the head `normed_head`. */
-    int64_t *normed_head;
+    float key_norm; /* It lasts from task to task: the largest of the head `normed_head`. */
+    int64_t normed_head;
 } frit_attention_worker;
 
 /* One call. */
@@ -102,8 +103,12 @@ typedef struct frit_attention_job {
     float scale, cap, fill;
 } frit_attention_job;
 
-frit_attention_worker frit_attention_worker_of(const frit_attention_job *job, int worker);
-/* The panel of one part of a head's keys. The parts of all heads are numbered in turn. */
+static inline frit_attention_worker *frit_attention_worker_of(const frit_attention_job *job, int worker) {
+    return (frit_attention_worker *)((char *)job->call->workspace + (size_t)worker * job->plan->worker_bytes);
+}
+
+/* The panel of one part of a head's keys. The parts of all heads are numbered in turn. The first lays it out. */
+frit_row_panel *frit_new_part_panel(const frit_attention_job *job, int64_t part);
 frit_row_panel *frit_part_panel(const frit_attention_job *job, int64_t part);
 
 void frit_attend(const frit_attention_job *job, frit_threads *threads);

@@ -29,22 +29,22 @@ static frit_word_tile load_lines(const frit_head *h, float *to, frit_strided_row
 }
 
 static frit_word_tile load_bias(const frit_head *h, const frit_row_panel *panel, frit_key_range range) {
-    return load_lines(h, h->w.bias_lines, score_rows(h, panel, FRIT_ATTENTION_BIAS, panel->bias_rows, range),
+    return load_lines(h, h->w->bias_lines, score_rows(h, panel, FRIT_ATTENTION_BIAS, panel->bias_rows, range),
                       -INFINITY);
 }
 
 static float largest_key_norm(const frit_head *h) {
-    if (*h->w.normed_head == h->index)
-        return *h->w.key_norm;
+    if (h->w->normed_head == h->index)
+        return h->w->key_norm;
     float most = 0;
     FRIT_EACH_BLOCK (block, ((frit_key_range){0, h->plan->keys})) {
         frit_strided_rows rows = frit_key_rows_of(h, FRIT_ATTENTION_KEYS, block);
-        frit_word_tile tile = {h->w.scratch, h->plan->depth.stride, rows.rows, h->plan->depth.vectors};
+        frit_word_tile tile = {h->w->scratch, h->plan->depth.stride, rows.rows, h->plan->depth.vectors};
         h->kernels->load(tile.at, tile.stride, &rows, 0);
         most = fmaxf(most, h->kernels->largest_square_norm(tile));
     }
-    *h->w.normed_head = h->index;
-    return *h->w.key_norm = sqrtf(most);
+    h->w->normed_head = h->index;
+    return h->w->key_norm = sqrtf(most);
 }
 
 /* Allows for the roundings of a sum, and makes NaN count as infinity. */
@@ -61,7 +61,7 @@ static float ceiling_with_product(const frit_head *h, frit_row_panel *panel, flo
         return sum_above(fabsf(h->job->cap), term);
     if (panel->query_norm < 0)
         panel->query_norm =
-            sqrtf(h->kernels->largest_square_norm(frit_load_lines(h, panel, FRIT_ATTENTION_QUERIES, h->w.scratch)));
+            sqrtf(h->kernels->largest_square_norm(frit_load_lines(h, panel, FRIT_ATTENTION_QUERIES, h->w->scratch)));
     return sum_above(1.02F * fabsf(h->job->scale) * panel->query_norm * largest_key_norm(h), term);
 }
 
@@ -155,7 +155,7 @@ static void load_like_scores(const frit_head *h, float *to, frit_strided_rows ro
     if (h->plan->has_few_rows)
         load_lines(h, to, rows, 0);
     else
-        h->kernels->transpose(to, h->plan->panel_rows, load_lines(h, h->w.scratch, rows, 0));
+        h->kernels->transpose(to, h->plan->panel_rows, load_lines(h, h->w->scratch, rows, 0));
 }
 
 static void mark_live(const frit_head *h, const frit_row_panel *panel, frit_word_tile live, frit_key_range range) {
@@ -175,15 +175,15 @@ static void mark_live(const frit_head *h, const frit_row_panel *panel, frit_word
 
 static frit_word_tile multiply_keys(frit_head *h, const frit_row_panel *panel, frit_key_range range) {
     const frit_attention_plan *p = h->plan;
-    frit_word_tile keys = frit_stage_keys(h, &h->keys, h->w.keys, FRIT_ATTENTION_KEYS, range,
+    frit_word_tile keys = frit_stage_keys(h, &h->keys, h->w->keys, FRIT_ATTENTION_KEYS, range,
                                           p->of_scores.pairs ? FRIT_PAIRS_COLUMNS : FRIT_UNPAIRED);
     if (p->has_few_rows) {
-        frit_word_tile scores = {h->w.scores, FRIT_KEY_BLOCK, panel->rows,
+        frit_word_tile scores = {h->w->scores, FRIT_KEY_BLOCK, panel->rows,
                                  (int)frit_ceil_div(keys.lines, h->kernels->lanes)};
         h->kernels->multiply_rows(scores, panel->queries, keys, h->job->scale, &h->ahead);
         return scores;
     }
-    frit_word_tile scores = {h->w.scores, p->panel_rows, keys.lines, panel->vectors};
+    frit_word_tile scores = {h->w->scores, p->panel_rows, keys.lines, panel->vectors};
     p->of_scores.multiply(&(frit_tile_product){keys.at, panel->queries, keys.stride, 1, p->panel_rows,
                                                frit_words_for(p->of_scores, p->depth.size), scores,
                                                .scale = h->job->scale, .ahead = &h->ahead});
@@ -193,8 +193,11 @@ static frit_word_tile multiply_keys(frit_head *h, const frit_row_panel *panel, f
 frit_word_tile frit_find_scores(frit_head *h, const frit_row_panel *panel, const frit_sight *sight) {
     const frit_attention_plan *p = h->plan;
     frit_key_range range = sight->visible;
+    if (h->arrays[FRIT_ATTENTION_BIAS] && range.end < panel->any.end)
+        frit_look_ahead(h, score_rows(h, panel, FRIT_ATTENTION_BIAS, panel->bias_rows,
+                                      frit_first_block(range.end, panel->any.end)));
     frit_word_tile scores = multiply_keys(h, panel, range);
-    frit_score_terms terms = {.slopes = h->w.slopes,
+    frit_score_terms terms = {.slopes = h->w->slopes,
                               .has_cap = h->arrays[FRIT_ATTENTION_CAP],
                               .cap = h->job->cap,
                               .fill = h->job->fill,
@@ -205,18 +208,18 @@ frit_word_tile frit_find_scores(frit_head *h, const frit_row_panel *panel, const
             load_bias(h, panel, range);
         int vectors = (int)frit_ceil_div(frit_key_count(range), h->kernels->lanes);
         if (!p->has_few_rows)
-            h->kernels->transpose(h->w.bias, p->panel_rows,
-                                  (frit_word_tile){h->w.bias_lines, FRIT_KEY_BLOCK, panel->rows, vectors});
-        terms.bias = p->has_few_rows ? h->w.bias_lines : h->w.bias;
+            h->kernels->transpose(h->w->bias, p->panel_rows,
+                                  (frit_word_tile){h->w->bias_lines, FRIT_KEY_BLOCK, panel->rows, vectors});
+        terms.bias = p->has_few_rows ? h->w->bias_lines : h->w->bias;
     }
     if (sight->is_mixed) {
-        mark_live(h, panel, (frit_word_tile){h->w.live, scores.stride, scores.lines, scores.vectors}, range);
-        terms.live = h->w.live;
+        mark_live(h, panel, (frit_word_tile){h->w->live, scores.stride, scores.lines, scores.vectors}, range);
+        terms.live = h->w->live;
     }
     if (terms.has_cap || terms.bias || terms.live)
         h->kernels->finish_scores(scores, &terms);
-    if (h->w.kept)
-        load_like_scores(h, h->w.kept, score_rows(h, panel, FRIT_ATTENTION_KEPT, panel->kept_rows, range));
+    if (h->w->kept)
+        load_like_scores(h, h->w->kept, score_rows(h, panel, FRIT_ATTENTION_KEPT, panel->kept_rows, range));
     for (int row = 0; p->has_few_rows && row < panel->rows; row++)
         for (int i = frit_key_count(range); i < scores.vectors * h->kernels->lanes; i++)
             scores.at[row * scores.stride + i] = -INFINITY;

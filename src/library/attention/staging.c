@@ -4,19 +4,19 @@
 #include <string.h>
 
 void frit_begin_head(frit_head *h, const frit_attention_job *job, int worker, int64_t index) {
-    const frit_attention_plan *p = job->plan;
-    *h = (frit_head){job, p, p->kernels, frit_attention_worker_of(job, worker), .index = index};
-    frit_move_to_head(h, index);
-}
-
-void frit_move_to_head(frit_head *h, int64_t index) {
-    const frit_attention_plan *p = h->plan;
+    const frit_attention_plan *p = h->plan = job->plan;
+    h->job = job;
+    h->kernels = p->kernels;
+    h->w = frit_attention_worker_of(job, worker);
     h->index = index;
-    memcpy(h->arrays, h->job->arrays, sizeof h->arrays);
-    for (const int *axis = p->heads.at; index; index /= p->op.sizes[*axis++])
-        for (int role = 0; role < FRIT_ATTENTION_ROLES; role++)
-            if (h->arrays[role])
-                h->arrays[role] += index % p->op.sizes[*axis] * p->op.arrays[role].strides[*axis];
+    h->keys.range = h->values.range = h->key_pairs.range = (frit_key_range){0};
+    h->ahead.count = 0;
+    memcpy(h->arrays, job->arrays, sizeof h->arrays);
+    for (const int *axis = p->heads.at; index; index /= p->op.sizes[*axis++]) {
+        int64_t along = index % p->op.sizes[*axis];
+        for (unsigned roles = p->roles_by_head; roles; roles &= roles - 1)
+            h->arrays[__builtin_ctz(roles)] += along * p->op.arrays[__builtin_ctz(roles)].strides[*axis];
+    }
 }
 
 static void find_offsets(const frit_head *h, const frit_row_panel *panel, frit_attention_role role, int64_t *offsets) {
@@ -89,8 +89,19 @@ static void load_bounds(const frit_head *h, const frit_row_panel *panel, frit_at
         int64_t bound = h->arrays[role] ? *(const int64_t *)(h->arrays[role] + offsets[row]) : otherwise;
         bounds[row] = (int32_t)frit_max(frit_min(bound, h->plan->keys), 0);
     }
-    for (int row = panel->rows; row < h->plan->panel_rows; row++)
-        bounds[row] = 0;
+    memset(bounds + panel->rows, 0, (size_t)(h->plan->panel_rows - panel->rows) * sizeof(int32_t));
+}
+
+static void find_ranges(const frit_head *h, frit_row_panel *panel) {
+    load_bounds(h, panel, FRIT_ATTENTION_FIRST, 0, panel->first);
+    load_bounds(h, panel, FRIT_ATTENTION_END, h->plan->keys, panel->end);
+    frit_key_range any = {0}, all = panel->all;
+    for (int row = 0; row < panel->rows; row++) {
+        any = frit_hull(any, (frit_key_range){panel->first[row], panel->end[row]});
+        all = frit_overlap(all, (frit_key_range){panel->first[row], panel->end[row]});
+    }
+    panel->any = any;
+    panel->all = all;
 }
 
 void frit_begin_panel(const frit_head *h, frit_row_panel *panel, int64_t number) {
@@ -100,15 +111,9 @@ void frit_begin_panel(const frit_head *h, frit_row_panel *panel, int64_t number)
     panel->vectors = (int)frit_ceil_div(panel->rows, h->kernels->lanes);
     panel->is_packed = panel->has_sums = false;
     panel->query_norm = -1;
-    load_bounds(h, panel, FRIT_ATTENTION_FIRST, 0, panel->first);
-    load_bounds(h, panel, FRIT_ATTENTION_END, p->keys, panel->end);
-    frit_key_range any = {0}, all = {0, p->keys};
-    for (int row = 0; row < panel->rows; row++) {
-        any = frit_hull(any, (frit_key_range){panel->first[row], panel->end[row]});
-        all = frit_overlap(all, (frit_key_range){panel->first[row], panel->end[row]});
-    }
-    panel->any = any;
-    panel->all = all;
+    panel->any = panel->all = (frit_key_range){0, p->keys};
+    if (p->has_masking)
+        find_ranges(h, panel);
     if (h->arrays[FRIT_ATTENTION_BIAS])
         find_offsets(h, panel, FRIT_ATTENTION_BIAS, panel->bias_rows);
     if (h->arrays[FRIT_ATTENTION_MASK])
@@ -123,8 +128,8 @@ int frit_begin_chunk(const frit_head *h, int64_t chunk, frit_key_range *keys) {
     int count = (int)frit_min(p->chunk_panels, frit_ceil_div(p->rows.size, p->panel_rows) - first);
     *keys = (frit_key_range){0};
     for (int i = 0; i < count; i++) {
-        frit_begin_panel(h, &h->w.panels[i], first + i);
-        *keys = frit_hull(*keys, h->w.panels[i].any);
+        frit_begin_panel(h, &h->w->panels[i], first + i);
+        *keys = frit_hull(*keys, h->w->panels[i].any);
     }
     return count;
 }
@@ -141,8 +146,8 @@ frit_word_tile frit_load_lines(const frit_head *h, const frit_row_panel *panel, 
 void frit_pack_lanes(const frit_head *h, float *to, frit_word_tile lines, int columns, bool pairs) {
     int lanes = h->kernels->lanes;
     if (pairs) {
-        h->kernels->pair_columns(h->w.scratch, lines, columns);
-        lines.at = h->w.scratch;
+        h->kernels->pair_columns(h->w->scratch, lines, columns);
+        lines.at = h->w->scratch;
         lines.vectors = (int)frit_ceil_div(columns, 2 * lanes);
     }
     int64_t idle = frit_round_up(lines.lines, lanes) - lines.lines;
@@ -152,11 +157,11 @@ void frit_pack_lanes(const frit_head *h, float *to, frit_word_tile lines, int co
 
 frit_word_tile frit_unpack_lanes(const frit_head *h, const frit_row_panel *panel, float *from, frit_head_size size) {
     if (panel->has_sums)
-        h->kernels->transpose(h->w.scratch, size.stride,
+        h->kernels->transpose(h->w->scratch, size.stride,
                               (frit_word_tile){from, h->plan->panel_rows, size.size, panel->vectors});
     else
-        memset(h->w.scratch, 0, (size_t)(panel->rows * size.stride) * sizeof(float));
-    return (frit_word_tile){h->w.scratch, size.stride, panel->rows, size.vectors};
+        memset(h->w->scratch, 0, (size_t)(panel->rows * size.stride) * sizeof(float));
+    return (frit_word_tile){h->w->scratch, size.stride, panel->rows, size.vectors};
 }
 
 /* A pair of lines must not take in a key outside the range, whose value might be NaN. */
@@ -171,11 +176,11 @@ static bool holds(const frit_staged *staged, frit_key_range range, frit_pairing 
 static void load_transposed(const frit_head *h, frit_word_tile to, frit_strided_rows rows) {
     frit_strided_rows columns = {rows.at,         rows.dtype,   NULL,     rows.column_stride,
                                  rows.row_stride, rows.columns, rows.rows};
-    h->kernels->load(h->w.scratch, FRIT_KEY_BLOCK, &columns, 0);
-    memset(h->w.scratch + (int64_t)rows.columns * FRIT_KEY_BLOCK, 0,
+    h->kernels->load(h->w->scratch, FRIT_KEY_BLOCK, &columns, 0);
+    memset(h->w->scratch + (int64_t)rows.columns * FRIT_KEY_BLOCK, 0,
            (size_t)(to.stride - rows.columns) * FRIT_KEY_BLOCK * sizeof(float));
     int vectors = (int)frit_ceil_div(rows.rows, h->kernels->lanes);
-    h->kernels->transpose(to.at, to.stride, (frit_word_tile){h->w.scratch, FRIT_KEY_BLOCK, rows.columns, vectors});
+    h->kernels->transpose(to.at, to.stride, (frit_word_tile){h->w->scratch, FRIT_KEY_BLOCK, rows.columns, vectors});
 }
 
 static frit_word_tile load_keys(const frit_head *h, float *to, frit_strided_rows rows, frit_pairing pairing) {

@@ -20,7 +20,7 @@ typedef struct frit_head {
     const frit_attention_job *job;
     const frit_attention_plan *plan;
     const frit_attention_kernels *kernels;
-    frit_attention_worker w;
+    frit_attention_worker *w;
     int64_t index;
     char *arrays[FRIT_ATTENTION_ROLES];
     frit_staged keys, values, key_pairs;
@@ -69,8 +69,6 @@ static inline int frit_words_for(frit_tile_format format, int terms) {
 
 /* staging.c */
 void frit_begin_head(frit_head *h, const frit_attention_job *job, int worker, int64_t index);
-/* Nothing may have been staged yet. */
-void frit_move_to_head(frit_head *h, int64_t index);
 /* Finds the rows and the ranges of the head's panel of this number. */
 void frit_begin_panel(const frit_head *h, frit_row_panel *panel, int64_t number);
 /* Begins the worker's panels. Returns their count, and writes the range of keys that any of their rows has. */

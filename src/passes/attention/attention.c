@@ -18,8 +18,9 @@
 #include "passes/passes.h"
 #include "passes/simplify.h"
 
-/* Below these, the separate ops are as fast. */
-enum { LEAST_KEYS = 16, LEAST_HEAD = 8 };
+/* Below these sizes of one head, the separate ops are as fast, since the op spends some hundred cycles on each head. */
+enum { LEAST_KEYS = 16, LEAST_HEAD_SIZE = 8, LEAST_TERMS = 9000 /* Of both products. */ };
+enum { FEW_ROWS = 8, LEAST_KEYS_OF_FEW_ROWS = 32, LEAST_SCORES_OF_GRADIENT = 2048 };
 
 static frit_readers find_readers(frit_arena *arena, const frit_function *function) {
     const int *uses = frit_count_uses(arena, function);
@@ -70,9 +71,17 @@ static bool split_axis(frit_labelled *maximum, frit_axis_sizes *sizes, const fri
     return true;
 }
 
-static bool has_fit_heads(const frit_axis_sizes *sizes) {
-    int64_t depth = sizes->of[FRIT_AXIS_DEPTH], width = sizes->of[FRIT_AXIS_WIDTH];
-    return frit_min(depth, width) >= LEAST_HEAD && frit_max(depth, width) <= FRIT_LARGEST_HEAD;
+static bool is_worth_an_op(const frit_attention_match *m) {
+    const int64_t *sizes = m->sizes.of;
+    int64_t keys = sizes[FRIT_AXIS_KEY], depth = sizes[FRIT_AXIS_DEPTH], width = sizes[FRIT_AXIS_WIDTH];
+    frit_dims shape =
+        frit_shape_along(&m->sizes, frit_axes_among(m->order, ~frit_head_axes(m) & ~(1U << FRIT_AXIS_KEY)));
+    int64_t rows = frit_ints_product(FRIT_VIEW(shape));
+    if (frit_min(depth, width) < LEAST_HEAD_SIZE || frit_max(depth, width) > FRIT_LARGEST_HEAD)
+        return false;
+    if (frit_has_gradient(m))
+        return rows >= FEW_ROWS && rows * keys >= LEAST_SCORES_OF_GRADIENT;
+    return rows <= FEW_ROWS ? keys >= LEAST_KEYS_OF_FEW_ROWS : rows * keys >= LEAST_TERMS / (depth + width);
 }
 
 /* What replaces a node. */
@@ -102,7 +111,7 @@ static bool match(search *s, const frit_node *node, frit_attention_match *m) {
             s->readers = find_readers(s->scratch, s->function);
         matches = matches && frit_match_exits(s->scratch, m, &s->readers);
     } while (split_axis(&maximum, &sizes, &m->sizes));
-    return matches && has_fit_heads(&m->sizes);
+    return matches && is_worth_an_op(m);
 }
 
 static void find_matches(search *s) {

@@ -245,11 +245,16 @@ static unsigned outer_axes(frit_labelled value) {
     return value.node ? frit_axis_set(value.axes) & OUTER : 0;
 }
 
+unsigned frit_head_axes(const frit_attention_match *m) {
+    return outer_axes(m->keys) | outer_axes(m->values) | outer_axes(m->exits[FRIT_ATTENTION_KEY_GRADIENT].aliases[0]) |
+           outer_axes(m->exits[FRIT_ATTENTION_VALUE_GRADIENT].aliases[0]);
+}
+
 /* Whether the arrays have the axes that the op asks of them. */
 static bool has_right_axes(const frit_attention_match *m) {
     frit_labelled of_keys = m->exits[FRIT_ATTENTION_KEY_GRADIENT].aliases[0];
     frit_labelled of_values = m->exits[FRIT_ATTENTION_VALUE_GRADIENT].aliases[0];
-    unsigned heads = outer_axes(m->keys) | outer_axes(m->values) | outer_axes(of_keys) | outer_axes(of_values);
+    unsigned heads = frit_head_axes(m);
     return frit_has_axis(m->queries, FRIT_AXIS_DEPTH) && frit_has_axis(m->keys, FRIT_AXIS_DEPTH) &&
            frit_has_axis(m->keys, FRIT_AXIS_KEY) && frit_has_axis(m->values, FRIT_AXIS_KEY) &&
            frit_has_axis(m->values, FRIT_AXIS_WIDTH) &&

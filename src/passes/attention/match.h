@@ -51,6 +51,8 @@ bool frit_label_factors(frit_axis_sizes *sizes, frit_labelled dot, int summed, f
 
 /* exits.c. Finds what reads the scores. Returns false unless the op's results can replace all of that. */
 bool frit_match_exits(frit_arena *scratch, frit_attention_match *m, const frit_readers *readers);
+/* A bit for each, as in the op's descriptor. */
+unsigned frit_head_axes(const frit_attention_match *m);
 
 /* What builds the ops of one match. */
 typedef struct frit_attention_builder {

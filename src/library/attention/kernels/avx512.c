@@ -34,6 +34,15 @@ INLINE void store_f16(void *to, vector value) {
     _mm256_storeu_si256(to, _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
 }
 
+#define HAS_MASKS
+INLINE vector load_part(const void *from, int bytes) {
+    return (vector)_mm512_maskz_loadu_epi8((UINT64_C(1) << bytes) - 1, from);
+}
+
+INLINE void store_part(void *to, vector value, int bytes) {
+    _mm512_mask_storeu_epi8(to, (UINT64_C(1) << bytes) - 1, (__m512i)value);
+}
+
 #define HAS_SCALING
 INLINE vector fraction_of(vector x) {
     return _mm512_reduce_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);

@@ -35,7 +35,33 @@ INLINE char *row_at(const frit_strided_rows *rows, int64_t row) {
     return rows->at + (rows->offsets ? rows->offsets[row] : row * rows->row_stride);
 }
 
-/* Whole vectors of adjacent elements are loaded as they lie. Any others are first gathered. */
+/* Fewer elements than a vector has, or any that are not adjacent. */
+INLINE vector gather_as(frit_dtype dtype, int bytes, const char *from, int64_t stride, int count) {
+    char gathered[VECTOR_BYTES] = {0};
+#ifdef HAS_MASKS
+    if (stride == bytes) {
+        store(gathered, load_part(from, count * bytes));
+        return load_as(dtype, gathered);
+    }
+#endif
+    for (int i = 0; i < count; i++)
+        memcpy(gathered + i * bytes, from + i * stride, (size_t)bytes);
+    return load_as(dtype, gathered);
+}
+
+INLINE void scatter_as(frit_dtype dtype, int bytes, char *to, int64_t stride, int count, vector value) {
+    char narrowed[VECTOR_BYTES] = {0};
+    store_as(dtype, narrowed, value);
+#ifdef HAS_MASKS
+    if (stride == bytes) {
+        store_part(to, load(narrowed), count * bytes);
+        return;
+    }
+#endif
+    for (int i = 0; i < count; i++)
+        memcpy(to + i * stride, narrowed + i * bytes, (size_t)bytes);
+}
+
 INLINE void load_rows_of(frit_dtype dtype, int bytes, float *to, int64_t stride, frit_strided_rows from,
                          float padding) {
     int64_t direct = from.column_stride == bytes ? from.columns / LANES * LANES : 0;
@@ -45,11 +71,9 @@ INLINE void load_rows_of(frit_dtype dtype, int bytes, float *to, int64_t stride,
         for (; column < direct; column += LANES)
             store(to + column, load_as(dtype, at + column * bytes));
         for (; column < from.columns; column += LANES) {
-            char gathered[VECTOR_BYTES] = {0};
             int count = (int)frit_min(from.columns - column, LANES);
-            for (int i = 0; i < count; i++)
-                memcpy(gathered + i * bytes, at + (column + i) * from.column_stride, (size_t)bytes);
-            store(to + column, choose(lane_numbers() < count, load_as(dtype, gathered), splat(padding)));
+            vector value = gather_as(dtype, bytes, at + column * from.column_stride, from.column_stride, count);
+            store(to + column, choose(lane_numbers() < count, value, splat(padding)));
         }
     }
 }
@@ -70,12 +94,9 @@ INLINE void store_rows_of(frit_dtype dtype, int bytes, frit_strided_rows to, con
         int64_t column = 0;
         for (; column < direct; column += LANES)
             store_as(dtype, at + column * bytes, load(from + column));
-        for (; column < to.columns; column += LANES) {
-            char narrowed[VECTOR_BYTES];
-            store_as(dtype, narrowed, load(from + column));
-            for (int64_t i = 0; i < frit_min(to.columns - column, LANES); i++)
-                memcpy(at + (column + i) * to.column_stride, narrowed + i * bytes, (size_t)bytes);
-        }
+        for (; column < to.columns; column += LANES)
+            scatter_as(dtype, bytes, at + column * to.column_stride, to.column_stride,
+                       (int)frit_min(to.columns - column, LANES), load(from + column));
     }
 }
 

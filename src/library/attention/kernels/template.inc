@@ -6,6 +6,7 @@
  *   larger(a, b)               NaN if b is; either one if a is NaN
  *   interleave(a, b, half)     a[0], b[0], a[1], b[1] and so on, from the low or the high half of each
  *   load_bytes, load_shorts, store_shorts, load_f16, store_f16      a vector of narrower elements
+ *   load_part, store_part           fewer bytes than a vector has, if it defines HAS_MASKS
  *   fraction_of, scale_by_floor     x - floor(x) and value * 2^floor(x), if it defines HAS_SCALING */
 
 #define add_product multiply_add
