@@ -1,5 +1,6 @@
 #include "report/outline.h"
 
+#include "ops/product.h"
 #include "plan/cost.h"
 #include "plan/nest.h"
 #include "report/words.h"
@@ -93,7 +94,9 @@ static const char *largest_result(frit_arena *arena, const frit_plan *plan, cons
     for (int i = 0; i < frit_result_count(step->node); i++)
         keep_larger(&largest, frit_result_type(step->node, i));
     frit_fused_nests nests = frit_nests_of(step);
-    const frit_function *nest = nests.count ? nests.at[nests.count - 1].function : NULL;
+    const frit_fused_nest *last = nests.count ? &nests.at[nests.count - 1] : NULL;
+    const frit_function *nest = last && (!last->stage.rows || last->stage.array == FRIT_C) ? last->function : NULL;
+    largest = nest && last->stage.rows ? nest->results[0]->type : largest;
     for (int i = 0; nest && i < nest->result_count; i++)
         keep_larger(&largest, nest->results[i]->type);
     return largest.dtype == FRIT_TOKEN ? "" : frit_say_type(arena, largest);

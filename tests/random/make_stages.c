@@ -66,7 +66,7 @@ static const frit_node *roll_dot(generator *g, frit_dtype dtype, frit_ints resul
 
 /* Features are last. It may be depthwise, or have two groups. */
 static const frit_node *roll_convolution(generator *g, frit_dtype dtype, frit_ints result) {
-    int64_t outputs = result.at[3], taps = ROLL_AMONG(g->d, 1, 3, 3, 5), stride = one_in(g->d, 4) ? 2 : 1;
+    int64_t outputs = result.at[3], taps = ROLL_AMONG(g->d, 1, 3, 3, 3, 5, 7), stride = one_in(g->d, 4) ? 2 : 1;
     int64_t groups = one_in(g->d, 3) ? outputs : frit_gcd(outputs, roll(g->d, 1, 2));
     int64_t room = (g->is_large ? 600000 : 60000) / (frit_ints_product(result) * taps * taps);
     int64_t inputs = groups == outputs ? 1 : frit_min(ROLL_AMONG(g->d, 3, 8, 20, 64), frit_max(room, 1));
@@ -118,7 +118,7 @@ void make_staged_product(generator *g, const frit_node *x) {
     int64_t columns =
         one_in(g->d, 2) ? ROLL_AMONG(g->d, 16, 32, 64, 128, 320) : roll(g->d, 8, one_in(g->d, 3) ? 300 : 40);
     int64_t rows = roll(g->d, 3, frit_max(frit_min(most / columns, one_in(g->d, 2) ? 30 : 220), 3)),
-            side = roll(g->d, 2, 7);
+            side = roll(g->d, 2, one_in(g->d, 3) ? 19 : 7);
     frit_dims shape =
         frit_dims_of(one_in(g->d, 3)   ? FRIT_INTS(roll(g->d, 1, 2), frit_ceil_div(rows, side), side, columns)
                      : one_in(g->d, 4) ? FRIT_INTS(2, rows, columns)

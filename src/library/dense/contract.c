@@ -87,7 +87,7 @@ static void multiply_aside(task *t, const frit_microtile *chunk, const char *a, 
     frit_offsets offsets[FRIT_CHUNK_ROWS + FRIT_MICROTILE_ROWS];
     for (int r = 0; r < rows + FRIT_MICROTILE_ROWS; r++)
         offsets[r] = (frit_offsets){{chunk->rows[r].in[FRIT_A], chunk->rows[r].in[FRIT_B], r * plan->sums_pitch}};
-    multiply_tiles(t, &(frit_microtile){.terms = chunk->terms, offsets}, a, b, sums, rows, terms);
+    multiply_tiles(t, &(frit_microtile){.terms = chunk->terms, offsets, .is_c_near = true}, a, b, sums, rows, terms);
     if (plan->scatters)
         plan->kernels->scatter(chunk, sums, plan->sums_pitch, t->c + batch, rows, (int)t->columns.count);
     else

@@ -80,7 +80,11 @@ double frit_convolve_by_phases(frit_arena *arena, const frit_library_options *op
     return cycles;
 }
 
-static const frit_convolution_method methods[] = {convolve_directly, frit_convolve_padded, frit_convolve_groups_last,
+/* So many of the first can run stages. */
+enum { STAGED_METHODS = 3 };
+
+static const frit_convolution_method methods[] = {frit_convolve_depthwise, convolve_directly,
+                                                  frit_convolve_padded,    frit_convolve_groups_last,
                                                   frit_convolve_by_phases, frit_convolve_by_winograd};
 
 /* About how many spans the windows have, if this array holds the taps. */
@@ -124,7 +128,7 @@ frit_routine frit_prepare_staged_convolution(frit_arena *arena, const frit_libra
             fewest = cycles;
         }
     }
-    if (methods[best / 2] == convolve_directly || methods[best / 2] == frit_convolve_padded)
+    if (best / 2 < STAGED_METHODS)
         forms[best % 2].stages = stages;
     methods[best / 2](arena, options, &forms[best % 2], &routine);
     frit_arena_end(scratch);

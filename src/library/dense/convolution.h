@@ -1,11 +1,13 @@
 /* A convolution's *geometry*, and the methods that compute it.
  *
  * The geometry is the descriptor of ops/product.h, in bytes and with reversals as negative strides. Methods narrow it
- * to a part of the convolution, or point it at a copy of the input. Each ends in contractions, but for Winograd's:
+ * to a part of the convolution, or point it at a copy of the input. Each ends in contractions, but for the depthwise
+ * and Winograd's:
  *
  *   direct        reads the input in place                                convolution.c
  *   padded        copies the input with its padding, so it has one box    staging.c
  *   groups last   copies the input so that the groups fill the lanes      staging.c
+ *   depthwise     slides along the rows, with a feature in each lane      depthwise.c
  *   by phases     cuts a transposed convolution into plain ones           convolution.c
  *   Winograd      multiplies less, and rounds differently                 winograd.h */
 #ifndef FRIT_LIBRARY_DENSE_CONVOLUTION_H
@@ -34,7 +36,7 @@ typedef struct frit_conv_geometry {
     int input;                     /* Which of the operation's operands A is. */
     bool wants_highest_precision;
     int64_t member_steps[2]; /* As in a contraction. Narrow kernels serve only the direct method. */
-    frit_stages *stages;     /* Unless NULL, the direct and the padded method take what they can of these. */
+    frit_stages *stages;     /* Unless NULL, the direct, padded and depthwise methods take what they can of these. */
 } frit_conv_geometry;
 
 frit_conv_geometry frit_conv_geometry_of(frit_arena *arena, const frit_library_options *options,
@@ -60,6 +62,8 @@ double frit_convolve_padded(frit_arena *arena, const frit_library_options *optio
 double frit_convolve_groups_last(frit_arena *arena, const frit_library_options *options, const frit_conv_geometry *conv,
                                  frit_routine *out);
 
+double frit_convolve_depthwise(frit_arena *arena, const frit_library_options *options, const frit_conv_geometry *conv,
+                               frit_routine *out);
 double frit_convolve_by_phases(frit_arena *arena, const frit_library_options *options, const frit_conv_geometry *conv,
                                frit_routine *out);
 double frit_convolve_by_winograd(frit_arena *arena, const frit_library_options *options, const frit_conv_geometry *conv,

@@ -54,6 +54,7 @@ typedef struct frit_microtile {
     frit_store_mode store;
     /* With each term, the outer form prefetches one address. The first lies `ahead` of `b`. */
     int64_t ahead, ahead_step;
+    bool is_c_near; /* It is in the cache, and needs no prefetching. */
 } frit_microtile;
 
 /* Sums the terms in their order, so that an element's bits do not depend on the tile that it falls in. Nothing need be
@@ -96,6 +97,21 @@ typedef struct frit_transform_lines {
 /* Returns false if it collects something that is not finite, and perhaps if it nearly does. */
 typedef bool (*frit_transform_kernel)(const frit_transform_lines *pass, const char *from, char *to);
 
+enum { FRIT_DEPTHWISE_POSITIONS = 8, FRIT_MOST_DEPTHWISE_TAPS = 7, FRIT_MOST_DEPTHWISE_STRIDE = 2 };
+
+/* Some neighbouring positions in one row of a depthwise convolution's output, for whole vectors of adjacent features.
+ */
+typedef struct frit_depthwise_tile {
+    int64_t feature_bytes, positions;
+    int64_t rows;     /* Of the filter, that meet the input. */
+    uint32_t present; /* A bit for each element under the windows' rows that is no padding. */
+    int64_t input_step, tap_step, output_step, input_row_step, tap_row_step;
+} frit_depthwise_tile;
+
+/* `input` is where the first window's row starts, which may be in the padding. */
+typedef void (*frit_depthwise_kernel)(const frit_depthwise_tile *tile, const char *input, const char *filter,
+                                      char *output);
+
 typedef struct frit_dense_kernels {
     int element_bytes, lanes;
     /* These two are only for narrow kernels: the size of an operand's own elements, and the kernels for the same
@@ -108,6 +124,8 @@ typedef struct frit_dense_kernels {
     frit_microkernel microkernels[FRIT_FORM_COUNT][FRIT_MICROTILE_VECTORS][FRIT_MICROTILE_ROWS];
     /* By half the count of points, which is 1, 4, 6 or 8. */
     frit_transform_kernel transforms[FRIT_TRANSFORM_COUNT][FRIT_MOST_POINTS / 2 + 1];
+    /* By the taps in a row of the filter, and by the stride. Most are NULL. */
+    frit_depthwise_kernel depthwise[FRIT_MOST_DEPTHWISE_TAPS + 1][FRIT_MOST_DEPTHWISE_STRIDE + 1];
     void (*pack)(const frit_packing *packing, const char *source, char *panels);
     /* The same for a narrow B whose terms are not adjacent. It puts the words together as it copies. */
     void (*pack_words)(const frit_packing *packing, const char *source, char *panels);

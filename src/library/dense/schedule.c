@@ -2,6 +2,7 @@
 #include "library/dense/contraction.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     BLOCK_COLUMNS = 2048,       /* Keeps the columns' offsets, and a few rows of C, in the cache. */

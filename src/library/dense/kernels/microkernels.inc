@@ -6,10 +6,16 @@ typedef vector tile_sums[FRIT_MICROTILE_ROWS + 1][FRIT_MICROTILE_VECTORS];
 /* Hides how an offset advances, so that the compiler keeps one index for all rows and not a pointer for each. */
 #define KEEP_AS_INDEX(offset) __asm__("" : "+r"(offset))
 
+/* Into the second-level cache. The address need not be in any array. */
+INLINE void prefetch_far(uintptr_t address) {
+    __builtin_prefetch((const char *)address, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 INLINE void begin_tile(const frit_microtile *tile, const char *a, const char **a_rows, tile_sums sums, int rows,
                        int width) {
     UNROLLED for (int r = 0; r < rows; r++) {
         a_rows[r] = a + tile->rows[r].in[FRIT_A];
+        KEEP_AS_INDEX(a_rows[r]);
         UNROLLED for (int v = 0; v < width; v++) sums[r][v] = (vector){0};
     }
     UNROLLED for (int v = 0; v < width; v++) sums[rows][v] = (vector){0};
@@ -73,19 +79,21 @@ INLINE void column_microkernel(const frit_microtile *tile, const char *a, const 
     const char *a_rows[FRIT_MICROTILE_ROWS];
     tile_sums sums;
     begin_tile(tile, a, a_rows, sums, rows, width);
-    UNROLLED for (int r = 0; r < rows; r++) {
-        UNROLLED for (int v = 0; v < width; v++) {
-            __builtin_prefetch(c + tile->rows[r].in[FRIT_C] + v * VECTOR_BYTES, 1);
-            if (CORRECTS_SUMS)
-                sums[r][v] = broadcast((real)tile->rows[r].in[FRIT_B]);
+    UNROLLED for (int r = 0; r < rows && CORRECTS_SUMS; r++) {
+        UNROLLED for (int v = 0; v < width; v++) sums[r][v] = broadcast((real)tile->rows[r].in[FRIT_B]);
+    }
+    if (!tile->is_c_near) {
+        UNROLLED for (int r = 0; r < rows; r++) {
+            const char *row = c + tile->rows[r].in[FRIT_C];
+            KEEP_AS_INDEX(row);
+            UNROLLED for (int v = 0; v < width; v++) __builtin_prefetch(row + v * VECTOR_BYTES, 1);
         }
     }
     int last_lanes = columns - (width - 1) * LANES;
     lane_mask mask = first_lanes(last_lanes);
     bool prefetches = form == FRIT_FORM_OUTER && width > 1;
-    int64_t a_step = tile->terms.a_step;
-    int64_t b_step = tile->terms.b_step;
-    uintptr_t b_ahead = (uintptr_t)b + (uintptr_t)tile->ahead, ahead_step = (uintptr_t)tile->ahead_step;
+    int64_t a_step = tile->terms.a_step, b_step = tile->terms.b_step;
+    uintptr_t b_ahead = (uintptr_t)b + (uintptr_t)tile->ahead;
     for (const frit_k_run *run = tile->terms.runs; run < tile->terms.end; run++) {
         int64_t offset = run->a;
         const char *b_row = b + run->b;
@@ -101,15 +109,18 @@ INLINE void column_microkernel(const frit_microtile *tile, const char *a, const 
             left -= steps;
             do {
                 KEEP_AS_INDEX(offset);
+                KEEP_AS_INDEX(b_row);
+                KEEP_AS_INDEX(b_ahead);
                 if (prefetches)
-                    __builtin_prefetch((const char *)b_ahead, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+                    prefetch_far(b_ahead);
                 column_step(a_rows, offset, b_row, sums, mask, form, rows, width);
                 offset += a_step;
                 b_row += b_step;
-                b_ahead += ahead_step;
+                b_ahead += (uintptr_t)tile->ahead_step;
             } while (--steps);
         } while (left);
     }
+    KEEP_AS_INDEX(tile); /* So that no address in C is kept through the loops. */
     store_sums(tile, sums, c, last_lanes, rows, width);
 }
 

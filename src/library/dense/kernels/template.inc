@@ -16,7 +16,7 @@
 #ifdef __clang__
 #define UNROLLED _Pragma("clang loop unroll(full)")
 #else
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED _Pragma("GCC unroll 32")
 #endif
 
 #define VECTOR_BYTES ((int64_t)sizeof(vector))
@@ -90,6 +90,7 @@ INLINE real total_of(vector sums) {
 EACH_MICROKERNEL(DEFINE_MICROKERNEL)
 
 #ifndef NARROW_BYTES
+#include "library/dense/kernels/depthwise.inc"
 #include "library/dense/kernels/transforms.inc"
 
 /* Zero times a number is zero if that is finite, and otherwise NaN. */
@@ -130,5 +131,6 @@ const frit_dense_kernels KERNELS = {
 #else
     .transforms = {EACH_TRANSFORM(LIST_TRANSFORM)},
     .all_finite = all_finite,
+    .depthwise = {EACH_DEPTHWISE_KERNEL(LIST_DEPTHWISE_KERNEL)},
 #endif
 };
