@@ -8,9 +8,11 @@
 #include "passes/passes.h"
 
 /* A dot lists only its batch and contracting dimensions, and takes the others in order. So a transpose can be absorbed
- * only if it keeps those others in order. */
+ * only if it keeps those others in order. It may come before a conversion. */
 static const frit_node *absorb_into_dot_side(frit_builder *b, const frit_node *x, frit_ints *batching,
                                              frit_ints *contracting) {
+    if (x->op == FRIT_OP_CONVERT && x->operands[0]->op == FRIT_OP_TRANSPOSE)
+        return frit_build_convert(b, absorb_into_dot_side(b, x->operands[0], batching, contracting), x->type.dtype);
     if (x->op != FRIT_OP_TRANSPOSE)
         return x;
     frit_ints permutation = x->attrs.transpose->permutation;

@@ -1,5 +1,6 @@
 /* It gives the operands the narrowest types that hold their values and have kernels. If a dot's layout does not suit
- * those kernels, it moves the terms innermost in the lhs, and pads them with zeros to whole words.
+ * those kernels, it moves the terms innermost in the lhs, and pads them with zeros to whole words. A
+ * convolution is laid out likewise.
  *
  *     dot(i32(x: i8[64,80]), i32(y: u8[80,32]))      ->   dot(x, y): i32[64,32]
  *     dot(x: bf16[81,64], y: bf16[81,32]) over 0, 0  ->   dot(pad(transpose(x)): bf16[64,82], pad(y): bf16[82,32]): f32
@@ -101,6 +102,46 @@ static const frit_node *build_laid_out_dot(frit_builder *b, frit_node sketch) {
     return frit_build_like(b, &sketch, FRIT_NODES(lhs, rhs));
 }
 
+/* Transposes x to this order, and pads the dimension that comes to be at `features` to whole words. */
+static const frit_node *lay_out_features(frit_builder *b, const frit_node *x, frit_ints order, int features) {
+    x = frit_build_transpose(b, x, order);
+    frit_dims none = frit_dims_filled(order.count, 0), high = none;
+    int64_t size = x->type.shape.at[features];
+    high.at[features] = frit_round_up(size, FRIT_WORD_BYTES / frit_dtypes[x->type.dtype].bytes) - size;
+    const frit_node *zero = frit_build_number(b, frit_scalar_type(x->type.dtype), 0);
+    return frit_build_pad(b, x, zero, FRIT_VIEW(none), FRIT_VIEW(high), FRIT_VIEW(none));
+}
+
+/* With an NHWC input and an HWIO filter. */
+static const frit_node *build_laid_out_convolution(frit_builder *b, frit_node sketch) {
+    frit_convolution_attrs attrs = *sketch.attrs.convolution;
+    int spatial = attrs.input_spatial_dimensions.count;
+    frit_dims input = frit_dims_of(FRIT_INTS(attrs.input_batch_dimension));
+    frit_dims_append(&input, attrs.input_spatial_dimensions);
+    frit_dims_push(&input, attrs.input_feature_dimension);
+    frit_dims filter = frit_dims_of(attrs.kernel_spatial_dimensions);
+    frit_dims_append(&filter, FRIT_INTS(attrs.kernel_input_feature_dimension, attrs.kernel_output_feature_dimension));
+    frit_dims positions = frit_dims_range(1, spatial), taps = frit_dims_range(0, spatial);
+    attrs.input_batch_dimension = 0;
+    attrs.input_spatial_dimensions = FRIT_VIEW(positions);
+    attrs.kernel_spatial_dimensions = FRIT_VIEW(taps);
+    attrs.kernel_input_feature_dimension = spatial;
+    attrs.input_feature_dimension = attrs.kernel_output_feature_dimension = spatial + 1;
+    sketch.attrs.convolution = &attrs;
+    return frit_build_like(b, &sketch,
+                           FRIT_NODES(lay_out_features(b, sketch.operands[0], FRIT_VIEW(input), spatial + 1),
+                                      lay_out_features(b, sketch.operands[1], FRIT_VIEW(filter), spatial)));
+}
+
+/* Floats have good methods of their own, and so are worth a transposition of the filter alone. */
+static bool suits_narrow_kernels(const frit_product *convolution, bool is_taken) {
+    const frit_product_axis *inputs = convolution->axes[FRIT_ROLE_K].at, *outputs = convolution->axes[FRIT_ROLE_N].at;
+    bool has_words = inputs->size % (FRIT_WORD_BYTES / frit_dtypes[convolution->dtypes[FRIT_A]].bytes) == 0;
+    if (convolution->dtypes[FRIT_A] == FRIT_BF16)
+        return frit_min(inputs->size, outputs->size) >= MIN_FLOAT_FEATURES && has_words && inputs->stride[FRIT_A] == 1;
+    return is_taken || has_words || convolution->axes[FRIT_ROLE_BATCH].at->size == 1;
+}
+
 const frit_node *frit_build_narrow_product(frit_builder *b, const frit_library_options *library,
                                            const frit_node *node) {
     const frit_node *operands[] = {narrowest_form(node->operands[0]), narrowest_form(node->operands[1])};
@@ -115,13 +156,12 @@ const frit_node *frit_build_narrow_product(frit_builder *b, const frit_library_o
     sketch.type.dtype = product.dtypes[FRIT_C] = dtypes[0] == FRIT_BF16 ? FRIT_F32 : FRIT_I32;
     memcpy(product.dtypes, dtypes, sizeof dtypes);
     bool is_taken = frit_takes_narrow_product(library, &product);
-    if (node->op == FRIT_OP_CONVOLUTION) {
-        int64_t features = frit_min(product.axes[FRIT_ROLE_K].at->size, product.axes[FRIT_ROLE_N].at->size);
-        if (!is_taken || (dtypes[0] == FRIT_BF16 && features < MIN_FLOAT_FEATURES))
-            return NULL;
-    }
+    if (node->op == FRIT_OP_CONVOLUTION && !suits_narrow_kernels(&product, is_taken))
+        return NULL;
     for (int i = 0; i < 2; i++)
         operands[i] = frit_build_convert(b, operands[i], dtypes[i]);
     sketch.operands = operands;
-    return is_taken ? frit_build_like(b, &sketch, operands) : build_laid_out_dot(b, sketch);
+    if (is_taken)
+        return frit_build_like(b, &sketch, operands);
+    return node->op == FRIT_OP_DOT ? build_laid_out_dot(b, sketch) : build_laid_out_convolution(b, sketch);
 }

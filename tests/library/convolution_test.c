@@ -136,6 +136,37 @@ TEST(staged_inputs_and_separate_phases) {
     }
 }
 
+TEST(depthwise_rows_with_any_padding) {
+    dice d = {7};
+    forced.method = frit_convolve_depthwise;
+    forced.exchanged = false;
+    forced.uses = 0;
+    for (int label = 0; label < 40; label++) {
+        int64_t features = 16 * roll(&d, 1, 3);
+        recipe r = {.dtype = label % 4 ? FRIT_F32 : FRIT_F64, .feature_groups = features, .batch_groups = 1};
+        r.input = frit_dims_of(FRIT_INTS(roll(&d, 1, 2), features));
+        r.kernel = frit_dims_of(FRIT_INTS(features, 1));
+        int spatial = label % 5 ? 2 : 1;
+        for (int s = 0; s < spatial; s++) {
+            int64_t taps = s + 1 < spatial ? roll(&d, 1, 4) : 2 * roll(&d, 1, 3) + 1;
+            frit_dims_push(&r.input, taps + roll(&d, 2, s + 1 < spatial ? 14 : 20));
+            frit_dims_push(&r.kernel, taps);
+            frit_dims_push(&r.strides, taps < 7 ? roll(&d, 1, 2) : 1);
+            frit_dims_push(&r.lhs_dilation, 1);
+            frit_dims_push(&r.rhs_dilation, 1);
+            frit_dims_push(&r.reversal, roll(&d, 0, 1));
+            frit_dims_append(&r.padding, FRIT_INTS(roll(&d, -1, taps + 1), roll(&d, -1, taps + 1)));
+        }
+        frit_dims image = frit_dims_of(FRIT_INTS(0, spatial + 1, 1, 2)),
+                  filter = frit_dims_of(FRIT_INTS(spatial + 1, spatial, 0, 1));
+        image.count = filter.count = spatial + 2;
+        product p = {build(arena, &r, image, filter, image).node, prepare_forced};
+        check_product(arena, p, label);
+        check_specials(arena, p, label);
+    }
+    CHECK(forced.uses >= 80);
+}
+
 /* A layer of a network on square images, which keeps their size but for its stride. */
 typedef struct layer {
     int64_t images, side, inputs, outputs, taps[2], stride, groups;

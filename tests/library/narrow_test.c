@@ -127,7 +127,13 @@ TEST(convolutions_with_padding_strides_dilations_and_groups) {
     for (int label = 0; label < 4 * (int)FRIT_COUNT(types); label++) {
         dice d = {(uint64_t)label};
         int64_t groups = roll(&d, 1, 2), inputs = 4 * roll(&d, 2, 4), outputs = roll(&d, 8, 40), taps = roll(&d, 1, 3);
-        bool is_ohwi = label & 1;
+        /* Where the filter has its output features, its input features and its taps: HWIO, OHWI or OIHW. */
+        static const int64_t layouts[][4] = {{3, 2, 0, 1}, {0, 3, 1, 2}, {0, 1, 2, 3}};
+        const int64_t *layout = layouts[label / FRIT_COUNT(types) % FRIT_COUNT(layouts)];
+        inputs -= groups == 1 && types[label % FRIT_COUNT(types)][0] != FRIT_BF16 ? roll(&d, 0, 5) : 0;
+        int64_t filter[4];
+        for (int i = 0; i < 4; i++)
+            filter[layout[i]] = FRIT_INTS(groups * outputs, inputs, taps, 3).at[i];
         frit_convolution_attrs attrs = {.window_strides = FRIT_INTS(roll(&d, 1, 2), 1),
                                         .padding = FRIT_INTS(1, roll(&d, 0, 3), roll(&d, -1, 1), 1),
                                         .lhs_dilation = FRIT_INTS(1, roll(&d, 1, 2)),
@@ -135,9 +141,9 @@ TEST(convolutions_with_padding_strides_dilations_and_groups) {
                                         .window_reversal = FRIT_INTS(roll(&d, 0, 1), 0),
                                         .input_feature_dimension = 3,
                                         .input_spatial_dimensions = FRIT_INTS(1, 2),
-                                        .kernel_input_feature_dimension = is_ohwi ? 3 : 2,
-                                        .kernel_output_feature_dimension = is_ohwi ? 0 : 3,
-                                        .kernel_spatial_dimensions = is_ohwi ? FRIT_INTS(1, 2) : FRIT_INTS(0, 1),
+                                        .kernel_input_feature_dimension = layout[1],
+                                        .kernel_output_feature_dimension = layout[0],
+                                        .kernel_spatial_dimensions = {layout + 2, 2},
                                         .output_feature_dimension = 3,
                                         .output_spatial_dimensions = FRIT_INTS(1, 2),
                                         .feature_group_count = groups,
@@ -145,9 +151,7 @@ TEST(convolutions_with_padding_strides_dilations_and_groups) {
         frit_builder b = frit_builder_begin(frit_arena_child(arena));
         check(&b,
               narrow_product(&b, FRIT_OP_CONVOLUTION, &attrs, types[label % FRIT_COUNT(types)],
-                             FRIT_INTS(2, 7, 6, groups * inputs),
-                             is_ohwi ? FRIT_INTS(groups * outputs, taps, 3, inputs)
-                                     : FRIT_INTS(taps, 3, inputs, groups * outputs)),
+                             FRIT_INTS(2, 7, 6, groups * inputs), (frit_ints){filter, 4}),
               label);
         frit_arena_end(b.arena);
     }
