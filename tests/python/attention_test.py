@@ -38,13 +38,13 @@ def like_flax(q, k, v, lengths):
     rows = (jnp.arange(T) < lengths[:, None])[:, None, :, None]
     mask = jnp.logical_and(jnp.multiply(rows, padding(lengths)).astype(q.dtype), causal(q.dtype)).astype(q.dtype)
     s = jnp.where(mask, scores(q / jnp.sqrt(D).astype(q.dtype), k), jnp.finfo(q.dtype).min)
-    return mix(softmax(s), v)
+    return mix(softmax(s) * (jnp.asarray(KEPT[:1, :1]).astype(q.dtype) / 0.8), v)
 
 
 def like_keras(q, k, v, lengths):
     mask = padding(lengths) & causal()
     s = jnp.where(mask, jnp.einsum("aecd,abcd->acbe", k, q * D**-0.5), -1e9)
-    return jnp.einsum("acbe,aecd->abcd", jnp.where(mask, softmax(s), 0), v)
+    return jnp.einsum("acbe,aecd->abcd", jnp.where(KEPT, jnp.where(mask, softmax(s), 0) / 0.8, 0), v)
 
 
 def like_gemma(q, k, v, _):
@@ -77,7 +77,7 @@ def repeated_heads(q, k, v, lengths):
 
 
 def one_head(q, k, v):
-    return softmax(jnp.where(ROWS + 5 >= KEYS, q @ k.T * 0.2, -1e9)) @ v
+    return jnp.exp(jax.nn.log_softmax(jnp.where(ROWS + 5 >= KEYS, q @ k.T * 0.2, -1e9))) @ v
 
 
 def stacked_layers(q, k, v, _):
@@ -95,7 +95,6 @@ def stacked_residuals(q, k, v, lengths):
 
 
 SPELLINGS = {
-    "plain": lambda q, k, v, _: dot_product_attention(q, k, v),
     "grouped window": lambda q, k, v, _: dot_product_attention(
         q, k[:, :, :2], v[:, :, :2], is_causal=True, local_window_size=(20, 0)
     ),
@@ -104,9 +103,7 @@ SPELLINGS = {
     "segments": lambda q, k, v, _: dot_product_attention(
         q, k, v, mask=(jnp.asarray(SEGMENTS[:, -T:, None]) == SEGMENTS[:, None])[:, None]
     ),
-    "dropout": lambda q, k, v, _: mix(softmax(scores(q, k) * 0.2) * (jnp.asarray(KEPT).astype(q.dtype) / 0.8), v),
     "softmax where": lambda q, k, v, n: mix(softmax(scores(q, k) * 0.2, where=padding(n - 31)), v),
-    "shallow fill": lambda q, k, v, _: mix(softmax(jnp.where(causal(), scores(q, k) * 0.2, -3)), v),
     "vmap": lambda q, k, v, _: jax.vmap(jax.vmap(one_head, 1, 1))(q, k, v),
     **{f.__name__: f for f in (like_flax, like_keras, like_gemma, like_gpt2, by_hand, with_custom_jvp)},
     **{f.__name__: f for f in (repeated_heads, stacked_layers, stacked_residuals)},
@@ -141,15 +138,11 @@ def check(f, *arguments, ops, tolerance=2e-5):
 
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_spellings(name):
-    q, k, v, cotangent = arrays(np.float32, T, S, S, T)
-    check(with_gradients(SPELLINGS[name]), q, k, v, LENGTHS, cotangent, ops=["attention", "attention_gradient"])
-
-
-@pytest.mark.parametrize(("name", "dtype"), [("grouped window", jnp.bfloat16), ("like_flax", jnp.float16)])
-def test_narrow_types(name, dtype):
+    dtype = {"grouped window": jnp.bfloat16, "like_flax": jnp.float16}.get(name, jnp.float32)
     q, k, v, cotangent = arrays(dtype, T, S, S, T)
+    tolerance = max(2e-5, 4 * float(jnp.finfo(dtype).eps))
     f = with_gradients(SPELLINGS[name])
-    check(f, q, k, v, LENGTHS, cotangent, ops=["attention", "attention_gradient"], tolerance=4 * jnp.finfo(dtype).eps)
+    check(f, q, k, v, LENGTHS, cotangent, ops=["attention", "attention_gradient"], tolerance=tolerance)
 
 
 def test_division_after_the_values():

@@ -78,16 +78,22 @@ static float masked_ceiling_with_bias(const frit_head *h, frit_row_panel *panel,
 static float masked_ceiling(const frit_head *h, frit_row_panel *panel, frit_key_range range) {
     if (range.start >= range.end)
         return -INFINITY;
-    float bias = 0;
-    if (h->arrays[FRIT_ATTENTION_BIAS] && h->plan->op.masking != FRIT_FILL_REPLACES && h->job->fill > bottomless)
-        FRIT_EACH_BLOCK (block, range)
-            bias = fmaxf(bias, h->kernels->largest(load_bias(h, panel, block)));
+    if (!h->arrays[FRIT_ATTENTION_BIAS] || h->plan->op.masking == FRIT_FILL_REPLACES || h->job->fill <= bottomless)
+        return masked_ceiling_with_bias(h, panel, 0);
+    float bias = -INFINITY;
+    FRIT_EACH_BLOCK (block, range)
+        bias = fmaxf(bias, h->kernels->largest(load_bias(h, panel, block)));
     return masked_ceiling_with_bias(h, panel, bias);
 }
 
+static float ceiling_around(const frit_head *h, frit_row_panel *panel, frit_key_range inner, frit_key_range outer) {
+    float before = masked_ceiling(h, panel, (frit_key_range){outer.start, inner.start});
+    float after = masked_ceiling(h, panel, (frit_key_range){inner.end, outer.end});
+    return before > after ? before : after;
+}
+
 float frit_outer_ceiling(const frit_head *h, frit_row_panel *panel) {
-    return fmaxf(masked_ceiling(h, panel, (frit_key_range){0, panel->any.start}),
-                 masked_ceiling(h, panel, (frit_key_range){panel->any.end, h->plan->keys}));
+    return ceiling_around(h, panel, panel->any, (frit_key_range){0, h->plan->keys});
 }
 
 bool frit_underflows(const frit_row_panel *panel, float ceiling) {
@@ -139,7 +145,7 @@ frit_sight frit_survey(const frit_head *h, frit_row_panel *panel, frit_key_range
     if (frit_key_count(sight.visible) <= 0)
         return (frit_sight){none, .ceiling = masked_ceiling(h, panel, block)};
     sight.is_mixed |= sight.visible.start < panel->all.start || sight.visible.end > panel->all.end;
-    sight.ceiling = frit_key_count(sight.visible) < frit_key_count(block) ? masked_ceiling(h, panel, block) : -INFINITY;
+    sight.ceiling = ceiling_around(h, panel, sight.visible, block);
     if (!h->arrays[FRIT_ATTENTION_BIAS])
         return sight;
     float bias = h->kernels->largest(load_bias(h, panel, sight.visible));

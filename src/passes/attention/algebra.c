@@ -113,44 +113,50 @@ static bool is_number(frit_labelled origin, double value) {
     return element && frit_load_number(origin.node->type.dtype, element) == value;
 }
 
-/* Whether X is 0 wherever the condition is not, because the last step puts minus infinity there. */
-static bool is_implied_by_x(frit_algebra *a, int condition) {
+/* Whether X is 0 wherever the conditions fail, because the last step puts minus infinity there. */
+static bool are_implied_by_x(frit_algebra *a, int conditions) {
     const frit_score_step *last = a->m->step_count ? &a->m->steps[a->m->step_count - 1] : NULL;
-    return last && last->op == FRIT_OP_SELECT && is_number(last->fill, -INFINITY) &&
-           symbol_if(a, last->operand, last->live_if) == condition;
+    bool zeroes = last && last->op == FRIT_OP_SELECT && is_number(last->fill, -INFINITY);
+    int symbol = zeroes ? symbol_if(a, last->operand, last->live_if) : -1;
+    return !conditions || (symbol >= 0 && conditions == 1 << symbol);
 }
 
-/* Takes the monomial's condition away. Returns it; or 0 if it has none, or -1 if it has several. */
-static int take_condition(const frit_algebra *a, monomial *term) {
-    int condition = 0;
+/* Takes the monomial's conditions away, and returns a bit for each. */
+static int take_conditions(const frit_algebra *a, monomial *term) {
+    int conditions = 0;
     for (int s = FIRST_OTHER; s < a->symbol_count; s++) {
         if (term->powers[s] && a->symbols[s].kind != FRIT_SYMBOL_VALUE) {
-            condition = condition ? -1 : s;
+            conditions |= 1 << s;
             term->powers[s] = 0;
         }
     }
-    return condition;
+    return conditions;
 }
 
-static bool claim_kept(frit_algebra *a, int condition) {
-    if (a->kept < 0 && condition > 0) {
-        a->m->kept = a->symbols[condition].value;
-        a->m->kept_if = a->symbols[condition].kind == FRIT_SYMBOL_IF_TRUE;
+static bool claim_kept(frit_algebra *a, int conditions) {
+    frit_attention_match *m = a->m;
+    if (a->kept >= 0 || __builtin_popcount((unsigned)conditions) > FRIT_MOST_KEPT_CONDITIONS)
+        return a->kept == conditions;
+    for (int s = FIRST_OTHER; s < a->symbol_count; s++) {
+        if (conditions >> s & 1) {
+            m->kept[m->kept_count] = a->symbols[s].value;
+            m->kept_if[m->kept_count++] = a->symbols[s].kind == FRIT_SYMBOL_IF_TRUE;
+        }
     }
-    a->kept = a->kept < 0 ? condition : a->kept;
-    return condition >= 0 && a->kept == condition;
+    a->kept = conditions;
+    return true;
 }
 
 static polynomial sum_over_keys(frit_algebra *a, polynomial p) {
     polynomial sum = {.is_unknown = p.is_unknown};
     for (int i = 0; i < p.count; i++) {
         monomial term = p.at[i];
-        int condition = take_condition(a, &term), of_g = (int)term.powers[G];
+        int conditions = take_conditions(a, &term), of_g = (int)term.powers[G];
         for (int s = FIRST_OTHER; s < a->symbol_count; s++)
             if (term.powers[s] && frit_has_axis(a->symbols[s].value, FRIT_AXIS_KEY))
                 return unknown;
         if (term.powers[X] != 1 || (of_g != 0 && of_g != 1) ||
-            (of_g ? !claim_kept(a, condition) : condition && !is_implied_by_x(a, condition)))
+            (of_g ? !claim_kept(a, conditions) : !are_implied_by_x(a, conditions)))
             return unknown;
         term.powers[X] = term.powers[G] = 0;
         term.powers[of_g ? D : L]++;
@@ -159,12 +165,9 @@ static polynomial sum_over_keys(frit_algebra *a, polynomial p) {
     return sum;
 }
 
-static bool is_x(frit_attention_match *m, frit_labelled exponential) {
-    frit_labelled difference = frit_operand_origin(&m->sizes, exponential, 0);
-    if (difference.node->op != FRIT_OP_SUBTRACT ||
-        !frit_same_labelled(frit_operand_origin(&m->sizes, difference, 0), m->scores))
-        return false;
-    return frit_same_labelled(frit_operand_origin(&m->sizes, difference, 1), m->maximum);
+static bool is_shifted_score(frit_attention_match *m, frit_labelled value) {
+    return value.node->op == FRIT_OP_SUBTRACT && frit_same_labelled(frit_operand_origin(&m->sizes, value, 0), m->scores) &&
+           frit_same_labelled(frit_operand_origin(&m->sizes, value, 1), m->maximum);
 }
 
 static bool is_g(frit_attention_match *m, frit_labelled dot) {
@@ -195,6 +198,20 @@ static polynomial expand_binary(frit_algebra *a, frit_labelled value, int depth)
                                                        : times(a, x, op == FRIT_OP_DIVIDE ? reciprocal(a, y) : y);
 }
 
+/* It is X, or as the exponential of a log-softmax it is exp(scores - maximum - log(L)) = X / L. */
+static polynomial expand_exponential(frit_algebra *a, frit_labelled exponent, int depth) {
+    frit_axis_sizes *sizes = &a->m->sizes;
+    if (is_shifted_score(a->m, exponent))
+        return power_of(X, 1);
+    if (exponent.node->op != FRIT_OP_SUBTRACT || !is_shifted_score(a->m, frit_operand_origin(sizes, exponent, 0)))
+        return unknown;
+    frit_labelled logarithm = frit_operand_origin(sizes, exponent, 1);
+    if (logarithm.node->op != FRIT_OP_LOG)
+        return unknown;
+    polynomial y = expand_operand(a, logarithm, 0, depth), difference = plus(y, -1, power_of(L, 1));
+    return difference.is_unknown || difference.count ? unknown : times(a, power_of(X, 1), power_of(L, -1));
+}
+
 static polynomial expand_op(frit_algebra *a, frit_labelled value, int depth) {
     frit_axis_sizes *sizes = &a->m->sizes;
     frit_labelled terms;
@@ -209,7 +226,7 @@ static polynomial expand_op(frit_algebra *a, frit_labelled value, int depth) {
         if (value.node->operands[0]->type.dtype == FRIT_BOOL)
             return power_of(symbol_if(a, frit_operand_origin(sizes, value, 0), true), 1);
         return expand_operand(a, value, 0, depth);
-    case FRIT_OP_EXP: return is_x(a->m, value) ? power_of(X, 1) : unknown;
+    case FRIT_OP_EXP: return expand_exponential(a, frit_operand_origin(sizes, value, 0), depth);
     case FRIT_OP_DOT: return is_g(a->m, value) ? power_of(G, 1) : unknown;
     case FRIT_OP_RESULT: {
         if (!frit_label_reduced(sizes, value, FRIT_OP_ADD, &terms))
@@ -249,7 +266,9 @@ static polynomial derivative_of(frit_algebra *a, const frit_score_step *step) {
 static polynomial polynomial_for(frit_algebra *a, frit_attention_formula formula) {
     if (formula == FRIT_IS_SUM)
         return power_of(L, 1);
-    polynomial kept = a->kept ? power_of(a->kept, 1) : number(1);
+    polynomial kept = a->kept < 0 ? unknown : number(1);
+    for (int s = FIRST_OTHER; a->kept > 0 && s < a->symbol_count; s++)
+        kept.at[0].powers[s] = (int8_t)(a->kept >> s & 1);
     polynomial weights = times(a, power_of(X, 1), power_of(L, formula == FRIT_IS_EXPONENTIALS ? 0 : -1));
     if (formula == FRIT_IS_WEIGHTS || formula == FRIT_IS_EXPONENTIALS)
         return times(a, weights, kept);
@@ -272,7 +291,7 @@ bool frit_follows_formula(frit_algebra *a, frit_labelled value, frit_attention_f
         return false;
     monomial first = actual.at[0];
     bool is_forward = formula == FRIT_IS_WEIGHTS || formula == FRIT_IS_EXPONENTIALS;
-    if (is_forward && (first.powers[X] != 1 || actual.count != 1 || !claim_kept(a, take_condition(a, &first))))
+    if (is_forward && (first.powers[X] != 1 || actual.count != 1 || !claim_kept(a, take_conditions(a, &first))))
         return false;
     a->budget = BUDGET;
     polynomial expected = polynomial_for(a, formula);

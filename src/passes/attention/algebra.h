@@ -23,7 +23,7 @@ typedef struct frit_algebra {
     frit_attention_match *m;
     frit_unknown symbols[FRIT_MOST_SYMBOLS];
     int symbol_count, budget;
-    int kept; /* The symbol of dropout's condition; 0 if there is none, and -1 until that is known. */
+    int kept; /* A bit for the symbol of each condition on the weights; -1 until those are known. */
 } frit_algebra;
 
 /* What a value may be. */

@@ -164,10 +164,10 @@ static void build_forward(frit_attention_builder *a) {
     a->arrays[ROLE(KEYS)] = frit_rebuilt(a, m->keys);
     a->arrays[ROLE(VALUES)] = frit_rebuilt(a, m->values);
     build_score_terms(a);
-    if (m->kept.node) {
-        frit_labelled kept = frit_build_compact(a, m->kept);
-        kept.node = m->kept_if ? kept.node : frit_build_unary(a->b, FRIT_OP_NOT, kept.node);
-        a->arrays[ROLE(KEPT)] = kept;
+    for (int i = 0; i < m->kept_count; i++) {
+        frit_labelled kept = frit_build_compact(a, m->kept[i]);
+        kept.node = m->kept_if[i] ? kept.node : frit_build_unary(a->b, FRIT_OP_NOT, kept.node);
+        a->arrays[ROLE(KEPT)] = i ? frit_build_combined(a, FRIT_OP_AND, a->arrays[ROLE(KEPT)], kept) : kept;
     }
     draft d = list_operands(a, ROLE(KEPT));
     frit_axis_order rows = frit_axes_among(m->order, ~(1U << FRIT_AXIS_KEY)), output = rows;

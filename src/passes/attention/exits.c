@@ -228,7 +228,7 @@ static bool is_product_needed(walk *w) {
 /* Returns the id of the last node that the ops read, having marked any member among those as needed. */
 static int need_operands(walk *w, bool of_gradient) {
     const frit_attention_match *m = w->m;
-    const frit_labelled origins[] = {m->queries, m->keys, m->values, m->kept, m->cotangent};
+    const frit_labelled origins[] = {m->queries, m->keys, m->values, m->kept[0], m->kept[1], m->cotangent};
     int last = m->scores.node->id;
     for (size_t i = 0; i < FRIT_COUNT(origins) - !of_gradient; i++) {
         need(w, origins[i]);
@@ -286,5 +286,10 @@ bool frit_match_exits(frit_arena *scratch, frit_attention_match *m, const frit_r
                             !isnormal((float)exit->factor)))
             return false;
     }
+    /* The gradient reads the output, which must then not be rounded any more than its dot rounds it. */
+    frit_attention_exit *output = &m->exits[FRIT_ATTENTION_OUTPUT];
+    while (frit_has_gradient(m) && output->count &&
+           output->aliases[output->count - 1].node->type.dtype != output->aliases[0].node->type.dtype)
+        output->count--;
     return has_right_axes(m);
 }

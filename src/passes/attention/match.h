@@ -4,7 +4,7 @@
 
 #include "passes/attention/labels.h"
 
-enum { FRIT_MOST_SCORE_STEPS = 12, FRIT_MOST_ALIASES = 8 };
+enum { FRIT_MOST_SCORE_STEPS = 12, FRIT_MOST_ALIASES = 8, FRIT_MOST_KEPT_CONDITIONS = 2 };
 
 /* An elementwise op between the product of queries and keys and the softmax. Its operands are origins. */
 typedef struct frit_score_step {
@@ -31,8 +31,10 @@ typedef struct frit_attention_match {
     int step_count;
     frit_masking masking;
     frit_labelled queries, keys, values, cotangent; /* Origins. The last is only for a gradient. */
-    frit_labelled kept;                             /* A condition that dropout puts on the weights, if any. */
-    bool kept_if;
+    /* Conditions on the weights, such as dropout's, and the value at which each keeps a weight. */
+    frit_labelled kept[FRIT_MOST_KEPT_CONDITIONS];
+    bool kept_if[FRIT_MOST_KEPT_CONDITIONS];
+    int kept_count;
     frit_dtype weight_dtypes[2]; /* Forward, and in the gradient. */
     frit_attention_exit exits[FRIT_ATTENTION_ROLES];
 } frit_attention_match;
