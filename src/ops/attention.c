@@ -18,6 +18,7 @@ static const struct {
     [FRIT_ATTENTION_SCALE] = {{READS, READS}, FRIT_F32, 0, 0},
     [FRIT_ATTENTION_CAP] = {{MAY_READ, MAY_READ}, FRIT_F32, 0, 0},
     [FRIT_ATTENTION_BIAS] = {{MAY_READ, MAY_READ}, ANY_FLOAT, 0, KEY | OUTER},
+    [FRIT_ATTENTION_SHIFT] = {{MAY_READ, MAY_READ}, FRIT_I64, 0, OUTER},
     [FRIT_ATTENTION_MASK] = {{MAY_READ, MAY_READ}, FRIT_BOOL, 0, KEY | OUTER},
     [FRIT_ATTENTION_FIRST] = {{MAY_READ, MAY_READ}, FRIT_I64, 0, OUTER},
     [FRIT_ATTENTION_END] = {{MAY_READ, MAY_READ}, FRIT_I64, 0, OUTER},
@@ -49,16 +50,18 @@ static const char *lay_out(frit_attention *a, frit_attention_role role, const fr
     int64_t stride = frit_dtypes[array->dtype].bytes;
     for (int d = array->axes.count - 1; d >= 0; d--) {
         int64_t axis = array->axes.at[d];
+        bool is_shifted = axis == FRIT_AXIS_SHIFTED_KEY && role == FRIT_ATTENTION_BIAS;
+        axis = is_shifted ? FRIT_AXIS_KEY : axis;
         if (axis < FRIT_AXIS_PICKED || axis >= FRIT_ATTENTION_AXES || (axis >= 0 && seen >> axis & 1))
             return "an array has an unknown axis, or one axis twice";
         int64_t size = shape ? shape->at[d] : a->sizes[frit_max(axis, 0)];
-        if (size < 1 || (axis >= 0 && a->sizes[axis] && a->sizes[axis] != size))
+        if (size < 1 || (axis >= 0 && !is_shifted && a->sizes[axis] && a->sizes[axis] != size))
             return "an axis has no size, or two";
         if (axis == FRIT_AXIS_PICKED) {
             *--pick = (frit_attention_pick){role, .size = size, .stride = stride};
         } else {
             seen |= 1U << axis;
-            a->sizes[axis] = size;
+            *(is_shifted ? &a->table_length : &a->sizes[axis]) = size;
             array->strides[axis] = size > 1 ? stride : 0;
         }
         if (__builtin_mul_overflow(stride, size, &stride))
@@ -150,6 +153,8 @@ const char *frit_describe_attention(const frit_operation *operation, frit_attent
     if (a->sizes[FRIT_AXIS_KEY] > INT32_MAX / 2 || a->sizes[FRIT_AXIS_DEPTH] > FRIT_LARGEST_HEAD ||
         a->sizes[FRIT_AXIS_WIDTH] > FRIT_LARGEST_HEAD)
         return "there are too many keys, or a head is too large";
+    if (frit_attention_has(a, FRIT_ATTENTION_SHIFT) ? a->table_length < a->sizes[FRIT_AXIS_KEY] : a->table_length != 0)
+        return "a shift and a table of biases go together, and the table must be as long as the keys";
     return find_heads(a);
 }
 

@@ -19,6 +19,9 @@
 #include "ops/operation.h"
 
 enum {
+    /* A bias may have this in place of the key. It is then a table that is at least as long, of which each row reads
+     * bias[shift + j]. The shift is clamped. */
+    FRIT_AXIS_SHIFTED_KEY = -2,
     /* Such a dimension is read at one index only. The operands with the role PICK give those, in the order of the
      * dimensions. They are clamped, as a dynamic slice's are. */
     FRIT_AXIS_PICKED = -1,
@@ -38,6 +41,7 @@ typedef enum frit_attention_role {
     FRIT_ATTENTION_SCALE,
     FRIT_ATTENTION_CAP,
     FRIT_ATTENTION_BIAS,
+    FRIT_ATTENTION_SHIFT,
     FRIT_ATTENTION_MASK,
     FRIT_ATTENTION_FIRST,
     FRIT_ATTENTION_END,
@@ -87,6 +91,7 @@ typedef struct frit_attention {
     unsigned head_axes;
     frit_attention_array arrays[FRIT_ATTENTION_ROLES];
     frit_attention_pick picks[FRIT_ATTENTION_PICKS];
+    int64_t table_length; /* Of a shifted bias, or 0. */
     frit_masking masking;
     frit_dtype bias_dtype, weight_dtype;
 } frit_attention;
@@ -105,6 +110,13 @@ static inline bool frit_attention_has(const frit_attention *attention, frit_atte
 /* In bytes. The index is an i64. */
 static inline int64_t frit_picked_offset(const frit_attention_pick *pick, const void *index) {
     return pick->stride * frit_max(frit_min(*(const int64_t *)index, pick->size - 1), 0);
+}
+
+/* Likewise, into the bias. */
+static inline int64_t frit_shifted_offset(const frit_attention *attention, const void *shift) {
+    int64_t room = attention->table_length - attention->sizes[FRIT_AXIS_KEY];
+    return attention->arrays[FRIT_ATTENTION_BIAS].strides[FRIT_AXIS_KEY] *
+           frit_max(frit_min(*(const int64_t *)shift, room), 0);
 }
 
 /* The types of queries, keys and values. */

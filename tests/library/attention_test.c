@@ -40,7 +40,7 @@ static frit_dims list_array(draft *d, frit_attention_role role, frit_ints axes, 
     for (int i = 0; i < axes.count; i++) {
         int64_t axis = axes.at[exchanges && i >= axes.count - 2 ? 2 * axes.count - 3 - i : i];
         d->axes[d->axis_count++] = axis;
-        frit_dims_push(&shape, axis == FRIT_AXIS_PICKED ? 2 : d->sizes[axis]);
+        frit_dims_push(&shape, axis == FRIT_AXIS_PICKED ? 2 : axis < 0 ? d->sizes[K] + 20 : d->sizes[axis]);
     }
     return shape;
 }
@@ -71,7 +71,12 @@ static bool is_in_band(const draft *d, int64_t place, int64_t reach) {
 
 static void add_masks(draft *d, frit_dtype dtype) {
     int64_t rows = d->sizes[ROW], keys = d->sizes[K], reach = below(keys) + 1, shift = below(keys) - keys / 4;
-    if (!below(3)) {
+    if (!below(8)) {
+        add_operand(d, ROLE(BIAS), dtype, FRIT_INTS(HEAD, FRIT_AXIS_SHIFTED_KEY), true);
+        int64_t *shifts = add_operand(d, ROLE(SHIFT), FRIT_I64, FRIT_INTS(ROW), false);
+        for (int64_t i = 0; i < rows; i++)
+            shifts[i] = below(30) - 5;
+    } else if (!below(3)) {
         double low = (double)AMONG(-1, -300, -1000000000000) / (below(4) ? 1 : 0.0);
         char *bias = add_operand(d, ROLE(BIAS), dtype, FRIT_INTS(ROW, K), false);
         for (int64_t i = 0; i < rows * keys; i++)

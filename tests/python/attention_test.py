@@ -73,7 +73,8 @@ def with_custom_jvp(q, k, v, _):
 
 def repeated_heads(q, k, v, lengths):
     k, v = (jnp.repeat(x[:, :, :2], 2, axis=2) for x in (k, v))
-    return mix(softmax(scores(q, k) * 0.2 + jnp.where(padding(lengths), 0, -jnp.inf)), v)
+    alibi = 0.5 ** jnp.arange(H)[:, None, None] * -jnp.abs(jnp.arange(T)[:, None] - jnp.arange(S))
+    return mix(softmax(scores(q, k) * 0.2 + (alibi + jnp.where(padding(lengths), 0, -jnp.inf))), v)
 
 
 def one_head(q, k, v):
@@ -203,5 +204,10 @@ def test_a_strict_program_is_left_alone():
 
 def test_the_memory_of_a_gradient_is_linear_in_the_length():
     x = jax.ShapeDtypeStruct((1, 16384, 8, 64), np.float32)
-    f = jax.grad(lambda *qkv: (dot_product_attention(*qkv, is_causal=True) ** 2).sum(), (0, 1, 2))
+
+    def loss(q, k, v):
+        alibi = 0.5 ** jnp.arange(8)[:, None, None] * (jnp.arange(16384) - jnp.arange(16384)[:, None])
+        return (dot_product_attention(q, k, v, alibi, is_causal=True) ** 2).sum()
+
+    f = jax.grad(loss, (0, 1, 2))
     assert jax.jit(f).lower(x, x, x).compile().memory_analysis().temp_size_in_bytes < 64 << 20

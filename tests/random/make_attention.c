@@ -163,6 +163,18 @@ static named apply_mask(const speller *s, named x, bool adds) {
     return x;
 }
 
+static const frit_node *distance_bias(const speller *s, named x) {
+    bool is_key_first = one_in(s->g->d, 2);
+    const frit_node *first = positions(s, is_key_first ? 'k' : 'r', x),
+                    *second = positions(s, is_key_first ? 'r' : 'k', x);
+    first =
+        frit_build_binary(s->b, FRIT_OP_ADD, first, frit_build_number(s->b, first->type, (double)roll(s->g->d, -2, 2)));
+    const frit_node *distance = frit_build_binary(s->b, FRIT_OP_SUBTRACT, first, second);
+    distance = one_in(s->g->d, 2) ? frit_build_unary(s->b, FRIT_OP_ABS, distance) : distance;
+    return frit_build_binary(s->b, FRIT_OP_MULTIPLY, frit_build_convert(s->b, distance, x.node->type.dtype),
+                             spread(s, new_array(s, x.node->type.dtype, "g", -0.05, 0), x));
+}
+
 static named finish_scores(speller *s, named x) {
     dice *d = s->g->d;
     if (!one_in(d, 4))
@@ -175,7 +187,9 @@ static named finish_scores(speller *s, named x) {
     x = rearranged(s, x);
     int64_t bias_place = roll(d, 0, 5);
     for (int place = 0; place < 2; place++) {
-        if (place == bias_place) {
+        if (place == bias_place && one_in(d, 3)) {
+            x = apply(s, FRIT_OP_ADD, x, distance_bias(s, x));
+        } else if (place == bias_place) {
             named bias = new_input(s, x.node->type.dtype, one_in(d, 2) ? "grk" : "bk");
             x = apply(s, one_in(d, 4) ? FRIT_OP_SUBTRACT : FRIT_OP_ADD, x, spread(s, bias, x));
         }

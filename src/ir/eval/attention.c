@@ -21,6 +21,8 @@ static int64_t offset_of(const row *r, frit_attention_role role) {
     int64_t offset = 0;
     for (int axis = 0; axis < FRIT_ATTENTION_AXES; axis++)
         offset += r->index[axis] * r->a.arrays[role].strides[axis];
+    if (role == ROLE(BIAS) && r->operands[ROLE(SHIFT)])
+        offset += frit_shifted_offset(&r->a, r->operands[ROLE(SHIFT)] + offset_of(r, ROLE(SHIFT)));
     return offset;
 }
 

@@ -199,7 +199,7 @@ static frit_word_tile multiply_keys(frit_head *h, const frit_row_panel *panel, f
 frit_word_tile frit_find_scores(frit_head *h, const frit_row_panel *panel, const frit_sight *sight) {
     const frit_attention_plan *p = h->plan;
     frit_key_range range = sight->visible;
-    if (h->arrays[FRIT_ATTENTION_BIAS] && range.end < panel->any.end)
+    if (h->arrays[FRIT_ATTENTION_BIAS] && !p->op.table_length && range.end < panel->any.end)
         frit_look_ahead(h, score_rows(h, panel, FRIT_ATTENTION_BIAS, panel->bias_rows,
                                       frit_first_block(range.end, panel->any.end)));
     frit_word_tile scores = multiply_keys(h, panel, range);

@@ -104,6 +104,13 @@ static void find_ranges(const frit_head *h, frit_row_panel *panel) {
     panel->all = all;
 }
 
+static void shift_bias(const frit_head *h, frit_row_panel *panel) {
+    int64_t offsets[FRIT_WIDEST_PANEL];
+    find_offsets(h, panel, FRIT_ATTENTION_SHIFT, offsets);
+    for (int row = 0; row < panel->rows; row++)
+        panel->bias_rows[row] += frit_shifted_offset(&h->plan->op, h->arrays[FRIT_ATTENTION_SHIFT] + offsets[row]);
+}
+
 void frit_begin_panel(const frit_head *h, frit_row_panel *panel, int64_t number) {
     const frit_attention_plan *p = h->plan;
     panel->first_row = number * p->panel_rows;
@@ -116,6 +123,8 @@ void frit_begin_panel(const frit_head *h, frit_row_panel *panel, int64_t number)
         find_ranges(h, panel);
     if (h->arrays[FRIT_ATTENTION_BIAS])
         find_offsets(h, panel, FRIT_ATTENTION_BIAS, panel->bias_rows);
+    if (h->arrays[FRIT_ATTENTION_SHIFT])
+        shift_bias(h, panel);
     if (h->arrays[FRIT_ATTENTION_MASK])
         find_offsets(h, panel, FRIT_ATTENTION_MASK, panel->mask_rows);
     if (h->arrays[FRIT_ATTENTION_KEPT])

@@ -166,7 +166,8 @@ static polynomial sum_over_keys(frit_algebra *a, polynomial p) {
 }
 
 static bool is_shifted_score(frit_attention_match *m, frit_labelled value) {
-    return value.node->op == FRIT_OP_SUBTRACT && frit_same_labelled(frit_operand_origin(&m->sizes, value, 0), m->scores) &&
+    return value.node->op == FRIT_OP_SUBTRACT &&
+           frit_same_labelled(frit_operand_origin(&m->sizes, value, 0), m->scores) &&
            frit_same_labelled(frit_operand_origin(&m->sizes, value, 1), m->maximum);
 }
 

@@ -10,7 +10,7 @@
  *   scores.c    goes back to the queries and keys
  *   exits.c     goes forward to the dots that give the output and the gradients
  *   algebra.h   proves that those are what they seem
- *   masks.c     turns masks into bounds
+ *   terms.h     turns masks into bounds, and biases into tables
  *   build.c     builds the ops
  *   loops.h     first gathers what a scan has spread out */
 #include "passes/attention/loops.h"

@@ -1,5 +1,5 @@
 /* Builds the ops of a match, and their operands. */
-#include "passes/attention/match.h"
+#include "passes/attention/terms.h"
 
 #define ROLE(name) FRIT_ATTENTION_##name
 
@@ -48,7 +48,11 @@ static void add_bias(frit_attention_builder *a, const frit_score_step *step, boo
     a->bias_dtype = step->result.node->type.dtype;
     if (!bias.node)
         return;
-    bias = frit_build_compact(a, bias);
+    bool is_only_bias = !sum->node;
+    for (const frit_score_step *later = step + 1; later < a->m->steps + a->m->step_count; later++)
+        is_only_bias &= later->op != FRIT_OP_ADD && later->op != FRIT_OP_SUBTRACT;
+    if (!is_only_bias || !frit_tabulate_bias(a, &bias))
+        bias = frit_build_compact(a, bias);
     if (sum->node)
         *sum = frit_build_combined(a, step->op, as_dtype(a, *sum, FRIT_F32), as_dtype(a, bias, FRIT_F32));
     else
@@ -101,7 +105,7 @@ typedef struct draft {
     const frit_node *operands[FRIT_ATTENTION_ROLES];
     int64_t roles[FRIT_ATTENTION_ROLES], ranks[FRIT_ATTENTION_ROLES], dtypes[FRIT_ATTENTION_ROLES];
     int64_t axes[FRIT_ATTENTION_ROLES * FRIT_ATTENTION_AXES];
-    int operand_count, result_count, axis_count;
+    int operand_count, result_count, axis_count, table_axis;
 } draft;
 
 /* Returns the axes in the order that the op gets. */
@@ -110,12 +114,12 @@ static frit_axis_order list_array(draft *d, frit_attention_role role, frit_axis_
     d->roles[d->operand_count + d->result_count] = role;
     d->ranks[d->operand_count + d->result_count] = axes.count;
     for (int i = 0; i < axes.count; i++)
-        d->axes[d->axis_count++] = (int64_t)axes.at[i];
+        d->axes[d->axis_count++] = axes.at[i] == d->table_axis ? FRIT_AXIS_SHIFTED_KEY : (int64_t)axes.at[i];
     return axes;
 }
 
 static draft list_operands(const frit_attention_builder *a, frit_attention_role last) {
-    draft d = {0};
+    draft d = {.table_axis = a->table_axis};
     for (frit_attention_role role = 0; role <= last; role++) {
         if (!a->arrays[role].node)
             continue;
@@ -160,6 +164,7 @@ static void build_op(frit_attention_builder *a, frit_op op, const draft *d) {
 static void build_forward(frit_attention_builder *a) {
     const frit_attention_match *m = a->m;
     a->budget = BUDGET;
+    a->table_axis = FRIT_AXIS_OUTER + m->order.count - 1;
     a->arrays[ROLE(QUERIES)] = frit_rebuilt(a, m->queries);
     a->arrays[ROLE(KEYS)] = frit_rebuilt(a, m->keys);
     a->arrays[ROLE(VALUES)] = frit_rebuilt(a, m->values);

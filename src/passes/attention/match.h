@@ -64,17 +64,9 @@ typedef struct frit_attention_builder {
     frit_labelled arrays[FRIT_ATTENTION_ROLES]; /* Operands and results, in the new function. */
     frit_masking masking;
     frit_dtype bias_dtype;
-    int budget; /* Of nodes to look at in masks and biases. */
+    int table_axis; /* An axis that the scores lack, for a table of biases to lie along. */
+    int budget;     /* Of nodes to look at in masks and biases. */
 } frit_attention_builder;
-
-/* masks.c. Builds the value along only the axes that it depends on. */
-frit_labelled frit_build_compact(frit_attention_builder *a, frit_labelled value);
-/* An elementwise op of two new values, along the axes of either. */
-frit_labelled frit_build_combined(frit_attention_builder *a, frit_op op, frit_labelled x, frit_labelled y);
-/* Makes the bounds and the mask leave only the keys at which a bool has this value. */
-void frit_require_of_keys(frit_attention_builder *a, frit_labelled condition, bool value);
-/* If the bias is only 0 and one negative number, does the same for where it is 0, and writes that number. */
-bool frit_mask_by_bias(frit_attention_builder *a, frit_labelled bias, double sign, double *fill);
 
 /* build.c. Returns what replaces an alias of the result of this role, and builds its op if that is not yet built. */
 const frit_node *frit_build_alias(frit_attention_builder *a, frit_attention_role role, frit_labelled alias);
