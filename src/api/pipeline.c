@@ -103,6 +103,10 @@ static bool may_skip_roundings(const compilation *c) {
     return is_not_strict(c) && frit_has_bf16_arithmetic(c->program.module.main);
 }
 
+static bool may_keep_sums(const compilation *c) {
+    return is_not_strict(c) && frit_has_narrow_float_products(c->program.module.main);
+}
+
 static bool cannot_reduce_across_devices(const compilation *c) {
     return !c->can.reduces_across_devices;
 }
@@ -302,7 +306,7 @@ static const stage stages[] = {
     /* Settle what it means. */
     {SIMPLIFY, "hide-constants",     hides_constants,          .source_pass = &frit_hide_constants_pass},
     {SIMPLIFY, "masks",              is_not_strict,            .source_pass = &frit_masks_pass},
-    {SIMPLIFY, "wide-sums",          is_not_strict,            .source_pass = &frit_wide_sums_pass},
+    {SIMPLIFY, "wide-sums",          may_keep_sums,            .source_pass = &frit_wide_sums_pass},
     {SIMPLIFY, "normalize",          NULL,                     .pass = &frit_normalize_pass},
     {SIMPLIFY, "updates",            NULL,                     .run = find_updates},
     {SIMPLIFY, "absorb-layouts",     NULL,                     .pass = &frit_absorb_layouts_pass},

@@ -16,6 +16,7 @@ extern const frit_pass frit_hide_constants_pass;
  * a product with a converted bool into a select. The second lets a narrow dot or convolution keep its f32 sums if the
  * program widens its result at once. */
 extern const frit_pass frit_masks_pass, frit_wide_sums_pass;
+bool frit_has_narrow_float_products(const frit_function *function);
 /* Afterwards there is no call, no op on empty arrays, no dot with an algorithm, and no region whose types differ from
  * its operands'. */
 extern const frit_pass frit_normalize_pass;

@@ -89,4 +89,16 @@ static const frit_rule rules[] = {
     {FRIT_OP_CONVERT, "skip-rounding", skip_rounding},
 };
 
+bool frit_has_narrow_float_products(const frit_function *function) {
+    for (int i = 0; i < function->node_count; i++) {
+        const frit_node *node = function->nodes[i];
+        for (int r = 0; r < node->region_count; r++)
+            if (frit_has_narrow_float_products(node->regions[r]))
+                return true;
+        if (is_narrow_product(node))
+            return true;
+    }
+    return false;
+}
+
 const frit_pass frit_wide_sums_pass = {"wide-sums", rules, FRIT_COUNT(rules), find_wide_nodes};
