@@ -21,6 +21,22 @@ typedef struct job {
     frit_split_k c;
 } job;
 
+static inline void share_prefetching(task *t, frit_microtile *tile, const char *b, int64_t terms) {
+    frit_prefetch_stream *stream = &t->ahead[t->ahead[FRIT_A].at >= t->ahead[FRIT_A].end];
+    tile->ahead = tile->ahead_step = 0;
+    if (stream->at >= stream->end)
+        return;
+    tile->ahead = (int64_t)(stream->at - (uintptr_t)b);
+    tile->ahead_step = stream->step;
+    stream->at += (uintptr_t)(stream->by_columns ? FRIT_ALIGNMENT : terms * stream->step);
+}
+
+/* A transposed A has a chunk's rows next to each other, and its terms far apart. */
+static void prefetch_chunk(task *t, const char *first, int64_t step) {
+    uintptr_t at = (uintptr_t)first, bytes = FRIT_CHUNK_ROWS * (uintptr_t)t->plan->kernels->element_bytes;
+    t->ahead[FRIT_A] = (frit_prefetch_stream){at - at % FRIT_ALIGNMENT, at + bytes, step, true};
+}
+
 /* `terms` is how many the tile has. */
 static inline void multiply_tiles(task *t, frit_microtile *tile, const char *a, const char *b, char *c, int rows,
                                   int64_t terms) {
@@ -29,12 +45,7 @@ static inline void multiply_tiles(task *t, frit_microtile *tile, const char *a, 
         for (const frit_panel *panel = t->panels; panel < t->panels_end; panel++) {
             const int64_t *offset = panel->offset.in;
             tile->columns = panel->column_offsets;
-            tile->ahead = tile->ahead_step = 0;
-            if (t->ahead < t->ahead_end) {
-                tile->ahead = t->ahead - (b + offset[FRIT_B]);
-                tile->ahead_step = t->ahead_step;
-                t->ahead += frit_min(terms * t->ahead_step, t->ahead_end - t->ahead);
-            }
+            share_prefetching(t, tile, b + offset[FRIT_B], terms);
             panel->kernels[count - 1](tile, a + offset[FRIT_A], b + offset[FRIT_B], c + offset[FRIT_C], panel->columns);
         }
         tile->rows += count;
@@ -103,6 +114,9 @@ static void multiply_chunk(task *t, const frit_microtile *chunk, frit_offsets *o
         bool copies_a = plan->packs_a || plan->stages[FRIT_A];
         const char *a = copies_a ? frit_pack_a(t, &tile, batch[FRIT_A], rows, packed_rows) : t->a + batch[FRIT_A];
         const char *b = plan->packs_b ? t->packed_b + i * t->packed_b_step : t->b + batch[FRIT_B];
+        if (plan->packs_a && terms)
+            prefetch_chunk(t, t->a + batch[FRIT_A] + offsets[rows].in[FRIT_A] + chunk->terms.runs->a,
+                           chunk->terms.a_step);
         if (frit_flips_b(plan))
             plan->kernels->find_corrections(&tile.terms, a, copies_a ? packed_rows : offsets, rows);
         if (plan->sums_pitch) {
@@ -198,24 +212,29 @@ static int64_t count_groups(const frit_contraction_plan *plan) {
     return frit_ceil_div(plan->batch.size, plan->group_batches);
 }
 
-/* After its last block of terms, a thread most likely goes on to the next block of columns. */
+/* After its last block of terms, a thread most likely goes on to the next block of columns. Returns the columns, and
+ * moves `block` on. */
+static frit_range find_next_block(const task *t, int64_t *block, frit_range blocks) {
+    const frit_contraction_plan *plan = t->plan;
+    *block = t->is_last_block ? blocks.first : *block + 1;
+    int64_t next = (t->columns.first / plan->block_columns + t->is_last_block) % count_column_blocks(plan);
+    return frit_piece(plan->columns.size, plan->block_columns, next);
+}
+
+/* The next block is fetched at a pace that just gets through it. */
 static void use_prepacked_b(task *t, int64_t batch, int64_t block, frit_range blocks) {
     const frit_contraction_plan *plan = t->plan;
     t->packed_b = t->b + frit_prepacked_offset(plan, batch, block, t->columns.first);
     t->packed_b_step = frit_prepacked_offset(plan, 1, 0, 0);
-    frit_range next = t->columns;
-    if (t->is_last_block)
-        next = frit_piece(plan->columns.size, plan->block_columns,
-                          (t->columns.first / plan->block_columns + 1) % count_column_blocks(plan));
-    t->ahead = t->b + frit_prepacked_offset(plan, batch, t->is_last_block ? blocks.first : block + 1, next.first);
+    frit_range next = find_next_block(t, &block, blocks);
+    const char *ahead = t->b + frit_prepacked_offset(plan, batch, block, next.first);
     if (t->is_last_block && next.first == 0 && t->call->next_packed)
-        t->ahead = t->call->next_packed;
-    int64_t bytes =
-        t->ahead == t->packed_b ? 0 : frit_ceil_div(next.count, plan->microtile.columns) * plan->panel_bytes;
-    t->ahead_end = t->ahead + bytes;
+        ahead = t->call->next_packed;
+    int64_t bytes = ahead == t->packed_b ? 0 : frit_ceil_div(next.count, plan->microtile.columns) * plan->panel_bytes;
     int64_t tiles = frit_max(plan->rows.size / (plan->row_shares * plan->microtile.rows), 1);
-    t->ahead_step =
-        frit_min(frit_ceil_div(bytes, tiles * (t->panels_end - t->panels) * t->terms.count) + 1, FRIT_ALIGNMENT);
+    int64_t step = frit_ceil_div(bytes, tiles * (t->panels_end - t->panels) * t->terms.count) + 1;
+    t->ahead[FRIT_B] = (frit_prefetch_stream){(uintptr_t)ahead, (uintptr_t)ahead + (uintptr_t)bytes,
+                                              frit_min(step, FRIT_ALIGNMENT), false};
 }
 
 /* The index is a mixed-radix number. From its lowest digit: block of columns, share of rows, group, split of K. */
@@ -234,7 +253,7 @@ static void run_task(void *context, int64_t index, int worker) {
     t.a = j->call->operands[plan->swapped];
     t.b = plan->is_prepacked ? j->call->call->packed : j->call->operands[!plan->swapped];
     t.c = frit_partial_sum(&j->c, index);
-    t.ahead = t.ahead_end = t.b;
+    t.ahead[FRIT_A] = t.ahead[FRIT_B] = (frit_prefetch_stream){0};
     frit_list_offsets(plan->batch, batches, plan->origin, t.batches);
     list_column_offsets(&t);
     list_panels(&t);

@@ -4,6 +4,15 @@
 
 #include "library/dense/walk.h"
 
+/* Memory that micro-kernels fetch for later as they work: an address with each term, `step` bytes after the last. */
+typedef struct frit_prefetch_stream {
+    uintptr_t at, end;
+    int64_t step;
+    /* It is a block with a row for each term, and each call takes one line of each row. Otherwise a call goes on where
+     * the last one ended. */
+    bool by_columns;
+} frit_prefetch_stream;
+
 typedef struct frit_contraction_task {
     const frit_contraction_plan *plan;
     const frit_contraction_call *call;
@@ -19,9 +28,7 @@ typedef struct frit_contraction_task {
     /* The packed block of the first batch, and how far on the next batch's is. */
     const char *packed_b;
     int64_t packed_b_step;
-    /* While it works on one block of a prepacked B, it fetches the next, at a pace that just gets through it. */
-    const char *ahead, *ahead_end;
-    int64_t ahead_step;
+    frit_prefetch_stream ahead[2]; /* What will be packed or read next, of A and of B. */
     bool is_last_block;
 } frit_contraction_task;
 
