@@ -75,16 +75,40 @@ frit_value frit_unmasked(const frit_emitter *e, frit_value value, uint32_t bits)
     return source && bits <= UINT32_MAX >> b.min ? source : value;
 }
 
-/* A shift left and back wraps a number that may already fit. */
-static frit_value fold_right_shift(const frit_emitter *e, const frit_instruction *in) {
-    frit_value source = shifted_back(e, in);
-    if (!source)
+static frit_value with_constant(frit_emitter *e, frit_opcode op, frit_value a, int64_t constant) {
+    return frit_emit2(e, op, a, frit_emit_bits(e, FRIT_T_I32, constant));
+}
+
+/* The count, if the instruction is this shift by a constant; otherwise -1. */
+static int count_of(const frit_emitter *e, const frit_instruction *in, frit_opcode shift) {
+    return in->op == shift && is_shift_count(frit_range_of(e, in->b)) ? frit_range_of(e, in->b).min : -1;
+}
+
+/* These two merge the shifts that take a field out of a byte with those that take the byte out of a word. A shift left
+ * that loses nothing is undone. */
+static frit_value fold_unsigned_shift(frit_emitter *e, const frit_instruction *a, int count) {
+    int left = count_of(e, a, FRIT_K_SHL), right = count_of(e, a, FRIT_K_SHR_U);
+    frit_range source = frit_range_of(e, a->a), mask = frit_range_of(e, a->b);
+    if (left >= count && source.min >= 0 && (uint32_t)source.max <= UINT32_MAX >> left)
+        return with_constant(e, FRIT_K_SHL, a->a, left - count);
+    if (right >= 0)
+        return with_constant(e, FRIT_K_SHR_U, a->a, right + count);
+    if (a->op == FRIT_K_AND && mask.min == mask.max && count_of(e, frit_instruction_of(e, a->a), FRIT_K_SHR_U) >= 0)
+        return with_constant(e, FRIT_K_AND, with_constant(e, FRIT_K_SHR_U, a->a, count), (uint32_t)mask.min >> count);
+    return 0;
+}
+
+static frit_value fold_signed_shift(frit_emitter *e, const frit_instruction *a, int count) {
+    if (count_of(e, a, FRIT_K_SHL) != count)
         return 0;
-    frit_range range = frit_range_of(e, source);
-    int count = frit_range_of(e, in->b).min;
-    if (in->op == FRIT_K_SHR_U)
-        return range.min >= 0 && (uint32_t)range.max <= UINT32_MAX >> count ? source : 0;
-    return range.min >= INT32_MIN >> count && range.max <= INT32_MAX >> count ? source : 0;
+    frit_range range = frit_range_of(e, a->a);
+    if (range.min >= INT32_MIN >> count && range.max <= INT32_MAX >> count)
+        return a->a;
+    const frit_instruction *source = frit_instruction_of(e, a->a);
+    int right = count_of(e, source, FRIT_K_SHR_U);
+    if (right < 0 || right > count)
+        return 0;
+    return with_constant(e, FRIT_K_SHR_S, with_constant(e, FRIT_K_SHL, source->a, count - right), count);
 }
 
 /* The instruction without what only changes other bits of its first operand than these; or 0. */
@@ -95,6 +119,7 @@ static frit_value reading_only(frit_emitter *e, const frit_instruction *in, uint
 
 frit_value frit_fold_by_ranges(frit_emitter *e, const frit_instruction *in) {
     frit_range a = frit_range_of(e, in->a), b = frit_range_of(e, in->b);
+    const frit_instruction *operand = frit_instruction_of(e, in->a);
     switch (in->op) {
     case FRIT_K_MIN: return a.max <= b.min ? in->a : b.max <= a.min ? in->b : 0;
     case FRIT_K_MAX: return a.min >= b.max ? in->a : b.min >= a.max ? in->b : 0;
@@ -103,9 +128,14 @@ frit_value frit_fold_by_ranges(frit_emitter *e, const frit_instruction *in) {
         if (b.min != b.max)
             return 0;
         return a.min >= 0 && !(ones_up_to(a.max) & ~b.min) ? in->a : reading_only(e, in, (uint32_t)b.min);
-    case FRIT_K_SHL: return is_shift_count(b) ? reading_only(e, in, UINT32_MAX >> b.min) : 0;
-    case FRIT_K_SHR_U:
-    case FRIT_K_SHR_S: return fold_right_shift(e, in);
+    case FRIT_K_SHL:
+        if (!is_shift_count(b))
+            return 0;
+        if (count_of(e, operand, FRIT_K_SHR_U) == b.min)
+            return with_constant(e, FRIT_K_AND, operand->a, UINT32_MAX << b.min);
+        return reading_only(e, in, UINT32_MAX >> b.min);
+    case FRIT_K_SHR_U: return is_shift_count(b) ? fold_unsigned_shift(e, operand, b.min) : 0;
+    case FRIT_K_SHR_S: return is_shift_count(b) ? fold_signed_shift(e, operand, b.min) : 0;
     default: return 0;
     }
 }

@@ -18,6 +18,7 @@ enum {
     MIN_WEIGHTS = 2048,
     MIN_TERMS = 16,
     MAX_CODES = 32,
+    WORD_BYTES = 4,
     VECTOR = 16, /* The lanes of the widest. */
     MIN_RUN = 4, /* Of neighbours in memory. */
     /* By terms, a sum is split only to bound its rounding error. */
@@ -37,11 +38,12 @@ enum { BATCH, FREE, SUMMED };
 typedef struct packing {
     frit_dims sizes, order;
     int64_t codes, elements;
-    int64_t run; /* How many of those elements are neighbours in memory. */
+    int64_t run; /* How many of those elements are neighbours in memory, with no code between them. */
 } packing;
 
 typedef struct layout {
     packing columns, terms;
+    packing words; /* Of the terms again, which takes the elements of a word as further codes. */
     bool by_columns, has_inner_batch;
     int64_t extents[FRIT_THIN_AXES];
 } layout;
@@ -70,8 +72,9 @@ static packing find_packing(const frit_node *weights, int dimension) {
                 frit_dims_push(&p.order, i);
                 *(is_code ? &p.codes : &p.elements) *= runs.sizes.at[i];
             }
-    for (int i = p.order.count - 1; i >= 0 && runs.strides.at[p.order.at[i]] == p.run; i--)
-        p.run *= runs.sizes.at[p.order.at[i]];
+    int64_t minor = p.order.count ? p.order.at[p.order.count - 1] : -1;
+    if (minor >= 0 && runs.strides.at[minor] == 1)
+        p.run = runs.sizes.at[minor];
     return p.codes <= MAX_CODES ? p : no_packing(weights->type.shape.at[dimension]);
 }
 
@@ -102,12 +105,12 @@ static int64_t even_part(int64_t size, int64_t most) {
 /* Divides the terms into splits of about `most` elements, and those into groups. False if the sums stay too long. */
 static bool divide_terms(layout *l, int64_t group, int64_t most) {
     int64_t *extents = l->extents;
-    extents[FRIT_THIN_CODE] = l->terms.codes;
+    extents[FRIT_THIN_CODE] = l->words.codes;
     extents[FRIT_THIN_TERM] = even_part(group, most);
-    extents[FRIT_THIN_GROUP] = even_part(l->terms.elements / extents[FRIT_THIN_TERM], most / extents[FRIT_THIN_TERM]);
+    extents[FRIT_THIN_GROUP] = even_part(l->words.elements / extents[FRIT_THIN_TERM], most / extents[FRIT_THIN_TERM]);
     int64_t split = extents[FRIT_THIN_GROUP] * extents[FRIT_THIN_TERM];
-    extents[FRIT_THIN_SPLIT] = l->terms.elements / split;
-    return split <= MAX_UNSPLIT_RATIO * most && split * l->terms.codes >= MIN_TERMS;
+    extents[FRIT_THIN_SPLIT] = l->words.elements / split;
+    return split <= MAX_UNSPLIT_RATIO * most && split * l->words.codes >= MIN_TERMS;
 }
 
 static int64_t split_by_columns(const layout *l, int weight_bytes) {
@@ -116,13 +119,29 @@ static int64_t split_by_columns(const layout *l, int weight_bytes) {
     return frit_max(frit_min(elements, MAX_SPLIT_BY_COLUMNS), 2 * (int64_t)MIN_TERMS);
 }
 
+/* A vector can load whole words, and shift each element out in turn. That saves widening the load, and for codes in
+ * small groups it saves making a table for each. The groups then share a vector, so what rounds a weight is done for
+ * each. */
+static packing find_words(const layout *l, const frit_node *weights, frit_dtype stored, frit_dtype decoded) {
+    int64_t codes = l->terms.codes, elements = l->terms.elements,
+            per_word = WORD_BYTES / frit_max(frit_dtypes[stored].bytes, 1);
+    bool gains = codes == 1 ? stored == FRIT_BF16
+                            : per_word == WORD_BYTES && !frit_is_narrow_float(decoded) &&
+                                  codes * per_word <= MAX_CODES && frit_find_group_size(weights, SUMMED) <= VECTOR;
+    if (l->by_columns || !gains || l->terms.run % (VECTOR * per_word))
+        return (packing){.codes = codes, .elements = elements, .run = l->terms.run};
+    return (packing){frit_dims_of(FRIT_INTS(codes, elements / per_word, per_word)), frit_dims_of(FRIT_INTS(2, 0, 1)),
+                     codes * per_word, elements / per_word, l->terms.run / per_word};
+}
+
 static int64_t stride_along(const frit_node *weights, int dimension) {
     frit_strided_runs runs = frit_find_strided_runs(weights, dimension);
     return runs.strides.count ? runs.strides.at[runs.strides.count - 1] : INT64_MAX;
 }
 
 /* Returns the weights in the layout's order, or NULL if no layout reads them a vector at a time. */
-static const frit_node *lay_out(frit_builder *b, layout *l, const frit_node *weights, const frit_node *source) {
+static const frit_node *lay_out(frit_builder *b, layout *l, const frit_node *weights, frit_dtype stored,
+                                frit_dtype decoded) {
     const int64_t *shape = weights->type.shape.at;
     l->terms = find_packing(weights, SUMMED);
     l->by_columns = l->terms.run < MIN_RUN;
@@ -132,18 +151,20 @@ static const frit_node *lay_out(frit_builder *b, layout *l, const frit_node *wei
     l->extents[FRIT_THIN_SUBCOLUMN] = l->has_inner_batch ? shape[BATCH] : l->columns.codes;
     l->extents[FRIT_THIN_COLUMN] = l->columns.elements;
     weights = reorder(b, reorder(b, weights, SUMMED, &l->terms, false), FREE, &l->columns, false);
+    l->words = find_words(l, weights, stored, decoded);
+    weights = reorder(b, weights, SUMMED, &l->words, false);
 
     /* A kernel has code for each code, but tests no other index. */
     int64_t last = (shape[BATCH] - 1) * shape[FREE] + l->columns.elements - 1;
-    if (frit_find_weight_source(weights, last * shape[SUMMED] + l->terms.elements - 1).parts !=
+    if (frit_find_weight_source(weights, last * shape[SUMMED] + l->words.elements - 1).parts !=
         frit_find_weight_source(weights, 0).parts)
         return NULL;
     if (!l->by_columns)
-        return divide_terms(l, l->terms.run % VECTOR ? l->terms.run : VECTOR, MAX_SPLIT_BY_TERMS) ? weights : NULL;
+        return divide_terms(l, l->words.run % VECTOR ? l->words.run : VECTOR, MAX_SPLIT_BY_TERMS) ? weights : NULL;
     if (l->columns.run < MIN_RUN || (l->columns.run % VECTOR && l->columns.run < l->columns.elements))
         return NULL;
     int64_t group = frit_gcd(frit_find_group_size(weights, SUMMED), l->terms.elements);
-    return divide_terms(l, group, split_by_columns(l, frit_dtypes[source->type.dtype].bytes)) ? weights : NULL;
+    return divide_terms(l, group, split_by_columns(l, frit_dtypes[stored].bytes)) ? weights : NULL;
 }
 
 /* The array with a dimension for each of these axes. */
@@ -178,7 +199,8 @@ static const frit_node *multiply(frit_builder *b, const layout *l, const frit_no
     int64_t other = l->has_inner_batch ? FRIT_THIN_BATCH : FRIT_THIN_SUBCOLUMN;
     frit_ints shape = FRIT_INTS(rows->type.shape.at[BATCH], rows->type.shape.at[FREE], weights->type.shape.at[FREE]);
     frit_ints packed = l->by_columns ? FRIT_INTS(batch, S, G, T, C, M) : FRIT_INTS(batch, S, G, C, M, T);
-    rows = transpose_axes(b, l, reorder(b, rows, SUMMED, &l->terms, false), FRIT_INTS(batch, M, C, S, G, T), packed);
+    rows = reorder(b, reorder(b, rows, SUMMED, &l->terms, false), SUMMED, &l->words, false);
+    rows = transpose_axes(b, l, rows, FRIT_INTS(batch, M, C, S, G, T), packed);
     const frit_node *terms = frit_build_binary(b, FRIT_OP_THIN_PRODUCT, spread(b, l, rows, packed),
                                                spread(b, l, weights, FRIT_INTS(batch, other, N, C, S, G, T)));
     frit_dims summed = frit_thin_summed_dimensions(l->by_columns);
@@ -218,7 +240,8 @@ const frit_node *frit_build_thin_product(frit_builder *b, const frit_node *dot, 
                                                  attrs->rhs_batching_dimensions, attrs->rhs_contracting_dimensions)};
     const frit_node *source = frit_find_weight_source(sides[side], 0).array;
     layout l = {.extents[FRIT_THIN_ROW] = sides[!side]->type.shape.at[FREE]};
-    const frit_node *weights = source ? lay_out(b, &l, sides[side], source) : NULL;
+    const frit_node *weights =
+        source ? lay_out(b, &l, sides[side], source->type.dtype, dot->operands[side]->type.dtype) : NULL;
     if (!weights || (has_narrow_kernels && gains_from_narrow_kernels(&l, dtype)))
         return NULL;
     const frit_node *sums = multiply(b, &l, sides[!side], weights);

@@ -26,7 +26,8 @@ enum {
     MAX_REPEATED_NODES = 24, /* What a repeated computation may consist of. */
     MIN_LONG_SCATTER = 4096, /* See needs_stored_operand. */
     MAX_SLICES_OF_SLICES = 3,
-    MAX_THIN_PRODUCTS = 2,  /* In a nest. They share the registers. */
+    MAX_THIN_PRODUCTS = 2, /* In a nest. They share the registers. */
+    MAX_EPILOGUE_STEPS = 4,
     MIN_GROUP = 16,         /* Of the weights that share a scale. Fewer share only a word of codes. */
     MAX_SHARED_REPEATS = 4, /* So short a last dimension is unrolled, and its elements share what is broadcast. */
 };
@@ -54,8 +55,9 @@ typedef struct demand {
 typedef struct node_state {
     FRIT_VECTOR(demand) demands;
     int uses;
-    int needed_by;  /* The first op that needs it in memory: INT_MAX for a result, and 0 if none does. */
-    int updated_by; /* An op that would overwrite it, or 0. */
+    int needed_by;     /* The first op that needs it in memory: INT_MAX for a result, and 0 if none does. */
+    int updated_by;    /* An op that would overwrite it, or 0. */
+    nest *thin_reader; /* Of the rows of thin products, the first nest so far that has one of those. */
 } node_state;
 
 typedef struct fuser {
@@ -162,6 +164,31 @@ static bool needs_stored_operand(const frit_node *node, int operand) {
     return frit_has_trait(x, FRIT_TRAIT_ELEMENTWISE) || x->op == FRIT_OP_CONCATENATE;
 }
 
+static const frit_node *rows_of(const frit_node *thin_product) {
+    return frit_under_reshapes(under_broadcast(thin_product->operands[0]));
+}
+
+static bool is_epilogue_of_thin_product(const fuser *f, const frit_node *node, int steps) {
+    node = frit_producer_of(frit_under_reshapes(node));
+    bool passes = frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE) && state_of(f, node)->uses == 1;
+    for (int k = 0; steps && passes && k < node->operand_count; k++)
+        if (is_epilogue_of_thin_product(f, node->operands[k], steps - 1))
+            return true;
+    return frit_sums_thin_product(node);
+}
+
+/* The rows of a thin product are read for every column, so they are stored, in an order of their own. If they are the
+ * epilogue of other thin products, they are first stored in those products' order, so that they fuse with them. */
+static void need_rows(const fuser *f, const frit_node *thin_product, nest *reader) {
+    const frit_node *rows = rows_of(thin_product);
+    need_in_memory(f, rows, thin_product->id);
+    state_of(f, rows)->thin_reader = reader;
+    while (rows->op == FRIT_OP_TRANSPOSE)
+        rows = frit_under_reshapes(rows->operands[0]);
+    if (is_epilogue_of_thin_product(f, rows, MAX_EPILOGUE_STEPS))
+        need_in_memory(f, rows, thin_product->id);
+}
+
 static void compute_in(const fuser *f, const frit_node *node, demand wanted) {
     wanted.nest->size += wanted.copies;
     wanted.depth += frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE) ? 1 : VIEW_DEPTH;
@@ -169,9 +196,8 @@ static void compute_in(const fuser *f, const frit_node *node, demand wanted) {
         wanted.nest->reduction = node;
         wanted.nest->reductions++;
     }
-    /* The rows of a thin product are read for every column, in an order of their own. */
     if (node->op == FRIT_OP_THIN_PRODUCT && !frit_splat_of(node->operands[0]))
-        need_in_memory(f, under_broadcast(node->operands[0]), node->id);
+        need_rows(f, node, wanted.nest);
     int updated = frit_updates_in_place(node) ? frit_result_count(node) : 0;
     for (int k = 0; k < node->operand_count; k++) {
         if (k < updated || needs_stored_operand(node, k))
@@ -235,6 +261,10 @@ static nest *find_home(const fuser *f, const frit_node *node) {
             first = state->demands.at[i].nest;
     if (first && can_join(f, node, first))
         return first;
+    if (frit_sums_thin_product(node)) {
+        nest *sibling = state_of(f, rows_of(node->operands[0]))->thin_reader;
+        return sibling && can_join(f, node, sibling) ? sibling : NULL;
+    }
     if (!frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE) && node->op != FRIT_OP_REDUCE)
         return NULL;
     return find_sibling(f, node, node, pass_on(node, 0, (demand){0}).path, 2);

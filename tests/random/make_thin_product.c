@@ -154,6 +154,8 @@ void make_thin_product(generator *g, const frit_node *x) {
     const frit_node *y = product(g, &m, rows, groups, is_batch, side);
     if (one_in(g->d, 4))
         y = frit_build_binary(g->b, FRIT_OP_MULTIPLY, y, product(g, &m, rows, groups, is_batch, side));
+    else if (one_in(g->d, 4))
+        offer(g, product(g, &m, rows, groups, is_batch, side));
     offer(g, one_in(g->d, 2) ? frit_build_binary(g->b, FRIT_OP_ADD, y, value_of(g, y->type)) : y);
 }
 

@@ -53,7 +53,9 @@ typedef struct frit_emission {
     const frit_element **reduced; /* For each long reduction, its results at the current element. */
     const bool *is_stored;        /* For each of the nest's nodes. */
     frit_table known;             /* The elements that have been emitted, by node and position. */
-    frit_noted_loads *loads;      /* Unless NULL, it gets an entry for each load. */
+    /* Not NULL while the weights of a thin product are loaded. It gets an entry for each load, and narrow elements may
+     * then be loaded with the rest of their words. */
+    frit_noted_loads *loads;
     /* Inside a region, its arguments and a number that tells this use of it from others. */
     const frit_element *arguments;
     int frame, frames;

@@ -12,6 +12,8 @@
 
 #include <stdlib.h>
 
+enum { WORD_BYTES = 4 };
+
 static bool is_strided(const frit_index *varying) {
     return varying->count == 0 || (varying->count == 1 && varying->terms[0].atom->kind == FRIT_ATOM_LANE);
 }
@@ -108,7 +110,8 @@ static int64_t count_candidates(frit_emission *em, frit_dtype dtype, const frit_
     return reaches_all && atom->min == 0 && atom->max < 2 * (int64_t)em->e->lanes ? atom->max + 1 : 0;
 }
 
-static frit_value look_up(frit_emitter *e, frit_instruction gather, int64_t candidates) {
+/* The candidates are decoded as this type before they are picked. */
+static frit_value look_up(frit_emitter *e, frit_instruction gather, int64_t candidates, frit_dtype dtype) {
     frit_value number = gather.c, picked[2] = {0};
     frit_instruction load = gather;
     load.op = FRIT_K_LOAD;
@@ -117,7 +120,8 @@ static frit_value look_up(frit_emitter *e, frit_instruction gather, int64_t cand
     for (int half = 0; candidates > 0; half++, candidates -= e->lanes) {
         load.access.count = (int)frit_min(candidates, e->lanes);
         load.immediate = gather.immediate + load.access.stride * half * e->lanes;
-        picked[1] = picked[half] = frit_emit2(e, FRIT_K_PERMUTE, frit_emit(e, load), number);
+        frit_value table = frit_decode_element(e, dtype, (frit_element){frit_emit(e, load), 0}).real;
+        picked[1] = picked[half] = frit_emit2(e, FRIT_K_PERMUTE, table, number);
     }
     frit_value sign =
         frit_emit2(e, FRIT_K_SHL, number, frit_emit_bits(e, FRIT_T_I32, __builtin_clz((unsigned)e->lanes)));
@@ -143,6 +147,27 @@ static bool loads_a_colour(const frit_emission *em, const frit_array *array, fri
     return true;
 }
 
+/* If each lane's element is in a word of its own, and the words are neighbours in the array, returns its place in the
+ * word; otherwise -1. */
+static int place_in_word(const frit_emission *em, const frit_array *array, const frit_index *index,
+                         const frit_instruction *load) {
+    int per_word = WORD_BYTES / load->access.bytes;
+    if (!em->loads || load->op != FRIT_K_LOAD || per_word < 2 || load->access.stride != WORD_BYTES)
+        return -1;
+    int place = (int)(index->constant & (per_word - 1));
+    return index->min >= place && index->max - place + per_word <= array->elements ? place : -1;
+}
+
+/* The emitter merges the loads of the words' other elements. */
+static frit_value load_from_words(frit_emitter *e, frit_instruction load, int place) {
+    int bits = 8 * load.access.bytes;
+    load.immediate -= (int64_t)place * load.access.bytes;
+    load.access.bytes = WORD_BYTES;
+    frit_value shifted =
+        frit_emit2(e, FRIT_K_SHR_U, frit_emit(e, load), frit_emit_bits(e, FRIT_T_I32, (int64_t)place * bits));
+    return frit_emit2(e, FRIT_K_AND, shifted, frit_emit_bits(e, FRIT_T_I32, (1 << bits) - 1));
+}
+
 frit_element frit_load_element(frit_emission *em, const frit_array *array, frit_dtype dtype, const frit_index *index,
                                bool is_written) {
     if (array->variables && !names_variables(array, dtype, index)) {
@@ -153,8 +178,14 @@ frit_element frit_load_element(frit_emission *em, const frit_array *array, frit_
     if (em->loads)
         FRIT_PUSH(em->arena, *em->loads, ((frit_noted_load){array->address, frit_dtypes[dtype].bytes, index}));
     int64_t candidates = load.op == FRIT_K_GATHER && !is_written ? count_candidates(em, dtype, index) : 0;
+    /* Decoding makes an f16's signalling NaN quiet, which only a product cannot tell. */
+    if (candidates && dtype == FRIT_F16 && !em->loads)
+        return frit_decode_element(em->e, dtype, (frit_element){look_up(em->e, load, candidates, FRIT_U16), 0});
     if (candidates)
-        return frit_decode_element(em->e, dtype, (frit_element){look_up(em->e, load, candidates), 0});
+        return (frit_element){look_up(em->e, load, candidates, dtype), 0};
+    int place = place_in_word(em, array, index, &load);
+    if (place >= 0)
+        return frit_decode_element(em->e, dtype, (frit_element){load_from_words(em->e, load, place), 0});
     if (loads_a_column(em, array, dtype, index, &load))
         return frit_decode_element(em->e, dtype, (frit_element){load_column(em, load), 0});
     if (!is_written && loads_a_colour(em, array, dtype, index, &load)) {

@@ -1,5 +1,8 @@
 #include "lower/schedule/thin.h"
 
+#include "lower/elements/elements.h"
+#include "passes/weight_sources.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -7,30 +10,28 @@ enum {
     LINE_BYTES = 64,
     BUSY_CHAINS = 4,    /* So many independent sums keep up with the loads of their weights. */
     MAX_UNROLLED = 192, /* Multiply-adds in one trip, unless one element's codes take more. */
+    DECODING = 4,       /* About as many instructions decode a vector of weights. */
     MAX_COLUMNS = 4,    /* By terms, each is a stream through memory. More gain little by sharing the rows. */
     SHORT_SUM = 8, /* In vectors. Adding the lanes up is then much of the work, and is best done for many columns. */
 };
 
 typedef struct facts {
-    int weight_bytes; /* Of an element in memory, which may hold several codes. */
+    int weight_bytes; /* Of an element or a word in memory, which may hold several codes. */
     int64_t bytes;    /* That the weights take there. */
     int sums;         /* The registers that the sums of one result take. */
     int registers;
     bool is_decoded;
 } facts;
 
-/* The weights are taken to be the largest parameter. */
 static facts gather_facts(const frit_domain *domain, const frit_thin_schedule *s) {
-    const frit_function *nest = domain->nest;
-    frit_type largest = {FRIT_U8, FRIT_NO_INTS};
-    for (int i = 0; i < nest->parameter_count; i++)
-        if (frit_type_elements(nest->nodes[i]->type) > frit_type_elements(largest))
-            largest = nest->nodes[i]->type;
-    frit_dtype dtype = domain->reductions.at[0]->operands[0]->type.dtype;
-    facts f = {.weight_bytes = frit_dtypes[largest.dtype].bytes,
-               .sums = domain->reductions.count * frit_dtypes[dtype].bytes / 4,
+    const frit_node *weights = domain->reductions.at[0]->operands[0]->operands[1];
+    frit_weight_source first = frit_find_weight_source(weights, 0);
+    int64_t stride = frit_find_weight_source(weights, s->extents[frit_vectorized_axis(s)] > 1).offset - first.offset;
+    frit_dtype stored = (first.array ? first.array : weights)->type.dtype;
+    facts f = {.weight_bytes = (int)frit_min(frit_dtypes[stored].bytes * frit_max(stride, 1), LINE_BYTES),
+               .sums = domain->reductions.count * (frit_is_wide(frit_storage_type(weights->type.dtype)) ? 2 : 1),
                .registers = s->lanes == 8 ? 16 : 32, /* Only AVX2 has 8 lanes. */
-               .is_decoded = frit_dtypes[largest.dtype].bytes == 1 || !frit_dtype_is(largest.dtype, FRIT_KIND_FLOAT)};
+               .is_decoded = frit_dtypes[stored].bytes == 1 || !frit_dtype_is(stored, FRIT_KIND_FLOAT)};
     f.bytes = (int64_t)f.weight_bytes * domain->reductions.count;
     for (frit_thin_axis axis = 0; axis < FRIT_THIN_CODE; axis++)
         f.bytes *= axis == FRIT_THIN_ROW || (axis == FRIT_THIN_SUBCOLUMN && s->by_columns) ? 1 : s->extents[axis];
@@ -95,7 +96,7 @@ frit_thin_schedule frit_schedule_thin_products(const frit_domain *domain, const 
         s.spans[axis] = frit_min(s.spans[axis], s.extents[axis]);
     s.prefetches = f.bytes > machine->caches.l1;
     double vectors = (double)frit_type_elements(sum->operands[0]->type) * f.sums / lanes;
-    double decoding = f.is_decoded ? 2 / (double)s.spans[FRIT_THIN_ROW] : 0;
+    double decoding = f.is_decoded ? DECODING / (double)s.spans[FRIT_THIN_ROW] : 0;
     s.cycles = fmax((double)f.bytes * machine->costs.l3_byte, vectors * (1 + decoding) * machine->costs.instruction);
     return s;
 }
