@@ -19,8 +19,8 @@ static frit_lowered_nest lower_thin_nest(frit_arena *arena, const frit_function 
     frit_emitter e = begin_emitter(scratch, options.lanes, options);
     frit_emit_thin_kernel(&e, &domain, &schedule);
     frit_lowered_nest lowered = {frit_emitter_end(&e, arena), FRIT_THIN_GRID_RANK, .cycles = schedule.cycles};
-    for (int axis = 0; axis < FRIT_THIN_GRID_RANK; axis++)
-        lowered.grid[axis] = frit_ceil_div(schedule.extents[axis], schedule.spans[axis]);
+    for (int level = 0; level < FRIT_THIN_GRID_RANK; level++)
+        lowered.grid[level] = frit_thin_trips(&schedule.loops[level]);
     frit_arena_end(scratch);
     return lowered;
 }

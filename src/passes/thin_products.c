@@ -14,7 +14,7 @@
 
 enum {
     MAX_ROWS = 16,
-    MAX_INTEGER_ROWS = 4,
+    CACHED_BYTES = 2 << 20,
     MIN_WEIGHTS = 2048,
     MIN_TERMS = 16,
     MAX_CODES = 32,
@@ -23,12 +23,13 @@ enum {
     MIN_RUN = 4, /* Of neighbours in memory. */
     /* By terms, a sum is split only to bound its rounding error. */
     MAX_SPLIT_BY_TERMS = 16384,
-    /* By columns, the weights of a split are read many times across, so it should fit in the cache. But its sums are
-     * stored, and should be far smaller than it. */
+    /* By columns, threads share the splits. Each should repay a task, and be far larger than its sums. */
     SPLIT_BYTES = 128 << 10,
     MIN_SPLIT_RATIO = 16,
+    ENOUGH_SPLITS = 16,
     MAX_SPLIT_BY_COLUMNS = 512,
-    MAX_UNSPLIT_RATIO = 32, /* How much longer a sum may be, if nothing divides it. */
+    MAX_GROUP_BY_COLUMNS = 32, /* The weights of a group are read across many times, and should stay in the cache. */
+    MAX_UNSPLIT_RATIO = 32,    /* How much longer a sum may be, if nothing divides it. */
 };
 
 /* The dimensions of a side, once each kind is merged. */
@@ -106,7 +107,7 @@ static int64_t even_part(int64_t size, int64_t most) {
 static bool divide_terms(layout *l, int64_t group, int64_t most) {
     int64_t *extents = l->extents;
     extents[FRIT_THIN_CODE] = l->words.codes;
-    extents[FRIT_THIN_TERM] = even_part(group, most);
+    extents[FRIT_THIN_TERM] = l->by_columns ? even_part(group, MAX_GROUP_BY_COLUMNS) : even_part(group, most);
     extents[FRIT_THIN_GROUP] = even_part(l->words.elements / extents[FRIT_THIN_TERM], most / extents[FRIT_THIN_TERM]);
     int64_t split = extents[FRIT_THIN_GROUP] * extents[FRIT_THIN_TERM];
     extents[FRIT_THIN_SPLIT] = l->words.elements / split;
@@ -116,7 +117,8 @@ static bool divide_terms(layout *l, int64_t group, int64_t most) {
 static int64_t split_by_columns(const layout *l, int weight_bytes) {
     int64_t sum_bytes = 4 * l->extents[FRIT_THIN_ROW] * l->columns.codes;
     int64_t elements = frit_max(SPLIT_BYTES / l->columns.elements, MIN_SPLIT_RATIO * sum_bytes) / weight_bytes;
-    return frit_max(frit_min(elements, MAX_SPLIT_BY_COLUMNS), 2 * (int64_t)MIN_TERMS);
+    elements = frit_max(elements, l->terms.elements / ENOUGH_SPLITS);
+    return frit_max(frit_min(elements, MAX_SPLIT_BY_COLUMNS), MAX_GROUP_BY_COLUMNS);
 }
 
 /* A vector can load whole words, and shift each element out in turn. That saves widening the load, and for codes in
@@ -164,6 +166,7 @@ static const frit_node *lay_out(frit_builder *b, layout *l, const frit_node *wei
     if (l->columns.run < MIN_RUN || (l->columns.run % VECTOR && l->columns.run < l->columns.elements))
         return NULL;
     int64_t group = frit_gcd(frit_find_group_size(weights, SUMMED), l->terms.elements);
+    group = group * l->terms.codes < MIN_TERMS ? l->terms.elements : group;
     return divide_terms(l, group, split_by_columns(l, frit_dtypes[stored].bytes)) ? weights : NULL;
 }
 
@@ -212,10 +215,13 @@ static const frit_node *multiply(frit_builder *b, const layout *l, const frit_no
     return reorder(b, frit_build_reshape(b, sums, shape), 2, &l->columns, true);
 }
 
-/* Dot-product instructions multiply integers several times as fast, which soon repays the library's packing. */
-static bool gains_from_narrow_kernels(const layout *l, frit_dtype sum) {
-    return frit_dtype_is(sum, FRIT_KIND_INTEGER) && l->extents[FRIT_THIN_ROW] > MAX_INTEGER_ROWS &&
-           l->terms.codes * l->columns.codes == 1;
+/* Dot-product instructions multiply several times as fast, but the library must first pack the weights. That pays for
+ * weights that stay in the cache, and for integers with enough rows. */
+static bool gains_from_narrow_kernels(const layout *l, frit_dtype sum, frit_type stored) {
+    bool is_cached = frit_type_bytes(stored) <= CACHED_BYTES, has_many_rows = l->extents[FRIT_THIN_ROW] > MAX_ROWS / 2;
+    if (frit_dtype_is(sum, FRIT_KIND_INTEGER))
+        return l->terms.codes * l->columns.codes == 1 && (is_cached || has_many_rows);
+    return stored.dtype == FRIT_BF16 && is_cached && has_many_rows;
 }
 
 int frit_thin_weights_of(const frit_node *dot) {
@@ -242,7 +248,7 @@ const frit_node *frit_build_thin_product(frit_builder *b, const frit_node *dot, 
     layout l = {.extents[FRIT_THIN_ROW] = sides[!side]->type.shape.at[FREE]};
     const frit_node *weights =
         source ? lay_out(b, &l, sides[side], source->type.dtype, dot->operands[side]->type.dtype) : NULL;
-    if (!weights || (has_narrow_kernels && gains_from_narrow_kernels(&l, dtype)))
+    if (!weights || (has_narrow_kernels && gains_from_narrow_kernels(&l, dtype, source->type)))
         return NULL;
     const frit_node *sums = multiply(b, &l, sides[!side], weights);
     return frit_build_reshape(b, side ? sums : frit_build_transpose(b, sums, FRIT_INTS(0, 2, 1)), dot->type.shape);

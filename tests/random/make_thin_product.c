@@ -140,7 +140,8 @@ static const frit_node *product(generator *g, const matrix *m, const frit_node *
 void make_thin_product(generator *g, const frit_node *x) {
     int64_t terms = g->is_large ? ROLL_AMONG(g->d, 256, 640, 1001, 1024, 2080, 20000)
                                 : ROLL_AMONG(g->d, 32, 64, 72, 96, 100, 128, 256);
-    int64_t columns = frit_ceil_div(g->is_large ? 60000 : 2048, terms) + roll(g->d, 0, 9);
+    int64_t columns =
+        frit_ceil_div(g->is_large ? ROLL_AMONG(g->d, 20000, 60000, 150000) : 2048, terms) + roll(g->d, 0, 9);
     matrix m = {.summed = !one_in(g->d, 3),
                 .dtype = (frit_dtype)ROLL_AMONG(g->d, FRIT_F32, FRIT_F32, FRIT_F32, FRIT_F32, FRIT_BF16, FRIT_BF16,
                                                 FRIT_F16, FRIT_F64, FRIT_I8, FRIT_I32, FRIT_I64)};

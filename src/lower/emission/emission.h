@@ -79,9 +79,9 @@ bool frit_open_trips(frit_emitter *e, int64_t first, int64_t count, const frit_v
 void frit_emit_thin_loops(frit_emission *em, const frit_domain *domain, const frit_thin_schedule *schedule,
                           const frit_value *grid);
 
-/* prefetch.c. A trip of the loop at `level` reads a region of some arrays, over `trips` trips of the innermost loop.
- * This is number `trip` of those, and made the loads. It fetches its share of a later region. */
-void frit_emit_prefetches(frit_emission *em, frit_noted_loads loads, int level, const frit_index *trip, int64_t trips);
+/* prefetch.c. For one trip of the innermost loop, which made these loads. `trips` has the number of each loop's. */
+void frit_emit_prefetches(frit_emission *em, const frit_thin_schedule *schedule, const frit_index *const *trips,
+                          frit_noted_loads loads);
 
 /* values.c */
 frit_element frit_element_at(frit_emission *em, const frit_node *node, frit_position position);

@@ -12,7 +12,7 @@
 
 /* The part of an axis that the current trip covers. */
 typedef struct extent {
-    const frit_index *start, *trip;
+    const frit_index *start;
     int64_t size;
 } extent;
 
@@ -27,12 +27,13 @@ typedef struct thin_emitter {
     const frit_thin_schedule *schedule;
     const frit_value *grid;
     extent tile[FRIT_THIN_AXES];
+    const frit_index *trips[FRIT_THIN_AXES + 1]; /* The number of each loop's current trip. */
     /* The tile's sums, in the order of `number_of_sum`: their variables, and within a trip their values. */
     frit_value *variables, *sums;
     int sum_count;
 } thin_emitter;
 
-static void emit_axis(thin_emitter *t, frit_thin_axis axis);
+static void emit_loop(thin_emitter *t, int level);
 
 static int step_of(const thin_emitter *t, frit_thin_axis axis) {
     return axis == frit_vectorized_axis(t->schedule) ? t->schedule->lanes : 1;
@@ -122,20 +123,6 @@ static void emit_term(thin_emitter *t, place p, int chain, frit_noted_loads *loa
     }
 }
 
-static void prefetch(thin_emitter *t, frit_noted_loads loads) {
-    const frit_thin_schedule *s = t->schedule;
-    frit_thin_axis level = !s->by_columns                    ? FRIT_THIN_COLUMN
-                           : s->extents[FRIT_THIN_SPLIT] > 1 ? FRIT_THIN_SPLIT
-                                                             : FRIT_THIN_BATCH;
-    const frit_index *trip = frit_index_constant(t->em->x, 0);
-    int64_t trips = 1;
-    for (frit_thin_axis axis = FRIT_THIN_AXES - 1; axis > level; axis--) {
-        trip = frit_index_add(t->em->x, trip, trips, t->tile[axis].trip);
-        trips *= frit_ceil_div(s->extents[axis], s->spans[axis]);
-    }
-    frit_emit_prefetches(t->em, loads, (int)level, trip, trips);
-}
-
 static void read_sums(const thin_emitter *t) {
     for (int i = 0; i < t->sum_count; i++)
         t->sums[i] = frit_emit1(t->em->e, FRIT_K_GET, t->variables[i]);
@@ -152,7 +139,7 @@ static void emit_terms(thin_emitter *t) {
     for (int i = 0; i < t->sum_count; i++)
         frit_emit2(t->em->e, FRIT_K_SET, t->variables[i], t->sums[i]);
     if (t->schedule->prefetches)
-        prefetch(t, loads);
+        frit_emit_prefetches(t->em, t->schedule, t->trips, loads);
 }
 
 static frit_value add_chains(thin_emitter *t, const frit_value *sums, int count) {
@@ -177,32 +164,50 @@ static frit_value add_lanes(frit_emitter *e, frit_value *vectors, int count) {
     return vectors[0];
 }
 
-/* The vector of results that starts at the place. */
-static frit_element finish_sum(thin_emitter *t, int reduction, place p) {
+/* Its row-major number, with lanes along the columns. */
+static const frit_index *result_index(thin_emitter *t, place p) {
+    const frit_index *at[FRIT_THIN_AXES], *flat = frit_index_constant(t->em->x, 0);
+    find_indices(t, p, FRIT_THIN_COLUMN, at);
+    frit_dims kept = frit_reduction_dimensions(t->domain->reductions.at[0], false);
+    frit_dims strides = frit_dims_strides(FRIT_VIEW(t->domain->outer));
+    for (int i = 0; i < kept.count; i++)
+        flat = frit_index_add(t->em->x, flat, strides.at[i], at[kept.at[i]]);
+    return flat;
+}
+
+/* What the tile's terms are added to: the initial value, or the sum of the earlier groups. */
+static frit_value sum_so_far(thin_emitter *t, const frit_node *sum, const frit_index *flat) {
     frit_emission *em = t->em;
+    frit_element initial = frit_element_at(em, sum->operands[1], frit_scalar_position(em->x));
+    if (!t->schedule->accumulates)
+        return initial.real;
+    const frit_function *nest = t->domain->nest;
+    const frit_array *results = em->arrays[nest->parameter_count + frit_result_of_sum(nest, sum)];
+    frit_value group = frit_emit_index(em->e, t->tile[FRIT_THIN_GROUP].start);
+    frit_value is_first = frit_emit2(em->e, FRIT_K_EQ, group, frit_emit_bits(em->e, FRIT_T_INDEX, 0));
+    frit_element stored = frit_load_element(em, results, sum->operands[0]->type.dtype, flat, true);
+    return frit_select_element(em->e, is_first, initial, stored).real;
+}
+
+/* The vector of the tile's sums that starts at the place. */
+static frit_value finish_sum(thin_emitter *t, int reduction, place p) {
     frit_value vectors[FRIT_MAX_LANES] = {0};
     int count = t->schedule->by_columns ? 1 : copies_of(t, FRIT_THIN_COLUMN);
     for (int i = 0; i < count; i++, p.at[FRIT_THIN_COLUMN]++)
         vectors[i] = add_chains(t, t->variables + number_of_sum(t, reduction, p), t->schedule->chains);
-    frit_value sum = t->schedule->by_columns ? vectors[0] : add_lanes(em->e, vectors, count);
-    const frit_node *initial = t->domain->reductions.at[reduction]->operands[1];
-    return (frit_element){
-        frit_emit2(em->e, FRIT_K_ADD, frit_element_at(em, initial, frit_scalar_position(em->x)).real, sum), 0};
+    return t->schedule->by_columns ? vectors[0] : add_lanes(t->em->e, vectors, count);
 }
 
 /* A result may be in the memory of a parameter, so the loads of each element come before its stores. */
 static void store_results(thin_emitter *t, place p) {
     frit_emission *em = t->em;
     const frit_function *nest = t->domain->nest;
-    const frit_index *at[FRIT_THIN_AXES], *flat = frit_index_constant(em->x, 0);
-    find_indices(t, p, FRIT_THIN_COLUMN, at);
-    frit_dims kept = frit_reduction_dimensions(t->domain->reductions.at[0], false);
-    frit_dims strides = frit_dims_strides(FRIT_VIEW(t->domain->outer));
-    for (int i = 0; i < kept.count; i++)
-        flat = frit_index_add(em->x, flat, strides.at[i], at[kept.at[i]]);
+    const frit_index *flat = result_index(t, p);
     for (int r = 0; r < t->domain->reductions.count; r++) {
-        frit_element sum = finish_sum(t, r, p);
-        em->reduced[t->domain->reductions.at[r]->id] = FRIT_COPY(em->arena, frit_element, &sum, 1);
+        const frit_node *sum = t->domain->reductions.at[r];
+        frit_value before = sum_so_far(t, sum, flat);
+        frit_element total = {frit_emit2(em->e, FRIT_K_ADD, before, finish_sum(t, r, p)), 0};
+        em->reduced[sum->id] = FRIT_COPY(em->arena, frit_element, &total, 1);
     }
     frit_element *elements = FRIT_ARRAY(em->arena, frit_element, nest->result_count);
     for (int i = 0; i < nest->result_count; i++)
@@ -224,9 +229,7 @@ static void emit_tile(thin_emitter *t) {
         frit_value_type type = frit_storage_type(t->domain->reductions.at[i / count]->operands[0]->type.dtype);
         t->variables[i] = frit_emit_variable(e, frit_emit_bits(e, type, 0), true);
     }
-    emit_axis(t, FRIT_THIN_GROUP);
-    for (frit_thin_axis axis = FRIT_THIN_GROUP; axis < FRIT_THIN_AXES; axis++)
-        t->tile[axis].start = frit_index_constant(t->em->x, 0);
+    emit_loop(t, t->schedule->outer_count);
     frit_ints axes = FRIT_INTS(FRIT_THIN_ROW, FRIT_THIN_SUBCOLUMN, FRIT_THIN_COLUMN);
     axes.count -= !t->schedule->by_columns;
     place p = {0};
@@ -236,33 +239,40 @@ static void emit_tile(thin_emitter *t) {
 }
 
 /* Emits `count` trips from `first` on, each of which covers `size` of the axis. */
-static void emit_trips(thin_emitter *t, frit_thin_axis axis, int64_t first, int64_t count, int64_t size) {
+static void emit_trips(thin_emitter *t, int level, int64_t first, int64_t count, int64_t size) {
     frit_emission *em = t->em;
+    const frit_thin_loop *loop = &t->schedule->loops[level];
     frit_atom counter = {
-        .kind = FRIT_ATOM_COUNTER, .min = first, .max = first + count - 1, .loops = frit_loop_bit((int)axis)};
-    bool is_shared = (int)axis < FRIT_THIN_GRID_RANK && t->schedule->extents[axis] > t->schedule->spans[axis];
+        .kind = FRIT_ATOM_COUNTER, .min = first, .max = first + count - 1, .loops = frit_loop_bit(level)};
+    bool is_shared = level < FRIT_THIN_GRID_RANK && frit_thin_trips(loop) > 1;
     bool has_scope =
-        frit_open_trips(em->e, first, count, is_shared ? t->grid + 2 * (ptrdiff_t)axis : NULL, &counter.value);
-    const frit_index *trip = frit_index_leaf(em->x, counter);
-    t->tile[axis] = (extent){frit_index_affine(em->x, trip, t->schedule->spans[axis], 0), trip, size};
-    if (axis + 1 == FRIT_THIN_GROUP)
+        frit_open_trips(em->e, first, count, is_shared ? t->grid + 2 * (ptrdiff_t)level : NULL, &counter.value);
+    extent whole = t->tile[loop->axis];
+    t->trips[level] = frit_index_leaf(em->x, counter);
+    t->tile[loop->axis] = (extent){frit_index_add(em->x, whole.start, loop->span, t->trips[level]), size};
+    if (level + 1 == t->schedule->outer_count)
         emit_tile(t);
-    else if (axis + 1 == FRIT_THIN_AXES)
+    else if (level + 1 == t->schedule->count)
         emit_terms(t);
     else
-        emit_axis(t, axis + 1);
+        emit_loop(t, level + 1);
+    t->tile[loop->axis] = whole;
     if (has_scope)
         frit_emit_end(em->e);
 }
 
-static void emit_axis(thin_emitter *t, frit_thin_axis axis) {
-    int64_t size = t->schedule->extents[axis], span = t->schedule->spans[axis];
-    emit_trips(t, axis, 0, size / span, span);
+static void emit_loop(thin_emitter *t, int level) {
+    int64_t size = t->tile[t->schedule->loops[level].axis].size, span = t->schedule->loops[level].span;
+    if (size >= span)
+        emit_trips(t, level, 0, size / span, span);
     if (size % span)
-        emit_trips(t, axis, size / span, 1, size % span);
+        emit_trips(t, level, size / span, 1, size % span);
 }
 
 void frit_emit_thin_loops(frit_emission *em, const frit_domain *domain, const frit_thin_schedule *schedule,
                           const frit_value *grid) {
-    emit_axis(&(thin_emitter){em, domain, schedule, grid, .sums = NULL}, FRIT_THIN_BATCH);
+    thin_emitter t = {em, domain, schedule, grid, .sums = NULL};
+    for (int level = schedule->count - 1; level >= 0; level--)
+        t.tile[schedule->loops[level].axis] = (extent){frit_index_constant(em->x, 0), schedule->loops[level].extent};
+    emit_loop(&t, 0);
 }
