@@ -2,6 +2,8 @@
 
 /* Of the instructions that one call looks at. Any further ones are left as they are. */
 enum { MAX_VISITED = 96 };
+/* The instructions of a lookup in a table of two vectors, and a little for making that. */
+enum { LONG_LOOKUP_STEPS = 6 };
 
 /* The bits of an I32 that a value depends on. There is no source if it depends on more than one vector. */
 typedef struct field {
@@ -14,14 +16,14 @@ typedef struct visit {
     frit_value value;
     field field;
     frit_value rewritten;
-    frit_value table; /* The value for each pattern of `tabulated`. */
-    field tabulated;
+    frit_value table; /* What `table_of` gave for the table with that number. */
+    int table_number;
 } visit;
 
 typedef struct tabulator {
     frit_emitter *e;
     visit visits[MAX_VISITED];
-    int count;
+    int count, tables;
 } tabulator;
 
 static visit *find_visit(tabulator *t, frit_value value) {
@@ -35,8 +37,9 @@ static int lowest_bit(field f) {
     return __builtin_ctz(f.bits);
 }
 
-static bool fits_lanes(const tabulator *t, field f) {
-    return f.source && f.bits && f.bits >> lowest_bit(f) < (uint32_t)t->e->lanes;
+/* Whether its patterns fit in the lanes of so many vectors. */
+static bool fits(const tabulator *t, field f, int vectors) {
+    return f.source && f.bits && f.bits >> lowest_bit(f) < (uint32_t)(vectors * t->e->lanes);
 }
 
 /* Whether each lane of the result is a function of that lane of the operands. A permute is one of its numbers. */
@@ -81,7 +84,7 @@ static field merge_operands(tabulator *t, const frit_instruction *in) {
         if (!is_followed(t, in, k))
             continue;
         field f = field_of(t, operands[k]);
-        if (in->op == FRIT_K_PERMUTE && !fits_lanes(t, f))
+        if (in->op == FRIT_K_PERMUTE && !fits(t, f, 2))
             f = trace_bits(t->e, (field){operands[k], (uint32_t)t->e->lanes - 1, 0});
         is_mixed |= !f.source || (all.source && all.source != f.source);
         all = (field){f.source, all.bits | f.bits, (int)frit_max(all.steps, f.steps + 1)};
@@ -98,32 +101,63 @@ static field field_of(tabulator *t, frit_value value) {
     const frit_instruction *in = frit_instruction_of(t->e, value);
     if (is_lanewise(in))
         v->field = merge_operands(t, in);
-    if (!fits_lanes(t, v->field) && in->type == FRIT_T_I32)
+    if (!fits(t, v->field, 2) && in->type == FRIT_T_I32)
         v->field = trace_bits(t->e, (field){value, UINT32_MAX, 0});
     return v->field;
 }
 
-/* The value if each lane of the source had its own number in the field. Returns 0 if that is past the visits. */
-static frit_value table_of(tabulator *t, frit_value value, field f) {
-    frit_emitter *e = t->e;
-    if (value == f.source)
-        return frit_emit2(e, FRIT_K_SHL, frit_emit_lane(e), frit_emit_bits(e, FRIT_T_I32, lowest_bit(f)));
+/* The value if the source were `patterns`. Returns 0 if that is past the visits. */
+static frit_value table_of(tabulator *t, frit_value value, frit_value source, frit_value patterns) {
+    if (value == source)
+        return patterns;
     visit *v = find_visit(t, value);
-    if (!v || (v->table && v->tabulated.source == f.source && v->tabulated.bits == f.bits))
+    if (!v || v->table_number == t->tables)
         return v ? v->table : 0;
-    frit_instruction in = *frit_instruction_of(e, value);
+    frit_instruction in = *frit_instruction_of(t->e, value);
     frit_value *operands[] = {&in.a, &in.b, &in.c};
-    for (int k = 0; k < 3; k++)
-        if (is_followed(t, &in, k) && !(*operands[k] = table_of(t, *operands[k], f)))
+    for (int k = 0; k < 3; k++) {
+        if (!is_followed(t, &in, k))
+            continue;
+        *operands[k] = table_of(t, *operands[k], source, patterns);
+        if (!*operands[k])
             return 0;
-    v->tabulated = f;
-    return v->table = frit_emit(e, in);
+    }
+    v->table_number = t->tables;
+    return v->table = frit_emit(t->e, in);
 }
 
-/* A lookup takes a permute, and perhaps a shift. What follows from the lanes' numbers is hoisted as it is. */
+frit_value frit_emit_lookup(frit_emitter *e, frit_value first, frit_value second, frit_value numbers) {
+    first = frit_emit2(e, FRIT_K_PERMUTE, first, numbers);
+    if (!second)
+        return first;
+    frit_value sign =
+        frit_emit2(e, FRIT_K_SHL, numbers, frit_emit_bits(e, FRIT_T_I32, __builtin_clz((unsigned)e->lanes)));
+    frit_value is_second = frit_emit2(e, FRIT_K_SHR_S, sign, frit_emit_bits(e, FRIT_T_I32, 31));
+    return frit_emit_select(e, is_second, frit_emit2(e, FRIT_K_PERMUTE, second, numbers), first);
+}
+
+/* A lookup takes a permute, and perhaps a shift, so it is no better than shifts alone. What follows from the lanes'
+ * numbers is hoisted as it is. */
 static bool gains(const tabulator *t, const visit *v) {
-    return fits_lanes(t, v->field) && v->field.steps > 1 + (lowest_bit(v->field) > 0) &&
-           !frit_is_wide(frit_type_of(t->e, v->value)) && frit_instruction_of(t->e, v->field.source)->op != FRIT_K_LANE;
+    field f = v->field;
+    return fits(t, f, 2) && f.steps > (fits(t, f, 1) ? 1 : LONG_LOOKUP_STEPS) + (lowest_bit(f) > 0) &&
+           trace_bits(t->e, (field){v->value, UINT32_MAX, 0}).source != f.source &&
+           !frit_is_wide(frit_type_of(t->e, v->value)) && frit_instruction_of(t->e, f.source)->op != FRIT_K_LANE;
+}
+
+/* Returns 0 if it cannot be tabulated after all. */
+static frit_value look_up(tabulator *t, const visit *v) {
+    frit_emitter *e = t->e;
+    frit_value tables[2] = {0}, shift = frit_emit_bits(e, FRIT_T_I32, lowest_bit(v->field));
+    for (int i = 0; i < (fits(t, v->field, 1) ? 1 : 2); i++) {
+        frit_value numbers =
+            frit_emit2(e, FRIT_K_ADD, frit_emit_lane(e), frit_emit_bits(e, FRIT_T_I32, (int64_t)i * e->lanes));
+        t->tables++;
+        tables[i] = table_of(t, v->value, v->field.source, frit_emit2(e, FRIT_K_SHL, numbers, shift));
+        if (!tables[i])
+            return 0;
+    }
+    return frit_emit_lookup(e, tables[0], tables[1], frit_emit2(e, FRIT_K_SHR_U, v->field.source, shift));
 }
 
 static frit_value rewrite(tabulator *t, frit_value value) {
@@ -134,11 +168,9 @@ static frit_value rewrite(tabulator *t, frit_value value) {
         return value;
     if (v->rewritten)
         return v->rewritten;
-    frit_value table = gains(t, v) ? table_of(t, value, v->field) : 0;
-    if (table) {
-        frit_value shift = frit_emit_bits(e, FRIT_T_I32, lowest_bit(v->field));
-        return v->rewritten = frit_emit2(e, FRIT_K_PERMUTE, table, frit_emit2(e, FRIT_K_SHR_U, v->field.source, shift));
-    }
+    v->rewritten = gains(t, v) ? look_up(t, v) : 0;
+    if (v->rewritten)
+        return v->rewritten;
     frit_value *operands[] = {&in.a, &in.b, &in.c};
     for (int k = 0; k < 3; k++)
         if (is_followed(t, &in, k))
@@ -151,7 +183,7 @@ frit_value frit_tabulate(frit_emitter *e, frit_value value) {
         return value;
     tabulator t;
     t.e = e;
-    t.count = 0;
+    t.count = t.tables = 0;
     field_of(&t, value);
     return rewrite(&t, value);
 }

@@ -11,5 +11,7 @@
 
 /* Returns an equal value, in which the largest such parts are looked up. */
 frit_value frit_tabulate(frit_emitter *e, frit_value value);
+/* Looks the numbers up, modulo its size, in a table of one vector or, unless `second` is 0, of two. */
+frit_value frit_emit_lookup(frit_emitter *e, frit_value first, frit_value second, frit_value numbers);
 
 #endif

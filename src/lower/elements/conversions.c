@@ -49,9 +49,10 @@ static frit_value round_float(frit_emitter *e, frit_dtype to, frit_value x) {
 static frit_value integer_to_float(frit_emitter *e, frit_dtype from, frit_dtype to, frit_value x) {
     if (to == FRIT_F64)
         return integer_to_f64(e, from, x);
-    if (frit_half_holds_integers(to, from))
+    if (frit_half_holds(to, from))
         return frit_emit_convert(e, x, FRIT_T_F32);
-    if (frit_dtypes[from].bits < 32 || (from == FRIT_I32 && to == FRIT_F32))
+    bool is_i32 = from == FRIT_I32 || (from == FRIT_U32 && frit_range_of(e, x).min >= 0);
+    if (frit_dtypes[from].bits < 32 || (is_i32 && to == FRIT_F32))
         return round_float(e, to, frit_emit_convert(e, x, FRIT_T_F32));
     if (from == FRIT_U32 && to == FRIT_F32) {
         frit_value upper = frit_emit_convert(e, shift_right(e, x, 16), FRIT_T_F32);
@@ -103,7 +104,7 @@ frit_value frit_convert_real(frit_emitter *e, frit_dtype from, frit_dtype to, fr
         return to_float ? integer_to_float(e, from, to, x) : between_integers(e, from, to, x);
     if (!to_float)
         return float_to_integer(e, to, x);
-    x = round_float(e, to, x);
+    x = frit_half_holds(to, from) ? x : round_float(e, to, x);
     /* The least f8E8M0 is a subnormal f32, which widening may have flushed. */
     return from == FRIT_F8E8M0FNU && to == FRIT_F64 ? greater(e, number(e, x, 0x1p-127), x) : x;
 }

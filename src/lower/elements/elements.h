@@ -14,9 +14,11 @@ typedef struct frit_element {
 
 /* The type in which a real element, or a part of a complex one, is loaded and stored. */
 frit_value_type frit_storage_type(frit_dtype dtype);
-/* Whether the first type is a float of 16 bits that holds every value of the integer type. */
-static inline bool frit_half_holds_integers(frit_dtype half, frit_dtype integer) {
-    return (half == FRIT_BF16 || half == FRIT_F16) && frit_dtypes[integer].bits <= frit_dtypes[half].mantissa_bits + 1;
+/* Whether the first type is a float of 16 bits that holds every value of the second, which is narrower. */
+static inline bool frit_half_holds(frit_dtype half, frit_dtype narrow) {
+    if (frit_dtype_is(narrow, FRIT_KIND_FLOAT))
+        return half == FRIT_BF16 && frit_dtypes[narrow].bits <= 8 && narrow != FRIT_F8E8M0FNU;
+    return (half == FRIT_BF16 || half == FRIT_F16) && frit_dtypes[narrow].bits <= frit_dtypes[half].mantissa_bits + 1;
 }
 
 /* From what a load gave, and to what a store takes. They leave complex numbers as they are. */

@@ -46,12 +46,33 @@ static frit_value decode_small(frit_emitter *e, frit_dtype dtype, frit_value cod
     return as_float(e, bits);
 }
 
+static bool fits_in_half(const frit_dtype_info *format) {
+    return format->bits == 8 &&
+           (format->specials == FRIT_SPECIALS_IEEE || format->specials == FRIT_SPECIALS_NAN_ALL_ONES);
+}
+
+/* Moves the fields to an f16's places, so that the conversion of that takes care of subnormals. */
+static frit_value decode_as_half(frit_emitter *e, frit_dtype dtype, frit_value code) {
+    const frit_dtype_info *format = &frit_dtypes[dtype], *half = &frit_dtypes[FRIT_F16];
+    int shift = half->mantissa_bits - format->mantissa_bits, fields = 0x7f << shift;
+    frit_value moved =
+        bit_and(e, shift_left(e, frit_wrap_integer(e, FRIT_I8, code), shift), pattern(e, code, 0x8000 | fields));
+    frit_value size = bit_and(e, moved, pattern(e, code, fields)), x = frit_emit1(e, FRIT_K_FROM_HALF, moved);
+    if (format->bias == half->bias) { /* The conversion made the one signalling NaN quiet. */
+        frit_value signals = equal(e, size, pattern(e, code, (largest_code(dtype) + 2) << shift));
+        return as_float(e, bit_xor(e, as_bits(e, x), bit_and(e, signals, pattern(e, code, F32_QUIET_BIT))));
+    }
+    frit_value beyond = less(e, pattern(e, code, largest_code(dtype) << shift), size);
+    x = times(e, x, ldexp(1, half->bias - format->bias));
+    return as_float(e, bit_or(e, as_bits(e, x), bit_and(e, beyond, pattern(e, code, F32_INFINITY))));
+}
+
 frit_value frit_decode_narrow(frit_emitter *e, frit_dtype dtype, frit_value code) {
     switch (dtype) {
     case FRIT_BF16: return as_float(e, shift_left(e, code, 16));
     case FRIT_F16: return frit_emit1(e, FRIT_K_FROM_HALF, code);
     case FRIT_F8E8M0FNU: return decode_power_of_two(e, code);
-    default: return decode_small(e, dtype, code);
+    default: return (fits_in_half(&frit_dtypes[dtype]) ? decode_as_half : decode_small)(e, dtype, code);
     }
 }
 

@@ -132,8 +132,8 @@ int frit_convert_size(frit_dtype from, frit_dtype to) {
     bool from_float = frit_dtype_is(from, FRIT_KIND_FLOAT), to_float = frit_dtype_is(to, FRIT_KIND_FLOAT);
     if (from_float && !to_float && frit_dtypes[to].bits < 32)
         return frit_dtype_is(to, FRIT_KIND_SIGNED) ? 5 : 3;
-    if (!from_float && frit_half_holds_integers(to, from))
-        return 1;
+    if (frit_half_holds(to, from))
+        return !from_float;
     /* What an F32 cannot hold is rounded through an F64. */
     bool is_rounded_wide = frit_is_narrow_float(to) && from != FRIT_F32 && frit_dtypes[from].bits >= 32;
     column source = column_of(from), target = column_of(to);

@@ -9,6 +9,7 @@
  * An array that a small loop holds in registers is read and written through its variables instead. */
 #include "lower/emission/channels.h"
 #include "lower/emission/emission.h"
+#include "lower/tabulate.h"
 
 #include <stdlib.h>
 
@@ -112,21 +113,17 @@ static int64_t count_candidates(frit_emission *em, frit_dtype dtype, const frit_
 
 /* The candidates are decoded as this type before they are picked. */
 static frit_value look_up(frit_emitter *e, frit_instruction gather, int64_t candidates, frit_dtype dtype) {
-    frit_value number = gather.c, picked[2] = {0};
+    frit_value tables[2] = {0};
     frit_instruction load = gather;
     load.op = FRIT_K_LOAD;
     load.c = 0;
     load.access.stride = load.access.bytes;
-    for (int half = 0; candidates > 0; half++, candidates -= e->lanes) {
+    for (int i = 0; i < 2 && candidates > 0; i++, candidates -= e->lanes) {
         load.access.count = (int)frit_min(candidates, e->lanes);
-        load.immediate = gather.immediate + load.access.stride * half * e->lanes;
-        frit_value table = frit_decode_element(e, dtype, (frit_element){frit_emit(e, load), 0}).real;
-        picked[1] = picked[half] = frit_emit2(e, FRIT_K_PERMUTE, table, number);
+        tables[i] = frit_decode_element(e, dtype, (frit_element){frit_emit(e, load), 0}).real;
+        load.immediate += load.access.stride * e->lanes;
     }
-    frit_value sign =
-        frit_emit2(e, FRIT_K_SHL, number, frit_emit_bits(e, FRIT_T_I32, __builtin_clz((unsigned)e->lanes)));
-    return frit_emit_select(e, frit_emit2(e, FRIT_K_SHR_S, sign, frit_emit_bits(e, FRIT_T_I32, 31)), picked[1],
-                            picked[0]);
+    return frit_emit_lookup(e, tables[0], tables[1], gather.c);
 }
 
 static bool moves_channels(const frit_emission *em, const frit_array *array, frit_dtype dtype) {
