@@ -10,6 +10,7 @@
 #include <math.h>
 
 enum {
+    SHARERS = 4, /* A thread may count on this share of the last cache. */
     FULL_RUN = 64,          /* Fewer neighbouring elements than this do not fill a kernel's vectors. */
     STRIP_IDS = 32,         /* Nests that are so near each other would have been stages of one fusion. */
     ROWS_SHARING_LOADS = 4, /* A kernel reads a broadcast operand again for every so many rows. */
@@ -35,11 +36,12 @@ typedef struct summary {
     frit_pricing pricing;
     const frit_subgraph *subgraph;
     FRIT_VECTOR(traffic) inputs;
-    double held_bytes; /* The most that members have in memory at once. */
+    double held_bytes;   /* The most that members have in memory at once, */
+    double cached_bytes; /* and the same without the sums that epilogues take. */
     /* Passed between the library and other members. Strips already keep what passes between nests in the cache. */
     double passed_bytes;
     double copied_bytes, summed_bytes, largest_sum;
-    /* These go through memory once more: inputs that a strip would have passed on, and results that could have
+    /* These go through memory once more: inputs that a strip or an epilogue would have passed on, and results that could have
      * overwritten a parameter. */
     double displaced_bytes;
     FRIT_VECTOR(run) runs;
@@ -92,6 +94,22 @@ static const frit_node *source_of(const frit_facts *facts, const frit_node *valu
     return value;
 }
 
+/* Whether the value is a product's sums, and goes only through elementwise ops until it is stored. */
+static bool goes_to_epilogue(const frit_facts *facts, const frit_node *value) {
+    if (value->op != FRIT_OP_DOT && value->op != FRIT_OP_CONVOLUTION)
+        return false;
+    do {
+        const frit_node_facts *known = &facts->of[value->id];
+        if (!known->readers.count || known->is_result)
+            return false;
+        for (int r = 0; r < known->readers.count; r++)
+            if (!frit_has_trait(known->readers.at[r], FRIT_TRAIT_ELEMENTWISE) && !frit_is_reshape(known->readers.at[r]))
+                return false;
+        value = known->readers.at[0];
+    } while (!facts->of[value->id].is_stored);
+    return true;
+}
+
 static void add_input(summary *b, const frit_node *op, int k) {
     const frit_subgraph *subgraph = b->subgraph;
     const frit_node *value = op->operands[k], *reader = op;
@@ -109,8 +127,8 @@ static void add_input(summary *b, const frit_node *op, int k) {
     traffic input = {(double)frit_min(frit_type_bytes(value->type), frit_type_bytes(source->type)), 0, is_packed, 1,
                      !is_packed && source->op == FRIT_OP_PARAMETER ? source : NULL};
     const frit_node *maker = frit_producer_of(source);
-    if (!is_packed && reader == op && !frit_stands_alone(maker) && !frit_is_member(subgraph, maker) &&
-        op->id - maker->id < STRIP_IDS)
+    bool is_passed_on = frit_stands_alone(maker) ? goes_to_epilogue(subgraph->facts, source) : op->id - maker->id < STRIP_IDS;
+    if (!is_packed && reader == op && is_passed_on && !frit_is_member(subgraph, maker))
         b->displaced_bytes += input.bytes;
     for (int c = 0; c < subgraph->cut_count; c++)
         input.cuts |= (unsigned)(dimensions.at[c] >= 0) << c;
@@ -141,22 +159,6 @@ static const frit_node *library_reader(const frit_subgraph *subgraph, const frit
     return NULL;
 }
 
-/* Whether the value is a product's sums, and goes only through elementwise ops until it is stored. */
-static bool goes_to_epilogue(const frit_facts *facts, const frit_node *value) {
-    if (value->op != FRIT_OP_DOT && value->op != FRIT_OP_CONVOLUTION)
-        return false;
-    do {
-        const frit_node_facts *known = &facts->of[value->id];
-        if (!known->readers.count || known->is_result)
-            return false;
-        for (int r = 0; r < known->readers.count; r++)
-            if (!frit_has_trait(known->readers.at[r], FRIT_TRAIT_ELEMENTWISE) && !frit_is_reshape(known->readers.at[r]))
-                return false;
-        value = known->readers.at[0];
-    } while (!facts->of[value->id].is_stored);
-    return true;
-}
-
 static bool reads_parameter_like(const summary *b, const frit_node *value) {
     for (int i = 0; i < b->inputs.count; i++)
         if (b->inputs.at[i].parameter && frit_type_equal(b->inputs.at[i].parameter->type, value->type))
@@ -179,8 +181,12 @@ static void add_runs(summary *b, const frit_node *op) {
     }
 }
 
+typedef struct holding {
+    double held, cached;
+} holding;
+
 /* `changes` gets, for each id from the subgraph's first, by how much the bytes that members hold change there. */
-static void add_member(summary *b, const frit_node *op, double *changes) {
+static void add_member(summary *b, const frit_node *op, holding *changes) {
     const frit_subgraph *subgraph = b->subgraph;
     const frit_node_facts *facts = &subgraph->facts->of[op->id];
     bool is_library = frit_has_trait(op, FRIT_TRAIT_LIBRARY);
@@ -202,11 +208,14 @@ static void add_member(summary *b, const frit_node *op, double *changes) {
             const frit_node *reader = library_reader(subgraph, value);
             if (!is_library && subgraph->facts->of[value->id].is_result && reads_parameter_like(b, value))
                 b->displaced_bytes += bytes;
-            changes[op->id - subgraph->first] += bytes;
-            changes[frit_min(subgraph->facts->of[value->id].reach, subgraph->last) + 1 - subgraph->first] -= bytes;
+            bool is_taken = goes_to_epilogue(subgraph->facts, value);
+            holding *made = &changes[op->id - subgraph->first];
+            holding *freed = &changes[frit_min(subgraph->facts->of[value->id].reach, subgraph->last) + 1 - subgraph->first];
+            *made = (holding){made->held + bytes, made->cached + (is_taken ? 0 : bytes)};
+            *freed = (holding){freed->held - bytes, freed->cached - (is_taken ? 0 : bytes)};
             if ((is_library || reader) && frit_mark_of(subgraph, value)->is_output)
                 b->copied_bytes += 2 * bytes;
-            else if ((is_library && !goes_to_epilogue(subgraph->facts, value)) || reader)
+            else if ((is_library && !is_taken) || reader)
                 b->passed_bytes += bytes * (exposure(b, op, bytes) + (reader ? exposure(b, reader, bytes) : 1));
         }
     }
@@ -214,13 +223,13 @@ static void add_member(summary *b, const frit_node *op, double *changes) {
 
 static summary summarize(frit_arena *arena, const frit_subgraph *subgraph, frit_pricing pricing) {
     summary b = {.arena = arena, .pricing = pricing, .subgraph = subgraph};
-    double *changes = FRIT_ARRAY(arena, double, subgraph->last - subgraph->first + 2), held = 0;
+    holding *changes = FRIT_ARRAY(arena, holding, subgraph->last - subgraph->first + 2), now = {0};
     for (int id = subgraph->first; id <= subgraph->last; id++) {
         const frit_node *op = subgraph->facts->function->nodes[id];
         if (frit_mark_of(subgraph, op)->is_member)
             add_member(&b, op, changes);
-        held += changes[id - subgraph->first];
-        b.held_bytes = fmax(b.held_bytes, held);
+        b.held_bytes = fmax(b.held_bytes, now.held += changes[id - subgraph->first].held);
+        b.cached_bytes = fmax(b.cached_bytes, now.cached += changes[id - subgraph->first].cached);
     }
     return b;
 }
@@ -258,11 +267,12 @@ static frit_price price_of(const summary *b, const int64_t *slice_rows) {
         time += input->is_packed && input->cuts ? costs->copied_byte * (stays ? input->bytes : slices * part) : 0;
         copied_input = fmax(copied_input, input->is_packed && input->cuts ? part : 0);
     }
-    double held = share * b->held_bytes + copied_input;
-    /* Threads with slices of their own would crowd each other out of the shared cache. */
-    if (!is_one_thread || held <= (double)b->pricing.machine->caches.l2)
+    double held = share * b->held_bytes + copied_input, cached = share * b->cached_bytes + copied_input;
+    /* Threads with large slices of their own would crowd each other out of the shared cache. */
+    const frit_caches *caches = &b->pricing.machine->caches;
+    if (!is_one_thread || cached <= (double)frit_max(caches->l2, caches->l3 / SHARERS))
         time += b->passed_bytes *
-                (byte_time(b, held, is_one_thread) - byte_time(b, b->held_bytes, b->pricing.is_one_thread));
+                (byte_time(b, cached, is_one_thread) - byte_time(b, b->cached_bytes, b->pricing.is_one_thread));
     time += 2 * costs->memory_byte * b->displaced_bytes + costs->copied_byte * b->copied_bytes +
             slices * b->steps * (is_one_thread ? costs->step_start : costs->task);
     /* Each slice passes over every sum about three times, to add its own term. */
