@@ -20,12 +20,22 @@ typedef struct frit_stage_tile {
     int64_t pitch;           /* The bytes from one of its rows to the next. */
 } frit_stage_tile;
 
+/* An array that has as many elements as the stage's own, and so is most likely read or written in step with it. */
+typedef struct frit_stage_stream {
+    int64_t array; /* Among the call's. */
+    int64_t element_bytes;
+} frit_stage_stream;
+
+enum { FRIT_MOST_STREAMS = 4 };
+
 /* It sees its array as a row-major matrix. */
 typedef struct frit_stage {
     int64_t rows, columns, grain, element_bytes;
     double cycles;       /* For the whole array. */
     int64_t frame_bytes; /* Each thread needs a frame of its own. It is a multiple of FRIT_ALIGNMENT. */
     void (*run)(const struct frit_stage *self, const frit_call *call, const frit_stage_tile *tile, void *frame);
+    frit_stage_stream streams[FRIT_MOST_STREAMS]; /* Those that are worth prefetching. */
+    int stream_count;
 } frit_stage;
 
 typedef struct frit_stages {

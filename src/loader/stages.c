@@ -26,7 +26,25 @@ static void run_stage(const frit_stage *self, const frit_call *call, const frit_
     }
 }
 
-static const frit_stage *bind_stage(frit_loader *loader, const frit_kernel_call *call, frit_type type) {
+/* The micro-kernels prefetch the sums themselves. */
+static void find_streams(const frit_loader *loader, frit_ints arrays, loaded_stage *s) {
+    frit_stage *stage = &s->stage;
+    int64_t elements = stage->rows * stage->columns, least = frit_machine_of(loader->request.options)->caches.l2 / 2;
+    for (int i = 0; i < s->slots.count && stage->stream_count < FRIT_MOST_STREAMS; i++) {
+        int64_t slot = s->slots.at[i];
+        if (slot < 0)
+            continue;
+        const frit_image_buffer *buffer = &loader->image->buffers.at[arrays.at[slot]];
+        bool is_listed = arrays.at[slot] == arrays.at[FRIT_C];
+        for (int k = 0; k < stage->stream_count; k++)
+            is_listed |= arrays.at[slot] == arrays.at[stage->streams[k].array];
+        if (!is_listed && buffer->bytes >= least && buffer->bytes == elements * buffer->part_bytes)
+            stage->streams[stage->stream_count++] = (frit_stage_stream){slot, buffer->part_bytes};
+    }
+}
+
+static const frit_stage *bind_stage(frit_loader *loader, frit_ints arrays, const frit_kernel_call *call,
+                                    frit_type type) {
     const frit_loaded_kernel *kernel = &loader->kernels[call->kernel];
     const frit_host_kernel *record = kernel->record;
     loaded_stage s = {.kernel = kernel,
@@ -35,20 +53,22 @@ static const frit_stage *bind_stage(frit_loader *loader, const frit_kernel_call 
     s.stage = (frit_stage){record->grid[0], frit_type_elements(type) / record->grid[0],
                            record->grain,   frit_dtypes[type.dtype].bytes,
                            record->cycles,  s.frame_offset + frit_round_up(record->frame_bytes, FRIT_ALIGNMENT),
-                           run_stage};
+                           .run = run_stage};
+    find_streams(loader, arrays, &s);
     return &FRIT_COPY(loader->arena, loaded_stage, &s, 1)->stage;
 }
 
 frit_stages frit_bind_stages(frit_loader *loader, const frit_image_step *step, const frit_operation *operation) {
     const frit_image *image = loader->image;
+    frit_ints arrays = frit_image_list(image, step->arrays);
     frit_stages stages = {0};
     for (int array = 0; array < FRIT_ARRAYS; array++) {
         stages.is_stored[array] = true;
         if (step->library.stages[array] < 0)
             continue;
         frit_type type = array == FRIT_C ? operation->result_types[0] : operation->operand_types[array];
-        stages.at[array] = bind_stage(loader, &image->calls.at[step->library.stages[array]], type);
-        stages.is_stored[array] = image->buffers.at[frit_image_list(image, step->arrays).at[array]].bytes > 0;
+        stages.at[array] = bind_stage(loader, arrays, &image->calls.at[step->library.stages[array]], type);
+        stages.is_stored[array] = image->buffers.at[arrays.at[array]].bytes > 0;
     }
     return stages;
 }

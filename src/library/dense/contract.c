@@ -37,6 +37,22 @@ static void prefetch_chunk(task *t, const char *first, int64_t step) {
     t->ahead[FRIT_A] = (frit_prefetch_stream){at - at % FRIT_ALIGNMENT, at + bytes, step, true};
 }
 
+/* What the epilogue will touch for a micro-tile's rows, and for the columns of a panel that is so far into the block.
+ */
+static void prefetch_streams(const task *t, int rows, int64_t first, int columns) {
+    const frit_stage *stage = t->plan->stages[FRIT_C];
+    int shift = __builtin_ctzll((uint64_t)stage->element_bytes);
+    for (const frit_stage_stream *stream = stage->streams; stream < stage->streams + stage->stream_count; stream++) {
+        const char *array = t->call->call->arrays[stream->array];
+        for (int r = 0; r < rows; r++) {
+            const char *at =
+                array + (((t->finishing_origin + t->finishing[r].in[FRIT_C]) >> shift) + first) * stream->element_bytes;
+            for (const char *end = at + columns * stream->element_bytes; at < end; at += FRIT_ALIGNMENT)
+                __builtin_prefetch(at, 0, 2);
+        }
+    }
+}
+
 /* `terms` is how many the tile has. */
 static inline void multiply_tiles(task *t, frit_microtile *tile, const char *a, const char *b, char *c, int rows,
                                   int64_t terms) {
@@ -45,10 +61,13 @@ static inline void multiply_tiles(task *t, frit_microtile *tile, const char *a, 
         for (const frit_panel *panel = t->panels; panel < t->panels_end; panel++) {
             const int64_t *offset = panel->offset.in;
             tile->columns = panel->column_offsets;
+            if (t->finishing)
+                prefetch_streams(t, count, panel->column_offsets - t->column_offsets, panel->columns);
             share_prefetching(t, tile, b + offset[FRIT_B], terms);
             panel->kernels[count - 1](tile, a + offset[FRIT_A], b + offset[FRIT_B], c + offset[FRIT_C], panel->columns);
         }
         tile->rows += count;
+        t->finishing = t->finishing ? t->finishing + count : NULL;
         rows -= count;
     }
 }
@@ -119,6 +138,8 @@ static void multiply_chunk(task *t, const frit_microtile *chunk, frit_offsets *o
                            chunk->terms.a_step);
         if (frit_flips_b(plan))
             plan->kernels->find_corrections(&tile.terms, a, copies_a ? packed_rows : offsets, rows);
+        t->finishing = t->is_last_block && plan->stages[FRIT_C] && plan->stages[FRIT_C]->stream_count ? offsets : NULL;
+        t->finishing_origin = t->call->c_offset + batch[FRIT_C] + t->columns.first * plan->kernels->element_bytes;
         if (plan->sums_pitch) {
             multiply_aside(t, &tile, a, b, batch[FRIT_C], rows, terms);
             continue;

@@ -30,6 +30,11 @@ typedef struct frit_contraction_task {
     int64_t packed_b_step;
     frit_prefetch_stream ahead[2]; /* What will be packed or read next, of A and of B. */
     bool is_last_block;
+    /* While the epilogue's streams are to be prefetched: the chunk's next rows, and the offset in C that they count
+     * from.
+     */
+    const frit_offsets *finishing;
+    int64_t finishing_origin;
 } frit_contraction_task;
 
 /* Makes up the offsets that kernels look ahead to, after `rows` of which the first `listed` are there. */

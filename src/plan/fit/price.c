@@ -10,7 +10,7 @@
 #include <math.h>
 
 enum {
-    SHARERS = 4, /* A thread may count on this share of the last cache. */
+    SHARERS = 4,            /* A thread may count on this share of the last cache. */
     FULL_RUN = 64,          /* Fewer neighbouring elements than this do not fill a kernel's vectors. */
     STRIP_IDS = 32,         /* Nests that are so near each other would have been stages of one fusion. */
     ROWS_SHARING_LOADS = 4, /* A kernel reads a broadcast operand again for every so many rows. */
@@ -41,8 +41,8 @@ typedef struct summary {
     /* Passed between the library and other members. Strips already keep what passes between nests in the cache. */
     double passed_bytes;
     double copied_bytes, summed_bytes, largest_sum;
-    /* These go through memory once more: inputs that a strip or an epilogue would have passed on, and results that could have
-     * overwritten a parameter. */
+    /* These go through memory once more: inputs that a strip or an epilogue would have passed on, and results that
+     * could have overwritten a parameter. */
     double displaced_bytes;
     FRIT_VECTOR(run) runs;
     int steps;
@@ -127,7 +127,8 @@ static void add_input(summary *b, const frit_node *op, int k) {
     traffic input = {(double)frit_min(frit_type_bytes(value->type), frit_type_bytes(source->type)), 0, is_packed, 1,
                      !is_packed && source->op == FRIT_OP_PARAMETER ? source : NULL};
     const frit_node *maker = frit_producer_of(source);
-    bool is_passed_on = frit_stands_alone(maker) ? goes_to_epilogue(subgraph->facts, source) : op->id - maker->id < STRIP_IDS;
+    bool is_passed_on =
+        frit_stands_alone(maker) ? goes_to_epilogue(subgraph->facts, source) : op->id - maker->id < STRIP_IDS;
     if (!is_packed && reader == op && is_passed_on && !frit_is_member(subgraph, maker))
         b->displaced_bytes += input.bytes;
     for (int c = 0; c < subgraph->cut_count; c++)
@@ -210,7 +211,8 @@ static void add_member(summary *b, const frit_node *op, holding *changes) {
                 b->displaced_bytes += bytes;
             bool is_taken = goes_to_epilogue(subgraph->facts, value);
             holding *made = &changes[op->id - subgraph->first];
-            holding *freed = &changes[frit_min(subgraph->facts->of[value->id].reach, subgraph->last) + 1 - subgraph->first];
+            holding *freed =
+                &changes[frit_min(subgraph->facts->of[value->id].reach, subgraph->last) + 1 - subgraph->first];
             *made = (holding){made->held + bytes, made->cached + (is_taken ? 0 : bytes)};
             *freed = (holding){freed->held - bytes, freed->cached - (is_taken ? 0 : bytes)};
             if ((is_library || reader) && frit_mark_of(subgraph, value)->is_output)
