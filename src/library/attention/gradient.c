@@ -243,9 +243,11 @@ static int64_t count_tasks_of_head(const frit_attention_plan *p) {
 static void run_task(void *context, int64_t task, int worker) {
     const frit_attention_job *job = context;
     const frit_attention_plan *p = job->plan;
-    int64_t number = task % count_tasks_of_head(p), key_tasks = count_key_tasks(p);
+    int64_t tasks = count_tasks_of_head(p), key_tasks = count_key_tasks(p);
+    FRIT_ASSERT(tasks > 0);
+    int64_t number = task % tasks;
     puller u = {.keys = {0, p->keys}, .writes_rows = key_tasks == 1 || number >= key_tasks};
-    frit_begin_head(&u.h, job, worker, task / count_tasks_of_head(p));
+    frit_begin_head(&u.h, job, worker, task / tasks);
     if (number >= key_tasks) {
         pull_back_chunk(&u, number - key_tasks);
         return;

@@ -45,7 +45,7 @@ static frit_labelled build_compact(frit_attention_builder *a, frit_labelled valu
     }
     if (!value.axes.count || !frit_may_look_into(a, value, depth))
         return frit_rebuilt(a, value);
-    frit_labelled operands[FRIT_MOST_ELEMENTWISE_OPERANDS];
+    frit_labelled operands[FRIT_MOST_ELEMENTWISE_OPERANDS] = {0};
     for (int k = 0; k < node->operand_count; k++) {
         operands[k] = build_compact(a, frit_operand_origin(&a->m->sizes, value, k), depth + 1);
         operands[k].node = frit_build_convert(a->b, operands[k].node, node->operands[k]->type.dtype);

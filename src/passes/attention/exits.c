@@ -22,8 +22,8 @@ typedef struct walk {
     const frit_node *dots[FRIT_ATTENTION_ROLES]; /* Those that became exits. */
 } walk;
 
-#define EACH_READER(w, reader, node)                                                           \
-    for (const frit_node *const *reader = (w)->readers->at + (w)->readers->starts[(node)->id]; \
+#define EACH_READER(w, reader, node)                                                             \
+    for (const frit_node *const *(reader) = (w)->readers->at + (w)->readers->starts[(node)->id]; \
          (reader) < (w)->readers->at + (w)->readers->starts[(node)->id + 1]; (reader)++)
 
 static member *find_member(walk *w, const frit_node *node) {

@@ -250,9 +250,8 @@ bool frit_recompute_residuals(frit_arena *arena, const frit_node *const loops[2]
     const frit_function *second_body = find_stacks(&p, uses) ? build_second_body(&p, idle) : NULL;
     if (!second_body)
         return false;
-    frit_node_list operands = {0};
-    for (int i = 0; i < p.first->operand_count; i++)
-        FRIT_PUSH(arena, operands, p.first->operands[i]);
+    int count = p.first->operand_count;
+    frit_node_list operands = {FRIT_COPY(arena, const frit_node *, p.first->operands, count), count, count};
     for (int i = 0; i < p.second->operand_count; i++)
         if (p.residuals[i] >= 0)
             operands.at[p.residuals[i]] = idle;

@@ -96,7 +96,7 @@ static bool read_slices_in_place(const frit_match *m) {
         }
         if (i < count)
             operands[i] = m->node->operands[i];
-        if (role <= FRIT_ATTENTION_VALUES &&
+        if (i < count && role <= FRIT_ATTENTION_VALUES &&
             find_array(m->b, operands[i], labels, FRIT_ATTENTION_PICKS - pick_count, &w)) {
             operands[i] = frit_build_reshape(m->b, w.array, FRIT_VIEW(w.shape));
             labels = FRIT_VIEW(w.axes);
