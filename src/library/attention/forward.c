@@ -234,7 +234,7 @@ static int64_t count_live_keys(const frit_attention_job *job) {
         frit_begin_head(&h, job, 0, head * frit_max(p->heads.size / FRIT_FEW_ROWS, 1));
         frit_begin_panel(&h, h.w->panels, 0);
         most = frit_max(most, frit_key_count(h.w->panels->any));
-        if (!(p->roles_by_head & (1U << FRIT_ATTENTION_FIRST | 1U << FRIT_ATTENTION_END)))
+        if (!(p->roles_by_head & (1U << FRIT_ATTENTION_FIRST | 1U << FRIT_ATTENTION_END | 1U << FRIT_ATTENTION_MASK)))
             break;
     }
     return most;

@@ -92,9 +92,48 @@ static void load_bounds(const frit_head *h, const frit_row_panel *panel, frit_at
     memset(bounds + panel->rows, 0, (size_t)(h->plan->panel_rows - panel->rows) * sizeof(int32_t));
 }
 
+enum { SCANNED_BYTES = 32 };
+
+static bool are_all_false(const char *mask) {
+    uint64_t words[SCANNED_BYTES / 8];
+    memcpy(words, mask, sizeof words);
+    return !(words[0] | words[1] | words[2] | words[3]);
+}
+
+/* Narrows a row's range to what its mask leaves. To scan a row is much faster than to survey its blocks. */
+static void trim_to_mask(const char *mask, int32_t *first, int32_t *end) {
+    int32_t low = *first, high = *end;
+    while (high - low >= SCANNED_BYTES && are_all_false(mask + high - SCANNED_BYTES))
+        high -= SCANNED_BYTES;
+    while (high - low >= SCANNED_BYTES && are_all_false(mask + low))
+        low += SCANNED_BYTES;
+    while (low < high && !mask[high - 1])
+        high--;
+    while (low < high && !mask[low])
+        low++;
+    *first = low;
+    *end = high;
+}
+
+static void trim_to_masks(const frit_head *h, frit_row_panel *panel) {
+    int32_t *first = panel->first, *end = panel->end;
+    for (int row = 0, next = 0; row < panel->rows; row = next) {
+        while (next < panel->rows && panel->mask_rows[next] == panel->mask_rows[row] && first[next] == first[row] &&
+               end[next] == end[row])
+            next++;
+        trim_to_mask(h->arrays[FRIT_ATTENTION_MASK] + panel->mask_rows[row], &first[row], &end[row]);
+        for (int alike = row + 1; alike < next; alike++) {
+            first[alike] = first[row];
+            end[alike] = end[row];
+        }
+    }
+}
+
 static void find_ranges(const frit_head *h, frit_row_panel *panel) {
     load_bounds(h, panel, FRIT_ATTENTION_FIRST, 0, panel->first);
     load_bounds(h, panel, FRIT_ATTENTION_END, h->plan->keys, panel->end);
+    if (h->plan->op.arrays[FRIT_ATTENTION_MASK].strides[FRIT_AXIS_KEY] == 1)
+        trim_to_masks(h, panel);
     frit_key_range any = {0}, all = panel->all;
     for (int row = 0; row < panel->rows; row++) {
         any = frit_hull(any, (frit_key_range){panel->first[row], panel->end[row]});
@@ -119,8 +158,6 @@ void frit_begin_panel(const frit_head *h, frit_row_panel *panel, int64_t number)
     panel->is_packed = panel->has_sums = false;
     panel->query_norm = -1;
     panel->any = panel->all = (frit_key_range){0, p->keys};
-    if (p->has_masking)
-        find_ranges(h, panel);
     if (h->arrays[FRIT_ATTENTION_BIAS])
         find_offsets(h, panel, FRIT_ATTENTION_BIAS, panel->bias_rows);
     if (h->arrays[FRIT_ATTENTION_SHIFT])
@@ -129,6 +166,8 @@ void frit_begin_panel(const frit_head *h, frit_row_panel *panel, int64_t number)
         find_offsets(h, panel, FRIT_ATTENTION_MASK, panel->mask_rows);
     if (h->arrays[FRIT_ATTENTION_KEPT])
         find_offsets(h, panel, FRIT_ATTENTION_KEPT, panel->kept_rows);
+    if (p->has_masking)
+        find_ranges(h, panel);
 }
 
 int frit_begin_chunk(const frit_head *h, int64_t chunk, frit_key_range *keys) {
