@@ -3,7 +3,9 @@
 
 #include "library/prepare.h"
 
-enum { TASKS_PER_THREAD = 8 };
+#include <stdatomic.h>
+
+enum { TASKS_PER_THREAD = 8, MOST_ARRAYS = 32 };
 
 typedef struct pass {
     const frit_stage *stage;
@@ -53,8 +55,8 @@ static frit_status run_surrounded(const void *state, const frit_call *call) {
     return NULL;
 }
 
-frit_routine frit_prepare_staged_product(frit_arena *arena, const frit_library_options *options,
-                                         const frit_operation *operation, frit_stages stages) {
+static frit_routine prepare_stages(frit_arena *arena, const frit_library_options *options,
+                                   const frit_operation *operation, frit_stages stages) {
     surrounded s = {.left = stages};
     s.method = (operation->op == FRIT_OP_DOT ? frit_prepare_staged_dot
                                              : frit_prepare_staged_convolution)(arena, options, operation, &s.left);
@@ -77,4 +79,51 @@ frit_routine frit_prepare_staged_product(frit_arena *arena, const frit_library_o
                           FRIT_COPY(arena, surrounded, &s, 1),
                           (size_t)bytes,
                           .packer = packer && stages.is_stored[packer->operand] ? packer : NULL};
+}
+
+/* A product whose B, such as weights that are rounded to bf16, is computed and packed once. */
+typedef struct kept_prologue {
+    frit_routine usual, packed;
+    const frit_stage *prologue;
+    int64_t frames_offset; /* In the packer's scratch, which has B first. */
+} kept_prologue;
+
+static frit_status run_kept_prologue(const void *state, const frit_call *call) {
+    const kept_prologue *k = state;
+    const frit_routine *routine = call->packed ? &k->packed : &k->usual;
+    return routine->run(routine->state, call);
+}
+
+static void compute_and_pack(const frit_packer *self, const void *source, void *packed, void *scratch,
+                             frit_threads *threads) {
+    const kept_prologue *k = self->state;
+    void *arrays[MOST_ARRAYS] = {0};
+    arrays[self->operand] = (void *)source;
+    frit_run_whole_stage(k->prologue, &(frit_call){.threads = threads, .arrays = arrays}, scratch,
+                         (char *)scratch + k->frames_offset);
+    k->packed.packer->pack(k->packed.packer, scratch, packed, NULL, threads);
+}
+
+frit_routine frit_prepare_staged_product(frit_arena *arena, const frit_library_options *options,
+                                         const frit_operation *operation, frit_stages stages) {
+    static _Atomic int64_t serial; /* No two prologues are taken to be the same. */
+    kept_prologue k = {prepare_stages(arena, options, operation, stages), .prologue = stages.at[FRIT_B]};
+    if (!options->keeps_packings || !k.prologue || k.prologue->source < 0 || k.prologue->source >= MOST_ARRAYS)
+        return k.usual;
+    stages.at[FRIT_B] = NULL;
+    stages.is_stored[FRIT_B] = true;
+    k.packed = prepare_stages(arena, options, operation, stages);
+    if (!k.packed.packer || k.packed.packer->operand != FRIT_B || k.packed.packer->also_reads_operand || k.usual.packer)
+        return k.usual;
+    k.frames_offset = frit_round_up(k.prologue->rows * frit_stage_row_bytes(k.prologue), FRIT_ALIGNMENT);
+    frit_packer packer = {k.prologue->source,
+                          k.packed.packer->bytes,
+                          frit_ints_copy(arena, FRIT_INTS(++serial)),
+                          compute_and_pack,
+                          FRIT_COPY(arena, kept_prologue, &k, 1),
+                          .scratch_bytes = k.frames_offset + k.prologue->frame_bytes * options->threads};
+    return (frit_routine){.run = run_kept_prologue,
+                          packer.state,
+                          (size_t)frit_max((int64_t)k.usual.workspace_bytes, (int64_t)k.packed.workspace_bytes),
+                          .packer = FRIT_COPY(arena, frit_packer, &packer, 1)};
 }

@@ -36,6 +36,9 @@ typedef struct frit_stage {
     void (*run)(const struct frit_stage *self, const frit_call *call, const frit_stage_tile *tile, void *frame);
     frit_stage_stream streams[FRIT_MOST_STREAMS]; /* Those that are worth prefetching. */
     int stream_count;
+    /* For a prologue that reads just one array, which is no smaller than its own: that array's place among the call's.
+     * What it makes can then be packed once, and kept with that array. Otherwise -1. */
+    int source;
 } frit_stage;
 
 typedef struct frit_stages {

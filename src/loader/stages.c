@@ -55,6 +55,9 @@ static const frit_stage *bind_stage(frit_loader *loader, frit_ints arrays, const
                            record->cycles,  s.frame_offset + frit_round_up(record->frame_bytes, FRIT_ALIGNMENT),
                            .run = run_stage};
     find_streams(loader, arrays, &s);
+    bool has_source = s.slots.count == 2 && s.slots.at[0] >= 0 &&
+                      loader->image->buffers.at[arrays.at[s.slots.at[0]]].bytes >= frit_type_bytes(type);
+    s.stage.source = has_source ? (int)s.slots.at[0] : -1;
     return &FRIT_COPY(loader->arena, loaded_stage, &s, 1)->stage;
 }
 

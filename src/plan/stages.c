@@ -1,5 +1,6 @@
-/* Makes nests into the stages of products (library/stages.h). A nest that only a dot reads becomes its prologue, and
- * the first nest to read a product element for element becomes its epilogue. They move next to it, and share its step.
+/* Makes nests into the stages of products (library/stages.h). A nest that only a product reads becomes its prologue,
+ * and the first nest to read a product element for element becomes its epilogue. They move next to it, and share its
+ * step.
  *
  *     w = f32(q) * s
  *     z = exp(u)                     z = exp(u)
@@ -216,27 +217,37 @@ static bool is_cheap(const frit_function *nest) {
     return true;
 }
 
+/* Whether it only narrows an argument or a constant, so that its result can be kept (library/stages.h). */
+static bool can_be_kept(const frit_unit *nest) {
+    return nest->input_count == 1 && !input_bytes(nest, true) &&
+           frit_type_elements(nest->inputs[0]->type) == frit_type_elements(nest->outputs[0]->type) &&
+           input_bytes(nest, false) >= frit_type_bytes(nest->outputs[0]->type);
+}
+
 /* The operand's rows must be terms or, in B, columns. Returns 0 if they are not, or if storing it would cost less. */
-static int64_t count_operand_rows(const stager *s, const frit_node *dot, int array, const frit_unit *nest) {
+static int64_t count_operand_rows(const stager *s, const frit_node *node, int array, const frit_unit *nest) {
+    frit_type type = node->operands[array]->type;
+    bool is_kept = array == FRIT_B && can_be_kept(nest) && frit_type_bytes(type) >= s->caches->l2 / CACHE_SHARE;
+    if (node->op == FRIT_OP_CONVOLUTION)
+        return is_kept ? count_rows(type, type.shape.at[type.shape.count - 1]) : 0;
     frit_product product;
-    frit_describe_product_node(dot, &product);
+    frit_describe_product_node(node, &product);
     const frit_product_axes *terms = &product.axes[FRIT_ROLE_K], *columns = &product.axes[FRIT_ROLE_N];
     const frit_product_axis *along = terms->at->stride[array] == 1 ? terms->at : columns->at;
-    frit_type type = dot->operands[array]->type;
     if (terms->count > 1 || (array == FRIT_B && columns->count > 1) || along->stride[array] != 1)
         return 0;
     bool runs_once = array == FRIT_A ? frit_product_size(&product, FRIT_ROLE_N) <= ONE_BLOCK_COLUMNS
                                      : frit_product_size(&product, FRIT_ROLE_M) <= ONE_SHARE_ROWS;
     bool widens = is_cheap(nest->nest) && input_bytes(nest, false) < frit_type_bytes(type);
     bool leaves_cache = frit_type_bytes(type) >= s->caches->l2 / (array == FRIT_A ? 2 : 8);
-    return leaves_cache && (runs_once || widens) ? count_rows(type, along->size) : 0;
+    return (leaves_cache || is_kept) && (runs_once || widens) ? count_rows(type, along->size) : 0;
 }
 
 static void attach_prologue(const stager *s, int found, int array) {
     const frit_unit *product = &s->units[found];
     unit_facts *facts = &s->facts[found];
     const value_facts *value = &s->values[product->inputs[array]->id];
-    if (product->node->op != FRIT_OP_DOT || value->maker < 0 || value->reads > 1 || s->facts[value->maker].is_stage ||
+    if (value->maker < 0 || value->reads > 1 || s->facts[value->maker].is_stage ||
         product->inputs[array] != frit_storage_of(product->node->operands[array]))
         return;
     frit_unit *unit = &s->units[value->maker];

@@ -189,9 +189,13 @@ static frit_packing_entry *look_up(frit_packing_owner *owner, const frit_packing
 
 /* If there is no memory, the entry stays as being packed, and so is not tried again until it has been dropped. */
 static bool pack(frit_packing_entry *entry, const void *elements, const frit_packer *packer, frit_threads *threads) {
-    frit_status_free(frit_pool_allocate(all.pool, (size_t)packer->bytes, FRIT_FOR_ARRAY, &entry->block));
-    if (entry->block)
-        packer->pack(packer->state, elements, frit_block_address(entry->block), threads);
+    frit_pool_block *scratch;
+    frit_status refused = frit_pool_allocate(all.pool, (size_t)packer->scratch_bytes, FRIT_FOR_SCRATCH, &scratch);
+    refused = refused ? refused : frit_pool_allocate(all.pool, (size_t)packer->bytes, FRIT_FOR_ARRAY, &entry->block);
+    if (!refused)
+        packer->pack(packer, elements, frit_block_address(entry->block), frit_block_address(scratch), threads);
+    frit_status_free(refused);
+    frit_pool_free(all.pool, scratch);
     acquire();
     if (entry->block) {
         entry->state = PACKED;

@@ -34,11 +34,14 @@ typedef struct frit_hook {
 
 /* A routine's offer to pack one operand ahead of time. It then runs faster, and gives the same bits. */
 typedef struct frit_packer {
-    int operand;
+    int operand; /* Its place among the call's arrays. */
     int64_t bytes;
     frit_ints layout; /* Packers with the same numbers here make the same bytes. */
-    void (*pack)(const void *state, const void *operand, void *packed, frit_threads *threads);
+    void (*pack)(const struct frit_packer *self, const void *operand, void *packed, void *scratch,
+                 frit_threads *threads);
     const void *state;
+    int64_t scratch_bytes;
+    bool also_reads_operand; /* The routine still looks at the operand itself. */
 } frit_packer;
 
 typedef struct frit_routine {

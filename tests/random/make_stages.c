@@ -32,7 +32,9 @@ static const frit_node *dequantized(generator *g, frit_type type) {
 
 static const frit_node *roll_operand(generator *g, frit_type type) {
     frit_type narrow = {frit_dtype_is(type.dtype, FRIT_KIND_FLOAT) ? FRIT_F16 : FRIT_I4, type.shape};
-    switch (roll(g->d, 0, 7)) {
+    frit_type wide = {frit_dtype_is(type.dtype, FRIT_KIND_FLOAT) ? FRIT_F64 : FRIT_I32, type.shape};
+    switch (roll(g->d, 0, 8)) {
+    case 4: return frit_build_convert(g->b, value_of(g, wide), type.dtype);
     case 0: return layer_of_stack(g, type);
     case 1: return dequantized(g, type);
     case 2:

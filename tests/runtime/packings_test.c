@@ -6,14 +6,14 @@ enum { BYTES = 5000 };
 
 static int packs;
 
-static void negate(const void *state, const void *operand, void *packed, frit_threads *threads) {
-    (void)state, (void)threads;
+static void negate(const frit_packer *self, const void *operand, void *packed, void *scratch, frit_threads *threads) {
+    (void)self, (void)scratch, (void)threads;
     packs++;
     for (int i = 0; i < BYTES; i++)
         ((char *)packed)[i] = (char)-((const char *)operand)[i];
 }
 
-static const frit_packer packer = {0, BYTES, {(const int64_t[]){1, 2}, 2}, negate, NULL};
+static const frit_packer packer = {0, BYTES, {(const int64_t[]){1, 2}, 2}, .pack = negate};
 static const char elements[2 * BYTES] = {3, [BYTES] = 5};
 
 static frit_packing_entry *borrow(frit_packing_owner *owner, int64_t offset, const frit_packer *with) {

@@ -123,8 +123,8 @@ void frit_schedule_contraction(frit_contraction_plan *plan, const frit_machine *
  * describes; they may be NULL. The second offers to pack B ahead of time, and returns NULL if that would gain nothing.
  * `first` is the operation's operand that the contraction had as A. */
 void frit_take_stages(frit_contraction_plan *plan, frit_stages *stages, int first);
-const frit_packer *frit_offer_packer(frit_arena *arena, frit_contraction_plan *plan, const frit_machine *machine,
-                                     int threads, int first);
+frit_packer *frit_offer_packer(frit_arena *arena, frit_contraction_plan *plan, const frit_machine *machine, int threads,
+                               int first);
 bool frit_can_run_epilogue(const frit_contraction_plan *plan, const frit_stage *stage);
 /* Does both around the schedule, for a contraction that is a whole operation. */
 frit_routine frit_contraction_routine(frit_arena *arena, const frit_library_options *options,

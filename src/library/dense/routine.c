@@ -55,8 +55,10 @@ void frit_take_stages(frit_contraction_plan *plan, frit_stages *stages, int firs
     }
 }
 
-static void pack_ahead(const void *plan, const void *operand, void *packed, frit_threads *threads) {
-    frit_prepack(plan, operand, packed, threads);
+static void pack_ahead(const frit_packer *self, const void *operand, void *packed, void *scratch,
+                       frit_threads *threads) {
+    (void)scratch;
+    frit_prepack(self->state, operand, packed, threads);
 }
 
 /* All that the packed bytes depend on, besides B's elements. */
@@ -77,8 +79,8 @@ static frit_ints describe_layout(frit_arena *arena, const frit_contraction_plan 
     return (frit_ints){numbers.at, numbers.count};
 }
 
-const frit_packer *frit_offer_packer(frit_arena *arena, frit_contraction_plan *plan, const frit_machine *machine,
-                                     int threads, int first) {
+frit_packer *frit_offer_packer(frit_arena *arena, frit_contraction_plan *plan, const frit_machine *machine, int threads,
+                               int first) {
     /* A batch that B lacks would be packed again for each of its values. */
     for (int i = 0; i < plan->batch.count; i++)
         if (plan->batch.at[i].size > 1 && !plan->batch.at[i].stride[FRIT_B])
@@ -92,7 +94,7 @@ const frit_packer *frit_offer_packer(frit_arena *arena, frit_contraction_plan *p
     frit_schedule_contraction(prepacked, machine, threads, 0);
     plan->prepacked = prepacked;
     frit_packer packer = {!(first ^ plan->swapped), frit_prepacked_bytes(plan), describe_layout(arena, plan),
-                          pack_ahead, prepacked};
+                          pack_ahead, .state = prepacked};
     return FRIT_COPY(arena, frit_packer, &packer, 1);
 }
 

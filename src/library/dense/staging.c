@@ -371,9 +371,13 @@ static frit_routine schedule(frit_arena *arena, const frit_library_options *opti
         int64_t limit = options->workspace_limit;
         frit_schedule_contraction(&one->plan, frit_library_machine(options), sharers,
                                   limit > 0 ? frit_max(1, limit / (s->workers / sharers) - one->copy_bytes) : 0);
-        if (options->keeps_packings && s->slice_count == 1)
-            routine.packer =
-                frit_offer_packer(arena, &one->plan, frit_library_machine(options), sharers, s->conv.input);
+        frit_packer *packer =
+            options->keeps_packings && s->slice_count == 1
+                ? frit_offer_packer(arena, &one->plan, frit_library_machine(options), sharers, s->conv.input)
+                : NULL;
+        if (packer)
+            packer->also_reads_operand = true;
+        routine.packer = packer;
         s->worker_bytes =
             frit_max(s->worker_bytes, one->copy_bytes + (int64_t)frit_contraction_workspace_bytes(&one->plan));
     }
