@@ -1,10 +1,11 @@
 /* Expands the ops that no kernel computes into ops that kernels do: windowed ops (expand_windows.c), random bits
- * (expand_random.c), bitcasts between widths, and a scatter of one window. It also puts transposes around a custom call
- * that asks for layouts.
+ * (expand_random.c), bitcasts between widths, a scatter of one window, and scatters that interleave arrays. It also
+ * puts transposes around a custom call that asks for layouts.
  *
  *     scatter_add(x, indices = [1], y: f32[8])   ->   dynamic_update_slice(x, add(x[1:9], y), 1)
  */
 #include "ops/scalar.h"
+#include "passes/expand_interleaving.h"
 #include "passes/expand_random.h"
 #include "passes/expand_windows.h"
 #include "passes/passes.h"
@@ -172,6 +173,7 @@ static const frit_rule rules[] = {
     {FRIT_OP_REDUCE_WINDOW, "reduce-window", frit_expand_reduce_window},
     {FRIT_OP_SELECT_AND_SCATTER, "select-and-scatter", frit_expand_select_and_scatter},
     {FRIT_OP_SCATTER, "scatter-one-window", scatter_one_window},
+    {FRIT_OP_SCATTER, "interleaving", frit_expand_interleaving},
     {FRIT_OP_REPACK, "repack", expand_repack},
     {FRIT_OP_RNG_BIT_GENERATOR, "random-bits", expand_random_bits},
     {FRIT_OP_CUSTOM_CALL, "lay-out-custom-call", lay_out_custom_call},

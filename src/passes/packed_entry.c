@@ -5,8 +5,8 @@
  * An update of whole rows is made in the packed array, so that it can still be made in place. */
 #include "passes/packed_entry.h"
 
-#include "ir/compose.h"
 #include "ops/sub_byte.h"
+#include "passes/rewrite.h"
 
 bool frit_has_sub_byte_entry(const frit_function *main) {
     bool has_any = false;
@@ -41,7 +41,11 @@ static const frit_node *unpack(frit_builder *b, const frit_node *bytes, frit_typ
     int64_t padded = frit_type_elements(x->type), count = frit_type_elements(type);
     if (padded > count)
         x = frit_build_slice_along(b, frit_build_reshape(b, x, FRIT_INTS(padded)), 0, 0, count);
-    return frit_build_reshape(b, x, type.shape);
+    x = frit_build_reshape(b, x, type.shape);
+    /* Where rows start within bytes, no vector can read a row in place, so such an array is unpacked first. */
+    if (!has_whole_rows(type) && type.shape.count > 1)
+        frit_build_results(b, (frit_node){.op = FRIT_OP_OPTIMIZATION_BARRIER, FRIT_OPERANDS(x)}, &x);
+    return x;
 }
 
 static const frit_node *pack(frit_builder *b, const frit_node *x) {

@@ -36,7 +36,8 @@ static bool is_control(const frit_node *node) {
 static bool is_source(const frit_node *node) {
     if (node->op == FRIT_OP_CONSTANT)
         return frit_type_bytes(node->type) > MAX_COPIED_CONSTANT;
-    return node->op != FRIT_OP_IOTA && !frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE | FRIT_TRAIT_VIEW);
+    return node->op != FRIT_OP_IOTA && !frit_reduces_nothing(frit_producer_of(node)) &&
+           !frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE | FRIT_TRAIT_VIEW);
 }
 
 static int find_node(const frit_node *const *nodes, int count, const frit_node *node) {

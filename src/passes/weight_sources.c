@@ -3,7 +3,11 @@
 #include "base/table.h"
 #include "ir/indexing.h"
 
-enum { MAX_VISITS = 96, MAX_RUNS = 8 };
+enum {
+    MAX_VISITS = 96,
+    MAX_VIEW_DEPTH = 24, /* Each view takes some kilobytes of the stack. */
+    MAX_RUNS = 8,
+};
 
 typedef struct tracer {
     frit_weight_source found;
@@ -12,7 +16,7 @@ typedef struct tracer {
         const frit_node *node;
         int64_t element;
     } visits[MAX_VISITS];
-    int count;
+    int count, view_depth;
     bool has_failed;
 } tracer;
 
@@ -69,10 +73,10 @@ static int64_t operand_index(const frit_node *node, const frit_dims *at, int d) 
     }
 }
 
-static void follow_view(tracer *t, const frit_node *node, int64_t element) {
+__attribute__((noinline)) static void follow_view(tracer *t, const frit_node *node, int64_t element) {
     frit_dims at = position_of(node->type.shape, element), source = {.count = node->operands[0]->type.shape.count};
+    t->has_failed |= ++t->view_depth > MAX_VIEW_DEPTH;
     switch (node->op) {
-    case FRIT_OP_RESHAPE: follow(t, node->operands[0], element); break;
     case FRIT_OP_GATHER: follow_gather(t, node, &at); break;
     case FRIT_OP_CONCATENATE: follow_part(t, node, &at); break;
     case FRIT_OP_PAD:
@@ -82,6 +86,7 @@ static void follow_view(tracer *t, const frit_node *node, int64_t element) {
             source.at[d] = operand_index(node, &at, d);
         follow_position(t, node->operands[0], &source);
     }
+    t->view_depth--;
 }
 
 static void note_array(tracer *t, const frit_node *array, int64_t offset) {
@@ -112,7 +117,9 @@ static void follow(tracer *t, const frit_node *node, int64_t element) {
         return;
     t->visits[t->count].node = node;
     t->visits[t->count++].element = element;
-    if (frit_has_trait(node, FRIT_TRAIT_VIEW))
+    if (node->op == FRIT_OP_RESHAPE || frit_reduces_nothing(frit_producer_of(node)))
+        follow(t, frit_producer_of(node)->operands[0], element);
+    else if (frit_has_trait(node, FRIT_TRAIT_VIEW))
         follow_view(t, node, element);
     else if (!frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE))
         note_array(t, node, element);

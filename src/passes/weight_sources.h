@@ -14,6 +14,12 @@ typedef struct frit_weight_source {
     uint64_t parts;  /* A hash of the parts of concatenations that it lies in. */
 } frit_weight_source;
 
+/* Whether it is a reduce with one term for each result, as in the test of bounds that JAX puts before a lookup. */
+static inline bool frit_reduces_nothing(const frit_node *node) {
+    return node->op == FRIT_OP_REDUCE && node->result_count == 1 &&
+           frit_type_elements(node->result_types[0]) == frit_type_elements(node->operands[0]->type);
+}
+
 /* `element` is a row-major number. */
 frit_weight_source frit_find_weight_source(const frit_node *x, int64_t element);
 

@@ -347,7 +347,7 @@ static bool only_decodes_weights(const fuser *f, const frit_node *node) {
     for (int i = 0; i < state->demands.count; i++) {
         int64_t weights = state->demands.at[i].weights;
         bool is_costly = frit_has_trait(node, FRIT_TRAIT_COSTLY) && elements_of(node) <= weights / MIN_GROUP;
-        if (!weights || is_costly || node->op == FRIT_OP_REDUCE)
+        if (!weights || is_costly || (node->op == FRIT_OP_REDUCE && frit_reduced_length(node) > 1))
             return false;
     }
     return true;

@@ -26,6 +26,12 @@ def floats(x):
     return x.astype(np.float32)
 
 
+def interleaved(xp, low, high):
+    if xp is np:
+        return np.stack([low, high], -1).reshape(N, K)
+    return jnp.zeros((N, K), low.dtype).at[:, ::2].set(low).at[:, 1::2].set(high)
+
+
 # Each gives the stored arrays, and how NumPy or JAX decodes them to [K, N].
 SPELLINGS = {
     "bf16": ((whole(jnp.bfloat16, K, N),), lambda _, w: floats(w)),
@@ -39,6 +45,7 @@ SPELLINGS = {
         (codes(np.uint8, N, K // 2), whole(np.float32, N, K // 64, 1)),
         lambda xp, c, s: (xp.asarray(LEVELS)[xp.stack([c & 15, c >> 4], -1).reshape(N, -1, 64)] * s).reshape(N, K).T,
     ),
+    "scatters": ((codes(np.uint8, N, K // 2),), lambda xp, c: xp.take(LEVELS, interleaved(xp, c & 15, c >> 4)).T),
     "halves": ((codes(np.uint8, N, K // 2),), lambda xp, c: (floats(xp.concatenate([c & 15, c >> 4], 1)) - 8).T),
     "words of terms": (
         (codes(np.int32, K // 8, N), whole(np.int8, K // 128, 1, N)),
@@ -64,7 +71,7 @@ def test_stacked_weights_are_never_stored(spelling):
     check_streams(lambda x, ws: lax.map(lambda w: x @ decode(jnp, *w), ws), expected, x, stacked)
 
 
-@pytest.mark.parametrize("spelling", ["int4 by group", "table"])
+@pytest.mark.parametrize("spelling", ["int4 by group", "scatters"])
 def test_weights_that_are_decoded_outside_loops_and_branches(spelling):
     stored, decode = SPELLINGS[spelling]
 

@@ -1,5 +1,5 @@
-/* Makers of products with few rows, whose weights are decoded in the ways that quantized models spell, and of lookups
- * in small tables. */
+/* Makers of products with few rows, whose weights are decoded in the ways that quantized models spell, and of the
+ * lookups in small tables and the interleaving that those use. */
 #include "ops/scalar.h"
 #include "random/generator.h"
 
@@ -165,4 +165,39 @@ void make_lookup(generator *g, const frit_node *x) {
     const frit_node *table = data(g, x->type.dtype, FRIT_INTS(entries));
     offer(g, looked_up(g, table,
                        indices_of(g, (frit_type){roll_dtype(g->d, FRIT_KIND_INTEGER), x->type.shape}, entries - 1)));
+}
+
+static const frit_function *replacement(generator *g, frit_dtype dtype) {
+    frit_builder b = frit_builder_nested(g->b);
+    frit_build_parameter(&b, frit_scalar_type(dtype));
+    const frit_node *update = frit_build_parameter(&b, frit_scalar_type(dtype));
+    return frit_builder_end(&b, (frit_str){0}, &update, 1);
+}
+
+/* As in `zeros(shape).at[..., 1::2].set(x)`, a few times. A start may be too late for the last index to fit. */
+void make_interleaving(generator *g, const frit_node *x) {
+    int rank = x->type.shape.count;
+    if (!rank)
+        return;
+    int64_t axis = roll(g->d, 0, rank - 1), stride = roll(g->d, 1, 4), count = x->type.shape.at[axis];
+    frit_dims shape = frit_dims_of(x->type.shape), windows = frit_dims_other(rank, FRIT_INTS(axis), FRIT_NO_INTS);
+    shape.at[axis] = count * stride + one_in(g->d, 8);
+    frit_scatter_attrs attrs = {.update_window_dims = FRIT_VIEW(windows),
+                                .inserted_window_dims = FRIT_INTS(axis),
+                                .scatter_dims_to_operand_dims = FRIT_INTS(axis),
+                                .index_vector_dim = 1};
+    const frit_function *region = replacement(g, x->type.dtype);
+    const frit_node *all = frit_build_number(g->b, (frit_type){x->type.dtype, FRIT_VIEW(shape)}, 2);
+    for (int64_t times = roll(g->d, 1, stride); times > 0; times--, x = value_of(g, x->type)) {
+        const frit_node *at = frit_build_iota(g->b, (frit_type){FRIT_I32, FRIT_INTS(count)}, 0);
+        at = with_bits(g, FRIT_OP_ADD, with_bits(g, FRIT_OP_MULTIPLY, at, stride), roll(g->d, 0, stride));
+        at = frit_build_broadcast(g->b, at, FRIT_INTS(count, 1), FRIT_INTS(0));
+        frit_node scatter = {.op = FRIT_OP_SCATTER,
+                             FRIT_OPERANDS(all, at, x),
+                             .regions = &region,
+                             .region_count = 1,
+                             .attrs.scatter = &attrs};
+        all = frit_build_result(g->b, frit_build(g->b, scatter), 0);
+    }
+    offer(g, all);
 }
