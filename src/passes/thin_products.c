@@ -224,6 +224,17 @@ static bool gains_from_narrow_kernels(const layout *l, frit_dtype sum, frit_type
     return stored.dtype == FRIT_BF16 && is_cached && has_many_rows;
 }
 
+/* The library is better for floats that need no decoding, if the rows are several and a thin product would spend its
+ * time otherwise: on adding up lanes, on lanes that are unused, or on transposing its rows and its results. */
+static bool suits_library(const layout *l, frit_dtype sum, frit_dtype stored, bool is_swapped) {
+    const int64_t *extents = l->extents;
+    if (stored != sum || !frit_dtype_is(sum, FRIT_KIND_FLOAT) || extents[FRIT_THIN_ROW] <= MAX_ROWS / 4)
+        return false;
+    if (l->by_columns)
+        return is_swapped || extents[FRIT_THIN_COLUMN] < VECTOR;
+    return extents[FRIT_THIN_GROUP] * extents[FRIT_THIN_TERM] < 4 * extents[FRIT_THIN_ROW];
+}
+
 int frit_thin_weights_of(const frit_node *dot) {
     frit_product product;
     frit_describe_product_node(dot, &product);
@@ -248,7 +259,8 @@ const frit_node *frit_build_thin_product(frit_builder *b, const frit_node *dot, 
     layout l = {.extents[FRIT_THIN_ROW] = sides[!side]->type.shape.at[FREE]};
     const frit_node *weights =
         source ? lay_out(b, &l, sides[side], source->type.dtype, dot->operands[side]->type.dtype) : NULL;
-    if (!weights || (has_narrow_kernels && gains_from_narrow_kernels(&l, dtype, source->type)))
+    if (!weights || suits_library(&l, dtype, source->type.dtype, !side) ||
+        (has_narrow_kernels && gains_from_narrow_kernels(&l, dtype, source->type)))
         return NULL;
     const frit_node *sums = multiply(b, &l, sides[!side], weights);
     return frit_build_reshape(b, side ? sums : frit_build_transpose(b, sums, FRIT_INTS(0, 2, 1)), dot->type.shape);
