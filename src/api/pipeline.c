@@ -222,6 +222,10 @@ static bool compile_parts(compilation *c) {
 static bool make_attention(compilation *c) {
     const frit_function *before = *main_of(c);
     *main_of(c) = frit_make_attention(graph_arena(c), before);
+    if (*main_of(c) != before && frit_attention_holds_squares(*main_of(c))) {
+        c->program.without_attention = before;
+        c->graph_arena = NULL; /* So that the next pass does not free it. */
+    }
     return *main_of(c) != before;
 }
 
@@ -368,8 +372,8 @@ static void run_pass(compilation *c, const stage *s) {
     }
 }
 
-static void run_phase(compilation *c, phase wanted) {
-    for (const stage *s = stages; s < stages + FRIT_COUNT(stages); s++) {
+static void run_from(compilation *c, const stage *first, phase wanted) {
+    for (const stage *s = first; s < stages + FRIT_COUNT(stages); s++) {
         if (s->phase != wanted || (s->applies && !s->applies(c)))
             continue;
         if (s->run)
@@ -377,6 +381,10 @@ static void run_phase(compilation *c, phase wanted) {
         else
             run_pass(c, s);
     }
+}
+
+static void run_phase(compilation *c, phase wanted) {
+    run_from(c, stages, wanted);
 }
 
 static compilation begin(frit_arena *arena, const frit_compile_request *request, frit_observer *observer) {
@@ -466,6 +474,24 @@ static void log_fitting(const compilation *c, int64_t wanted_bytes, double plain
              extra > 0 ? 100 * extra / plain_work : 0);
 }
 
+/* The separate ops can be sliced by rows, which attention's gradient cannot. Returns whichever plan needs less. */
+static frit_plan_attempt search_without_attention(const compilation *with, frit_limit_search search,
+                                                  frit_plan_attempt best) {
+    compilation *c = branch_off(with);
+    const stage *s = stages;
+    while (s->run != make_attention)
+        s++;
+    *main_of(c) = c->program.without_attention;
+    run_from(c, s + 1, SIMPLIFY);
+    c->graph_arena = NULL;
+    search.module = c->program.module;
+    search.context = c;
+    frit_plan_attempt attempt = frit_search_within_limit(&search);
+    bool is_better = attempt.scratch_bytes < best.scratch_bytes;
+    frit_arena_end(is_better ? best.arena : c->arena);
+    return is_better ? attempt : best;
+}
+
 const frit_compiled *frit_compile_within(frit_arena *arena, const frit_compile_request *request,
                                          frit_observer *observer, const frit_simplified *program,
                                          int64_t scratch_limit) {
@@ -483,6 +509,8 @@ const frit_compiled *frit_compile_within(frit_arena *arena, const frit_compile_r
         program->module, scratch_limit, c.options->threads, frit_machine_of(c.options)->caches.l2, &c,
         try_fitting,     try_planning};
     frit_plan_attempt fitted = frit_search_within_limit(&search);
+    if (fitted.scratch_bytes > scratch_limit && program->without_attention)
+        fitted = search_without_attention(&c, search, fitted);
     if (fitted.scratch_bytes <= scratch_limit)
         log_fitting(fitted.result, fastest.scratch_bytes, plain_work);
     return conclude(fitted.result);

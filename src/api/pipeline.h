@@ -10,6 +10,8 @@
 /* A program after the stages that do not depend on the memory limit. Any number of plans can be made from it. */
 typedef struct frit_simplified {
     frit_module module;
+    /* The function as it was before the stage "attention", if a tight limit may need that; otherwise NULL. */
+    const frit_function *without_attention;
     frit_entry_layouts layouts;
     const frit_type *unpacked_types; /* What frit_pack_entry returned. */
     const frit_sharding *parameter_shardings, *result_shardings;

@@ -27,6 +27,8 @@ extern const frit_pass frit_gathered_sums_pass;
 /* Replaces a softmax between two dots with `frit.attention`, and its gradient with `frit.attention_gradient`. Only the
  * CPU's library has those, and a strict program skips this. Returns the same function if it has none. */
 const frit_function *frit_make_attention(frit_arena *arena, const frit_function *function);
+/* Whether a gradient of attention has a computed array with an element for each query and key, such as a mask. */
+bool frit_attention_holds_squares(const frit_function *function);
 /* Converts convolutions, and the ops between them, to NHWC. Run it only if frit_wants_features_last says that it
  * pays. */
 extern const frit_pass frit_features_last_pass;

@@ -211,3 +211,12 @@ def test_the_memory_of_a_gradient_is_linear_in_the_length():
 
     f = jax.grad(loss, (0, 1, 2))
     assert jax.jit(f).lower(x, x, x).compile().memory_analysis().temp_size_in_bytes < 64 << 20
+
+
+def test_a_mask_that_exceeds_the_limit_is_sliced():
+    x, segments = RANDOM.standard_normal((2048, 1, 8), np.float32), np.arange(2048, dtype=np.int32) // 300
+    f = jax.grad(lambda x, ids: (dot_product_attention(x, x, x, mask=ids[:, None] == ids) ** 2).sum())
+    lowered = jax.jit(f).lower(x, segments)
+    free, fitted = lowered.compile(), lowered.compile({"frit_memory_limit": "3M"})
+    assert fitted.memory_analysis().temp_size_in_bytes < 3 << 20 < free.memory_analysis().temp_size_in_bytes
+    np.testing.assert_allclose(fitted(x, segments), free(x, segments), atol=1e-4)

@@ -13,6 +13,8 @@
  *   terms.h     turns masks into bounds, and biases into tables
  *   build.c     builds the ops
  *   loops.h     first gathers what a scan has spread out */
+#include "ir/attention.h"
+#include "ir/updates.h"
 #include "passes/attention/loops.h"
 #include "passes/attention/match.h"
 #include "passes/passes.h"
@@ -241,4 +243,36 @@ const frit_function *frit_make_attention(frit_arena *arena, const frit_function 
     function = make_in(arena, scratch, function);
     frit_arena_end(scratch);
     return function;
+}
+
+static bool holds_square(const frit_node *gradient, bool is_main) {
+    frit_attention a;
+    frit_describe_attention_node(gradient, &a);
+    const frit_attention_role roles[] = {FRIT_ATTENTION_BIAS, FRIT_ATTENTION_MASK, FRIT_ATTENTION_KEPT};
+    for (const frit_attention_role *role = roles; role < roles + FRIT_COUNT(roles); role++) {
+        const frit_attention_array *array = &a.arrays[*role];
+        if (!array->strides[FRIT_AXIS_KEY] ||
+            (is_main && frit_under_reshapes(gradient->operands[array->position])->op == FRIT_OP_PARAMETER))
+            continue;
+        for (int axis = FRIT_AXIS_OUTER; axis < FRIT_ATTENTION_AXES; axis++)
+            if (array->strides[axis] && !(a.head_axes >> axis & 1))
+                return true;
+    }
+    return frit_attention_has(&a, FRIT_ATTENTION_BIAS_GRADIENT);
+}
+
+static bool holds_squares(const frit_function *function, bool is_main) {
+    for (int i = 0; i < function->node_count; i++) {
+        const frit_node *node = function->nodes[i];
+        if (node->op == FRIT_OP_ATTENTION_GRADIENT && holds_square(node, is_main))
+            return true;
+        for (int r = 0; r < node->region_count; r++)
+            if (holds_squares(node->regions[r], false))
+                return true;
+    }
+    return false;
+}
+
+bool frit_attention_holds_squares(const frit_function *function) {
+    return holds_squares(function, true);
 }
