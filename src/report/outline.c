@@ -32,6 +32,8 @@ static int prominence_of(const frit_node *node) {
 
 double frit_op_weight(const frit_node *node) {
     static const double per_element[MOST_PROMINENT + 1] = {0.01, 0.5, 1, 4, 2};
+    if (node->op == FRIT_OP_DOT || node->op == FRIT_OP_CONVOLUTION)
+        return frit_library_flops(node);
     const frit_node *sized = node;
     if (frit_has_trait(node, FRIT_TRAIT_UPDATES))
         sized = frit_updates_of(node);
@@ -72,7 +74,7 @@ static const char *name_ops(frit_arena *arena, const frit_entry *entry) {
 static const frit_location *weightiest_place(const frit_entry *entry) {
     const frit_location *place = entry->step->node ? entry->step->node->location : NULL;
     double most = 0;
-    for (int i = 0; i < entry->ops.count && entry->step->kind != FRIT_STEP_LIBRARY; i++) {
+    for (int i = 0; i < entry->ops.count; i++) {
         const frit_node *node = entry->ops.at[i];
         if (node->location && node->location->file.size && frit_op_weight(node) >= most) {
             most = frit_op_weight(node);

@@ -165,6 +165,8 @@ static frit_value upper_half(frit_emitter *e, frit_value bits) {
 static frit_value round_to_bf16(frit_emitter *e, frit_value x) {
     if (e->has_bfloat)
         return frit_decode_narrow(e, FRIT_BF16, frit_emit1(e, FRIT_K_TO_BFLOAT, x));
+    if (!e->strict) /* It flushes a subnormal, as that instruction does. */
+        x = times(e, x, 1);
     frit_value bits = as_bits(e, x), quiet = bit_or(e, bits, pattern(e, bits, F32_QUIET_BIT));
     return upper_half(e, choose(e, is_nan(e, x), quiet, carry_into_bf16(e, bits)));
 }
