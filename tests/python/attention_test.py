@@ -90,9 +90,11 @@ def stacked_residuals(q, k, v, lengths):
     def layer(x, kvb):
         heads_first = [y.transpose(0, 2, 1, 3) for y in (x, jnp.sin(kvb[0]), kvb[1])]
         s = jnp.einsum("bhqd,bhkd->bhqk", *heads_first[:2]) * 0.2 + kvb[2]
-        return x + (softmax(jnp.where(padding(lengths) & causal(), s, -1e9)) @ heads_first[2]).swapaxes(1, 2), None
+        return x + (softmax(jnp.where(padding(lengths + kvb[3]) & causal(), s, -1e9)) @ heads_first[2]).swapaxes(
+            1, 2
+        ), None
 
-    return lax.scan(layer, q, (jnp.stack([k, v]), jnp.stack([v, k]), jnp.stack([BIAS, -BIAS])))[0]
+    return lax.scan(layer, q, (jnp.stack([k, v]), jnp.stack([v, k]), jnp.stack([BIAS, -BIAS]), jnp.arange(2)))[0]
 
 
 SPELLINGS = {

@@ -224,8 +224,7 @@ static void merge_parts(const parted_job *parted, int64_t head) {
     finish(&h, panel);
 }
 
-/* With few rows, the work depends on bounds that are known only now. Returns the most keys that some sample heads see.
- */
+/* With few rows, the work depends on bounds that are known only now. Returns the most keys of a sample of heads. */
 static int64_t count_live_keys(const frit_attention_job *job) {
     const frit_attention_plan *p = job->plan;
     int64_t most = 0;
@@ -251,9 +250,10 @@ void frit_attend(const frit_attention_job *job, frit_threads *threads) {
     parted_job parted = {job, (int)frit_max(frit_min(p->key_parts, keys / FRIT_LEAST_PART_KEYS), 1), p->group_heads};
     /* An even number of parts suits more machines. */
     parted.parts -= parted.parts > 1 ? parted.parts % 2 : 0;
-    while (parted.group_heads > 1 && p->heads.size * parted.parts < parted.group_heads * frit_threads_count(threads))
-        while (p->group_heads % --parted.group_heads) {
-        }
+    /* Groups shrink until each thread has a task. */
+    int64_t most_heads = frit_max(p->heads.size * parted.parts / frit_threads_count(threads), 1);
+    while (parted.group_heads > most_heads || p->group_heads % parted.group_heads)
+        parted.group_heads--;
     frit_parallel_for(threads, p->heads.size / parted.group_heads * parted.parts, attend_group, &parted);
     for (int64_t head = 0; parted.parts > 1 && head < p->heads.size; head++)
         merge_parts(&parted, head);

@@ -16,6 +16,7 @@ enum { MOST_DEPTH = 48 };
 /* What is known of a node of the first loop's body. */
 typedef struct fact {
     bool is_score;          /* It is a product of queries and keys, or follows from one with no other dot between. */
+    bool is_mask;           /* It is broadcast to mask the scores. */
     const frit_node *stack; /* A result of the loop that has a layer for each trip's value of this node, rearranged. */
     const frit_node *again; /* The same value in the new second body. */
 } fact;
@@ -44,6 +45,9 @@ static bool is_cheap(const frit_node *node) {
 static bool mark_product(pair *p, const frit_node *scores, int *budget) {
     if (scores->op == FRIT_OP_DOT)
         return p->facts[scores->id].is_score = true;
+    const frit_node *mask = scores->op == FRIT_OP_SELECT ? scores->operands[0] : scores;
+    if (mask != scores && mask->op == FRIT_OP_BROADCAST && !frit_is_reshape(mask))
+        p->facts[mask->operands[0]->id].is_mask = true;
     for (int k = 0; is_cheap(scores) && k < scores->operand_count && (*budget)-- > 0; k++)
         if (frit_type_elements(scores->operands[k]->type) == frit_type_elements(scores->type) &&
             mark_product(p, scores->operands[k], budget))
@@ -77,6 +81,10 @@ static const frit_node *layer_stacked(const pair *p, int64_t carry) {
     return is_stack ? update->operands[1] : NULL;
 }
 
+static bool repeats_mask(const pair *p, const frit_node *layer) {
+    return layer->op == FRIT_OP_BROADCAST && !frit_is_reshape(layer) && p->facts[layer->operands[0]->id].is_mask;
+}
+
 /* Sorts the stacks that the second loop takes into those that stay, and those of scores. Only that loop may read the
  * latter, and only in its body, once. */
 static bool find_stacks(pair *p, const int *uses) {
@@ -89,7 +97,7 @@ static bool find_stacks(pair *p, const int *uses) {
         if (frit_producer_of(stack) != p->first || !frit_is_invariant(p->second, i))
             continue;
         const frit_node *layer = layer_stacked(p, stack->attrs.position->index);
-        if (layer && p->facts[layer->id].is_score) {
+        if (layer && (p->facts[layer->id].is_score || repeats_mask(p, layer))) {
             if (uses[stack->id] != 1 || condition_uses[i] || body_uses[i] != 2)
                 return false;
             p->residuals[i] = (int)stack->attrs.position->index;
