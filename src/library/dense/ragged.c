@@ -10,8 +10,13 @@
 
 #include <string.h>
 
-/* A group gets all the threads if it has more than this part of one thread's share of the rows. */
-enum { SHARE_PARTS = 2 };
+enum {
+    SHARE_PARTS = 2, /* A group gets all the threads if it has more than this part of one thread's share of the rows. */
+    /* Groups of this many rows are planned as if they had many. Otherwise the weights might become A, which is packed in
+     * every call. */
+    FEWEST_PACKING_ROWS = 16,
+    MANY_ROWS = 4096,
+};
 
 typedef struct ragged_dot {
     frit_ragged_dot_attrs how;
@@ -178,6 +183,7 @@ static void describe_group(frit_product *product, frit_ragged_dot_attrs how, int
 
 static const frit_contraction_plan *plan_usual_group(frit_arena *arena, const ragged_dot *dot) {
     int64_t rows = frit_ceil_div(dot->rows, dot->groups);
+    rows = rows >= FEWEST_PACKING_ROWS && !dot->how.transposes_rhs ? frit_max(rows, MANY_ROWS) : rows;
     frit_contraction_plan plan = plan_group(dot, rows, FRIT_ARRAY(arena, frit_contraction_axis, 2 * FRIT_ROLE_COUNT));
     bool packs_weights = plan.form == FRIT_FORM_OUTER && !plan.swapped && plan.packs_b && !plan.packs_a;
     return !dot->how.contracts_rows && rows > 1 && packs_weights ? FRIT_COPY(arena, frit_contraction_plan, &plan, 1)
