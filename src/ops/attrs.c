@@ -42,7 +42,8 @@ SCHEMA(window, FIELD(window, window_dimensions, INTS), FIELD(window, window_stri
 SCHEMA(rng, FIELD(rng, rng_algorithm, INT));
 SCHEMA(dot, FIELD(dot, lhs_batching_dimensions, INTS), FIELD(dot, rhs_batching_dimensions, INTS),
        FIELD(dot, lhs_contracting_dimensions, INTS), FIELD(dot, rhs_contracting_dimensions, INTS),
-       FIELD(dot, precision_config, INTS), FIELD(dot, algorithm, ALGORITHM), FIELD(dot, is_symmetric, BOOL));
+       FIELD(dot, precision_config, INTS), FIELD(dot, algorithm, ALGORITHM), FIELD(dot, is_symmetric, BOOL),
+       FIELD(dot, banded_operand, INT));
 SCHEMA(ragged_dot, FIELD(ragged_dot, transposes_rhs, BOOL), FIELD(ragged_dot, contracts_rows, BOOL));
 SCHEMA(convolution, FIELD(convolution, window_strides, INTS), FIELD(convolution, padding, INTS),
        FIELD(convolution, lhs_dilation, INTS), FIELD(convolution, rhs_dilation, INTS),

@@ -131,7 +131,8 @@ typedef struct frit_dot_attrs {
     frit_ints lhs_batching_dimensions, rhs_batching_dimensions, lhs_contracting_dimensions, rhs_contracting_dimensions;
     frit_ints precision_config;
     frit_dot_algorithm algorithm;
-    bool is_symmetric; /* It is an array times its own transpose. Only `frit_library_operation` sets this. */
+    bool is_symmetric;      /* It is an array times its own transpose. Only `frit_library_operation` sets this. */
+    int64_t banded_operand; /* A hint, which changes no value: 1 if the lhs is likely a banded matrix, 2 for the rhs. */
 } frit_dot_attrs;
 
 /* `frit.ragged_dot(lhs, rhs, starts, ends, positions)` multiplies groups of rows. In each batch b and part p, group g

@@ -11,8 +11,10 @@
  * The top_k of long rows is taken in two levels, unless it can be fused with a dot (searches.c):
  *
  *     top_k(x: f32[2,65536], 4)   ->   top_k(reshape(top_k(reshape(x, [2,8,8192]), 4), [2,32]), 4)
- */
+ *
+ * It also marks the dots whose sums are mostly zeros (bands.c). */
 #include "ir/lookups.h"
+#include "passes/bands.h"
 #include "passes/passes.h"
 #include "passes/searches.h"
 #include "passes/simplify.h"
@@ -166,6 +168,7 @@ static bool top_k_in_blocks(const frit_match *m) {
 }
 
 static const frit_rule rules[] = {
+    {FRIT_OP_DOT, "mark-banded-operand", frit_mark_banded_operand},
     {FRIT_OP_TOP_K, "fuse-search", frit_fuse_search},
     {FRIT_OP_TOP_K, "top-k-in-blocks", top_k_in_blocks},
     {FRIT_OP_REDUCE, "split-argmax", split_argmax},

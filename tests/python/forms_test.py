@@ -128,3 +128,16 @@ def test_a_search_selects_what_top_k_would(queries, select, score):
 
     assert any("search" in step["title"] for step in frit.explain(fused, q, table, norms, run=False).data["steps"])
     jax.tree.map(np.testing.assert_array_equal, jax.jit(fused)(q, table, norms), jax.jit(apart)(q, table, norms))
+
+
+@pytest.mark.parametrize(("method", "size"), [("bilinear", (70, 45)), ("cubic", (150, 201))])
+def test_a_resize_gives_the_values_of_its_dense_products(method, size):
+    def resize(x):
+        return jax.image.resize(x, (2, *size, 3), method)
+
+    x = normal(2, 100, 130, 3)
+    spoilt = x.copy()
+    spoilt[1, 5, 5, 2] = np.inf
+    for image in (x, spoilt):
+        expected = jax.jit(resize)(jax.device_put(image, jax.devices("xla")[0]))
+        np.testing.assert_allclose(jax.jit(resize)(image), expected, atol=1e-4)

@@ -30,6 +30,7 @@ maker make_reduce, make_normalize, make_scan, make_reduce_window, make_select_an
 maker make_dot, make_convolution, make_narrow_product;
 maker make_thin_product, make_lookup, make_interleaving;
 maker make_ragged_dot, make_bf16_formula, make_search, make_symmetric_product, make_pixels;
+maker make_banded_product;
 maker make_layer, make_sort, make_top_k, make_fft, make_linear_algebra, make_random_bits;
 maker make_staged_product;
 maker make_attention;

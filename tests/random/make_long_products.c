@@ -1,5 +1,5 @@
-/* Makes products that are long enough for methods of their own: inner-product searches, and an array times its own
- * transpose. */
+/* Makes products that are long enough for methods of their own: inner-product searches, an array times its own
+ * transpose, and banded matrices. */
 #include "random/generator.h"
 
 static const frit_node *product(generator *g, const frit_node *x, int64_t of_x, const frit_node *y, int64_t of_y,
@@ -44,4 +44,26 @@ void make_symmetric_product(generator *g, const frit_node *x) {
                       {shape + !batched, 2 + batched}};
     x = small_whole_numbers(g, type);
     offer(g, product(g, x, batched + terms, x, batched + terms, batched));
+}
+
+/* The weights are whole numbers, which fall to 0 with the distance. Some bands are wide, and some leave the matrix. */
+void make_banded_product(generator *g, const frit_node *x) {
+    if (!g->is_large) {
+        make_dot(g, x);
+        return;
+    }
+    int64_t terms = roll(g->d, 48, 80), outputs = roll(g->d, 17, 50), of_matrix = roll(g->d, 0, 1);
+    frit_type type = {FRIT_F32, of_matrix ? FRIT_INTS(outputs, terms) : FRIT_INTS(terms, outputs)};
+    const frit_node *centres = frit_build_binary(g->b, FRIT_OP_MULTIPLY, frit_build_iota(g->b, type, !of_matrix),
+                                                 frit_build_number(g->b, type, (double)roll(g->d, 1, 2)));
+    const frit_node *distances = frit_build_unary(
+        g->b, FRIT_OP_ABS, frit_build_binary(g->b, FRIT_OP_SUBTRACT, centres, frit_build_iota(g->b, type, of_matrix)));
+    const frit_node *weights = frit_build_binary(
+        g->b, FRIT_OP_SUBTRACT, frit_build_number(g->b, type, (double)ROLL_AMONG(g->d, 1, 2, 3, 40)), distances);
+    weights = frit_build_binary(g->b, FRIT_OP_MAXIMUM, weights, frit_build_number(g->b, type, 0));
+    int64_t inner = ROLL_AMONG(g->d, 1, 3, 100, 260);
+    type.shape = FRIT_INTS(frit_ceil_div(260, inner), terms, inner);
+    const frit_node *image = one_in(g->d, 4) ? value_of(g, type) : small_whole_numbers(g, type);
+    offer(g,
+          one_in(g->d, 2) ? product(g, weights, of_matrix, image, 1, 0) : product(g, image, 1, weights, of_matrix, 0));
 }

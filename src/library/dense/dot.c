@@ -1,4 +1,5 @@
 /* A dot is a contraction as it stands: its axes are those of the product. */
+#include "library/dense/banded.h"
 #include "library/dense/contraction.h"
 #include "library/dense/operands.h"
 #include "library/dense/symmetric.h"
@@ -9,9 +10,11 @@ frit_routine frit_prepare_staged_dot(frit_arena *arena, const frit_library_optio
     frit_product product;
     frit_describe_product(operation, &product);
     frit_contraction contraction = frit_contraction_of(arena, options, &product);
-    frit_routine half;
-    if (operation->attrs.dot->is_symmetric && frit_prepare_symmetric(arena, options, &contraction, &half))
-        return half;
+    const frit_dot_attrs *dot = operation->attrs.dot;
+    frit_routine special;
+    if ((dot->is_symmetric && frit_prepare_symmetric(arena, options, &contraction, &special)) ||
+        (dot->banded_operand && frit_prepare_banded(arena, options, &contraction, dot->banded_operand != 1, &special)))
+        return special;
     int count = contraction.axis_count;
     contraction.c_bytes = frit_type_bytes(operation->result_types[0]);
     frit_contraction_plan plan =

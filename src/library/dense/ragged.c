@@ -12,8 +12,8 @@
 
 enum {
     SHARE_PARTS = 2, /* A group gets all the threads if it has more than this part of one thread's share of the rows. */
-    /* Groups of this many rows are planned as if they had many. Otherwise the weights might become A, which is packed in
-     * every call. */
+    /* Groups of this many rows are planned as if they had many. Otherwise the weights might become A, which is packed
+     * in every call. */
     FEWEST_PACKING_ROWS = 16,
     MANY_ROWS = 4096,
 };
