@@ -96,7 +96,10 @@ EACH_MICROKERNEL(DEFINE_MICROKERNEL)
 /* Zero times a number is zero if that is finite, and otherwise NaN. */
 TARGET static bool all_finite(const char *array, int64_t count) {
     vector zeros = {0};
-    for (int64_t i = 0; i < count; i += LANES)
+    int64_t i = 0;
+    for (; i + 2 * (int64_t)LANES <= count; i += 2 * (int64_t)LANES)
+        zeros += load(array + i * REAL_BYTES) * 0 + load(array + (i + LANES) * REAL_BYTES) * 0;
+    for (; i < count; i += LANES)
         zeros += load_masked(array + i * REAL_BYTES, first_lanes((int)frit_min(LANES, count - i))) * 0;
     return sum_lanes(zeros) == 0;
 }
