@@ -95,7 +95,7 @@ def test_a_bf16_value_that_can_be_observed_is_rounded():
 
 @pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16, np.int8])
 @pytest.mark.parametrize(
-    ("spec", "shape"), [("ik,jk->ij", (333, 400)), ("ki,kj->ij", (2500, 200)), ("bik,bjk->bij", (3, 257, 400))]
+    ("spec", "shape"), [("ik,jk->ij", (333, 400)), ("ki,kj->ij", (2500, 260)), ("bik,bjk->bij", (3, 257, 400))]
 )
 def test_an_array_times_its_own_transpose(spec, shape, dtype):
     x, sums = whole(*shape, dtype=dtype), np.int32 if dtype == np.int8 else np.float32

@@ -37,7 +37,7 @@ void make_search(generator *g, const frit_node *x) {
 void make_symmetric_product(generator *g, const frit_node *x) {
     (void)x;
     bool is_long = g->limit > 200000;
-    int64_t size = is_long ? roll(g->d, 192, 210) : roll(g->d, 2, 20), depth = is_long ? 96 : roll(g->d, 1, 20);
+    int64_t size = is_long ? roll(g->d, 256, 270) : roll(g->d, 2, 20), depth = is_long ? 96 : roll(g->d, 1, 20);
     int batched = !is_long && one_in(g->d, 3), terms = (int)roll(g->d, 0, 1);
     const int64_t shape[] = {2, terms ? size : depth, terms ? depth : size};
     frit_type type = {(frit_dtype)ROLL_AMONG(g->d, FRIT_F32, FRIT_F64, FRIT_BF16, FRIT_I8),

@@ -16,7 +16,7 @@ enum {
     BAND_GRAIN = 64,         /* Whole micro-tiles on each ISA. */
     MOST_BAND_COLUMNS = 256, /* Each band reads A again, and a wider one has more of the upper triangle. */
     USUAL_BANDS = 6,
-    FEWEST_COLUMNS = 192,
+    FEWEST_COLUMNS = 256,
     FEWEST_TERMS = 96, /* With fewer, the copies cost what the other triangle would. */
 };
 
