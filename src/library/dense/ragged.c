@@ -216,12 +216,13 @@ frit_routine frit_prepare_ragged_dot(frit_arena *arena, const frit_library_optio
         (lhs.dtype != result.dtype && !frit_takes_narrow_product(options, &product)) || lhs.dtype == FRIT_I32)
         frit_fail_at(operation, FRIT_UNIMPLEMENTED, "there are no kernels for an lhs of type %s",
                      frit_type_name(arena, lhs));
-    dot->group = frit_contraction_of(arena, options, &product);
+    frit_contraction group = frit_contraction_of(arena, options, &product);
+    dot->group = group;
     dot->ragged = dot->how.contracts_rows ? FRIT_ROLE_K : FRIT_ROLE_M;
     dot->weight_bytes = i * j * frit_dtypes[dot->how.contracts_rows ? result.dtype : lhs.dtype].bytes;
-    dot->worker_bytes = frit_largest_worker_bytes(dot->group.kernels);
+    dot->worker_bytes = frit_largest_worker_bytes(group.kernels);
     /* Even one row makes its group read, or write, a whole matrix. */
-    double vectors = (double)i * (double)j / dot->group.kernels->lanes;
+    double vectors = (double)i * (double)j / group.kernels->lanes;
     double cycles =
         vectors * (double)(dot->batches * dot->parts) * (double)(dot->rows + frit_min(dot->rows, dot->groups));
     dot->workers = frit_useful_workers(dot->machine, cycles, frit_affordable_threads(options, dot->worker_bytes));

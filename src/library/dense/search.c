@@ -231,8 +231,9 @@ frit_routine frit_prepare_search(frit_arena *arena, const frit_library_options *
     s->terms = terms->at->size;
     s->pitch = frit_round_up(frit_ceil_div(s->queries, frit_ceil_div(s->queries, BLOCK_QUERIES)), LANES);
     s->block_queries = frit_min(s->queries, s->pitch);
-    s->microtile = frit_choose_microtile(s->kernels, FRIT_FORM_OUTER, s->block_queries);
-    frit_reserve(&s->part_bytes, (size_t)(frit_ceil_div(s->block_queries, s->microtile.columns) * panel_bytes(s)));
+    frit_microtile_shape microtile = frit_choose_microtile(s->kernels, FRIT_FORM_OUTER, s->block_queries);
+    s->microtile = microtile;
+    frit_reserve(&s->part_bytes, (size_t)(frit_ceil_div(s->block_queries, microtile.columns) * panel_bytes(s)));
     s->scores = frit_reserve(&s->part_bytes, (size_t)(FRIT_MICROTILE_ROWS * s->pitch) * sizeof(float));
     s->bounds = frit_reserve(&s->part_bytes, (size_t)s->pitch * sizeof(float));
     s->heaps = frit_reserve(&s->part_bytes, (size_t)(s->block_queries * s->how.k) * sizeof(uint64_t));
