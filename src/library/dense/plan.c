@@ -14,6 +14,7 @@ enum {
     STREAMED_TERMS_PER_ROW = 4, /* With more rows, updating C weighs more and reading B less. */
     IN_PLACE_ROWS = 24,         /* With more rows, a large B repays packing. */
     SPLIT_TERMS = 1024,         /* The fewest that repay writing a copy of C and adding it up. */
+    FEW_PANELS = 5,             /* With more, one panel over matters little. */
     WIDE_COLUMNS = 256,         /* So many give several threads some panels each. */
     FAR_STEP_BYTES = 512,       /* Steps this long use few sets of the cache, and cross a page every few terms. */
     NEAR_BYTES = 32 << 10,      /* An operand this small stays in the first-level cache. */
@@ -366,6 +367,19 @@ static double estimate_cycles(const frit_contraction_plan *plan, box_totals boxe
     return batches * cycles + ceil(batches / FRIT_GROUP_BATCHES) * (double)plan->box_count * listing;
 }
 
+/* Threads cannot share a few odd panels evenly. If the rows are few too, a narrower and taller micro-tile may halve
+ * them. */
+static frit_microtile_shape choose_microtile(const frit_contraction_plan *plan) {
+    frit_microtile_shape widest = frit_choose_microtile(plan->kernels, plan->form, plan->columns.size);
+    int64_t panels = frit_ceil_div(plan->columns.size, widest.columns), rows = plan->rows.size;
+    if (plan->form != FRIT_FORM_OUTER || widest.width < FRIT_MICROTILE_VECTORS || panels % 2 == 0 || panels == 1 ||
+        panels > FEW_PANELS || rows >= FRIT_CHUNK_ROWS)
+        return widest;
+    frit_microtile_shape narrower =
+        frit_choose_microtile(plan->kernels, plan->form, widest.columns - plan->kernels->lanes);
+    return rows % (2 * narrower.rows) == 0 ? narrower : widest;
+}
+
 static frit_contraction_plan plan_strategy(const frit_contraction *contraction, strategy how,
                                            frit_contraction_axis *storage) {
     frit_contraction_plan plan = {.kernels = contraction->kernels,
@@ -378,7 +392,7 @@ static frit_contraction_plan plan_strategy(const frit_contraction *contraction, 
     if (!arrange(&plan, contraction, how, storage))
         return plan;
     box_totals boxes = total_boxes(&plan);
-    plan.microtile = frit_choose_microtile(plan.kernels, plan.form, plan.columns.size);
+    plan.microtile = choose_microtile(&plan);
     choose_packing(&plan, boxes);
     block_k(&plan);
     plan.cycles = estimate_cycles(&plan, boxes);
