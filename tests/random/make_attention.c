@@ -15,6 +15,7 @@ typedef struct named {
 typedef struct speller {
     generator *g;
     frit_builder *b;
+    bool is_alone;
     int64_t sizes['z' + 1];
     frit_node_list inputs; /* Those that get a gradient. */
 } speller;
@@ -209,7 +210,8 @@ static named over_keys(const speller *s, frit_op monoid, named x) {
 
 static named softmax(const speller *s, named x) {
     named maximum = over_keys(s, FRIT_OP_MAXIMUM, x);
-    if (!one_in(s->g->d, 3))
+    /* The gradient of a maximum compares rounded numbers, so no bound could be put on its error. */
+    if (!s->is_alone || !one_in(s->g->d, 3))
         maximum.node = frit_build_stop_gradient(s->b, maximum.node);
     x = apply(s, FRIT_OP_SUBTRACT, x, spread(s, maximum, x));
     x.node = frit_build_unary(s->b, FRIT_OP_EXP, x.node);
@@ -237,11 +239,11 @@ static named new_keys(speller *s, frit_dtype dtype, const char *own, const char 
 
 int build_attention(generator *g, bool is_alone, const frit_node **results) {
     dice *d = g->d;
-    speller s = {g, .b = g->b};
+    speller s = {g, g->b, .is_alone = is_alone};
     /* These are about the least sizes at which the op is made. */
     bool has_gradient = one_in(d, is_alone ? 2 : 4), has_few_rows = !has_gradient && one_in(d, 2);
     s.sizes['b'] = has_gradient && !is_alone ? 1 : roll(d, 1, 2);
-    s.sizes['g'] = has_few_rows || is_alone || one_in(d, 3) ? roll(d, 1, 2) : 1;
+    s.sizes['g'] = has_gradient && !is_alone ? 2 : roll(d, 1, 2);
     s.sizes['r'] = has_few_rows ? roll(d, 1, 4) : has_gradient ? roll(d, 31, 34) : roll(d, 18, 20);
     s.sizes['k'] = has_gradient || one_in(d, 4) ? roll(d, 67, 72) : roll(d, 32, 36);
     s.sizes['d'] = roll(d, 8, 9);

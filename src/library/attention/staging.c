@@ -132,7 +132,7 @@ static void trim_to_masks(const frit_head *h, frit_row_panel *panel) {
 static void find_ranges(const frit_head *h, frit_row_panel *panel) {
     load_bounds(h, panel, FRIT_ATTENTION_FIRST, 0, panel->first);
     load_bounds(h, panel, FRIT_ATTENTION_END, h->plan->keys, panel->end);
-    if (h->plan->op.arrays[FRIT_ATTENTION_MASK].strides[FRIT_AXIS_KEY] == 1)
+    if (h->arrays[FRIT_ATTENTION_MASK] && h->plan->op.arrays[FRIT_ATTENTION_MASK].strides[FRIT_AXIS_KEY] == 1)
         trim_to_masks(h, panel);
     frit_key_range any = {0}, all = panel->all;
     for (int row = 0; row < panel->rows; row++) {
