@@ -129,6 +129,7 @@ static void read_sums(const thin_emitter *t) {
 }
 
 static void emit_terms(thin_emitter *t) {
+    FRIT_ASSERT(t->sums);
     frit_noted_loads loads = {0};
     place p = {0};
     int number = 0;
