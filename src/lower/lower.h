@@ -15,6 +15,8 @@
  * Analysis and emission share the index arithmetic of index.h and views.h. What an op does to an element is in
  * elements/ and math/, and emit.h builds the instructions.
  *
+ * A nest of thin products has a scheduler and an emitter of its own, schedule/thin.c and emission/thin.c.
+ *
  * The functions here use the scheduler for processors with vector registers. A back end for another kind of machine
  * calls the three steps itself, with a scheduler of its own. */
 #ifndef FRIT_LOWER_LOWER_H

@@ -193,7 +193,8 @@ static const frit_node *spread(frit_builder *b, const layout *l, const frit_node
     return frit_build_broadcast(b, with_axes(b, l, x, axes), FRIT_VIEW(shape), FRIT_VIEW(dimensions));
 }
 
-/* Returns the sums as [batch, row, column]. The rows are laid out in the order in which the kernel reads them. */
+/* Returns the sums as [batch, row, column]. By terms, the rows are laid out in the order in which the kernel reads
+ * them. */
 static const frit_node *multiply(frit_builder *b, const layout *l, const frit_node *rows, const frit_node *weights) {
     enum { S = FRIT_THIN_SPLIT, N = FRIT_THIN_COLUMN, M = FRIT_THIN_ROW };
     enum { G = FRIT_THIN_GROUP, T = FRIT_THIN_TERM, C = FRIT_THIN_CODE };
@@ -201,7 +202,7 @@ static const frit_node *multiply(frit_builder *b, const layout *l, const frit_no
     int64_t batch = l->has_inner_batch ? FRIT_THIN_SUBCOLUMN : FRIT_THIN_BATCH;
     int64_t other = l->has_inner_batch ? FRIT_THIN_BATCH : FRIT_THIN_SUBCOLUMN;
     frit_ints shape = FRIT_INTS(rows->type.shape.at[BATCH], rows->type.shape.at[FREE], weights->type.shape.at[FREE]);
-    frit_ints packed = l->by_columns ? FRIT_INTS(batch, S, G, T, C, M) : FRIT_INTS(batch, S, G, C, M, T);
+    frit_ints packed = l->by_columns ? FRIT_INTS(batch, M, C, S, G, T) : FRIT_INTS(batch, S, G, C, M, T);
     rows = reorder(b, reorder(b, rows, SUMMED, &l->terms, false), SUMMED, &l->words, false);
     rows = transpose_axes(b, l, rows, FRIT_INTS(batch, M, C, S, G, T), packed);
     const frit_node *terms = frit_build_binary(b, FRIT_OP_THIN_PRODUCT, spread(b, l, rows, packed),
@@ -224,12 +225,15 @@ static bool gains_from_narrow_kernels(const layout *l, frit_dtype sum, frit_type
     return stored.dtype == FRIT_BF16 && is_cached && has_many_rows;
 }
 
-/* The library is better for floats that need no decoding, if the rows are several and a thin product would spend its
- * time otherwise: on adding up lanes, on lanes that are unused, or on transposing its rows and its results. */
-static bool suits_library(const layout *l, frit_dtype sum, frit_dtype stored, bool is_swapped) {
+/* For floats that need no decoding, and several rows, the library is better if it keeps the weights packed in the
+ * cache. It is also better if a thin product would spend its time on adding up lanes, on unused lanes, or on
+ * transposing. */
+static bool suits_library(const layout *l, frit_dtype sum, frit_type stored, bool is_swapped) {
     const int64_t *extents = l->extents;
-    if (stored != sum || !frit_dtype_is(sum, FRIT_KIND_FLOAT) || extents[FRIT_THIN_ROW] <= MAX_ROWS / 4)
+    if (stored.dtype != sum || !frit_dtype_is(sum, FRIT_KIND_FLOAT) || extents[FRIT_THIN_ROW] <= MAX_ROWS / 4)
         return false;
+    if (frit_type_bytes(stored) <= CACHED_BYTES / 2 && !is_swapped)
+        return true;
     if (l->by_columns)
         return is_swapped || extents[FRIT_THIN_COLUMN] < VECTOR;
     return extents[FRIT_THIN_GROUP] * extents[FRIT_THIN_TERM] < 4 * extents[FRIT_THIN_ROW];
@@ -259,7 +263,7 @@ const frit_node *frit_build_thin_product(frit_builder *b, const frit_node *dot, 
     layout l = {.extents[FRIT_THIN_ROW] = sides[!side]->type.shape.at[FREE]};
     const frit_node *weights =
         source ? lay_out(b, &l, sides[side], source->type.dtype, dot->operands[side]->type.dtype) : NULL;
-    if (!weights || suits_library(&l, dtype, source->type.dtype, !side) ||
+    if (!weights || suits_library(&l, dtype, source->type, !side) ||
         (has_narrow_kernels && gains_from_narrow_kernels(&l, dtype, source->type)))
         return NULL;
     const frit_node *sums = multiply(b, &l, sides[!side], weights);

@@ -377,6 +377,8 @@ static const char *who_needs(const fuser *f, int needed_by) {
     const frit_node *reader = f->function->nodes[needed_by];
     if (frit_has_trait(reader, FRIT_TRAIT_LIBRARY))
         return "a routine of the library reads it";
+    if (reader->op == FRIT_OP_THIN_PRODUCT)
+        return "a product reads it again for each column";
     if (reader->op == FRIT_OP_OPTIMIZATION_BARRIER)
         return "it passes a barrier";
     return frit_updates_in_place(reader) ? "an update in place needs it" : "it enters a loop or a branch";

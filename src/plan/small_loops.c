@@ -1,4 +1,5 @@
 /* Finds the loops whose trips would be mostly the overhead of going from step to step. */
+#include "ir/thin_product.h"
 #include "plan/buffers.h"
 #include "plan/nest.h"
 
@@ -18,6 +19,9 @@ static void measure_nest(loop_size *size, const frit_function *nest) {
     for (int i = 0; i < nest->node_count; i++)
         if (frit_is_long_reduction(nest->nodes[i]))
             elements = frit_type_elements(nest->nodes[i]->operands[0]->type);
+    /* Such a product is faster under its own schedule, which adds up the lanes of several sums at once. */
+    for (int i = 0; i < nest->node_count; i++)
+        size->elements += frit_sums_thin_product_by(nest->nodes[i], false) ? MAX_ELEMENTS : 0;
     size->elements += elements;
     size->nodes += nest->node_count;
 }
