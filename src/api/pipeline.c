@@ -95,6 +95,11 @@ static bool is_not_strict(const compilation *c) {
     return !c->options->strict;
 }
 
+/* The partitioner makes these changes itself, and the conversions that it then adds are not the user's. */
+static bool may_change_source(const compilation *c) {
+    return is_not_strict(c) && !is_for_several_devices(c);
+}
+
 static bool may_skip_masked_rows(const compilation *c) {
     return is_not_strict(c) && c->can.has_library_products && frit_has_ragged_dots(c->program.module.main);
 }
@@ -104,7 +109,7 @@ static bool may_skip_roundings(const compilation *c) {
 }
 
 static bool may_keep_sums(const compilation *c) {
-    return is_not_strict(c) && frit_has_narrow_float_products(c->program.module.main);
+    return may_change_source(c) && frit_has_narrow_float_products(c->program.module.main);
 }
 
 static bool cannot_reduce_across_devices(const compilation *c) {
@@ -309,7 +314,7 @@ static const stage stages[] = {
     {SIMPLIFY, "entry-layouts",      follows_layouts,          .run = apply_layouts},
     /* Settle what it means. */
     {SIMPLIFY, "hide-constants",     hides_constants,          .source_pass = &frit_hide_constants_pass},
-    {SIMPLIFY, "masks",              is_not_strict,            .source_pass = &frit_masks_pass},
+    {SIMPLIFY, "masks",              may_change_source,        .source_pass = &frit_masks_pass},
     {SIMPLIFY, "wide-sums",          may_keep_sums,            .source_pass = &frit_wide_sums_pass},
     {SIMPLIFY, "normalize",          NULL,                     .pass = &frit_normalize_pass},
     {SIMPLIFY, "updates",            NULL,                     .run = find_updates},
