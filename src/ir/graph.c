@@ -87,3 +87,15 @@ const frit_operation *frit_operation_of(frit_arena *arena, const frit_node *node
                                 .location = node->location};
     return FRIT_COPY(arena, frit_operation, &operation, 1);
 }
+
+bool frit_has_node(const frit_function *function, bool (*test)(const frit_node *node)) {
+    for (int i = 0; i < function->node_count; i++) {
+        const frit_node *node = function->nodes[i];
+        for (int r = 0; r < node->region_count; r++)
+            if (frit_has_node(node->regions[r], test))
+                return true;
+        if (test(node))
+            return true;
+    }
+    return false;
+}

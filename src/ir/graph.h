@@ -83,6 +83,8 @@ const void *frit_splat_of(const frit_node *node);
  * callees do. */
 bool frit_same_operation(const frit_node *a, const frit_node *b);
 uint64_t frit_operation_hash(const frit_node *node);
+/* Whether the test holds for any node of the function, or of its regions. */
+bool frit_has_node(const frit_function *function, bool (*test)(const frit_node *node));
 bool frit_function_equal(const frit_function *a, const frit_function *b);
 
 /* The node without its operands' values and its regions. It shares the node's types and attributes. */

@@ -116,9 +116,10 @@ frit_routine frit_prepare_staged_product(frit_arena *arena, const frit_library_o
     if (!k.packed.packer || k.packed.packer->operand != FRIT_B || k.packed.packer->also_reads_operand || k.usual.packer)
         return k.usual;
     k.frames_offset = frit_round_up(k.prologue->rows * frit_stage_row_bytes(k.prologue), FRIT_ALIGNMENT);
+    int64_t number = ++serial;
     frit_packer packer = {k.prologue->source,
                           k.packed.packer->bytes,
-                          frit_ints_copy(arena, FRIT_INTS(++serial)),
+                          frit_ints_copy(arena, (frit_ints){&number, 1}),
                           compute_and_pack,
                           FRIT_COPY(arena, kept_prologue, &k, 1),
                           .scratch_bytes = k.frames_offset + k.prologue->frame_bytes * options->threads};

@@ -18,7 +18,7 @@ typedef struct frit_emitted {
     frit_value value;
     scope *scope;
     struct frit_emitted *next;
-    frit_range range;
+    frit_value_range range;
 } emitted;
 
 static void link_after(scope *into, emitted *first, emitted *last) {
@@ -68,7 +68,7 @@ int frit_depth_of(const frit_emitter *e, frit_value value) {
     return e->emitted.at[value]->scope->depth;
 }
 
-frit_range frit_range_of(const frit_emitter *e, frit_value value) {
+frit_value_range frit_range_of(const frit_emitter *e, frit_value value) {
     return e->emitted.at[value]->range;
 }
 

@@ -37,11 +37,11 @@ bool frit_in_scope(const frit_emitter *e, frit_value value);
 int frit_depth_of(const frit_emitter *e, frit_value value);
 
 /* What each lane of an I32 is known to lie within. */
-typedef struct frit_range {
+typedef struct frit_value_range {
     int32_t min, max;
-} frit_range;
+} frit_value_range;
 
-frit_range frit_range_of(const frit_emitter *e, frit_value value);
+frit_value_range frit_range_of(const frit_emitter *e, frit_value value);
 
 static inline frit_value_type frit_type_of(const frit_emitter *e, frit_value value) {
     return frit_instruction_of(e, value)->type;

@@ -1,24 +1,24 @@
 #include "lower/ranges.h"
 
-static const frit_range everything = {INT32_MIN, INT32_MAX};
+static const frit_value_range everything = {INT32_MIN, INT32_MAX};
 
-static frit_range unless_it_wraps(int64_t min, int64_t max) {
-    return min < INT32_MIN || max > INT32_MAX ? everything : (frit_range){(int32_t)min, (int32_t)max};
+static frit_value_range unless_it_wraps(int64_t min, int64_t max) {
+    return min < INT32_MIN || max > INT32_MAX ? everything : (frit_value_range){(int32_t)min, (int32_t)max};
 }
 
-static bool is_shift_count(frit_range count) {
+static bool is_shift_count(frit_value_range count) {
     return count.min == count.max && count.min >= 0 && count.min < 32;
 }
 
-static frit_range shifted_range(frit_opcode op, frit_range a, int count) {
+static frit_value_range shifted_range(frit_opcode op, frit_value_range a, int count) {
     if (op == FRIT_K_SHL)
         return unless_it_wraps(a.min * (INT64_C(1) << count), a.max * (INT64_C(1) << count));
     if (op == FRIT_K_SHR_U && a.min < 0)
         return unless_it_wraps(0, UINT32_MAX >> count);
-    return (frit_range){a.min >> count, a.max >> count};
+    return (frit_value_range){a.min >> count, a.max >> count};
 }
 
-static frit_range masked_range(frit_range a, frit_range b) {
+static frit_value_range masked_range(frit_value_range a, frit_value_range b) {
     if (a.min < 0 && b.min < 0)
         return everything;
     return unless_it_wraps(0, frit_min(a.min < 0 ? INT32_MAX : a.max, b.min < 0 ? INT32_MAX : b.max));
@@ -29,7 +29,7 @@ static int32_t ones_up_to(int32_t value) {
     return value ? (int32_t)(UINT32_MAX >> __builtin_clz((uint32_t)value)) : 0;
 }
 
-static frit_range combined_range(frit_opcode op, frit_range a, frit_range b) {
+static frit_value_range combined_range(frit_opcode op, frit_value_range a, frit_value_range b) {
     switch (op) {
     case FRIT_K_ADD: return unless_it_wraps((int64_t)a.min + b.min, (int64_t)a.max + b.max);
     case FRIT_K_SUB: return unless_it_wraps((int64_t)a.min - b.max, (int64_t)a.max - b.min);
@@ -37,7 +37,7 @@ static frit_range combined_range(frit_opcode op, frit_range a, frit_range b) {
     case FRIT_K_MAX: return unless_it_wraps(frit_max(a.min, b.min), frit_max(a.max, b.max));
     case FRIT_K_AND: return masked_range(a, b);
     case FRIT_K_OR:
-    case FRIT_K_XOR: return a.min < 0 || b.min < 0 ? everything : (frit_range){0, ones_up_to(a.max | b.max)};
+    case FRIT_K_XOR: return a.min < 0 || b.min < 0 ? everything : (frit_value_range){0, ones_up_to(a.max | b.max)};
     case FRIT_K_SHL:
     case FRIT_K_SHR_U:
     case FRIT_K_SHR_S: return is_shift_count(b) ? shifted_range(op, a, b.min) : everything;
@@ -45,14 +45,15 @@ static frit_range combined_range(frit_opcode op, frit_range a, frit_range b) {
     }
 }
 
-frit_range frit_find_range(const frit_emitter *e, const frit_instruction *in) {
+frit_value_range frit_find_range(const frit_emitter *e, const frit_instruction *in) {
     if (in->type != FRIT_T_I32)
         return everything;
     switch (in->op) {
     case FRIT_K_CONSTANT: return unless_it_wraps(in->immediate, in->immediate);
-    case FRIT_K_LANE: return (frit_range){0, e->lanes - 1};
+    case FRIT_K_LANE: return (frit_value_range){0, e->lanes - 1};
     case FRIT_K_LOAD:
-    case FRIT_K_GATHER: return in->access.bytes < 4 ? (frit_range){0, (1 << 8 * in->access.bytes) - 1} : everything;
+    case FRIT_K_GATHER:
+        return in->access.bytes < 4 ? (frit_value_range){0, (1 << 8 * in->access.bytes) - 1} : everything;
     default: return combined_range(in->op, frit_range_of(e, in->a), frit_range_of(e, in->b));
     }
 }
@@ -68,7 +69,7 @@ static frit_value shifted_back(const frit_emitter *e, const frit_instruction *in
 
 frit_value frit_unmasked(const frit_emitter *e, frit_value value, uint32_t bits) {
     const frit_instruction *in = frit_instruction_of(e, value);
-    frit_range b = frit_range_of(e, in->b);
+    frit_value_range b = frit_range_of(e, in->b);
     if (in->op == FRIT_K_AND && b.min == b.max && !(bits & ~(uint32_t)b.min))
         return in->a;
     frit_value source = shifted_back(e, in);
@@ -88,7 +89,7 @@ static int count_of(const frit_emitter *e, const frit_instruction *in, frit_opco
  * that loses nothing is undone. */
 static frit_value fold_unsigned_shift(frit_emitter *e, const frit_instruction *a, int count) {
     int left = count_of(e, a, FRIT_K_SHL), right = count_of(e, a, FRIT_K_SHR_U);
-    frit_range source = frit_range_of(e, a->a), mask = frit_range_of(e, a->b);
+    frit_value_range source = frit_range_of(e, a->a), mask = frit_range_of(e, a->b);
     if (left >= count && source.min >= 0 && (uint32_t)source.max <= UINT32_MAX >> left)
         return with_constant(e, FRIT_K_SHL, a->a, left - count);
     if (right >= 0)
@@ -101,7 +102,7 @@ static frit_value fold_unsigned_shift(frit_emitter *e, const frit_instruction *a
 static frit_value fold_signed_shift(frit_emitter *e, const frit_instruction *a, int count) {
     if (count_of(e, a, FRIT_K_SHL) != count)
         return 0;
-    frit_range range = frit_range_of(e, a->a);
+    frit_value_range range = frit_range_of(e, a->a);
     if (range.min >= INT32_MIN >> count && range.max <= INT32_MAX >> count)
         return a->a;
     const frit_instruction *source = frit_instruction_of(e, a->a);
@@ -118,7 +119,7 @@ static frit_value reading_only(frit_emitter *e, const frit_instruction *in, uint
 }
 
 frit_value frit_fold_by_ranges(frit_emitter *e, const frit_instruction *in) {
-    frit_range a = frit_range_of(e, in->a), b = frit_range_of(e, in->b);
+    frit_value_range a = frit_range_of(e, in->a), b = frit_range_of(e, in->b);
     const frit_instruction *operand = frit_instruction_of(e, in->a);
     switch (in->op) {
     case FRIT_K_MIN: return a.max <= b.min ? in->a : b.max <= a.min ? in->b : 0;

@@ -8,7 +8,7 @@
 #include "lower/emit.h"
 
 /* From the ranges of its operands. It is all of I32 for another type. */
-frit_range frit_find_range(const frit_emitter *e, const frit_instruction *in);
+frit_value_range frit_find_range(const frit_emitter *e, const frit_instruction *in);
 /* For an instruction on I32s, returns a simpler value that equals it, or 0. */
 frit_value frit_fold_by_ranges(frit_emitter *e, const frit_instruction *in);
 /* A value that equals the I32 in these bits, without a mask or a sign extension that only changes others. */

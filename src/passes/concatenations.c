@@ -99,17 +99,15 @@ static const frit_rule rules[] = {{FRIT_OP_CONCATENATE, "concatenate-in-place", 
 
 const frit_pass frit_concatenations_pass = {"concatenations", rules, FRIT_COUNT(rules), find_stored};
 
-bool frit_joins_products(const frit_function *function) {
-    for (int i = 0; i < function->node_count; i++) {
-        const frit_node *node = function->nodes[i];
-        for (int r = 0; r < node->region_count; r++)
-            if (frit_joins_products(node->regions[r]))
-                return true;
-        if (node->op != FRIT_OP_CONCATENATE || frit_type_bytes(node->type) < FEWEST_BYTES)
-            continue;
-        for (int k = 0; k < node->operand_count; k++)
-            if (find_product(node->operands[k], NULL, &(int){0}))
-                return true;
-    }
+static bool joins_products(const frit_node *node) {
+    if (node->op != FRIT_OP_CONCATENATE || frit_type_bytes(node->type) < FEWEST_BYTES)
+        return false;
+    for (int k = 0; k < node->operand_count; k++)
+        if (find_product(node->operands[k], NULL, &(int){0}))
+            return true;
     return false;
+}
+
+bool frit_joins_products(const frit_function *function) {
+    return frit_has_node(function, joins_products);
 }

@@ -130,13 +130,5 @@ static const frit_rule rules[] = {{FRIT_ANY_OP, "compute-in-f32", compute_in_f32
 const frit_pass frit_excess_precision_pass = {"excess-precision", rules, FRIT_COUNT(rules), find_formulas};
 
 bool frit_has_bf16_arithmetic(const frit_function *function) {
-    for (int i = 0; i < function->node_count; i++) {
-        const frit_node *node = function->nodes[i];
-        for (int r = 0; r < node->region_count; r++)
-            if (frit_has_bf16_arithmetic(node->regions[r]))
-                return true;
-        if (is_arithmetic(node))
-            return true;
-    }
-    return false;
+    return frit_has_node(function, is_arithmetic);
 }

@@ -289,14 +289,10 @@ static const frit_rule rules[] = {{FRIT_OP_DOT, "skip-masked-rows", skip_masked_
 
 const frit_pass frit_ragged_dots_pass = FRIT_PASS("ragged-dots", rules);
 
+static bool has_masked_side(const frit_node *node) {
+    return node->op == FRIT_OP_DOT && (side_of(NULL, node, 0).is_masked || side_of(NULL, node, 1).is_masked);
+}
+
 bool frit_has_ragged_dots(const frit_function *function) {
-    for (int i = 0; i < function->node_count; i++) {
-        const frit_node *node = function->nodes[i];
-        for (int r = 0; r < node->region_count; r++)
-            if (frit_has_ragged_dots(node->regions[r]))
-                return true;
-        if (node->op == FRIT_OP_DOT && (side_of(NULL, node, 0).is_masked || side_of(NULL, node, 1).is_masked))
-            return true;
-    }
-    return false;
+    return frit_has_node(function, has_masked_side);
 }

@@ -90,15 +90,7 @@ static const frit_rule rules[] = {
 };
 
 bool frit_has_narrow_float_products(const frit_function *function) {
-    for (int i = 0; i < function->node_count; i++) {
-        const frit_node *node = function->nodes[i];
-        for (int r = 0; r < node->region_count; r++)
-            if (frit_has_narrow_float_products(node->regions[r]))
-                return true;
-        if (is_narrow_product(node))
-            return true;
-    }
-    return false;
+    return frit_has_node(function, is_narrow_product);
 }
 
 const frit_pass frit_wide_sums_pass = {"wide-sums", rules, FRIT_COUNT(rules), find_wide_nodes};

@@ -116,10 +116,9 @@ static void extract_nest(extractor *x, frit_unit *unit) {
 
 static void describe_lone_op(const extractor *x, frit_unit *unit) {
     const frit_node *node = unit->node;
-    frit_node_list inputs = {0};
+    int count = node->operand_count;
+    frit_node_list inputs = {FRIT_COPY(x->scratch, const frit_node *, node->operands, count), count, count};
     frit_shift_list shifts = {0};
-    for (int k = 0; k < node->operand_count; k++)
-        FRIT_PUSH(x->scratch, inputs, node->operands[k]);
     for (uint32_t left = x->sliced[node->id]; left; left &= left - 1) {
         int k = __builtin_ctz(left);
         const frit_node *slice = frit_slice_in_place(node, k);

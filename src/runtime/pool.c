@@ -145,7 +145,7 @@ static void use_block(frit_pool *pool, size_t used, size_t bytes, taking *t) {
     pool->stats.bytes_in_use += used;
     pool->running += block->shelf == FRIT_SCRATCH;
     if (t->cold && is_crowded(pool, 0))
-        frit_sweep(pool, FRIT_SWEEP_ALL);
+        frit_sweep_pool(pool, FRIT_SWEEP_ALL);
     t->cold = frit_is_host_pool(pool) ? t->cold : 0;
     if (!t->cold)
         count_allocation(pool, used);
@@ -192,7 +192,7 @@ static void admit(frit_pool *pool, taking *t) {
         count_allocation(pool, used);
     } else {
         free_block(pool, block);
-        frit_sweep(pool, FRIT_SWEEP_ALL);
+        frit_sweep_pool(pool, FRIT_SWEEP_ALL);
         *t = (taking){.in_use = t->in_use,
                       .limit = (size_t)frit_max((int64_t)(t->in_use + used) + room.bytes, 1),
                       .source = room.source};
@@ -239,7 +239,7 @@ void frit_pool_free(frit_pool *pool, frit_pool_block *block) {
     free_block(pool, block);
     if (is_unexpected && frit_is_host_pool(pool) && pool->stats.kept_bytes > FRIT_SMALLEST_SEGMENT &&
         frit_is_short_of((int64_t)pool->stats.kept_bytes))
-        frit_sweep(pool, FRIT_SWEEP_UNEXPECTED);
+        frit_sweep_pool(pool, FRIT_SWEEP_UNEXPECTED);
     bool was_watched = pool->is_watched;
     pool->is_watched = true;
     frit_lock_release(&pool->lock);
@@ -256,7 +256,7 @@ frit_status frit_pool_borrow(frit_pool *pool, size_t bytes) {
         pool->stats.peak_bytes_in_use = larger_of(pool->stats.peak_bytes_in_use, pool->stats.bytes_in_use);
         frit_spend_headroom((int64_t)bytes);
         if (is_crowded(pool, 0))
-            frit_sweep(pool, FRIT_SWEEP_ALL);
+            frit_sweep_pool(pool, FRIT_SWEEP_ALL);
     }
     frit_lock_release(&pool->lock);
     return t.limit ? refuse(bytes, "an array", t) : NULL;

@@ -67,7 +67,7 @@ static void sweep_block(frit_pool *pool, frit_pool_block *block, frit_sweep_kind
         frit_discard_pages(gap, block->address + block->bytes);
 }
 
-void frit_sweep(frit_pool *pool, frit_sweep_kind kind) {
+void frit_sweep_pool(frit_pool *pool, frit_sweep_kind kind) {
     pool->next_sweep = pool->now + FRIT_KEPT_TICKS;
     for (frit_shelf shelf = 0; shelf < FRIT_SHELF_COUNT && !pool->is_inherited; shelf++)
         for (frit_pool_block *block = frit_next_free_block(&pool->blocks, shelf, 0, NULL), *next; block; block = next) {
@@ -101,7 +101,7 @@ static bool tick(frit_shrinker *shrinker, bool is_idle) {
     frit_age_recurrences(&pool->recurrences, pool->now);
     size_t kept = pool->stats.kept_bytes;
     if (kept && (is_idle || pool->now >= pool->next_sweep))
-        frit_sweep(pool, is_idle ? FRIT_SWEEP_IDLE : FRIT_SWEEP_OVERDUE);
+        frit_sweep_pool(pool, is_idle ? FRIT_SWEEP_IDLE : FRIT_SWEEP_OVERDUE);
     if (pool->stats.kept_bytes < kept || !kept)
         release_spare_records(pool, KEPT_RECORDS);
     bool wants_more = pool->is_watched = !pool->is_inherited && (pool->stats.kept_bytes || pool->recurrences.count);
@@ -113,7 +113,7 @@ static bool release(frit_shrinker *shrinker) {
     frit_pool *pool = (frit_pool *)shrinker;
     frit_lock_acquire(&pool->lock);
     size_t before = pool->stats.kept_bytes + pool->stats.mapped_bytes;
-    frit_sweep(pool, FRIT_SWEEP_ALL);
+    frit_sweep_pool(pool, FRIT_SWEEP_ALL);
     bool found = pool->stats.kept_bytes + pool->stats.mapped_bytes < before;
     frit_lock_release(&pool->lock);
     return found;
@@ -141,7 +141,7 @@ static void sweep_in_child(void *context) {
     frit_pool *pool = context;
     pool->is_inherited = !frit_is_host_pool(pool);
     pool->is_watched = false;
-    frit_sweep(pool, FRIT_SWEEP_ALL);
+    frit_sweep_pool(pool, FRIT_SWEEP_ALL);
 }
 
 /* Without a reclaimer, the pool keeps only a little. It asks for one again at the next free. */
@@ -151,7 +151,7 @@ void frit_watch_pool(frit_pool *pool) {
     frit_lock_acquire(&pool->lock);
     pool->is_watched = false;
     if (pool->stats.kept_bytes > FRIT_SMALLEST_SEGMENT)
-        frit_sweep(pool, FRIT_SWEEP_ALL);
+        frit_sweep_pool(pool, FRIT_SWEEP_ALL);
     frit_lock_release(&pool->lock);
 }
 
@@ -166,7 +166,7 @@ void frit_begin_sweeping(frit_pool *pool) {
 void frit_end_sweeping(frit_pool *pool) {
     frit_remove_shrinker(&pool->shrinker);
     frit_lock_end(&pool->lock);
-    frit_sweep(pool, FRIT_SWEEP_ALL);
+    frit_sweep_pool(pool, FRIT_SWEEP_ALL);
     assert(pool->stats.mapped_bytes == 0 || pool->is_inherited);
     release_spare_records(pool, 0);
 }

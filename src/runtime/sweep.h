@@ -42,7 +42,7 @@ void frit_end_sweeping(frit_pool *pool);
 void frit_watch_pool(frit_pool *pool);
 
 /* The caller of these three holds the lock. */
-void frit_sweep(frit_pool *pool, frit_sweep_kind kind);
+void frit_sweep_pool(frit_pool *pool, frit_sweep_kind kind);
 /* Takes a free block out of the pool, unless it is too small a part of its segment. Only the host takes back a part. */
 bool frit_unmap_block(frit_pool *pool, frit_pool_block *block);
 void frit_drop_span(frit_pool *pool, frit_page_span **link);

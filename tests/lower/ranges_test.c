@@ -77,7 +77,7 @@ static bool check_chain(frit_arena *arena, uint64_t *state) {
     frit_verify_kernel(arena, &kernel);
     frit_interpret(&kernel, (int64_t[]){(intptr_t)chain[0].lanes, (intptr_t)found},
                    frit_arena_bytes(arena, frit_interpreter_frame_bytes(&kernel)));
-    frit_range range = frit_range_of(&e, last->emitted);
+    frit_value_range range = frit_range_of(&e, last->emitted);
     for (int i = 0; i < e.lanes; i++) {
         CHECK_EQ(found[i], last->lanes[i]);
         CHECK(range.min <= found[i] && found[i] <= range.max);

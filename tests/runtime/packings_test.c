@@ -30,7 +30,7 @@ static int ask(frit_packing_owner *owner, int64_t offset, const frit_packer *wit
 }
 
 TEST(an_operand_is_packed_at_its_third_use_and_only_then) {
-    frit_packing_owner owner = {0};
+    frit_packing_owner owner = {.is_barred = false};
     packs = 0;
     for (int use = 1; use <= 6; use++)
         CHECK_EQ(ask(&owner, 0, &packer), use < 3 ? 0 : -3);
@@ -41,7 +41,7 @@ TEST(an_operand_is_packed_at_its_third_use_and_only_then) {
 }
 
 TEST(each_slice_and_each_layout_has_its_own_packing_up_to_a_bound) {
-    frit_packing_owner owner = {0};
+    frit_packing_owner owner = {.is_barred = false};
     frit_packer other = packer;
     for (int use = 0; use < 3; use++)
         ask(&owner, 0, &packer);
@@ -57,7 +57,7 @@ TEST(each_slice_and_each_layout_has_its_own_packing_up_to_a_bound) {
 }
 
 TEST(packings_give_way_but_a_borrowed_one_stays_whole) {
-    frit_packing_owner owner = {0};
+    frit_packing_owner owner = {.is_barred = false};
     for (int use = 0; use < 3; use++)
         ask(&owner, 0, &packer);
     frit_packing_entry *entry = borrow(&owner, 0, &packer);
@@ -71,7 +71,7 @@ TEST(packings_give_way_but_a_borrowed_one_stays_whole) {
 }
 
 TEST(memory_that_others_can_write_is_never_packed) {
-    frit_packing_owner owner = {0};
+    frit_packing_owner owner = {.is_barred = false};
     for (int use = 0; use < 3; use++)
         ask(&owner, 0, &packer);
     frit_bar_packings(&owner);

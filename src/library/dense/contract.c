@@ -253,7 +253,7 @@ static void use_prepacked_b(task *t, int64_t batch, int64_t block, frit_range bl
         ahead = t->call->next_packed;
     int64_t bytes = ahead == t->packed_b ? 0 : frit_ceil_div(next.count, plan->microtile.columns) * plan->panel_bytes;
     int64_t tiles = frit_max(plan->rows.size / (plan->row_shares * plan->microtile.rows), 1);
-    int64_t step = frit_ceil_div(bytes, tiles * (t->panels_end - t->panels) * t->terms.count) + 1;
+    int64_t step = frit_ceil_div(bytes, frit_max(tiles * (t->panels_end - t->panels) * t->terms.count, 1)) + 1;
     t->ahead[FRIT_B] = (frit_prefetch_stream){(uintptr_t)ahead, (uintptr_t)ahead + (uintptr_t)bytes,
                                               frit_min(step, FRIT_ALIGNMENT), false};
 }
@@ -293,7 +293,7 @@ static void run_task(void *context, int64_t index, int worker) {
 }
 
 void frit_run_contraction(const frit_contraction_plan *plan, const frit_contraction_call *call) {
-    if (plan->prepacked && call->call->packed)
+    if (plan->prepacked && call->call && call->call->packed)
         plan = plan->prepacked;
     char *c = plan->sums_pitch && !plan->scatters ? NULL : (char *)call->c + call->c_offset;
     frit_split_k split = {plan->kernels, c, (char *)call->workspace + plan->workers * plan->layout.bytes, plan->c_bytes,

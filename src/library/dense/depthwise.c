@@ -127,7 +127,7 @@ static frit_routine schedule(frit_arena *arena, const frit_library_options *opti
     int64_t grain = conv->kernels->lanes, width = d->columns.size[FRIT_C];
     if (epilogue) {
         d->epilogue = epilogue;
-        grain = grain / frit_gcd(grain, epilogue->grain) * epilogue->grain;
+        grain = frit_max(grain / frit_gcd(grain, epilogue->grain) * epilogue->grain, 1);
         cycles += epilogue->cycles;
         conv->stages->at[FRIT_C] = NULL;
     }
@@ -137,7 +137,7 @@ static frit_routine schedule(frit_arena *arena, const frit_library_options *opti
     int64_t tasks = d->is_shared ? FRIT_TASKS_PER_WORKER * (int64_t)workers : 1;
     d->bands = frit_min(frit_ceil_div(tasks, images), frit_max(height / (2 * d->rows.size[FRIT_B] + 1), 1));
     int64_t blocks = images * d->bands < 2 * (int64_t)workers ? workers / frit_gcd(images * d->bands, workers) : 1;
-    d->block_features = frit_min(frit_round_up(frit_ceil_div(d->features, blocks), grain), d->features);
+    d->block_features = frit_min(frit_round_up(frit_ceil_div(d->features, frit_max(blocks, 1)), grain), d->features);
     int64_t row_bytes = width * d->block_features * d->element_bytes;
     d->finished_rows = frit_max(FINISHED_BYTES / row_bytes, 1);
     if (epilogue) {

@@ -35,7 +35,9 @@ static bool can_run_prologue(const frit_contraction_plan *plan, const frit_stage
 }
 
 void frit_take_stages(frit_contraction_plan *plan, frit_stages *stages, int first) {
-    for (int array = 0; stages && array < FRIT_ARRAYS; array++) {
+    if (!stages)
+        return;
+    for (int array = 0; array < FRIT_ARRAYS; array++) {
         int own = array == FRIT_C ? FRIT_C : array ^ first ^ plan->swapped;
         const frit_stage *stage = stages->at[own];
         if (!stage || !(array == FRIT_C ? frit_can_run_epilogue(plan, stage) : can_run_prologue(plan, stage, array)))

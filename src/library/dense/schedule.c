@@ -84,7 +84,7 @@ static void choose_pitches(frit_contraction_plan *plan) {
     int64_t element = plan->kernels->element_bytes, term_bytes = plan->block_terms * element;
     plan->packed_row_bytes = spread_pitch(term_bytes);
     plan->sums_pitch = plan->scatters ? plan->block_columns * element : 0;
-    if (plan->keeps_sums_aside)
+    if (plan->stages[FRIT_C] && plan->keeps_sums_aside)
         plan->sums_pitch = stage_pitch(plan->stages[FRIT_C], plan->block_columns * element, 0);
     if (plan->stages[FRIT_A])
         plan->packed_row_bytes = plan->produced_pitch[FRIT_A] = stage_pitch(plan->stages[FRIT_A], term_bytes, 2);
@@ -138,8 +138,8 @@ static void schedule(frit_contraction_plan *plan, const frit_machine *machine, i
     most_columns = frit_max(most_columns, plan->microtile.columns);
 
     int64_t columns = frit_min(most_columns, frit_round_up(plan->columns.size, plan->microtile.columns));
-    int64_t group =
-        frit_min(FRIT_GROUP_BATCHES, frit_max(1, frit_min(GROUP_BYTES, block_bytes) / (columns * column_bytes)));
+    int64_t group = frit_min(FRIT_GROUP_BATCHES,
+                             frit_max(1, frit_min(GROUP_BYTES, block_bytes) / frit_max(columns * column_bytes, 1)));
     int64_t groups = frit_round_up(frit_ceil_div(plan->batch.size, group), plan->workers);
     plan->group_batches = frit_ceil_div(plan->batch.size, groups);
 

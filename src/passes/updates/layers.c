@@ -122,7 +122,7 @@ static layer *find_layer(const lifter *l, const frit_node *value, frit_type type
 
 static bool are_apart(frit_window a, frit_window b) {
     for (int d = 0; d < a.sizes.count; d++) {
-        frit_start x = a.starts[d], y = b.starts[d];
+        frit_window_start x = a.starts[d], y = b.starts[d];
         if (!x.node && !y.node && (x.place + a.sizes.at[d] <= y.place || y.place + b.sizes.at[d] <= x.place))
             return true;
     }
@@ -147,7 +147,7 @@ static bool match_update(const lifter *l, const frit_node *node) {
 
 static bool match_concatenation(const lifter *l, const frit_node *node) {
     const layer **layers = FRIT_ARRAY(l->s->scratch, const layer *, node->operand_count);
-    frit_start *starts = FRIT_ARRAY(l->s->scratch, frit_start, node->type.shape.count);
+    frit_window_start *starts = FRIT_ARRAY(l->s->scratch, frit_window_start, node->type.shape.count);
     int64_t axis = node->attrs.axis->dimension;
     for (int k = 0; k < node->operand_count; k++) {
         const frit_node *part = node->operands[k];
@@ -202,7 +202,7 @@ static const frit_node *index_of(const lifter *l, const layer *y) {
     const frit_node *index = as_index(b, 0);
     for (int d = y->first; d < y->end; d++) {
         int64_t size = y->stack->array->type.shape.at[d];
-        frit_start start = y->window.starts[d];
+        frit_window_start start = y->window.starts[d];
         const frit_node *place =
             start.node ? frit_build_convert(b, value_of(l, start.node), FRIT_I64) : as_index(b, start.place);
         index = frit_build_binary(b, FRIT_OP_ADD, frit_build_binary(b, FRIT_OP_MULTIPLY, index, as_index(b, size)),

@@ -13,15 +13,15 @@ frit_sweeper frit_sweep_windows, frit_sweep_one_hots, frit_sweep_selects, frit_s
     frit_sweep_undo_logs, frit_sweep_slices;
 
 /* Where a slice or an update starts in one dimension: at a node's value or, if that is NULL, at a known place. */
-typedef struct frit_start {
+typedef struct frit_window_start {
     const frit_node *node;
     int64_t place;
-} frit_start;
+} frit_window_start;
 
 /* The part of an array that a slice reads, or that a dynamic update writes. */
 typedef struct frit_window {
     frit_ints sizes;
-    frit_start *starts;
+    frit_window_start *starts;
 } frit_window;
 
 /* Whether it is a dynamic slice, or a slice with no strides. */

@@ -13,7 +13,7 @@ bool frit_is_window_slice(const frit_node *node) {
 frit_window frit_window_of(frit_arena *arena, const frit_node *node) {
     bool is_update = node->op == FRIT_OP_DYNAMIC_UPDATE_SLICE;
     frit_ints whole = node->operands[0]->type.shape, sizes = (is_update ? node->operands[1] : node)->type.shape;
-    frit_start *starts = FRIT_ARRAY(arena, frit_start, sizes.count);
+    frit_window_start *starts = FRIT_ARRAY(arena, frit_window_start, sizes.count);
     for (int d = 0; d < sizes.count; d++) {
         int64_t room = whole.at[d] - sizes.at[d], place = 0;
         if (node->op == FRIT_OP_SLICE)

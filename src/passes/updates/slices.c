@@ -47,7 +47,7 @@ static void rewrite(frit_sweep *s, const frit_node *node, const void *matched) {
     const frit_window *both = matched;
     const frit_node *operands[1 + FRIT_MAX_RANK] = {s->copies[frit_under_reshapes(node->operands[0])->operands[0]->id]};
     for (int d = 0; d < both->sizes.count; d++) {
-        frit_start start = both->starts[d];
+        frit_window_start start = both->starts[d];
         operands[1 + d] = start.node ? frit_build_convert(s->b, s->copies[start.node->id], FRIT_I64)
                                      : frit_build_bits(s->b, frit_scalar_type(FRIT_I64), (uint64_t)start.place);
     }
