@@ -9,6 +9,7 @@
 #include "passes/packed_entry.h"
 #include "passes/partition/partition.h"
 #include "passes/passes.h"
+#include "passes/residuals.h"
 #include "passes/sorts/sorts.h"
 #include "passes/updates/updates.h"
 #include "plan/cost.h"
@@ -194,6 +195,10 @@ static bool find_updates(compilation *c) {
     return take_main(c, frit_find_updates(graph_arena(c), *main_of(c), c->options->strict));
 }
 
+static bool recompute_residuals(compilation *c) {
+    return take_main(c, frit_recompute_simple_residuals(graph_arena(c), *main_of(c)));
+}
+
 static bool select_sorted_ends(compilation *c) {
     return take_main(c, frit_select_sorted_ends(graph_arena(c), *main_of(c)));
 }
@@ -327,6 +332,7 @@ static const stage stages[] = {
     /* Leave only ops that have a kernel or a library routine, in the forms that run fastest. */
     {SIMPLIFY, "ragged-dots",        may_skip_masked_rows,     .pass = &frit_ragged_dots_pass},
     {SIMPLIFY, "attention",          may_make_attention,       .run = make_attention},
+    {SIMPLIFY, "residuals",          NULL,                     .run = recompute_residuals},
     {SIMPLIFY, "features-last",      wants_features_last,      .pass = &frit_features_last_pass},
     {SIMPLIFY, "expand",             NULL,                     .pass = &frit_expand_pass},
     {SIMPLIFY, "sorted-ends",        NULL,                     .run = select_sorted_ends},

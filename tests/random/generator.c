@@ -22,7 +22,7 @@ static const struct {
     {make_reduce, 10}, {make_normalize, 4}, {make_scan, 2}, {make_reduce_window, 3}, {make_select_and_scatter, 2},
     {make_dot, 6}, {make_convolution, 4}, {make_layer, 1}, {make_sort, 2}, {make_top_k, 1}, {make_fft, 1},
     {make_linear_algebra, 2}, {make_random_bits, 1},
-    {make_staged_product, 3},
+    {make_staged_product, 3}, {make_residuals, 2},
     {make_attention, 2},
     {make_cache, 3}, {make_sampler, 1},
     {make_while, 5}, {make_case, 2}, {make_call, 1}, {make_barrier, 1}, {make_training, 2}, {make_stacking_loop, 1},
@@ -60,8 +60,8 @@ void take_steps(generator *g, int64_t count) {
     for (int64_t step = 0; step < count; step++) {
         maker *make = one_in(g->d, 2) ? g->favourites[roll(g->d, 0, FRIT_COUNT(g->favourites) - 1)] : roll_maker(g->d);
         bool nests = make == make_while || make == make_case || make == make_call;
-        bool is_long =
-            make == make_cache || make == make_sampler || make == make_training || make == make_stacking_loop;
+        bool is_long = make == make_cache || make == make_sampler || make == make_training ||
+                       make == make_stacking_loop || make == make_residuals;
         is_long |= make == make_attention;
         if (is_long ? !g->depth : !nests || g->depth < (g->is_large ? 1 : MAX_DEPTH))
             make(g, pick(g));

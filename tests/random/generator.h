@@ -32,7 +32,7 @@ maker make_thin_product, make_lookup, make_interleaving;
 maker make_ragged_dot, make_bf16_formula, make_search, make_symmetric_product, make_pixels;
 maker make_banded_product;
 maker make_layer, make_sort, make_top_k, make_fft, make_linear_algebra, make_random_bits;
-maker make_staged_product;
+maker make_staged_product, make_residuals;
 maker make_attention;
 maker make_cache, make_sampler;
 maker make_while, make_case, make_call, make_barrier, make_training, make_stacking_loop;

@@ -18,6 +18,7 @@
 #include "passes/attention/loops.h"
 #include "passes/attention/match.h"
 #include "passes/passes.h"
+#include "passes/residuals.h"
 #include "passes/simplify.h"
 
 /* Below these sizes of one head, the separate ops are as fast, since the op spends some hundred cycles on each head. */
@@ -211,7 +212,7 @@ static void make_in_pair(frit_arena *arena, frit_arena *scratch, const frit_func
             loops[0] = first;
     }
     frit_node *sketches = FRIT_ARRAY(scratch, frit_node, 2);
-    if (!loops[0] || !frit_recompute_residuals(arena, loops, frit_count_uses(scratch, function), sketches))
+    if (!loops[0] || !frit_recompute_scores(arena, loops, frit_count_uses(scratch, function), sketches))
         return;
     const frit_node *made[] = {make_in_regions(arena, scratch, &sketches[0]),
                                make_in_regions(arena, scratch, &sketches[1])};

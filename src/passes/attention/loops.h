@@ -7,9 +7,5 @@
 /* Returns a sketch of the same loop, whose body computes those of its invariant carries that are cheap to compute. Its
  * operands are still nodes of the loop's function. Each carry that the loop changes keeps its place. */
 frit_node frit_sink_invariants(frit_arena *arena, const frit_node *loop);
-/* Takes a loop, and a later one that reads its results. If the first stacks attention's scores for the second, writes
- * sketches of both in which the second computes them again. `uses` are those of the nodes of the loops' function. */
-bool frit_recompute_residuals(frit_arena *arena, const frit_node *const loops[2], const int *uses,
-                              frit_node sketches[2]);
 
 #endif

@@ -1,22 +1,31 @@
-/* The gradient of a scan is a second loop, for which the first stacks its *residuals*. Those of attention include every
- * layer's exponentials. This has the second loop compute them again, as `jax.checkpoint` would, from the queries and
- * keys that are stacked anyway. Each loop then holds an attention of its own.
+/* The gradient of a scan is a second loop, for which the first stacks its *residuals*. This has the second loop compute
+ * some of them again, as `jax.checkpoint` would, from those that are stacked anyway. That is done for what takes only a
+ * few simple ops, such as a sigmoid's slope:
+ *
+ *     for i: ss[i] = s, ds[i] = s * (1 - s)                      for i: ss[i] = s
+ *     for i: f(ss[j], ds[j])                                ->   for i: f(ss[j], ss[j] * (1 - ss[j]))
+ *
+ * Attention asks the same for its scores. Each loop then holds an attention of its own.
  *
  *     for i: qs[i] = q, ks[i] = k, xs[i] = exp(q k - max)        for i: qs[i] = q, ks[i] = k
  *     for i: f(qs[j], ks[j], xs[j])                         ->   for i: f(qs[j], ks[j], exp(qs[j] ks[j] - max))
  */
+#include "passes/residuals.h"
+
 #include "ir/updates.h"
-#include "passes/attention/loops.h"
 #include "passes/counted_loops.h"
 #include "passes/rewrite.h"
 #include "passes/simplify.h"
+#include "passes/sweep.h"
 
-enum { MOST_DEPTH = 48 };
+enum { MOST_DEPTH = 48, MOST_SIMPLE_OPS = 4 };
 
 /* What is known of a node of the first loop's body. */
 typedef struct fact {
     bool is_score;          /* It is a product of queries and keys, or follows from one with no other dot between. */
     bool is_mask;           /* It is broadcast to mask the scores. */
+    bool is_stacked;        /* The second loop takes it from the first. */
+    int simple_ops;         /* If not 0, so many make it from what stays stacked. */
     const frit_node *stack; /* A result of the loop that has a layer for each trip's value of this node, rearranged. */
     const frit_node *again; /* The same value in the new second body. */
 } fact;
@@ -26,7 +35,7 @@ typedef struct pair {
     const frit_node *first, *second;
     frit_counted_loop counting; /* Of the first loop. */
     fact *facts;
-    int *residuals; /* For each carry of the second loop, the first's stack of scores that it is; or -1. */
+    int *residuals; /* For each carry of the second loop, the first's stack that it is, if that goes; or -1. */
     frit_builder b; /* Of the new second body. */
     frit_node_list operands, parameters;
     const frit_node *layer; /* The index at which the new body reads the stacks. */
@@ -85,7 +94,36 @@ static bool repeats_mask(const pair *p, const frit_node *layer) {
     return layer->op == FRIT_OP_BROADCAST && !frit_is_reshape(layer) && p->facts[layer->operands[0]->id].is_mask;
 }
 
-/* Sorts the stacks that the second loop takes into those that stay, and those of scores. Only that loop may read the
+/* What the first loop stacks for this carry of the second, or NULL. */
+static const frit_node *layer_passed(const pair *p, int carry) {
+    const frit_node *stack = p->second->operands[carry];
+    bool is_passed = frit_producer_of(stack) == p->first && frit_is_invariant(p->second, carry);
+    return is_passed ? layer_stacked(p, stack->attrs.position->index) : NULL;
+}
+
+static int count_simple_ops(const pair *p, const frit_node *node) {
+    if (!frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE) || frit_has_trait(node, FRIT_TRAIT_COSTLY))
+        return 0;
+    int ops = 1;
+    for (int k = 0; k < node->operand_count; k++) {
+        const fact *operand = &p->facts[node->operands[k]->id];
+        if (!operand->simple_ops && !operand->is_stacked && !frit_splat_of(node->operands[k]))
+            return 0;
+        ops += operand->simple_ops;
+    }
+    return ops <= MOST_SIMPLE_OPS ? ops : 0;
+}
+
+static void mark_simple_values(pair *p) {
+    for (int i = 0; i < p->second->operand_count; i++)
+        if (layer_passed(p, i))
+            p->facts[frit_under_reshapes(layer_passed(p, i))->id].is_stacked = true;
+    const frit_function *body = p->first->regions[1];
+    for (int i = body->parameter_count; i < body->node_count; i++)
+        p->facts[i].simple_ops = count_simple_ops(p, body->nodes[i]);
+}
+
+/* Sorts the stacks that the second loop takes into those that stay, and those that go. Only that loop may read the
  * latter, and only in its body, once. */
 static bool find_stacks(pair *p, const int *uses) {
     const int *condition_uses = frit_count_uses(p->arena, p->second->regions[0]);
@@ -94,12 +132,12 @@ static bool find_stacks(pair *p, const int *uses) {
     for (int i = 0; i < p->second->operand_count; i++) {
         const frit_node *stack = p->second->operands[i];
         p->residuals[i] = -1;
-        if (frit_producer_of(stack) != p->first || !frit_is_invariant(p->second, i))
-            continue;
-        const frit_node *layer = layer_stacked(p, stack->attrs.position->index);
-        if (layer && (p->facts[layer->id].is_score || repeats_mask(p, layer))) {
-            if (uses[stack->id] != 1 || condition_uses[i] || body_uses[i] != 2)
-                return false;
+        const frit_node *layer = layer_passed(p, i);
+        bool is_read_once = uses[stack->id] == 1 && !condition_uses[i] && body_uses[i] == 2;
+        bool is_score = layer && (p->facts[layer->id].is_score || repeats_mask(p, layer));
+        if (is_score && !is_read_once)
+            return false;
+        if (is_score || (layer && is_read_once && p->facts[frit_under_reshapes(layer)->id].simple_ops)) {
             p->residuals[i] = (int)stack->attrs.position->index;
             has_residuals = true;
             continue;
@@ -171,7 +209,7 @@ static const frit_node *compute_again(pair *p, const frit_node *node, int depth)
     return known->again = is_cheap(node) || known->is_score ? compute_op(p, node, depth) : NULL;
 }
 
-/* Returns what stands for the second body's reading of a stack of scores, or NULL if nothing can. */
+/* Returns what stands for the second body's reading of a stack that goes, or NULL if nothing can. */
 static const frit_node *replace_slice(pair *p, const frit_node *slice, const frit_node *const *operands) {
     if (slice->op != FRIT_OP_DYNAMIC_SLICE || !is_layer_of(p, slice, slice->operands[0]) ||
         (p->layer && p->layer != operands[1]) ||
@@ -244,15 +282,15 @@ static frit_node loop_of(frit_arena *arena, const frit_node *model, frit_node_li
     return sketch;
 }
 
-bool frit_recompute_residuals(frit_arena *arena, const frit_node *const loops[2], const int *uses,
-                              frit_node sketches[2]) {
+static bool recompute(frit_arena *arena, const frit_node *const loops[2], const int *uses, void (*mark)(pair *p),
+                      frit_node sketches[2]) {
     pair p = {arena, loops[0], loops[1], frit_count_trips(arena, loops[0]), .b = frit_builder_begin(arena)};
     if (!p.counting.trips || p.counting.first != 0)
         return false;
     p.b.simplify = frit_simplify;
     p.facts = FRIT_ARRAY(arena, fact, p.first->regions[1]->node_count);
     p.residuals = FRIT_ARRAY(arena, int, p.second->operand_count);
-    mark_scores(&p);
+    mark(&p);
     /* A scalar takes the place of each stack that goes, so that the other carries keep theirs. */
     const frit_node *idle = p.first->operands[p.counting.counter];
     const frit_function *second_body = find_stacks(&p, uses) ? build_second_body(&p, idle) : NULL;
@@ -266,4 +304,50 @@ bool frit_recompute_residuals(frit_arena *arena, const frit_node *const loops[2]
     sketches[0] = loop_of(arena, p.first, operands, with_operands(arena, p.first, 1, operands));
     sketches[1] = loop_of(arena, p.second, p.operands, second_body);
     return true;
+}
+
+bool frit_recompute_scores(frit_arena *arena, const frit_node *const loops[2], const int *uses, frit_node sketches[2]) {
+    return recompute(arena, loops, uses, mark_scores, sketches);
+}
+
+static const void *find_sketch(const frit_sweep *s, const void *sketches, const frit_node *node) {
+    (void)s;
+    return ((const frit_node *const *)sketches)[node->id];
+}
+
+static void take_sketch(frit_sweep *s, const frit_node *node, const void *sketch) {
+    s->copies[node->id] = frit_build_like(s->b, sketch, frit_copied_operands(s, sketch));
+}
+
+/* Each loop is in at most one pair. */
+static const frit_function *sweep_pairs(frit_sweep *s) {
+    const frit_node **sketches = FRIT_ARRAY(s->scratch, const frit_node *, s->function->node_count);
+    for (int i = 0; i < s->function->node_count; i++) {
+        const frit_node *loops[] = {NULL, s->function->nodes[i]};
+        for (int k = 0; loops[1]->op == FRIT_OP_WHILE && k < loops[1]->operand_count; k++) {
+            const frit_node *first = frit_producer_of(loops[1]->operands[k]);
+            if (first->op == FRIT_OP_WHILE && !sketches[first->id] && (!loops[0] || first->id < loops[0]->id))
+                loops[0] = first;
+        }
+        frit_node made[2];
+        if (loops[0] && recompute(s->b->arena, loops, s->uses, mark_simple_values, made)) {
+            sketches[loops[0]->id] = FRIT_COPY(s->scratch, frit_node, &made[0], 1);
+            sketches[i] = FRIT_COPY(s->scratch, frit_node, &made[1], 1);
+        }
+    }
+    return frit_sweep_with(s, sketches, find_sketch, take_sketch);
+}
+
+static bool reads_earlier_loop(const frit_node *node) {
+    for (int k = 0; node->op == FRIT_OP_WHILE && k < node->operand_count; k++)
+        if (frit_producer_of(node->operands[k])->op == FRIT_OP_WHILE)
+            return true;
+    return false;
+}
+
+const frit_function *frit_recompute_simple_residuals(frit_arena *arena, const frit_function *function) {
+    static frit_sweeper *const sweepers[] = {sweep_pairs};
+    if (!frit_has_node(function, reads_earlier_loop))
+        return function;
+    return frit_run_sweeps(arena, function, &(frit_sweepers){.at = sweepers, .count = FRIT_COUNT(sweepers)});
 }
