@@ -2,8 +2,13 @@
  * the entries, where each row starts among them, their columns, and the dense array. Entries whose place is out of
  * range are padding, and count for nothing. */
 #include "library/linalg/handlers.h"
+#include "library/variants.h"
 
-enum { ENTRY_CYCLES = 4 };
+enum {
+    ENTRY_CYCLES = 4,
+    WIDEST_BLOCK = 32, /* Of columns, whose sums stay in registers through a row. */
+    CHAINS = 4,        /* Partial sums of a single column, so that each addition need not wait for the last. */
+};
 
 typedef struct sparse_product {
     frit_batch batch;
@@ -17,37 +22,53 @@ typedef struct sparse_job {
     const frit_call *call;
 } sparse_job;
 
-static inline int64_t index_at(const sparse_product *product, const void *indices, int64_t position) {
-    return product->wide_indices ? ((const int64_t *)indices)[position] : ((const int32_t *)indices)[position];
+/* One row's entries, and the dense array from the first column that is still to be multiplied. */
+typedef struct sparse_row {
+    const void *entries, *indices, *dense;
+    int64_t begin, end, columns;
+    uint64_t depth;
+    bool wide_indices;
+} sparse_row;
+
+FRIT_ALWAYS_INLINE int64_t index_at(const void *indices, bool is_wide, int64_t position) {
+    return is_wide ? ((const int64_t *)indices)[position] : ((const int32_t *)indices)[position];
 }
 
-#define DEFINE_MULTIPLY_ROWS(name, element)                                                       \
-    static void name(void *context, int64_t begin, int64_t end, void *scratch) {                  \
-        typedef element scalar;                                                                   \
-        (void)scratch;                                                                            \
-        const sparse_job *job = context;                                                          \
-        const sparse_product product = *job->product;                                             \
-        void *const *operands = job->call->operands;                                              \
-        const scalar *entries = operands[0], *dense = operands[3];                                \
-        for (int64_t row = begin; row < end; row++) {                                             \
-            scalar *restrict sums = (scalar *)job->call->results[0] + row * product.columns;      \
-            memset(sums, 0, (size_t)product.columns * sizeof *sums);                              \
-            int64_t limit = frit_min(index_at(&product, operands[1], row + 1), product.entries);  \
-            for (int64_t i = frit_max(index_at(&product, operands[1], row), 0); i < limit; i++) { \
-                int64_t k = index_at(&product, operands[2], i);                                   \
-                for (int64_t j = 0; k >= 0 && k < product.depth && j < product.columns; j++)      \
-                    sums[j] += entries[i] * dense[k * product.columns + j];                       \
-            }                                                                                     \
-        }                                                                                         \
-    }
-DEFINE_MULTIPLY_ROWS(multiply_i32, uint32_t)
-DEFINE_MULTIPLY_ROWS(multiply_i64, uint64_t)
-DEFINE_MULTIPLY_ROWS(multiply_f32, float)
-DEFINE_MULTIPLY_ROWS(multiply_f64, double)
-DEFINE_MULTIPLY_ROWS(multiply_c64, float _Complex)
-DEFINE_MULTIPLY_ROWS(multiply_c128, double _Complex)
+FRIT_ALWAYS_INLINE sparse_row row_of(const sparse_job *job, int64_t row, bool is_wide) {
+    const sparse_product *product = job->product;
+    void *const *operands = job->call->operands;
+    return (sparse_row){operands[0],
+                        operands[2],
+                        operands[3],
+                        frit_min(frit_max(index_at(operands[1], is_wide, row), 0), product->entries),
+                        frit_min(index_at(operands[1], is_wide, row + 1), product->entries),
+                        product->columns,
+                        (uint64_t)product->depth,
+                        is_wide};
+}
 
-static const frit_batch_body multipliers[FRIT_DTYPE_COUNT] = {
+#define SCALAR uint32_t
+#define NAME multiply_i32
+#include "library/linalg/sparse.inc"
+#define SCALAR uint64_t
+#define NAME multiply_i64
+#include "library/linalg/sparse.inc"
+#define SCALAR float _Complex
+#define NAME multiply_c64
+#include "library/linalg/sparse.inc"
+#define SCALAR double _Complex
+#define NAME multiply_c128
+#include "library/linalg/sparse.inc"
+#define SCALAR float
+#define NAME multiply_f32
+#define IS_VECTORIZED
+#include "library/linalg/sparse.inc"
+#define SCALAR double
+#define NAME multiply_f64
+#define IS_VECTORIZED
+#include "library/linalg/sparse.inc"
+
+static const frit_batch_body *const multipliers[FRIT_DTYPE_COUNT] = {
     [FRIT_I32] = multiply_i32, [FRIT_I64] = multiply_i64, [FRIT_F32] = multiply_f32,
     [FRIT_F64] = multiply_f64, [FRIT_C64] = multiply_c64, [FRIT_C128] = multiply_c128};
 
@@ -82,7 +103,7 @@ bool frit_prepare_sparse_product(frit_arena *arena, const frit_library_options *
                        "i32 or i64 indices, and i32, i64, f32, f64 or complex elements");
     frit_type result = operation->result_types[0];
     sparse_product *product = FRIT_NEW(arena, sparse_product);
-    *product = (sparse_product){.multiply_rows = multipliers[result.dtype],
+    *product = (sparse_product){.multiply_rows = multipliers[result.dtype][options->isa],
                                 .entries = frit_type_elements(operation->operand_types[0]),
                                 .depth = operation->operand_types[3].shape.at[0],
                                 .columns = result.shape.count == 2 ? result.shape.at[1] : 1,
