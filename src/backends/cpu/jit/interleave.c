@@ -60,13 +60,22 @@ static int height_of(const scheduler *s, int at, const usage *memory) {
     return after_inputs(s, op, op[-1].kind == FRIT_M_COMPARE ? after_inputs(s, op - 1, height) : height);
 }
 
+/* The instructions of a gather all get one height. Mixed with others, they would need many integer registers. */
+static int height_of_group(const scheduler *s, int last, const usage *memory) {
+    int height = height_of(s, last, memory);
+    for (int at = last; at > s->start && s->ops[at].follows_closely; at--)
+        height = frit_max(height, height_of(s, at - 1, memory));
+    return height;
+}
+
 /* Returns the greatest height. Each variable that the block assigns takes a register out of `room`. */
 static int find_heights(scheduler *s, int end) {
     usage memory = {0};
     int greatest = s->floor;
     for (int at = end - 1; at >= s->start; at--) {
         const frit_machine_op *op = &s->ops[at];
-        int height = s->heights[at] = height_of(s, at, &memory);
+        int height = s->heights[at] =
+            at + 1 < end && op[1].follows_closely ? s->heights[at + 1] : height_of_group(s, at, &memory);
         greatest = frit_max(greatest, height);
         for (int i = 0; i < FRIT_INPUTS; i++)
             if (op->in[i] > 0)

@@ -71,6 +71,7 @@ typedef struct frit_machine_op {
     uint8_t memory_bytes; /* How much of it is then read. */
     uint8_t form, bytes;  /* The architecture's name for the instruction, and its vector length. */
     uint8_t scale;
+    bool follows_closely; /* Scheduling keeps it right after the instruction before it. */
     frit_register out, in[FRIT_INPUTS];
     int32_t displacement;
     int32_t immediate;

@@ -259,13 +259,15 @@ void frit_x86_select_load(frit_selector *s, frit_value value) {
     frit_selected *out = &s->values[value];
     numbers gathered;
     run r = in->op == FRIT_K_GATHER ? gathered_run(s, value, &gathered) : run_of(s, in);
-    int lanes = s->kernel->lanes >> frit_is_wide(in->type);
+    int lanes = s->kernel->lanes >> frit_is_wide(in->type), first = s->machine.ops.count;
     for (int part = 0; part < frit_part_count(s, value); part++) {
         if (!r.numbers && r.stride == 0)
             out->part[part] = X86_EMIT_AT(s, r.first, X86_VPBROADCASTB + log2_of(r.bytes), .immediate = 0);
         else
             out->part[part] = load_run(s, sub_run(r, part * lanes, lanes));
     }
+    for (int at = first + 1; r.numbers && at < s->machine.ops.count; at++)
+        s->machine.ops.at[at].follows_closely = true;
     if (r.bytes < 4)
         frit_x86_widen(s, out, out->part[0], r.bytes);
 }
