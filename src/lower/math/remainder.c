@@ -25,6 +25,9 @@ frit_value frit_emit_fmod(frit_emitter *e, frit_value x, frit_value y) {
     }
 
     frit_value defined = bit_and(e, is_below(e, size, INFINITY), is_above(e, divisor, 0));
+    /* Most remainders only wrap a number that has just left its range. One exact subtraction then spares the loop. */
+    frit_value once_less = sub(e, size, divisor);
+    size = choose(e, bit_and(e, at_most(e, divisor, size), less(e, once_less, divisor)), once_less, size);
     frit_value start = choose(e, defined, size, number(e, x, NAN)), significand = significand_of(e, divisor);
     frit_value variable = frit_emit_variable(e, start, is_varying(e, start));
     loop_at_most(e, (2 * bias_of(e, x) + mantissa_bits_of(e, x)) / (digit_bits - 1) + 2);
