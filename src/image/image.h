@@ -66,6 +66,7 @@ typedef struct frit_host_kernel {
     int64_t grid_rank, grid[FRIT_MAX_GRID_RANK];
     int64_t grain; /* A stage's grid is its rows, and then perhaps the parts of a row, of so many elements each. */
     double cycles; /* An estimate, for the whole grid. */
+    int64_t repeats_work; /* Each call does some of the same work, so a thread should make only one. */
 } frit_host_kernel;
 
 /* A kernel in `source`, which a device's own compiler builds. */

@@ -131,7 +131,8 @@ frit_routine frit_bind_fusion(frit_loader *loader, int step, int threads) {
     const frit_host_kernel *first = calls->kernel->record;
     f.units = frit_ints_product((frit_ints){first->grid, (int)first->grid_rank});
     loader->steps[step].tasks = f.tasks =
-        count_tasks(frit_machine_of(loader->request.options), cycles, f.units, threads);
+        count_tasks(frit_machine_of(loader->request.options), cycles,
+                    first->repeats_work ? frit_min(f.units, threads) : f.units, threads);
     return (frit_routine){.run = run_fusion,
                           FRIT_COPY(loader->arena, fusion, &f, 1),
                           (size_t)(f.worker_bytes * (f.tasks > 1 ? threads : 1))};

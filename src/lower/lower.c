@@ -48,6 +48,9 @@ static frit_lowered_nest lower_nest(frit_arena *arena, const frit_function *nest
     frit_lowered_nest lowered = {frit_emitter_end(&e, arena), schedule.grid.rank, .cycles = schedule.cycles, grain};
     for (int level = 0; level < schedule.grid.rank; level++)
         lowered.grid[level] = frit_trip_count(&schedule.loops[level], schedule.lanes);
+    lowered.repeats_work = schedule.grid.owned_elements > 0;
+    if (lowered.repeats_work)
+        lowered.grid[0] = schedule.grid.owned_elements;
     frit_arena_end(scratch);
     return lowered;
 }

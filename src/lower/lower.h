@@ -38,8 +38,9 @@ typedef struct frit_lowered_nest {
     frit_kernel kernel;
     int grid_rank;
     int64_t grid[FRIT_MAX_GRID_RANK];
-    double cycles; /* A rough estimate, for the whole grid. */
-    int64_t grain; /* Of a stage: the elements in one part of a row. */
+    double cycles;     /* A rough estimate, for the whole grid. */
+    int64_t grain;     /* Of a stage: the elements in one part of a row. */
+    bool repeats_work; /* Some work is done again for each box, so the boxes should be few. */
 } frit_lowered_nest;
 
 /* With more than one strip, the grid is the strips. */

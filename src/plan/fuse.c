@@ -154,11 +154,12 @@ static demand pass_on(const frit_node *node, int operand, demand wanted) {
     return wanted;
 }
 
-/* A scatter of single elements cannot be vectorized. So its computed operands are stored first, by a nest that can
- * be. */
-static bool needs_stored_operand(const frit_node *node, int operand) {
+/* A scatter of single elements runs on one thread, unless it has batches and is on a CPU. So its computed operands are
+ * stored first, by a nest that threads can share. */
+static bool needs_stored_operand(const fuser *f, const frit_node *node, int operand) {
     if (node->op != FRIT_OP_SCATTER || node->attrs.scatter->update_window_dims.count ||
-        frit_type_elements(frit_updates_of(node)->type) < MIN_LONG_SCATTER)
+        frit_type_elements(frit_updates_of(node)->type) < MIN_LONG_SCATTER ||
+        (f->slices_in_place && node->attrs.scatter->input_batching_dims.count))
         return false;
     const frit_node *x = frit_under_reshapes(node->operands[operand]);
     return frit_has_trait(x, FRIT_TRAIT_ELEMENTWISE) || x->op == FRIT_OP_CONCATENATE;
@@ -190,7 +191,8 @@ static void need_rows(const fuser *f, const frit_node *thin_product, nest *reade
 }
 
 static void compute_in(const fuser *f, const frit_node *node, demand wanted) {
-    wanted.nest->size += wanted.copies;
+    /* Gathers of each other's results can join one nest, so its size must bound their depth too. */
+    wanted.nest->size += wanted.copies * (node->op == FRIT_OP_GATHER ? VIEW_DEPTH : 1);
     wanted.depth += frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE) ? 1 : VIEW_DEPTH;
     if (frit_is_long_reduction(node)) {
         wanted.nest->reduction = node;
@@ -200,7 +202,7 @@ static void compute_in(const fuser *f, const frit_node *node, demand wanted) {
         need_rows(f, node, wanted.nest);
     int updated = frit_updates_in_place(node) ? frit_result_count(node) : 0;
     for (int k = 0; k < node->operand_count; k++) {
-        if (k < updated || needs_stored_operand(node, k))
+        if (k < updated || needs_stored_operand(f, node, k))
             need_in_memory(f, node->operands[k], node->id);
         if (k >= updated)
             add_demand(f, node->operands[k], pass_on(node, k, wanted));

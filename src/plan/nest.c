@@ -58,6 +58,9 @@ bool frit_updates_in_place(const frit_node *node) {
 bool frit_reads_same_element(const frit_node *node, int operand) {
     if (node->op == FRIT_OP_DYNAMIC_UPDATE_SLICE)
         return operand == 0;
+    if (node->op == FRIT_OP_GATHER)
+        return operand == 1 && node->attrs.gather->start_index_map.count == 1 &&
+               frit_ints_all(node->attrs.gather->slice_sizes, 1);
     if (node->op == FRIT_OP_REDUCE)
         return operand < node->result_count && frit_reduced_length(node) == 1;
     return frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE) || node->op == FRIT_OP_RESULT || frit_is_reshape(node);

@@ -49,7 +49,8 @@ static frit_cpu_kernel *compile(frit_kernel_set *set, frit_cpu_kernel wanted) {
                                .frame_bytes = (int64_t)code.frame_bytes,
                                .grid_rank = lowered.grid_rank,
                                .grain = lowered.grain,
-                               .cycles = lowered.cycles};
+                               .cycles = lowered.cycles,
+                               .repeats_work = lowered.repeats_work};
     memcpy(record.grid, lowered.grid, sizeof record.grid);
     wanted.index =
         frit_add_host_kernel(g->image, &lowered.kernel, (frit_str){(const char *)code.bytes, code.size}, record);

@@ -3,7 +3,6 @@
  * instructions count once. */
 #include "lower/analysis/accesses.h"
 
-#include "ir/indexing.h"
 #include "lower/elements/elements.h"
 #include "lower/elements/sizes.h"
 #include "lower/views.h"
@@ -346,9 +345,8 @@ static void visit_scatter(analysis *a, const frit_node *scatter, frit_position u
     frit_view_mapper mapper = a->mapper;
     mapper.read_start = read_scatter_start;
     frit_position place = frit_updated_position(&mapper, scatter, update);
-    frit_ints batching = frit_indexing_of(scatter).operand_batching_dims;
-    for (int i = 0; i < batching.count; i++) {
-        const frit_index *batch = place.at[batching.at[i]];
+    for (int d = 0; d < scatter->result_types[0].shape.count; d++) {
+        const frit_index *batch = place.at[d];
         if (batch->count == 1 && batch->terms->atom->kind == FRIT_ATOM_COUNTER)
             a->found->batch_loops |= batch->loops;
     }

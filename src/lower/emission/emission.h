@@ -47,6 +47,7 @@ typedef struct frit_emission {
     const frit_array *const *arrays; /* The nest's parameters, and then its results. */
     int active;                      /* How many lanes are in use. */
     int64_t outermost_extent;
+    const frit_value *owned; /* If not NULL, a scatter writes only the windows that start from [0] up to [1]. */
     /* In a transposing loop: its counter, and which of its copies this is. */
     const frit_atom *block_counter;
     int block_row;
@@ -75,6 +76,16 @@ void frit_emit_loops(frit_emission *em, const frit_domain *domain, const frit_sc
  * scope to close. */
 bool frit_open_trips(frit_emitter *e, int64_t first, int64_t count, const frit_value *bounds, frit_value *trip);
 
+/* For an op whose region is a monoid's. */
+frit_element frit_identity_element(frit_emission *em, const frit_node *reduction);
+/* Leaves the lanes' total in every lane. If `prefixes` is not NULL, each of its lanes gains those before it. */
+frit_element frit_combine_lanes(frit_emission *em, const frit_node *reduction, frit_element total,
+                                frit_element *prefixes);
+
+/* scatters.c. The first opens a scope that is entered if the window that starts with this update is to be written. */
+void frit_open_window(frit_emission *em, const frit_domain *domain, frit_position update);
+void frit_emit_scatter_update(frit_emission *em, const frit_domain *domain, frit_position update, bool is_in_window);
+
 /* thin.c. `grid` has a begin and an end for each loop of the grid. */
 void frit_emit_thin_loops(frit_emission *em, const frit_domain *domain, const frit_thin_schedule *schedule,
                           const frit_value *grid);
@@ -93,7 +104,8 @@ void frit_add_term(frit_emission *em, const frit_node *reduce, frit_element *arg
 
 /* sources.c */
 frit_element frit_view_element(frit_emission *em, const frit_node *node, frit_position position);
-/* As frit_updated_position. Unless NULL, `fits` gets an INDEX that is nonzero if the update's window is in bounds. */
+/* As frit_updated_position. Unless NULL, `fits` gets a mask of whether the update's window is in bounds: an INDEX, or
+ * an I32 if each lane has a window of its own. */
 frit_position frit_emit_updated_position(frit_emission *em, const frit_node *update, frit_position position,
                                          frit_value *fits);
 

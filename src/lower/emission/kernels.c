@@ -78,7 +78,13 @@ static const frit_value *emit_grid(frit_emitter *e, const frit_schedule *schedul
 void frit_emit_nest_kernel(frit_emitter *e, const frit_domain *domain, const frit_schedule *schedule) {
     const frit_function *nest = domain->nest;
     frit_emission em = begin_kernel(e, nest);
-    frit_emit_loops(&em, domain, schedule, emit_grid(e, schedule, nest->parameter_count + nest->result_count));
+    const frit_value *grid = emit_grid(e, schedule, nest->parameter_count + nest->result_count);
+    frit_schedule loops = *schedule;
+    if (schedule->grid.owned_elements) {
+        em.owned = grid;
+        loops.grid.rank = 0;
+    }
+    frit_emit_loops(&em, domain, &loops, grid);
 }
 
 void frit_emit_thin_kernel(frit_emitter *e, const frit_domain *domain, const frit_thin_schedule *schedule) {

@@ -73,7 +73,7 @@ static frit_element combine(frit_emission *em, const frit_node *reduction, frit_
     return a;
 }
 
-static frit_element identity_element(frit_emission *em, const frit_node *reduction) {
+frit_element frit_identity_element(frit_emission *em, const frit_node *reduction) {
     frit_dtype dtype = reduction->operands[0]->type.dtype;
     frit_element_storage identity = frit_identity_of(frit_monoid_of(reduction->regions[0]), dtype);
     return frit_constant_element(em->e, dtype, &identity);
@@ -92,12 +92,11 @@ static frit_element term_element(nest_emitter *n, const frit_node *reduction, in
         return term;
     frit_value lane = frit_emit_lane(em->e);
     frit_value is_active = frit_emit2(em->e, FRIT_K_LT, lane, frit_emit_bits(em->e, FRIT_T_I32, em->active));
-    return frit_select_element(em->e, is_active, term, identity_element(em, reduction));
+    return frit_select_element(em->e, is_active, term, frit_identity_element(em, reduction));
 }
 
-/* Leaves the lanes' total in every lane. If `prefixes` is not NULL, each of its lanes gains those before it. */
-static frit_element combine_lanes(frit_emission *em, const frit_node *reduction, frit_element total,
-                                  frit_element *prefixes) {
+frit_element frit_combine_lanes(frit_emission *em, const frit_node *reduction, frit_element total,
+                                frit_element *prefixes) {
     frit_emitter *e = em->e;
     for (int distance = 1; distance < e->lanes; distance *= 2) {
         frit_element neighbours = swap_lanes(e, total, distance);
@@ -116,7 +115,7 @@ static void scan_term(nest_emitter *n, const frit_node *scan, frit_element accum
         term = frit_index_affine(em->x, term, -1, n->domain->inner.at[0] - 1);
     frit_position position = frit_term_position(em->x, scan, outer, term);
     frit_element running = term_element(n, scan, 0, position), before = read_accumulator(em->e, accumulator);
-    frit_element total = n->reducing_vectors ? combine_lanes(em, scan, running, &running) : running;
+    frit_element total = n->reducing_vectors ? frit_combine_lanes(em, scan, running, &running) : running;
     write_accumulator(em->e, scan->type.dtype, accumulator, combine(em, scan, before, total));
     frit_store_element(em, result_array(n, 0), scan->type.dtype, position.flat, combine(em, scan, before, running));
 }
@@ -163,7 +162,7 @@ static frit_element *begin_reduction(const nest_emitter *n, const frit_node *red
     int count = shares ? n->reducing_vectors : frit_result_count(reduction);
     frit_element *accumulators = FRIT_ARRAY(n->em->arena, frit_element, count);
     for (int i = 0; i < count; i++) {
-        frit_element initial = shares ? identity_element(n->em, reduction) : initial_element(n->em, reduction, i);
+        frit_element initial = shares ? frit_identity_element(n->em, reduction) : initial_element(n->em, reduction, i);
         accumulators[i] = new_accumulator(n, frit_result_type(reduction, shares ? 0 : i).dtype, initial);
     }
     return accumulators;
@@ -181,7 +180,7 @@ static const frit_element *end_reduction(const nest_emitter *n, const frit_node 
     for (int distance = 1; distance < count; distance *= 2)
         for (int i = 0; i + distance < count; i += 2 * distance)
             results[i] = combine(em, reduce, results[i], results[i + distance]);
-    results[0] = combine(em, reduce, initial_element(em, reduce, 0), combine_lanes(em, reduce, results[0], NULL));
+    results[0] = combine(em, reduce, initial_element(em, reduce, 0), frit_combine_lanes(em, reduce, results[0], NULL));
     return results;
 }
 
@@ -239,23 +238,6 @@ static void store_slice(nest_emitter *n, const frit_node *node, frit_position up
     frit_store_element(em, result_array(n, 0), node->type.dtype, place, frit_element_at(em, node->operands[1], update));
 }
 
-static void scatter_update(nest_emitter *n, const frit_node *node, frit_position update) {
-    frit_emission *em = n->em;
-    int count = node->result_count;
-    frit_value fits;
-    const frit_index *place = frit_emit_updated_position(em, node, update, &fits).flat;
-    frit_element *arguments = FRIT_ARRAY(em->arena, frit_element, 2 * count);
-    for (int i = 0; i < count; i++)
-        arguments[count + i] = frit_element_at(em, node->operands[count + 1 + i], update);
-    frit_emit_if(em->e, fits);
-    for (int i = 0; i < count; i++)
-        arguments[i] = frit_load_element(em, result_array(n, i), node->result_types[i].dtype, place, true);
-    frit_apply_region(em, node->regions[0], arguments, arguments);
-    for (int i = 0; i < count; i++)
-        frit_store_element(em, result_array(n, i), node->result_types[i].dtype, place, arguments[i]);
-    frit_emit_end(em->e);
-}
-
 static void emit_body(nest_emitter *n, points ps) {
     const frit_node *root = n->domain->root;
     if (n->domain->reductions.count)
@@ -265,7 +247,10 @@ static void emit_body(nest_emitter *n, points ps) {
     for (int p = 0; root && root->op != FRIT_OP_SCAN && p < ps.count; p++) {
         n->em->active = ps.at[p].active;
         frit_position update = frit_position_of(n->em->x, FRIT_VIEW(n->domain->outer), ps.at[p].flat);
-        (root->op == FRIT_OP_SCATTER ? scatter_update : store_slice)(n, root, update);
+        if (root->op == FRIT_OP_SCATTER)
+            frit_emit_scatter_update(n->em, n->domain, update, n->schedule->window_level > 0);
+        else
+            store_slice(n, root, update);
     }
 }
 
@@ -329,12 +314,17 @@ static void emit_piece(nest_emitter *n, int level, points ps, piece part) {
     if (n->schedule->loops[level].kind == FRIT_LOOP_TRANSPOSING)
         em->block_counter = start->count ? start->terms[0].atom : NULL;
     ps = spread_points(n, &n->schedule->loops[level], ps, start, part.span);
+    bool opens_window = level + 1 == n->schedule->window_level;
+    if (opens_window)
+        frit_open_window(em, n->domain, frit_position_of(em->x, FRIT_VIEW(n->domain->outer), ps.at->flat));
     if (level + 1 == n->schedule->outer_count)
         emit_body(n, ps);
     else if (level + 1 == n->schedule->count)
         emit_terms(n, ps);
     else
         emit_level(n, level + 1, ps);
+    if (opens_window)
+        frit_emit_end(em->e);
     if (has_scope)
         frit_emit_end(em->e);
 }

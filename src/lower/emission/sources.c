@@ -21,12 +21,13 @@ static const frit_index *read_start(void *context, frit_start where) {
     frit_emitter *e = em->e;
     frit_dtype dtype = indices->type.dtype;
     frit_element element = frit_element_at(em, indices, position);
-    if (dtype == FRIT_U32 || (dtype != FRIT_U64 && limit > INT32_MAX))
+    if (dtype != FRIT_U64 && limit >= INT32_MAX)
         element = frit_convert_element(e, dtype, FRIT_I64, element);
     frit_value start = element.real;
-    if (dtype == FRIT_U64)
-        start = frit_emit_select(e, frit_emit2(e, FRIT_K_LT, start, frit_emit_bits(e, FRIT_T_I64, 0)),
-                                 frit_emit_bits(e, FRIT_T_I64, INT64_MAX), start);
+    /* An unsigned start that looks negative is past the limit. */
+    if (dtype == FRIT_U64 || dtype == FRIT_U32)
+        start = frit_emit_select(e, frit_emit2(e, FRIT_K_LT, start, frit_emit_bits(e, frit_type_of(e, start), 0)),
+                                 frit_emit_bits(e, frit_type_of(e, start), limit + 1), start);
     /* In a region even a scalar can differ from lane to lane, as the region's arguments do. */
     bool varying = position.flat->varying || (em->frame && frit_instruction_of(e, start)->varying);
     if (!varying)
@@ -34,8 +35,11 @@ static const frit_index *read_start(void *context, frit_start where) {
     frit_value_type type = frit_type_of(e, start);
     frit_value clamped = frit_emit2(e, FRIT_K_MIN, frit_emit2(e, FRIT_K_MAX, start, frit_emit_bits(e, type, 0)),
                                     frit_emit_bits(e, type, limit));
-    if (reader->fits)
-        reader->fits = frit_emit2(e, FRIT_K_AND, reader->fits, frit_emit2(e, FRIT_K_EQ, start, clamped));
+    if (reader->fits) {
+        frit_value_type mask_type = varying ? FRIT_T_I32 : FRIT_T_INDEX;
+        reader->fits = frit_emit2(e, FRIT_K_AND, frit_emit_convert(e, reader->fits, mask_type),
+                                  frit_emit_convert(e, frit_emit2(e, FRIT_K_EQ, start, clamped), mask_type));
+    }
     if (frit_instruction_of(e, clamped)->op == FRIT_K_CONSTANT)
         return frit_index_constant(em->x, frit_instruction_of(e, clamped)->immediate);
     return frit_index_leaf(

@@ -74,7 +74,7 @@ static void remark_on_grid(remarks *r, const frit_kernel_grid *grid) {
     static const char *const names[] = {[FRIT_GRID_OF_BOXES] = "parallel",
                                         [FRIT_GRID_OF_ITEMS] = "a work-item each",
                                         [FRIT_GRID_OF_GROUPS] = "a work-group each"};
-    frit_print(remark(r), names[grid->kind]);
+    frit_print(remark(r), grid->owned_elements ? "parallel by ranges of the result" : names[grid->kind]);
     if (grid->tiles.side)
         frit_text_printf(remark(r), "in tiles of %" PRId64 " by %" PRId64, grid->tiles.side, grid->tiles.side);
 }

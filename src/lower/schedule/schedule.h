@@ -47,11 +47,13 @@ typedef struct frit_kernel_grid {
     frit_grid_kind kind;
     int rank;
     frit_grid_tiles tiles;
+    int64_t owned_elements; /* If not 0, the grid is no loop, but so many elements of a scatter's result. */
 } frit_kernel_grid;
 
 typedef struct frit_schedule {
     frit_loop loops[FRIT_MAX_LOOPS]; /* Outermost first: those over the results, then those of the reduction. */
     int count, outer_count;
+    int window_level; /* If not 0, the loops from this one on run within one window of a scatter. */
     frit_kernel_grid grid;
     int lanes;
     double cycles, scalar_cycles; /* Estimates for the whole nest, as it is and with no vectors; 0 if there are none. */

@@ -13,7 +13,7 @@
  *         test i1 - 1 >= 0
  *         test -i1 + 62 >= 0 */
 #include "lower/lower.h"
-#include "lower/schedule/schedule.h"
+#include "lower/schedule/scatters.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -154,9 +154,10 @@ static bool is_scan(const scheduler *s) {
 static bool can_vectorize(const scheduler *s, int level) {
     if (level >= s->schedule->outer_count)
         return s->domain->may_reassociate && (!is_scan(s) || level + 1 == s->schedule->count);
-    if (!frit_is_scatter(s->domain))
+    if (!frit_is_scatter(s->domain) ||
+        frit_can_scatter_by_lanes(s->accesses, s->facts[level].plain_level, s->schedule->loops[level].extent))
         return true;
-    /* The lanes of a scatter stay within one window, so that no two write the same element. */
+    /* Otherwise the lanes of a scatter stay within one window, so that no two write the same element. */
     for (const frit_nest_access *access = s->accesses->at; access < frit_accesses_end(s->accesses); access++) {
         if (access->kind == FRIT_ACCESS_STORE && !stride_of(s, access, level))
             return false;
@@ -371,5 +372,7 @@ frit_schedule frit_schedule_for_vectors(frit_arena *arena, const frit_accesses *
         interleave(&s, vectorized);
     }
     schedule.grid.rank = choose_grid_rank(&s);
+    if (frit_is_scatter(s.domain))
+        frit_schedule_windows(&schedule, accesses, machine);
     return schedule;
 }

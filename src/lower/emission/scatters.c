@@ -1,0 +1,141 @@
+/* Emits the updates of a scatter. If each lane has an update of its own, their places and values are computed as
+ * vectors, and then written one lane after another, since two may have the same place:
+ *
+ *     places = i[16*t + lane];  values = d[16*t + lane] * x[j[16*t + lane]]
+ *     if places[0] fits:  y[places[0]] += values[0]
+ *     if places[1] fits:  y[places[1]] += values[1]   ...
+ *
+ * With sorted indices, each of those writes would wait for the one before. So a vector that has at most two places is
+ * summed across its lanes instead, and written twice. */
+#include "ir/indexing.h"
+#include "lower/emission/emission.h"
+
+/* The place of a lane whose update is dropped. */
+enum { NOWHERE = -1 };
+
+static void write_update(frit_emission *em, const frit_domain *domain, const frit_index *place,
+                         const frit_element *values) {
+    const frit_node *scatter = domain->root;
+    const frit_array *const *results = em->arrays + domain->nest->parameter_count;
+    int count = scatter->result_count;
+    frit_element *arguments = FRIT_ARRAY(em->arena, frit_element, 2 * count);
+    for (int i = 0; i < count; i++) {
+        arguments[i] = frit_load_element(em, results[i], scatter->result_types[i].dtype, place, true);
+        arguments[count + i] = values[i];
+    }
+    frit_apply_region(em, scatter->regions[0], arguments, arguments);
+    for (int i = 0; i < count; i++)
+        frit_store_element(em, results[i], scatter->result_types[i].dtype, place, arguments[i]);
+}
+
+static frit_value is_somewhere(frit_emitter *e, frit_value place) {
+    return frit_emit2(e, FRIT_K_LT, frit_emit_bits(e, frit_type_of(e, place), NOWHERE), place);
+}
+
+/* Writes the first lane of the values. */
+static void write_unless_dropped(frit_emission *em, const frit_domain *domain, frit_value place,
+                                 const frit_element *values) {
+    frit_atom atom = {
+        .kind = FRIT_ATOM_DATA, .max = frit_type_elements(domain->root->result_types[0]) - 1, .value = place};
+    frit_emit_if(em->e, is_somewhere(em->e, place));
+    write_update(em, domain, frit_index_leaf(em->x, atom), values);
+    frit_emit_end(em->e);
+}
+
+/* The emitter merges the swaps that the lanes have in common, which leaves one for each. */
+static frit_value bring_to_front(frit_emitter *e, frit_value x, int lane) {
+    for (int distance = e->lanes / 2; x && distance; distance /= 2)
+        x = lane & distance ? frit_emit_with(e, FRIT_K_SWAP_LANES, x, distance) : x;
+    return x;
+}
+
+static frit_value place_in_lane(frit_emitter *e, frit_value places, int lane) {
+    return frit_emit1(e, FRIT_K_FIRST_LANE, bring_to_front(e, places, lane));
+}
+
+static void write_each_lane(frit_emission *em, const frit_domain *domain, frit_value places,
+                            const frit_element *values) {
+    frit_emitter *e = em->e;
+    frit_element *fronts = FRIT_ARRAY(em->arena, frit_element, domain->root->result_count);
+    for (int lane = 0; lane < em->active; lane++) {
+        for (int i = 0; i < domain->root->result_count; i++)
+            fronts[i] =
+                (frit_element){bring_to_front(e, values[i].real, lane), bring_to_front(e, values[i].imag, lane)};
+        write_unless_dropped(em, domain, place_in_lane(e, places, lane), fronts);
+    }
+}
+
+static void write_runs_or_lanes(frit_emission *em, const frit_domain *domain, frit_value places,
+                                const frit_element *values) {
+    frit_emitter *e = em->e;
+    frit_value ends[] = {place_in_lane(e, places, 0), place_in_lane(e, places, e->lanes - 1)}, runs[2];
+    for (int i = 0; i < 2; i++)
+        runs[i] = frit_emit2(e, FRIT_K_EQ, places, frit_emit_convert(e, ends[i], frit_type_of(e, places)));
+    frit_value has_more = frit_emit1(e, FRIT_K_ANY, frit_emit_not(e, frit_emit2(e, FRIT_K_OR, runs[0], runs[1])));
+    frit_emit_if(e, has_more);
+    write_each_lane(em, domain, places, values);
+    frit_emit_end(e);
+
+    frit_emit_if(e, frit_emit2(e, FRIT_K_EQ, has_more, frit_emit_bits(e, FRIT_T_INDEX, 0)));
+    frit_element identity = frit_identity_element(em, domain->root);
+    frit_element terms[] = {frit_select_element(e, runs[0], *values, identity),
+                            frit_select_element(e, runs[0], identity, *values)};
+    for (int i = 0; i < 2; i++) {
+        frit_element total = frit_combine_lanes(em, domain->root, terms[i], NULL);
+        write_unless_dropped(em, domain, ends[i], &total);
+    }
+    frit_emit_end(e);
+}
+
+static const frit_element *emit_values(frit_emission *em, const frit_node *scatter, frit_position update) {
+    frit_element *values = FRIT_ARRAY(em->arena, frit_element, scatter->result_count);
+    for (int i = 0; i < scatter->result_count; i++)
+        values[i] = frit_element_at(em, scatter->operands[scatter->result_count + 1 + i], update);
+    return values;
+}
+
+static void scatter_lanes(frit_emission *em, const frit_domain *domain, frit_position update, const frit_index *place,
+                          frit_value fits) {
+    frit_emitter *e = em->e;
+    const frit_node *scatter = domain->root;
+    frit_value places = frit_emit_index_vector(e, place);
+    places = frit_emit_select(e, fits, places, frit_emit_bits(e, frit_type_of(e, places), NOWHERE));
+    const frit_element *values = emit_values(em, scatter, update);
+    /* A narrow float is rounded after each term, and so may not be regrouped. */
+    if (em->active == e->lanes && frit_can_scatter_in_parts(scatter) &&
+        !frit_is_narrow_float(scatter->result_types[0].dtype)) {
+        write_runs_or_lanes(em, domain, places, values);
+        return;
+    }
+    frit_emit_if(e, frit_emit1(e, FRIT_K_ANY, fits));
+    write_each_lane(em, domain, places, values);
+    frit_emit_end(e);
+}
+
+void frit_open_window(frit_emission *em, const frit_domain *domain, frit_position update) {
+    frit_emitter *e = em->e;
+    frit_value fits;
+    const frit_index *place = frit_emit_updated_position(em, domain->root, update, &fits).flat;
+    if (em->owned) {
+        frit_value start = frit_emit_index(e, place);
+        fits = frit_emit2(e, FRIT_K_AND, fits,
+                          frit_emit2(e, FRIT_K_XOR, frit_emit2(e, FRIT_K_LT, start, em->owned[0]),
+                                     frit_emit2(e, FRIT_K_LT, start, em->owned[1])));
+    }
+    frit_emit_if(e, fits);
+}
+
+void frit_emit_scatter_update(frit_emission *em, const frit_domain *domain, frit_position update, bool is_in_window) {
+    frit_value fits;
+    const frit_index *place = frit_emit_updated_position(em, domain->root, update, &fits).flat;
+    if (frit_type_of(em->e, fits) != FRIT_T_INDEX) {
+        scatter_lanes(em, domain, update, place, fits);
+        return;
+    }
+    const frit_element *values = emit_values(em, domain->root, update);
+    if (!is_in_window)
+        frit_emit_if(em->e, fits);
+    write_update(em, domain, place, values);
+    if (!is_in_window)
+        frit_emit_end(em->e);
+}
