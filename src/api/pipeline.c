@@ -6,6 +6,7 @@
 #include "import/import.h"
 #include "ir/verify.h"
 #include "library/library.h"
+#include "passes/indexed.h"
 #include "passes/packed_entry.h"
 #include "passes/partition/partition.h"
 #include "passes/passes.h"
@@ -131,6 +132,18 @@ static bool wants_features_last(const compilation *c) {
 
 static bool may_spend_memory(const compilation *c) {
     return c->tradeoffs == FRIT_ALL_TRADEOFFS;
+}
+
+static bool has_sub_pixels(const compilation *c) {
+    return c->can.has_library_products && frit_has_sub_pixels(c->program.module.main);
+}
+
+static bool has_lookups(const compilation *c) {
+    return frit_has_lookups(c->program.module.main);
+}
+
+static bool may_scan_windows(const compilation *c) {
+    return c->can.tiles_for_cache && may_spend_memory(c) && frit_has_wide_windows(c->program.module.main);
 }
 
 static bool may_tile(const compilation *c) {
@@ -333,8 +346,10 @@ static const stage stages[] = {
     {SIMPLIFY, "ragged-dots",        may_skip_masked_rows,     .pass = &frit_ragged_dots_pass},
     {SIMPLIFY, "attention",          may_make_attention,       .run = make_attention},
     {SIMPLIFY, "residuals",          NULL,                     .run = recompute_residuals},
+    {SIMPLIFY, "sub-pixels",         has_sub_pixels,           .pass = &frit_sub_pixels_pass},
     {SIMPLIFY, "features-last",      wants_features_last,      .pass = &frit_features_last_pass},
     {SIMPLIFY, "expand",             NULL,                     .pass = &frit_expand_pass},
+    {SIMPLIFY, "lookups",            has_lookups,              .pass = &frit_lookups_pass},
     {SIMPLIFY, "sorted-ends",        NULL,                     .run = select_sorted_ends},
     {SIMPLIFY, "sink-decoding",      has_thin_products,        .pass = &frit_sink_decoding_pass},
     {SIMPLIFY, "legalize-dots",      NULL,                     .pass = &frit_legalize_dots_pass},
@@ -347,6 +362,7 @@ static const stage stages[] = {
 
     /* Trade memory for speed, where that is allowed. */
     {PLAN,     "shorten-sorts",      may_spend_memory,         .run = shorten_sorts},
+    {PLAN,     "sliding-windows",    may_scan_windows,         .pass = &frit_sliding_windows_pass},
     {PLAN,     "loop-code-motion",   may_spend_memory,         .pass = &frit_loop_code_motion_pass},
     {PLAN,     "tile",               may_tile,                 .run = tile},
     {PLAN,     "relegalize-dots",    has_illegal_products,     .pass = &frit_relegalize_dots_pass},

@@ -16,6 +16,7 @@ static const struct {
     {make_ragged_dot, 2}, {make_bf16_formula, 2}, {make_search, 1}, {make_symmetric_product, 1}, {make_pixels, 2},
     {make_thin_product, 3}, {make_lookup, 1}, {make_interleaving, 1},
     {make_banded_product, 1},
+    {make_sparse_product, 1}, {make_wide_window, 1}, {make_long_stride, 1}, {make_binary_search, 1}, {make_compaction, 1},
     {make_broadcast, 5}, {make_reshape, 7}, {make_transpose, 7}, {make_reverse, 3}, {make_slice, 6}, {make_pad, 5},
     {make_concatenate, 5}, {make_windows, 1}, {make_stencil, 2},
     {make_dynamic_slice, 4}, {make_update_slice, 5}, {make_gather, 4}, {make_scatter, 4},
@@ -271,4 +272,8 @@ program generate_program(frit_arena *arena, uint64_t seed, bool may_be_large) {
 
 program generate_staged_program(frit_arena *arena, uint64_t seed) {
     return generate(arena, seed, true, make_staged_product);
+}
+
+program generate_program_with(frit_arena *arena, uint64_t seed, maker *first) {
+    return generate(arena, seed, true, first);
 }

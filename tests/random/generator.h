@@ -5,6 +5,7 @@
 
 #include "ir/compose.h"
 #include "random/dice.h"
+#include "random/program.h"
 
 /* The highest rank of a value in the pool. */
 enum { POOL_RANK = 5 };
@@ -31,11 +32,15 @@ maker make_dot, make_convolution, make_narrow_product;
 maker make_thin_product, make_lookup, make_interleaving;
 maker make_ragged_dot, make_bf16_formula, make_search, make_symmetric_product, make_pixels;
 maker make_banded_product;
+maker make_sparse_product, make_wide_window, make_long_stride, make_binary_search, make_compaction;
 maker make_layer, make_sort, make_top_k, make_fft, make_linear_algebra, make_random_bits;
 maker make_staged_product, make_residuals;
 maker make_attention;
 maker make_cache, make_sampler;
 maker make_while, make_case, make_call, make_barrier, make_training, make_stacking_loop;
+
+/* A short program that starts with this maker's ops. */
+program generate_program_with(frit_arena *arena, uint64_t seed, maker *first);
 
 /* Adds a value, or each result of an op of many, to the pool, unless it is too large. */
 void offer(generator *g, const frit_node *node);

@@ -1,0 +1,17 @@
+/* The passes for windows, transposed convolutions, gathers and scatters. Each file opens with an example. */
+#ifndef FRIT_PASSES_INDEXED_H
+#define FRIT_PASSES_INDEXED_H
+
+#include "passes/rewrite.h"
+
+/* Makes the phases of a transposed convolution into output features. It suits the CPU's library. */
+extern const frit_pass frit_sub_pixels_pass;
+bool frit_has_sub_pixels(const frit_function *function);
+/* Unrolls binary searches, and narrows the gathers, scatters and running counts that do more than is needed. */
+extern const frit_pass frit_lookups_pass;
+bool frit_has_lookups(const frit_function *function);
+/* Reduces wide windows by scans, and along one dimension at a time. It costs some memory. */
+extern const frit_pass frit_sliding_windows_pass;
+bool frit_has_wide_windows(const frit_function *function);
+
+#endif
