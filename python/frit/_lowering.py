@@ -113,3 +113,14 @@ def _allow_dot_algorithms() -> None:
         return (default if has_algorithm else for_cpu).rule(ctx, *args, **params)
 
     mlir.register_lowering(lax.dot_general_p, rule, platform="frit")
+
+
+@feature("a faster `betainc`")
+def _lower_betainc() -> None:
+    from jax._src.interpreters import mlir
+    from jax._src.lax import special
+
+    from frit._special import betainc
+
+    rule = mlir.lower_fun(betainc, multiple_results=False)
+    mlir.register_lowering(special.regularized_incomplete_beta_p, rule, platform="frit")
