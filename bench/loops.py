@@ -20,7 +20,7 @@ from workload import Array
 
 SIZES = (512, 4096)
 MOST_SLOWDOWN = 1.5
-# Time is taken to be n to some power. Half a power more than XLA's tells a square from a line, despite noise and caches.
+# Time is taken to be n to some power. Half a power more than XLA's tells a square from a line, despite the noise.
 MOST_EXTRA_POWER = 0.5
 TOLERANCE = 2e-3
 SECONDS = 0.02  # Of calls, for each timing.

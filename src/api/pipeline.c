@@ -6,6 +6,8 @@
 #include "import/import.h"
 #include "ir/verify.h"
 #include "library/library.h"
+#include "passes/argmax.h"
+#include "passes/dead_carries.h"
 #include "passes/indexed.h"
 #include "passes/packed_entry.h"
 #include "passes/partition/partition.h"
@@ -154,6 +156,10 @@ static bool has_illegal_products(const compilation *c) {
     return c->can.has_library_products && frit_has_illegal_products(&c->library, c->program.module.main);
 }
 
+static bool has_argmax_to_split(const compilation *c) {
+    return frit_has_argmax_to_split(c->program.module.main);
+}
+
 static bool may_make_strips(const compilation *c) {
     return c->can.tiles_for_cache && c->tradeoffs <= FRIT_STRIPS_ONLY;
 }
@@ -202,6 +208,10 @@ static bool take_main(compilation *c, const frit_function *main) {
     const frit_function *before = *main_of(c);
     *main_of(c) = main;
     return main != before;
+}
+
+static bool drop_dead_carries(compilation *c) {
+    return take_main(c, frit_drop_dead_carries(graph_arena(c), *main_of(c)));
 }
 
 static bool find_updates(compilation *c) {
@@ -335,6 +345,7 @@ static const stage stages[] = {
     {SIMPLIFY, "masks",              may_change_source,        .source_pass = &frit_masks_pass},
     {SIMPLIFY, "wide-sums",          may_keep_sums,            .source_pass = &frit_wide_sums_pass},
     {SIMPLIFY, "normalize",          NULL,                     .pass = &frit_normalize_pass},
+    {SIMPLIFY, "dead-carries",       NULL,                     .run = drop_dead_carries},
     {SIMPLIFY, "updates",            NULL,                     .run = find_updates},
     {SIMPLIFY, "absorb-layouts",     NULL,                     .pass = &frit_absorb_layouts_pass},
     {SIMPLIFY, "pack-entry",         has_sub_bytes_to_pack,    .run = pack_entry},
@@ -367,6 +378,7 @@ static const stage stages[] = {
     {PLAN,     "tile",               may_tile,                 .run = tile},
     {PLAN,     "relegalize-dots",    has_illegal_products,     .pass = &frit_relegalize_dots_pass},
     {PLAN,     "privatize-scatters", may_spend_memory,         .pass = &frit_privatize_scatters_pass},
+    {PLAN,     "split-argmax",       has_argmax_to_split,      .pass = &frit_split_argmax_pass},
     {PLAN,     "split-reductions",   NULL,                     .pass = &frit_split_reductions_pass},
     {PLAN,     "concatenations",     may_join_in_place,        .pass = &frit_concatenations_pass},
     {PLAN,     "carries",            NULL,                     .pass = &frit_carries_pass},
@@ -491,6 +503,9 @@ static void log_fitting(const compilation *c, int64_t wanted_bytes, double plain
     if (fitting->recomputed_values)
         frit_text_printf(&done, "; recomputes %d array%s", fitting->recomputed_values,
                          fitting->recomputed_values > 1 ? "s" : "");
+    if (fitting->checkpointed_loops)
+        frit_text_printf(&done, "; runs %d loop%s again from checkpoints", fitting->checkpointed_loops,
+                         fitting->checkpointed_loops > 1 ? "s" : "");
     if (!done.size)
         frit_text_printf(&done, "; gave up what trades memory for speed");
     double extra = work_of(c) - plain_work;

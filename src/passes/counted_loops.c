@@ -40,6 +40,22 @@ frit_counted_loop frit_count_trips(frit_arena *arena, const frit_node *loop) {
     return counting;
 }
 
+const frit_node *frit_build_counted_loop(frit_builder *b, frit_node_list starts, int64_t trips,
+                                         const frit_function *body) {
+    frit_builder condition = frit_builder_nested(b);
+    const frit_node *counter = frit_build_parameter(&condition, starts.at[0]->type);
+    for (int k = 1; k < starts.count; k++)
+        frit_build_parameter(&condition, starts.at[k]->type);
+    const frit_node *goes_on =
+        frit_build_compare(&condition, FRIT_LT, counter, frit_build_bits(&condition, counter->type, (uint64_t)trips));
+    const frit_function *regions[] = {frit_builder_end(&condition, (frit_str){0}, &goes_on, 1), body};
+    return frit_build(b, (frit_node){.op = FRIT_OP_WHILE,
+                                     .operands = starts.at,
+                                     .operand_count = starts.count,
+                                     .regions = regions,
+                                     .region_count = 2});
+}
+
 /* Evaluates an index expression with the counter at `count`. Returns false if it is unknown, or could have
  * overflowed. */
 static bool value_at(const frit_counted_loop *c, const frit_node *node, int64_t count, int depth, int64_t *value) {

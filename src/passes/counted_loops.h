@@ -2,7 +2,7 @@
 #ifndef FRIT_PASSES_COUNTED_LOOPS_H
 #define FRIT_PASSES_COUNTED_LOOPS_H
 
-#include "ir/graph.h"
+#include "ir/builder.h"
 
 /* The counter is a signed scalar carry. It starts at `first`, goes up by 1, and alone decides when the loop ends. */
 typedef struct frit_counted_loop {
@@ -13,6 +13,9 @@ typedef struct frit_counted_loop {
 } frit_counted_loop;
 
 frit_counted_loop frit_count_trips(frit_arena *arena, const frit_node *loop);
+/* The first carry is the counter. It starts at 0, and the body adds 1 to it. */
+const frit_node *frit_build_counted_loop(frit_builder *b, frit_node_list starts, int64_t trips,
+                                         const frit_function *body);
 
 static inline bool frit_is_invariant(const frit_node *loop, int carry) {
     return loop->regions[1]->results[carry] == loop->regions[1]->nodes[carry];

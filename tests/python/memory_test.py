@@ -97,6 +97,57 @@ def narrow_sum():
     return total, (jnp.ones(20_000, jnp.bfloat16),)
 
 
+def long_scan(trips, reverse=False):
+    """Its outputs and their cotangents stay whole, and nothing else has a dimension to slice."""
+
+    def loss(w, xs):
+        def step(state, x):
+            h, count = state
+            return (jnp.tanh(h @ w + x), count + 1), h[:2] * (count % 3)
+
+        return jnp.mean(lax.scan(step, (jnp.ones(len(w)), 0), xs, reverse=reverse)[1] ** 2)
+
+    return jax.value_and_grad(loss, (0, 1)), (uniform(256, 256) / 16, uniform(trips))
+
+
+def waves(u):
+    return u + 0.01 * jnp.sin(jnp.roll(u, 1))
+
+
+def simulation():
+    return jax.grad(lambda u: lax.fori_loop(0, 503, lambda _, u: waves(u), u).sum()), (uniform(8192),)
+
+
+def scan_of_scans():
+    def loss(u):
+        return lax.fori_loop(0, 5, lambda _, u: lax.fori_loop(0, 120, lambda _, u: waves(u), u), u).sum()
+
+    return jax.grad(loss), (uniform(8192),)
+
+
+def two_scans():
+    def loss(u):
+        u = lax.fori_loop(0, 211, lambda _, u: waves(u), u)
+        return lax.fori_loop(0, 300, lambda _, u: waves(u), u[::-1] * u.max()).sum()
+
+    return jax.grad(loss), (uniform(8192),)
+
+
+def selection(select):
+    """Of a prime number of values, with many ties."""
+    return lambda x: select(jnp.round(1000 * jnp.sin(x))), (uniform(1_100_009),)
+
+
+def closest_pair():
+    return lambda a, b: jnp.argmin(jnp.abs(a[:, None] - b)), (uniform(1201), uniform(1103, seed=1))
+
+
+def first_nan():
+    x = np.array(uniform(1_100_009))
+    x[[700_001, 900_000]] = np.nan
+    return lambda x: jnp.argmax(jnp.exp(x)), (x,)
+
+
 @pytest.mark.parametrize(
     ("program", "share", "logged"),
     [
@@ -112,6 +163,15 @@ def narrow_sum():
         pytest.param(gradient_of_maximum(), 0.9, "fitted", id="maximum"),
         pytest.param(nearest_neighbours(), 0.3, "sliced", id="blocks"),
         pytest.param(narrow_sum(), 0.1, "sliced", id="bf16"),
+        pytest.param(long_scan(3001), 0.2, "1 loop again from checkpoints", id="long-scan"),
+        pytest.param(long_scan(3000, reverse=True), 0.8, "1 loop again from checkpoints", id="reversed-scan"),
+        pytest.param(simulation(), 0.05, "checkpoints", id="levels-of-checkpoints"),
+        pytest.param(scan_of_scans(), 0.08, "checkpoints", id="nested-scans"),
+        pytest.param(two_scans(), 0.2, "2 loops again from checkpoints", id="two-scans"),
+        pytest.param(selection(lambda x: lax.top_k(x, 3000)), 0.2, "sliced", id="top-k"),
+        pytest.param(selection(jnp.argmin), 0.1, "sliced", id="argmin"),
+        pytest.param(closest_pair(), 0.1, "sliced", id="closest-pair"),
+        pytest.param(first_nan(), 0.1, "sliced", id="first-nan"),
     ],
 )
 def test_a_program_fits_a_share_of_its_scratch_and_gives_the_same(program, share, logged, capfd):

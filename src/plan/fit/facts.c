@@ -1,6 +1,7 @@
 #include "plan/fit/facts.h"
 
 #include "plan/fit/loop_dimensions.h"
+#include "plan/fit/selections.h"
 #include "plan/fuse.h"
 
 #include <limits.h>
@@ -70,6 +71,15 @@ static bool is_barrier_of_one_array(const frit_node *op) {
            (op->operand_count == 1 || (op->operand_count == 2 && is_scalar(op->operands[1]->type)));
 }
 
+static void let_rows_be_cut(const frit_facts *facts, const frit_node *selection, frit_dimension_rule *rule) {
+    int64_t along = selection->op == FRIT_OP_TOP_K ? selection->operands[0]->type.shape.count - 1
+                                                   : selection->attrs.axes->dimensions.at[0];
+    frit_factor *factors = FRIT_COPY(facts->arena, frit_factor, rule->factors, rule->factor_count);
+    for (int i = 0; i < rule->operands[0][along].count; i++)
+        factors[rule->operands[0][along].at[i]].kind = FRIT_FACTOR_REDUCED;
+    rule->factors = factors;
+}
+
 const frit_dimension_rule *frit_rule_of(const frit_facts *facts, const frit_node *op) {
     frit_dimension_rule *rule = &facts->of[op->id].rule;
     if (rule->results)
@@ -82,6 +92,8 @@ const frit_dimension_rule *frit_rule_of(const frit_facts *facts, const frit_node
     *rule = op->op == FRIT_OP_WHILE
                 ? frit_find_loop_dimensions(facts->arena, facts->machine, op, &facts->of[op->id].loop_dimensions)
                 : frit_dimension_rule_of(facts->arena, &model);
+    if (frit_is_selection(facts, op))
+        let_rows_be_cut(facts, op, rule);
     return rule;
 }
 

@@ -43,8 +43,8 @@ static inline int frit_port_of(const frit_node *value) {
 
 enum { FRIT_LACKS_FACTOR = -1, FRIT_BURIES_FACTOR = -2 };
 
-/* The op's dimension rule. A barrier of one array counts as elementwise, and a loop's rule is from
- * loop_dimensions.h. */
+/* The op's dimension rule. A barrier of one array counts as elementwise, a selection's rows count as reduced,
+ * and a loop's rule is from loop_dimensions.h. */
 const frit_dimension_rule *frit_rule_of(const frit_facts *facts, const frit_node *op);
 /* The major factor of a dimension, which is said to *lead* it: cutting that factor cuts the dimension into contiguous
  * slices. Returns -1 if it cannot be cut. */

@@ -3,13 +3,16 @@
  *
  * - It slices a subgraph into a loop (slicing.c chooses, slice.c builds).
  * - It rematerializes values (evict.c chooses, rematerialize.c builds).
+ * - It runs a scan again for its gradient, from checkpoints (checkpoints.c chooses, replay.c builds).
  * - It descends into the loops and branches that run then, and fits those.
  *
- * Of the first two, it takes the one that costs less time for each byte that it saves. A move that turns out to gain
- * nothing is undone. */
+ * Of the first two, it takes the one that costs less time for each byte that it saves. Checkpoints take the place
+ * of slicing where they reach the budget and it does not, and are otherwise the last resort. A move that turns out to
+ * gain nothing is undone. */
 #include "plan/fit/fit.h"
 
 #include "passes/rewrite.h"
+#include "plan/fit/checkpoints.h"
 #include "plan/fit/rematerialize.h"
 #include "plan/fit/search.h"
 #include "plan/fit/slicing.h"
@@ -25,7 +28,7 @@ enum {
 /* Recomputing may add at most this many times a function's own work. */
 static const double MAX_EXTRA_WORK = 3;
 
-enum { SLICE = 1, RECOMPUTE = 2, DESCEND = 4 };
+enum { SLICE = 1, RECOMPUTE = 2, CHECKPOINT = 4, DESCEND = 8, ANY_MOVE = SLICE | RECOMPUTE | CHECKPOINT | DESCEND };
 
 typedef struct fitter {
     frit_arena *arena;
@@ -61,12 +64,30 @@ static double price_of_slicing(const fitter *f, const frit_slicing *s) {
     return s->subgraphs.count ? frit_price_per_byte(f->goal, s->cycles, f->timeline->peak, s->peak) : INFINITY;
 }
 
+static int checkpoint(fitter *f, const frit_checkpointing *chosen, const frit_function **function) {
+    *function = frit_build_checkpoints(f->arena, *function, chosen);
+    f->allowance -= chosen->cycles;
+    f->fitting->checkpointed_loops += chosen->pairs.count;
+    return CHECKPOINT;
+}
+
+static double price_of_checkpoints(const fitter *f, const frit_checkpointing *c) {
+    return c->pairs.count && f->allowance >= 0 ? frit_price_per_byte(f->goal, c->cycles, f->timeline->peak, c->peak)
+                                               : INFINITY;
+}
+
 /* A loop's results cannot be rematerialized. So if slicing alone will not be enough, rematerialization comes first. */
 static int slice_or_recompute(fitter *f, frit_arena *scratch, unsigned open, const frit_function **function) {
     const frit_timeline *t = f->timeline;
     frit_facts facts = frit_gather_facts(scratch, t->machine, *function);
     frit_slicing sliced = open & SLICE ? frit_choose_slicing(f->goal, t, &facts, false) : (frit_slicing){0};
     double slice_price = sliced.falls_short ? INFINITY : price_of_slicing(f, &sliced);
+    frit_checkpointing replayed =
+        open & CHECKPOINT ? frit_choose_checkpoints(f->goal, t, &facts) : (frit_checkpointing){0};
+    bool may_checkpoint = price_of_checkpoints(f, &replayed) < INFINITY;
+    bool needs_checkpoints =
+        may_checkpoint && replayed.peak <= f->goal.budget && (slice_price == INFINITY || sliced.peak > f->goal.budget);
+    slice_price = needs_checkpoints ? price_of_checkpoints(f, &replayed) : slice_price;
     if (open & RECOMPUTE && slice_price > 0) {
         frit_remat_plan remats = frit_choose_remats(scratch, t, f->goal.budget, f->allowance);
         if (remats.remats.count && frit_price_per_byte(f->goal, remats.cycles, t->peak, remats.peak) < slice_price) {
@@ -76,9 +97,11 @@ static int slice_or_recompute(fitter *f, frit_arena *scratch, unsigned open, con
             return RECOMPUTE;
         }
     }
-    if (sliced.falls_short)
+    if (sliced.falls_short && !needs_checkpoints)
         sliced = frit_choose_slicing(f->goal, t, &facts, true);
-    return price_of_slicing(f, &sliced) < INFINITY ? slice(f, &sliced, function) : 0;
+    if (price_of_slicing(f, &sliced) < INFINITY && !needs_checkpoints)
+        return slice(f, &sliced, function);
+    return may_checkpoint ? checkpoint(f, &replayed, function) : 0;
 }
 
 /* Makes the best of the moves that are open, and returns which that was; or 0. */
@@ -111,7 +134,7 @@ static const frit_function *fit_function(fitter f, const frit_function *function
     frit_timeline timeline = frit_trace_memory(traces, machine, function, f.is_loop_body);
     f.allowance = MAX_EXTRA_WORK * frit_function_cycles(machine, function);
     f.timeline = &timeline;
-    unsigned open = SLICE | RECOMPUTE | DESCEND;
+    unsigned open = ANY_MOVE;
     for (int round = 0; round < MAX_ROUNDS && timeline.peak > f.goal.budget; round++) {
         frit_arena *scratch = frit_arena_child(f.arena);
         frit_fitting fitting = *f.fitting;
@@ -130,7 +153,7 @@ static const frit_function *fit_function(fitter f, const frit_function *function
             traces = next_traces;
             timeline = next;
             function = changed;
-            open = SLICE | RECOMPUTE | DESCEND;
+            open = ANY_MOVE;
         } else {
             frit_arena_end(next_traces);
             *f.fitting = fitting;

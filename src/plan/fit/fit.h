@@ -10,7 +10,7 @@
 typedef struct frit_fitting {
     int sliced_subgraphs;
     int64_t most_slices;
-    int recomputed_values;
+    int recomputed_values, checkpointed_loops;
     int64_t peak; /* An estimate of the scratch that is left. */
 } frit_fitting;
 

@@ -4,6 +4,7 @@
  * starting more steps. */
 #include "plan/fit/price.h"
 
+#include "passes/argmax.h"
 #include "plan/cost.h"
 #include "plan/fuse.h"
 
@@ -46,6 +47,7 @@ typedef struct summary {
     double displaced_bytes;
     FRIT_VECTOR(run) runs;
     int steps;
+    int64_t least_rows; /* Of a slice. */
 } summary;
 
 double frit_op_cycles(const frit_machine *machine, const frit_node *op) {
@@ -147,14 +149,21 @@ static double exposure(const summary *b, const frit_node *op, double bytes) {
                : 1;
 }
 
-/* A member of the library that reads the value, or NULL. */
+bool frit_reads_from_memory(const frit_node *op) {
+    return frit_has_trait(op, FRIT_TRAIT_LIBRARY) ||
+           (frit_argmax_monoid(op) != FRIT_OP_COUNT && frit_producer_of(op->operands[0])->op == FRIT_OP_OPTIMIZATION_BARRIER);
+}
+
+/* A member that reads the value from memory, or NULL. */
 static const frit_node *library_reader(const frit_subgraph *subgraph, const frit_node *value) {
     const frit_node_facts *facts = &subgraph->facts->of[value->id];
     for (int r = 0; r < facts->readers.count; r++) {
         const frit_node *reader = facts->readers.at[r];
-        if (frit_is_member(subgraph, reader) && frit_is_reshape(reader))
-            reader = library_reader(subgraph, reader);
-        if (reader && frit_is_member(subgraph, reader) && frit_has_trait(reader, FRIT_TRAIT_LIBRARY))
+        if (frit_is_member(subgraph, reader) && (frit_is_reshape(reader) || reader->op == FRIT_OP_OPTIMIZATION_BARRIER)) {
+const frit_node *passed = subgraph->facts->of[reader->id].values[0];
+            reader = passed ? library_reader(subgraph, passed) : NULL;
+}
+        if (reader && frit_is_member(subgraph, reader) && frit_reads_from_memory(reader))
             return reader;
     }
     return NULL;
@@ -196,6 +205,11 @@ static void add_member(summary *b, const frit_node *op, holding *changes) {
             op->operands[k]->type.shape.count)
             add_input(b, op, k);
     b->steps += facts->is_stored;
+    if (op->op == FRIT_OP_TOP_K && frit_mark_of(subgraph, op)->is_summed) {
+        frit_ints shape = op->operands[0]->type.shape;
+        int64_t row_length = shape.at[shape.count - 1] / subgraph->rows[0];
+        b->least_rows = frit_max(b->least_rows, frit_ceil_div(op->attrs.top_k->k, row_length));
+    }
     add_runs(b, op);
     for (int i = 0; i < frit_result_count(op); i++) {
         const frit_node *value = facts->values[i];
@@ -224,7 +238,7 @@ static void add_member(summary *b, const frit_node *op, holding *changes) {
 }
 
 static summary summarize(frit_arena *arena, const frit_subgraph *subgraph, frit_pricing pricing) {
-    summary b = {.arena = arena, .pricing = pricing, .subgraph = subgraph};
+    summary b = {.arena = arena, .pricing = pricing, .subgraph = subgraph, .least_rows = 1};
     holding *changes = FRIT_ARRAY(arena, holding, subgraph->last - subgraph->first + 2), now = {0};
     for (int id = subgraph->first; id <= subgraph->last; id++) {
         const frit_node *op = subgraph->facts->function->nodes[id];
@@ -321,7 +335,7 @@ frit_price frit_choose_slices(frit_arena *scratch, frit_subgraph *subgraph, frit
             int64_t tried[FRIT_MAX_CUTS];
             memcpy(tried, rows, sizeof rows);
             tried[c] = fewer_rows(subgraph->rows[c], rows[c], subgraph->cut_count > 1);
-            frit_price price = tried[c] ? price_of(&b, tried) : next;
+            frit_price price = tried[c] >= b.least_rows ? price_of(&b, tried) : next;
             if (price.cycles < next.cycles) {
                 next = price;
                 memcpy(next_rows, tried, sizeof rows);

@@ -20,6 +20,9 @@ typedef struct frit_price {
 /* Sets the rows of the subgraph's slices: the quickest that need no more than `room`, or else the smallest. */
 frit_price frit_choose_slices(frit_arena *scratch, frit_subgraph *subgraph, frit_pricing pricing, int64_t room);
 
+/* Whether nothing fuses into the op: it is the library's, or an argmax that waits to be split. */
+bool frit_reads_from_memory(const frit_node *op);
+
 /* Of the arithmetic alone, with each loop's body counted once. */
 double frit_op_cycles(const frit_machine *machine, const frit_node *op);
 /* Of reading or writing so much of an array that is in no cache. */

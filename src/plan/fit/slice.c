@@ -8,8 +8,10 @@
  * divide the rows, the remainder is peeled: it follows the loop, as a copy of the body. */
 #include "ir/cut.h"
 #include "passes/carries.h"
+#include "passes/counted_loops.h"
 #include "passes/simplify.h"
 #include "plan/fit/loop_dimensions.h"
+#include "plan/fit/selections.h"
 #include "plan/fit/subgraph.h"
 
 typedef struct known_part {
@@ -229,13 +231,29 @@ static const frit_node *add_to_sum(slicer *s, const frit_node *op, frit_per_cut 
     return frit_build_binary(s->b, monoid_of(op), sum, part);
 }
 
+static void add_to_selection(slicer *s, const frit_node *op, frit_per_cut factors, const frit_node *best[2]) {
+    frit_per_cut dimensions;
+    frit_cut_dimensions(s->subgraph, op, 0, factors, &dimensions);
+    const frit_node *slice = part_of(s, op->operands[0], dimensions);
+    int64_t length = op->operands[0]->type.shape.at[dimensions.at[0]];
+    s->b->location = op->location;
+    frit_merge_selection(s->b, op, slice, offset_along(s, 0, length, index_type(length)), best);
+}
+
+static bool is_cut_selection(const frit_subgraph *subgraph, const frit_node *op) {
+    return frit_mark_of(subgraph, op)->is_summed && frit_is_selection(subgraph->facts, op);
+}
+
 /* `outputs` holds the subgraph's outputs, in the order of their ops. It is updated with this slice's results. */
 static void build_slice(slicer *s, const frit_node **outputs) {
     const frit_subgraph *subgraph = s->subgraph;
     for (int id = subgraph->first; id <= subgraph->last; id++) {
         const frit_node *op = s->r->facts->function->nodes[id], *const *values = s->r->facts->of[id].values;
         const frit_mark *mark = frit_mark_of(subgraph, op);
-        if (mark->is_summed) {
+        if (is_cut_selection(subgraph, op)) {
+            add_to_selection(s, op, mark->factors, outputs);
+            outputs += 2;
+        } else if (mark->is_summed) {
             *outputs = add_to_sum(s, op, mark->factors, *outputs);
             outputs++;
         }
@@ -266,16 +284,6 @@ static const frit_node *with_number(frit_builder *b, frit_op op, const frit_node
     return frit_build_binary(b, op, x, frit_build_bits(b, x->type, (uint64_t)number));
 }
 
-static const frit_function *build_condition(const frit_builder *outer, frit_node_list starts, int64_t trips) {
-    frit_builder b = frit_builder_nested(outer);
-    const frit_node *counter = frit_build_parameter(&b, starts.at[0]->type);
-    for (int k = 1; k < starts.count; k++)
-        frit_build_parameter(&b, starts.at[k]->type);
-    const frit_node *goes_on =
-        frit_build_compare(&b, FRIT_LT, counter, frit_build_bits(&b, counter->type, (uint64_t)trips));
-    return frit_builder_end(&b, (frit_str){0}, &goes_on, 1);
-}
-
 /* One counter serves all the cuts: it is a mixed-radix number, with a digit for each. */
 static void build_loop(rebuild *r, const frit_subgraph *subgraph, const frit_node **outputs, int count) {
     frit_builder body = frit_builder_nested(&r->b);
@@ -299,13 +307,8 @@ static void build_loop(rebuild *r, const frit_subgraph *subgraph, const frit_nod
     s.ends.at[0] = with_number(&body, FRIT_OP_ADD, counter, 1);
     for (int i = 0; i < count; i++)
         s.ends.at[1 + i] = outputs[i];
-    const frit_function *regions[] = {build_condition(&r->b, s.starts, trips),
-                                      frit_builder_end(&body, (frit_str){0}, s.ends.at, s.ends.count)};
-    const frit_node *loop = frit_build(&r->b, (frit_node){.op = FRIT_OP_WHILE,
-                                                          .operands = s.starts.at,
-                                                          .operand_count = s.starts.count,
-                                                          .regions = regions,
-                                                          .region_count = 2});
+    const frit_node *loop = frit_build_counted_loop(&r->b, s.starts, trips,
+                                                    frit_builder_end(&body, (frit_str){0}, s.ends.at, s.ends.count));
     for (int i = 0; i < count; i++)
         outputs[i] = frit_build_result(&r->b, loop, 1 + i);
 }
@@ -316,10 +319,12 @@ static void build_subgraph(rebuild *r, const frit_subgraph *subgraph) {
         const frit_node *op = r->facts->function->nodes[id];
         for (int i = 0; frit_mark_of(subgraph, op)->is_member && i < frit_result_count(op); i++) {
             const frit_node *value = r->facts->of[id].values[i];
-            if (!value || !frit_mark_of(subgraph, value)->is_output)
+            bool selects = is_cut_selection(subgraph, op); /* It needs both results, even if one is unused. */
+            if (!selects && (!value || !frit_mark_of(subgraph, value)->is_output))
                 continue;
             FRIT_PUSH(r->scratch, values, value);
-            FRIT_PUSH(r->scratch, outputs, start_output(r, subgraph, value));
+            FRIT_PUSH(r->scratch, outputs,
+                      selects ? frit_build_number(&r->b, op->result_types[i], 1) : start_output(r, subgraph, value));
         }
     }
     FRIT_ASSERT(outputs.at);
@@ -331,6 +336,8 @@ static void build_subgraph(rebuild *r, const frit_subgraph *subgraph) {
         build_slice(&(slicer){r, subgraph, &r->b, {first}, .rows = {left}}, outputs.at);
     }
     for (int i = 0; i < values.count; i++) {
+        if (!values.at[i])
+            continue;
         r->copies[values.at[i]->id] = outputs.at[i]->type.dtype == values.at[i]->type.dtype
                                           ? outputs.at[i]
                                           : frit_build_convert(&r->b, outputs.at[i], values.at[i]->type.dtype);

@@ -3,6 +3,8 @@
  * depends on. Nothing beyond such an op may join, which keeps the subgraph convex. */
 #include "plan/fit/subgraph.h"
 
+#include "plan/fit/selections.h"
+
 enum {
     NEAR_RATIO = 4,  /* An array is *large* if it has at least a quarter of the seed's elements. */
     AMPLE_ROWS = 64, /* Only a large array may reduce the subgraph to fewer rows than this. */
@@ -85,8 +87,8 @@ static bool is_large(const grower *g, const frit_node *value) {
     return NEAR_RATIO * frit_type_elements(value->type) >= frit_type_elements(g->growth.seed->type);
 }
 
-static bool can_sum(const frit_node *op) {
-    return !op->region_count || frit_monoid_of(op->regions[0]) != FRIT_OP_COUNT;
+static bool can_sum(const grower *g, const frit_node *op) {
+    return !op->region_count || frit_is_selection(g->facts, op) || frit_monoid_of(op->regions[0]) != FRIT_OP_COUNT;
 }
 
 /* Whether every value that passes between the op and a member is cut alike on both sides. */
@@ -142,7 +144,7 @@ static bool try_to_add(const grower *g, const frit_node *op, const frit_node *ed
     }
     /* A sum must be over all the cuts. An update in place is never sliced, since its slices would copy the elements
      * that it leaves alone. */
-    if (summed ? summed < subgraph->cut_count || !g->growth.may_sum || !can_sum(op)
+    if (summed ? summed < subgraph->cut_count || !g->growth.may_sum || !can_sum(g, op)
                : op->op == FRIT_OP_DYNAMIC_UPDATE_SLICE && frit_updates_in_place(op))
         return false;
     memcpy(subgraph->rows, rows, sizeof(int64_t) * (size_t)subgraph->cut_count);

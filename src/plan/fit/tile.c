@@ -41,7 +41,7 @@ static int64_t near_seed_bytes(const tiler *t) {
 static bool touches_library(const frit_function *function, int64_t bytes) {
     for (int i = 0; i < function->node_count; i++) {
         const frit_node *op = function->nodes[i];
-        for (int k = -1; frit_has_trait(op, FRIT_TRAIT_LIBRARY) && k < op->operand_count; k++)
+        for (int k = -1; frit_reads_from_memory(op) && k < op->operand_count; k++)
             if (frit_type_bytes((k < 0 ? op : op->operands[k])->type) >= bytes)
                 return true;
     }
