@@ -130,7 +130,7 @@ def read_weights(folder: Path, config: Config, precision: str) -> Weights:
     for shard in sorted(set(shards.values())):
         if Path(shard).name != shard or not (folder / shard).is_file():
             raise ModelError(f"it lacks {shard}")
-        file = safe_open(folder / shard, "numpy")
+        file: Any = safe_open(folder / shard, "numpy")
         files |= dict.fromkeys(file.keys(), file)
 
     def tensor(name: str) -> jax.Array:

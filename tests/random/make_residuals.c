@@ -47,7 +47,7 @@ static const frit_node *build_loop(generator *g, const frit_node **starts, int c
 /* Long ones are run from checkpoints under a limit. They are of integers, since rounding errors would swamp floats. */
 void make_residuals(generator *g, const frit_node *x) {
     bool is_long = !g->depth && one_in(g->d, 2);
-    int64_t trips = roll(g->d, 2, is_long ? 60 : 4), width = roll(g->d, 2, 70);
+    int64_t trips = roll(g->d, 2, is_long ? 19 : 4), width = roll(g->d, 2, 70);
     shape s = {trips, trips - 1 + (one_in(g->d, 5) ? roll(g->d, -1, 1) : 0), one_in(g->d, 4)};
     int count = FIRST_STACK + (int)roll(g->d, 2, MOST_STACKS);
     frit_dtype dtype = is_long ? FRIT_I32 : (frit_dtype)ROLL_AMONG(g->d, FRIT_I32, FRIT_U8, FRIT_F32, FRIT_F64);

@@ -115,8 +115,8 @@ static candidate pair_up(const frit_timeline *t, const frit_facts *facts, const 
     if (forward.trips != backward.trips || !can_be_cut(&forward) || !can_be_cut(&backward))
         return (candidate){0};
     int count = first->operand_count;
-    candidate c = {{first, second, forward.trips, FRIT_ARRAY(arena, bool, count), .stacks =
-                    FRIT_ARRAY(arena, int, second->operand_count)},
+    candidate c = {{first, second, forward.trips, FRIT_ARRAY(arena, bool, count),
+                    .stacks = FRIT_ARRAY(arena, int, second->operand_count)},
                    .first_time = t->times[first->id],
                    .last_time = t->times[second->id]};
     find_stacks(facts, &forward, &backward, &c.pair);

@@ -151,7 +151,8 @@ static double exposure(const summary *b, const frit_node *op, double bytes) {
 
 bool frit_reads_from_memory(const frit_node *op) {
     return frit_has_trait(op, FRIT_TRAIT_LIBRARY) ||
-           (frit_argmax_monoid(op) != FRIT_OP_COUNT && frit_producer_of(op->operands[0])->op == FRIT_OP_OPTIMIZATION_BARRIER);
+           (frit_argmax_monoid(op) != FRIT_OP_COUNT &&
+            frit_producer_of(op->operands[0])->op == FRIT_OP_OPTIMIZATION_BARRIER);
 }
 
 /* A member that reads the value from memory, or NULL. */
@@ -159,10 +160,11 @@ static const frit_node *library_reader(const frit_subgraph *subgraph, const frit
     const frit_node_facts *facts = &subgraph->facts->of[value->id];
     for (int r = 0; r < facts->readers.count; r++) {
         const frit_node *reader = facts->readers.at[r];
-        if (frit_is_member(subgraph, reader) && (frit_is_reshape(reader) || reader->op == FRIT_OP_OPTIMIZATION_BARRIER)) {
-const frit_node *passed = subgraph->facts->of[reader->id].values[0];
+        if (frit_is_member(subgraph, reader) &&
+            (frit_is_reshape(reader) || reader->op == FRIT_OP_OPTIMIZATION_BARRIER)) {
+            const frit_node *passed = subgraph->facts->of[reader->id].values[0];
             reader = passed ? library_reader(subgraph, passed) : NULL;
-}
+        }
         if (reader && frit_is_member(subgraph, reader) && frit_reads_from_memory(reader))
             return reader;
     }

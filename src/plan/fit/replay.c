@@ -234,8 +234,9 @@ const frit_function *frit_build_checkpoints(frit_arena *arena, const frit_functi
         const frit_node **values = FRIT_ARRAY(arena, const frit_node *, count);
         int64_t length = pair->lengths[pair->levels - 1];
         int64_t segments = frit_min(frit_ceil_div(pair->trips - pair->kept, length), pair->trips / length);
-        rebuilt_pair r = {
-            {pair, values, values + carries, values + 2 * carries, count}, segments, .rest = pair->trips - segments * length};
+        rebuilt_pair r = {{pair, values, values + carries, values + 2 * carries, count},
+                          segments,
+                          .rest = pair->trips - segments * length};
         pairs[pair->forward->id] = pairs[pair->backward->id] = FRIT_COPY(arena, rebuilt_pair, &r, 1);
     }
     frit_builder b = frit_builder_begin(arena);
