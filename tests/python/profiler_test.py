@@ -55,7 +55,7 @@ def model(x):
     with jax.named_scope("first"):
         x = block(x)
     with jax.named_scope("second"):
-        x = jnp.tanh(block(x))
+        x = jnp.tanh(jax.lax.optimization_barrier(block(x)))
     with jax.named_scope("third"):
         return jnp.sort(x + 1)
 
@@ -81,6 +81,18 @@ def test_kernels_have_their_scopes_and_lie_within_the_hosts_events(tmp_path):
     with gzip.open(next(tmp_path.glob("**/perfetto_trace.json.gz"))) as perfetto:
         (shown,) = (event for event in json.load(perfetto)["traceEvents"] if event.get("name") == "sort.3")
     assert "third" in shown["args"]["tf_op"]
+
+
+def test_a_product_has_the_scopes_of_its_epilogue(tmp_path):
+    @jax.jit
+    def layer(x):
+        x = jax.named_scope("dense")(jnp.matmul)(x, x)
+        return jax.named_scope("activation")(jnp.tanh)(x)
+
+    with traced(tmp_path) as events:
+        layer(SQUARE).block_until_ready()
+    (product,) = kernels(events)
+    assert sorted(product.stats["fused_scopes"].split(", ")) == ["activation", "dense"]
 
 
 def test_each_trace_has_its_own_calls_even_of_programs_that_are_gone(tmp_path):
