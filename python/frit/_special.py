@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 _PAIRS_PER_TRIP = 4
@@ -18,7 +19,7 @@ def _beta_fraction(a: jax.Array, b: jax.Array, x: jax.Array) -> jax.Array:
     The determinant is the product of the terms. It gives the change between convergents with no cancellation, so
     rounding cannot keep an element from settling. An element that has settled changes no more.
     """
-    eps = float(jnp.finfo(x.dtype).eps)
+    eps = float(np.finfo(x.dtype).eps)
 
     def inverse(denominator: jax.Array) -> jax.Array:
         return 1 / jnp.where(abs(denominator) < eps * eps, eps, denominator)
@@ -55,7 +56,7 @@ def _beta_fraction(a: jax.Array, b: jax.Array, x: jax.Array) -> jax.Array:
 
 
 def betainc(a: jax.Array, b: jax.Array, x: jax.Array) -> jax.Array:
-    """JAX's own loop ends only when every element rounds alike in one step, so on a large array it runs to its limit."""
+    """JAX's own loop ends only if all elements settle in the same step, so on a large array it runs to its limit."""
     dtype = x.dtype
     a, b, x = (value.astype(jnp.float64 if dtype == jnp.float64 else jnp.float32) for value in (a, b, x))
     all_at_0, all_at_1 = (a == 0) | (b == jnp.inf), (b == 0) | (a == jnp.inf)
