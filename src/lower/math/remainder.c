@@ -24,18 +24,20 @@ frit_value frit_emit_fmod(frit_emitter *e, frit_value x, frit_value y) {
         return with_sign(e, mul_from(e, count, divisor, size), x);
     }
 
+    /* Most remainders only wrap a number that has just left its range, which one exact subtraction does. */
+    frit_value wrapped = choose(e, less(e, size, divisor), size, sub(e, size, divisor));
+    frit_value variable = frit_emit_variable(e, wrapped, is_varying(e, wrapped));
+    if_any(e, frit_emit_not(e, less(e, wrapped, divisor)));
     frit_value defined = bit_and(e, is_below(e, size, INFINITY), is_above(e, divisor, 0));
-    /* Most remainders only wrap a number that has just left its range. One exact subtraction then spares the loop. */
-    frit_value once_less = sub(e, size, divisor);
-    size = choose(e, bit_and(e, at_most(e, divisor, size), less(e, once_less, divisor)), once_less, size);
-    frit_value start = choose(e, defined, size, number(e, x, NAN)), significand = significand_of(e, divisor);
-    frit_value variable = frit_emit_variable(e, start, is_varying(e, start));
+    frit_value significand = significand_of(e, divisor);
+    set(e, variable, choose(e, defined, size, number(e, x, NAN)));
     loop_at_most(e, (2 * bias_of(e, x) + mantissa_bits_of(e, x)) / (digit_bits - 1) + 2);
     frit_value rest = get(e, variable), unfinished = at_most(e, divisor, rest);
     while_any(e, unfinished);
     frit_value binade = bit_and(e, rest, number(e, x, INFINITY));
     frit_value step = greater(e, mul(e, mul(e, significand, binade), number(e, x, ldexp(1, -digit_bits))), divisor);
     set(e, variable, choose(e, unfinished, take_multiples(e, rest, step), rest));
+    frit_emit_end(e);
     frit_emit_end(e);
     return with_sign(e, get(e, variable), x);
 }
