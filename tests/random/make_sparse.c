@@ -78,7 +78,9 @@ void make_sparse_product(generator *g, const frit_node *unused) {
     frit_builder *b = g->b;
     frit_dtype dtype = roll_element_dtype(g, FRIT_KIND_NUMBER);
     int64_t width = ROLL_AMONG(g->d, 1, 1, 1, 1, 2, 3, 8, 20, 40), rank = 1 + (width > 1);
-    int64_t work = g->is_large && !g->depth && one_in(g->d, 2) ? roll(g->d, 50000, 80000) : roll(g->d, 100, 3000);
+    int64_t work = g->is_large && !g->depth && one_in(g->d, 2)
+                       ? roll(g->d, 60000, 80000) * (width > 3 ? roll(g->d, 1, 5) : 1)
+                       : roll(g->d, 100, 3000);
     int64_t count = work / width, rows = one_in(g->d, 3) ? roll(g->d, 1, 30) : roll(g->d, 1, g->limit / width);
     const frit_node *indices = roll_runs(g, count, rows), *updates;
     frit_type type = {dtype, {(const int64_t[]){count, width}, (int)rank}};

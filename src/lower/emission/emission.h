@@ -86,6 +86,11 @@ frit_element frit_combine_lanes(frit_emission *em, const frit_node *reduction, f
 void frit_open_window(frit_emission *em, const frit_domain *domain, frit_position update);
 void frit_emit_scatter_update(frit_emission *em, const frit_domain *domain, frit_position update, bool is_in_window);
 
+/* sieve.c. Opens two scopes, which run only those of the loop's trips whose windows are in bounds and are owned, and
+ * sets the counter's value. A trip's first update is at `flat + stride * counter`. False if that would not pay. */
+bool frit_open_sieve(frit_emission *em, const frit_domain *domain, const frit_index *flat, int64_t stride,
+                     frit_atom *counter);
+
 /* thin.c. `grid` has a begin and an end for each loop of the grid. */
 void frit_emit_thin_loops(frit_emission *em, const frit_domain *domain, const frit_thin_schedule *schedule,
                           const frit_value *grid);

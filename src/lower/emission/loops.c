@@ -308,14 +308,15 @@ static void emit_piece(nest_emitter *n, int level, points ps, piece part) {
                       .min = part.first_trip,
                       .max = part.first_trip + part.trips - 1,
                       .loops = frit_loop_bit(level)};
-    bool has_scope = open_piece(n, level, part, &trip.value);
+    bool opens_window = level + 1 == n->schedule->window_level;
+    bool sifts = opens_window && frit_open_sieve(em, n->domain, ps.at->flat, n->schedule->loops[level].stride, &trip);
+    bool has_scope = sifts || open_piece(n, level, part, &trip.value);
     const frit_index *start =
         frit_index_affine(em->x, frit_index_leaf(em->x, trip), part.span, part.start - part.span * part.first_trip);
     if (n->schedule->loops[level].kind == FRIT_LOOP_TRANSPOSING)
         em->block_counter = start->count ? start->terms[0].atom : NULL;
     ps = spread_points(n, &n->schedule->loops[level], ps, start, part.span);
-    bool opens_window = level + 1 == n->schedule->window_level;
-    if (opens_window)
+    if (opens_window && !sifts)
         frit_open_window(em, n->domain, frit_position_of(em->x, FRIT_VIEW(n->domain->outer), ps.at->flat));
     if (level + 1 == n->schedule->outer_count)
         emit_body(n, ps);

@@ -1,4 +1,4 @@
-/* Threads share a scatter of wide windows by the rule that the *owner computes*. Each owns a range of the result. It
+/* Threads share a long scatter by the rule that the *owner computes*. Each owns a range of the result. It
  * reads every index, and makes only the updates that fall in its range:
  *
  *     for i0 in 0..100000                       for i0 in 0..100000
@@ -14,7 +14,11 @@
 enum {
     MIN_UPDATES_IN_LANES = 128, /* Fewer do not repay a copy of the region for each lane. */
     MAX_REGION_NODES = 12,
-    MIN_OWNED_WINDOW = 8, /* A smaller window costs less to write than to skip. */
+    MIN_OWNED_TASKS = 8, /* Each owner reads every index, so the work must be worth more than it is otherwise. */
+    MIN_OWNED_WINDOW = 8,
+    MIN_SIFTED_ELEMENTS = 1 << 16,
+    MIN_COMPACTION = 8,
+    MIN_UNCACHED_BYTES = 1 << 22,
 };
 
 /* Whether two windows have the same elements, or else none in common. */
@@ -33,16 +37,36 @@ bool frit_can_scatter_by_lanes(const frit_accesses *accesses, int plain_level, i
            extent >= MIN_UPDATES_IN_LANES && accesses->domain->root->regions[0]->node_count <= MAX_REGION_NODES;
 }
 
-void frit_schedule_windows(frit_schedule *schedule, const frit_accesses *accesses, const frit_machine *machine) {
-    int level = schedule->count;
-    int64_t window = 1;
-    while (level && !(frit_collapsed_loops(schedule, level - 1, &accesses->loops) & accesses->ordered_loops))
-        window *= schedule->loops[--level].extent;
-    if (!level || level == schedule->count)
-        return;
-    schedule->window_level = level;
+/* A single element costs about as much to sift as to write. That pays if most are dropped, as when an array is
+ * compacted, or if they miss the cache. A monoid's are better regrouped in lanes. */
+static bool gains_from_sifting_elements(const frit_node *scatter) {
+    int64_t updates = frit_type_elements(frit_updates_of(scatter)->type);
+    frit_type result = scatter->result_types[0];
+    return updates >= MIN_SIFTED_ELEMENTS && !frit_can_scatter_in_parts(scatter) &&
+           (updates >= MIN_COMPACTION * frit_type_elements(result) || frit_type_bytes(result) >= MIN_UNCACHED_BYTES);
+}
+
+static bool gains_from_owners(const frit_schedule *schedule, const frit_accesses *accesses, const frit_machine *machine,
+                              int level) {
     const frit_node *scatter = accesses->domain->root;
-    if (!schedule->grid.rank && window >= MIN_OWNED_WINDOW && frit_tasks_worth(machine, schedule->cycles) >= 2 &&
-        has_disjoint_windows(scatter))
-        schedule->grid = (frit_kernel_grid){.rank = 1, .owned_elements = frit_type_elements(scatter->result_types[0])};
+    bool suits = level < schedule->count ? schedule->loops[level - 1].stride >= MIN_OWNED_WINDOW
+                                         : gains_from_sifting_elements(scatter);
+    return suits && !schedule->grid.rank && frit_tasks_worth(machine, schedule->cycles) >= MIN_OWNED_TASKS &&
+           has_disjoint_windows(scatter);
+}
+
+void frit_schedule_windows(frit_schedule *schedule, const frit_accesses *accesses, const frit_machine *machine,
+                           int lanes) {
+    int level = schedule->count;
+    while (level && !(frit_collapsed_loops(schedule, level - 1, &accesses->loops) & accesses->ordered_loops))
+        level--;
+    bool has_owners = level && gains_from_owners(schedule, accesses, machine, level);
+    if (has_owners) {
+        int64_t elements = frit_type_elements(accesses->domain->root->result_types[0]);
+        schedule->grid = (frit_kernel_grid){.rank = 1, .owned_elements = elements};
+        schedule->loops[level - 1].kind = FRIT_LOOP_PLAIN;
+        schedule->lanes = lanes;
+    }
+    if (has_owners || level < schedule->count)
+        schedule->window_level = level;
 }

@@ -6,7 +6,8 @@
 
 /* Whether each lane may take an update of its own, along the schedule's loop that ends with this plain loop. */
 bool frit_can_scatter_by_lanes(const frit_accesses *accesses, int plain_level, int64_t extent);
-/* Sets the level of the windows, and for a long scatter of wide windows a grid of owned elements. */
-void frit_schedule_windows(frit_schedule *schedule, const frit_accesses *accesses, const frit_machine *machine);
+/* Sets the level of the windows, and for a long scatter a grid of owned elements. */
+void frit_schedule_windows(frit_schedule *schedule, const frit_accesses *accesses, const frit_machine *machine,
+                           int lanes);
 
 #endif

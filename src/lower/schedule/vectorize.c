@@ -373,6 +373,6 @@ frit_schedule frit_schedule_for_vectors(frit_arena *arena, const frit_accesses *
     }
     schedule.grid.rank = choose_grid_rank(&s);
     if (frit_is_scatter(s.domain))
-        frit_schedule_windows(&schedule, accesses, machine);
+        frit_schedule_windows(&schedule, accesses, machine, lanes);
     return schedule;
 }
