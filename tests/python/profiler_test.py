@@ -55,7 +55,7 @@ def model(x):
     with jax.named_scope("first"):
         x = block(x)
     with jax.named_scope("second"):
-        x = jnp.tanh(jax.lax.optimization_barrier(block(x)))
+        x = jnp.tanh(block(x)[::2])
     with jax.named_scope("third"):
         return jnp.sort(x + 1)
 
@@ -65,7 +65,7 @@ def test_kernels_have_their_scopes_and_lie_within_the_hosts_events(tmp_path):
     with traced(tmp_path, create_perfetto_trace=True) as events, jax.profiler.TraceAnnotation("mine"):
         model(SQUARE).block_until_ready()
     first, second, fusion, sort = found = kernels(events)
-    assert [event.name for event in found] == ["dot_general.0", "dot_general.1", "tanh_add.2", "sort.3"]
+    assert [event.name for event in found] == ["dot_general.0", "dot_general.1", "tanh_add_slice.2", "sort.3"]
     assert all((event.stats["hlo_op"], event.stats["hlo_module"]) == (event.name, "jit_model") for event in found)
     assert first.stats["tf_op"] == "jit(model)/first/jit(block)/product/dot_general:"
     assert second.stats["tf_op"] == "jit(model)/second/jit(block)/product/dot_general:"
