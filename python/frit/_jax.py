@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from frit import _arrays, _backends, _callbacks, _ffi, _interrupts, _lowering, _patches, _settings  # noqa: F401
+from frit import _arrays, _backends, _callbacks, _ffi, _interrupts, _linalg, _lowering, _patches, _settings  # noqa: F401
 
 
 def initialize() -> None:

@@ -9,6 +9,7 @@
 #include "passes/argmax.h"
 #include "passes/dead_carries.h"
 #include "passes/indexed.h"
+#include "passes/linalg/linalg.h"
 #include "passes/packed_entry.h"
 #include "passes/partition/partition.h"
 #include "passes/passes.h"
@@ -128,6 +129,14 @@ static bool may_make_attention(const compilation *c) {
     return c->can.has_library_products && is_not_strict(c);
 }
 
+static bool has_factorizations(const compilation *c) {
+    return c->can.has_library_products && frit_has_factorizations(c->program.module.main);
+}
+
+static bool may_regroup_products(const compilation *c) {
+    return c->can.has_library_products && is_not_strict(c) && c->tradeoffs == FRIT_ALL_TRADEOFFS;
+}
+
 static bool wants_features_last(const compilation *c) {
     return frit_wants_features_last(c->program.module.main);
 }
@@ -220,6 +229,14 @@ static bool find_updates(compilation *c) {
 
 static bool recompute_residuals(compilation *c) {
     return take_main(c, frit_recompute_simple_residuals(graph_arena(c), *main_of(c)));
+}
+
+static bool pair_products(compilation *c) {
+    return take_main(c, frit_pair_two_sided_products(graph_arena(c), *main_of(c)));
+}
+
+static bool skip_unused_work(compilation *c) {
+    return take_main(c, frit_skip_unused_work(c->arena, *main_of(c)));
 }
 
 static bool select_sorted_ends(compilation *c) {
@@ -358,6 +375,8 @@ static const stage stages[] = {
     {SIMPLIFY, "attention",          may_make_attention,       .run = make_attention},
     {SIMPLIFY, "residuals",          NULL,                     .run = recompute_residuals},
     {SIMPLIFY, "sub-pixels",         has_sub_pixels,           .pass = &frit_sub_pixels_pass},
+    {SIMPLIFY, "factorizations",     has_factorizations,       .pass = &frit_factorizations_pass},
+    {SIMPLIFY, "two-sided-products", may_regroup_products,     .run = pair_products},
     {SIMPLIFY, "features-last",      wants_features_last,      .pass = &frit_features_last_pass},
     {SIMPLIFY, "expand",             NULL,                     .pass = &frit_expand_pass},
     {SIMPLIFY, "lookups",            has_lookups,              .pass = &frit_lookups_pass},
@@ -375,6 +394,7 @@ static const stage stages[] = {
     {PLAN,     "shorten-sorts",      may_spend_memory,         .run = shorten_sorts},
     {PLAN,     "sliding-windows",    may_scan_windows,         .pass = &frit_sliding_windows_pass},
     {PLAN,     "loop-code-motion",   may_spend_memory,         .pass = &frit_loop_code_motion_pass},
+    {PLAN,     "unused-work",        may_regroup_products,     .run = skip_unused_work},
     {PLAN,     "tile",               may_tile,                 .run = tile},
     {PLAN,     "relegalize-dots",    has_illegal_products,     .pass = &frit_relegalize_dots_pass},
     {PLAN,     "privatize-scatters", may_spend_memory,         .pass = &frit_privatize_scatters_pass},

@@ -118,15 +118,36 @@ static void plan_batch(frit_linalg_problem *problem) {
                         problem->batch.count, cycles, bytes);
 }
 
+void frit_check_own_call(const frit_operation *operation, bool holds, const char *expected) {
+    if (!holds || operation->attrs.custom_call->aliases.count)
+        frit_fail_call(operation, FRIT_INVALID_ARGUMENT, "expected %s", holds ? "no aliases" : expected);
+}
+
+static const struct {
+    const char *target;
+    frit_own_call *prepare;
+} own_calls[] = {
+    {"frit.lu_permutation", frit_prepare_lu_permutation},
+    {"frit.solve", frit_prepare_tiny_solves},
+    {"frit.two_sided_product", frit_prepare_two_sided_product},
+    {"frit.triangular_product", frit_prepare_triangular_product},
+};
+
 bool frit_prepare_linalg_call(frit_arena *arena, const frit_library_options *options, const frit_operation *operation,
                               frit_routine *out) {
+    for (size_t i = 0; i < FRIT_COUNT(own_calls); i++) {
+        if (frit_operation_calls(operation, own_calls[i].target)) {
+            *out = own_calls[i].prepare(arena, options, operation);
+            return true;
+        }
+    }
     frit_dtype dtype;
     const frit_linalg_handler *found = frit_find_linalg_handler(operation->attrs.custom_call->call_target_name, &dtype);
     if (!found)
         return false;
     if (dtype == FRIT_DTYPE_COUNT) {
         dtype = operation->operand_count ? operation->operand_types[0].dtype : FRIT_F32;
-        if (frit_real_dtype(dtype) != FRIT_F32 && frit_real_dtype(dtype) != FRIT_F64)
+        if (!frit_is_lapack_dtype(dtype))
             frit_fail_call(operation, FRIT_INVALID_ARGUMENT, "expected f32, f64 or complex elements, and got %s",
                            frit_dtypes[dtype].name);
     }
@@ -140,6 +161,8 @@ bool frit_prepare_linalg_call(frit_arena *arena, const frit_library_options *opt
     frit_match_signature(arena, problem);
     if (found->plan)
         found->plan(problem);
+    if (frit_prepare_call_in_lanes(arena, problem, out))
+        return true;
     if (!problem->own_code) {
         check_work_counts(problem);
         find_function(arena, problem);

@@ -1,12 +1,9 @@
 /* The table of handlers.h, and what is particular to each of its rows. */
 #include "library/linalg/handlers.h"
 
-#include <math.h>
+#include "library/linalg/lanes.h"
 
-enum {
-    OWN_LU_ELEMENTS = 24 * 24, /* Up to here, unblocked elimination beats the call to LAPACK. */
-    NOT_FINITE = -4,           /* The `info` for a matrix that LAPACK is not shown. */
-};
+#include <math.h>
 
 /* Arguments for LAPACK, which takes everything by address. These expect a variable named `item`. */
 #define SIZE(letter) (&item->problem->sizes[(letter) - 'a'])
@@ -53,7 +50,7 @@ static bool refuse_non_finite(frit_linalg_item *item, char rows, int triangle) {
         return false;
     for (int i = 0; i < problem->result_count; i++)
         memset(item->out[i], 0xFF, (size_t)problem->out[i].bytes);
-    item->info = NOT_FINITE;
+    item->info = FRIT_NOT_FINITE;
     return true;
 }
 
@@ -83,24 +80,29 @@ static void plan_trsm(frit_linalg_problem *problem) {
         frit_plan_solver(&problem->library, problem->dtype, problem->batch.count, order, sides, &problem->batch);
 }
 
-static void trsm(frit_linalg_item *item) {
-    const int *options = item->problem->options;
+frit_solve_attrs frit_trsm_attrs(const frit_linalg_problem *problem) {
+    const int *options = problem->options;
     frit_solve_attrs how = {
         .left_side = options[0] == 'L', .lower = options[1] == 'L', .unit_diagonal = options[3] == 'U'};
     how.transpose_a = options[2] == 'N' ? FRIT_NO_TRANSPOSE : options[2] == 'T' ? FRIT_TRANSPOSE : FRIT_ADJOINT;
+    return how;
+}
+
+static void trsm(frit_linalg_item *item) {
+    frit_solve_attrs how = frit_trsm_attrs(item->problem);
     frit_matrix_view a = matrix(item, item->in[0], 'r', 'r'), b = matrix(item, item->out[0], 'm', 'n');
     frit_solve_triangular(&item->solver, &a, &b, &how);
 }
 
 static void plan_getrf(frit_linalg_problem *problem) {
-    problem->own_code = (int64_t)frit_linalg_size(problem, 'm') * frit_linalg_size(problem, 'n') <= OWN_LU_ELEMENTS;
+    int m = frit_linalg_size(problem, 'm'), n = frit_linalg_size(problem, 'n');
+    problem->own_code = true;
+    problem->solver = frit_plan_solver(&problem->library, problem->dtype, problem->batch.count, frit_min(m, n),
+                                       frit_max(m, n), &problem->batch);
 }
 
 static void getrf(frit_linalg_item *item) {
-    if (item->problem->own_code)
-        item->info = (int)item->solver.kernels->lu(matrix(item, item->out[0], 'm', 'n'), item->out[1]);
-    else if (!is_query(item))
-        LAPACK(SIZE('m'), SIZE('n'), item->out[0], LEADING('m'), item->out[1]);
+    item->info = (int)frit_factor_lu(&item->solver, matrix(item, item->out[0], 'm', 'n'), item->out[1]);
 }
 
 static void geqrf(frit_linalg_item *item) {

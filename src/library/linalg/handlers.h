@@ -68,12 +68,23 @@ static inline int frit_linalg_size(const frit_linalg_problem *problem, char lett
 const frit_linalg_handler *frit_find_linalg_handler(frit_str name, frit_dtype *dtype);
 /* Fills in the problem's sizes, arrays, options and `batch.count`. Raises if its operation does not fit the handler. */
 void frit_match_signature(frit_arena *arena, frit_linalg_problem *problem);
+frit_solve_attrs frit_trsm_attrs(const frit_linalg_problem *problem);
+/* Returns false unless the problem is best solved in lanes (lanes.h). */
+bool frit_prepare_call_in_lanes(frit_arena *arena, const frit_linalg_problem *problem, frit_routine *out);
 
 /* Each returns false if the operation's target is not its own. */
 bool frit_prepare_linalg_call(frit_arena *arena, const frit_library_options *options, const frit_operation *operation,
                               frit_routine *out);
 bool frit_prepare_sparse_product(frit_arena *arena, const frit_library_options *options,
                                  const frit_operation *operation, frit_routine *out);
+
+/* Frit's own targets. Each one's file says what it computes. */
+typedef frit_routine frit_own_call(frit_arena *arena, const frit_library_options *options,
+                                   const frit_operation *operation);
+frit_own_call frit_prepare_lu_permutation, frit_prepare_tiny_solves, frit_prepare_two_sided_product,
+    frit_prepare_triangular_product;
+/* Raises unless it holds, and no result shares an operand's memory. */
+void frit_check_own_call(const frit_operation *operation, bool holds, const char *expected);
 
 #define frit_fail_call(operation, code, format, ...)                                                               \
     frit_fail_at(operation, code, "%.*s: " format, FRIT_STR_ARG((operation)->attrs.custom_call->call_target_name), \

@@ -1,41 +1,19 @@
-/* Makes the variants of kernels.inc. */
+/* Chooses among the variants of kernels/template.inc. */
 #include "library/linalg/matrix.h"
 #include "library/variants.h"
 
-#include <float.h>
-#include <math.h>
+#define EACH_TYPE(prefix, isa)                                                      \
+    prefix frit_##isa##_f32_matrix_kernels, prefix frit_##isa##_f64_matrix_kernels, \
+        prefix frit_##isa##_c64_matrix_kernels, prefix frit_##isa##_c128_matrix_kernels
+#define ROW(isa) ((const frit_matrix_kernels *const[]){EACH_TYPE(&, isa)})
 
-enum { SCALAR_ORDER = 8 }; /* Up to here, copying a triangle into vectors costs more than it saves. */
+extern const frit_matrix_kernels EACH_TYPE(, portable), EACH_TYPE(, avx2), EACH_TYPE(, avx512);
 
-#define VARIANT(name) FRIT_PASTE(name##_, SUFFIX)
-
-/* The function of libm for the type REAL. */
-#define MATH(name) _Generic((REAL)0, float : name##f, double : (name))
-#define AT(m, row, column) (*(SCALAR *)((m).at + (row) * (m).down + (column) * (m).across))
-#define READ(m, row, column) ((m).conjugate ? VARIANT(conjugate)(AT(m, row, column)) : AT(m, row, column))
-
-#define SUFFIX f32
-#define REAL float
-#define IS_COMPLEX 0
-#include "library/linalg/kernels.inc"
-#define SUFFIX f64
-#define REAL double
-#define IS_COMPLEX 0
-#include "library/linalg/kernels.inc"
-#define SUFFIX c64
-#define REAL float
-#define IS_COMPLEX 1
-#include "library/linalg/kernels.inc"
-#define SUFFIX c128
-#define REAL double
-#define IS_COMPLEX 1
-#include "library/linalg/kernels.inc"
+static const frit_matrix_kernels *const *const variants[FRIT_ISA_COUNT] =
+    FRIT_BY_ISA(ROW(portable), ROW(avx2), ROW(avx512));
 
 const frit_matrix_kernels *frit_matrix_kernels_of(frit_isa isa, frit_dtype dtype) {
-    switch (dtype) {
-    case FRIT_F32: return &kernels_f32[isa];
-    case FRIT_F64: return &kernels_f64[isa];
-    case FRIT_C64: return &kernels_c64[isa];
-    default: FRIT_ASSERT(dtype == FRIT_C128); return &kernels_c128[isa];
-    }
+    frit_dtype real = frit_real_dtype(dtype);
+    FRIT_ASSERT(frit_is_lapack_dtype(dtype));
+    return variants[isa][2 * (real != dtype) + (real == FRIT_F64)];
 }

@@ -1,5 +1,5 @@
 /* The cholesky and triangular_solve ops. */
-#include "library/linalg/matrix.h"
+#include "library/linalg/lanes.h"
 #include "ops/scalar.h"
 
 #include <math.h>
@@ -75,14 +75,37 @@ static frit_status run_matrix_op(const void *state, const frit_call *call) {
     return NULL;
 }
 
+static void factor_group(const frit_lane_group *group) {
+    const matrix_op *op = group->plan->problem;
+    frit_matrix_view a = frit_rows_in_lanes(group, group->out[0], op->order, op->order);
+    a = op->how.lower ? a : frit_transposed(a);
+    group->plan->kernels->cholesky(&a, NULL);
+}
+
+static void solve_group(const frit_lane_group *group) {
+    const matrix_op *op = group->plan->problem;
+    frit_matrix_view a = frit_rows_in_lanes(group, group->in[0], op->order, op->order);
+    frit_matrix_view b = frit_rows_in_lanes(group, group->out[0], op->rows, op->columns);
+    frit_solve_triangular_in_lanes(group, &a, &b, &op->how);
+}
+
 static frit_routine prepare(frit_arena *arena, const frit_library_options *options, frit_type type,
                             frit_solve_attrs how, frit_batch_body body) {
     matrix_op *op = FRIT_NEW(arena, matrix_op);
     int64_t rows = type.shape.at[type.shape.count - 2], columns = type.shape.at[type.shape.count - 1];
     *op = (matrix_op){
         .order = how.left_side ? rows : columns, .rows = rows, .columns = columns, .how = how, .body = body};
-    op->solver = frit_plan_solver(options, type.dtype, frit_type_elements(type) / (rows * columns), op->order,
-                                  how.left_side ? columns : rows, &op->batch);
+    int64_t count = frit_type_elements(type) / (rows * columns), square = op->order * op->order;
+    bool solves = body == solve_systems;
+    if (frit_eliminates_in_lanes(options->isa, type.dtype, count, op->order, square + (solves ? rows * columns : 0))) {
+        frit_lane_array result = frit_lane_matrix(type.dtype, rows * columns, solves);
+        return frit_prepare_lanes(arena, options,
+                                  (frit_lane_plan){type.dtype, count, 1 + solves, 1,
+                                                   .in = {frit_lane_matrix(type.dtype, square, -1), result},
+                                                   .out = {result}, .steps = (double)(rows * columns * op->order),
+                                                   .solve = solves ? solve_group : factor_group, .problem = op});
+    }
+    op->solver = frit_plan_solver(options, type.dtype, count, op->order, how.left_side ? columns : rows, &op->batch);
     return (frit_routine){.run = run_matrix_op, op, frit_batch_bytes(&op->batch)};
 }
 

@@ -1,37 +1,54 @@
-/* The products that the blocked algorithms subtract, in terms of the real matmul. */
+/* The products that the blocked algorithms subtract. Large real ones go to the matmul of dense/. */
 #include "library/dense/matmul.h"
 #include "library/linalg/matrix.h"
 
-enum { SMALL_PRODUCT = 512 }; /* Multiply-adds that a plain loop does while the matmul would be planning. */
+enum {
+    SMALL_SIDE = 128,      /* Up to here, the kernel is done while the matmul would be planning and packing. */
+    BLOCK = 192,           /* The rows and columns of a task. Its part of B stays in the cache. */
+    SHARED_WORK = 1 << 18, /* Multiply-adds that repay waking a thread. */
+    DIAGONAL_LEAF = 32,
+};
 
-/* The real parts if `part` is 0, or else the imaginary ones. */
-static frit_matmul_operand real_matrix(frit_matrix_view m, int64_t real_bytes, int part) {
-    return (frit_matmul_operand){m.at + part * real_bytes, m.down / real_bytes, m.across / real_bytes};
+typedef struct product {
+    const frit_solver *solver;
+    frit_matrix_view c, a, b;
+} product;
+
+static frit_matmul_operand operand_of(frit_matrix_view m, int64_t bytes) {
+    return (frit_matmul_operand){m.at, m.down / bytes, m.across / bytes};
 }
 
-/* A complex product is four real ones. */
+static void subtract_block(void *context, int64_t task, int worker) {
+    (void)worker;
+    const product *p = context;
+    int64_t across = frit_ceil_div(p->c.columns, BLOCK), row = task / across * BLOCK, column = task % across * BLOCK;
+    int64_t rows = frit_min(BLOCK, p->c.rows - row), columns = frit_min(BLOCK, p->c.columns - column);
+    frit_matrix_view c = frit_submatrix(p->c, row, column, rows, columns);
+    frit_matrix_view a = frit_submatrix(p->a, row, 0, rows, p->a.columns);
+    frit_matrix_view b = frit_submatrix(p->b, 0, column, p->a.columns, columns);
+    p->solver->kernels->subtract_product(&c, &a, &b);
+}
+
 static void subtract_whole_product(const frit_solver *solver, frit_matrix_view c, frit_matrix_view a,
                                    frit_matrix_view b) {
-    if (c.rows * c.columns <= SMALL_PRODUCT / a.columns) {
-        solver->kernels->subtract_product(c, a, b);
-        return;
-    }
-    frit_dtype real = frit_real_dtype(solver->dtype);
-    int bytes = frit_dtypes[real].bytes, parts = real == solver->dtype ? 1 : 2;
-    for (int i = 0; i < parts; i++) {
-        for (int j = 0; j < parts; j++) {
-            bool negated = (i && j) ^ (i && a.conjugate) ^ (j && b.conjugate);
-            frit_matmul product = {real,
-                                   c.rows,
-                                   c.columns,
-                                   a.columns,
-                                   real_matrix(a, bytes, i),
-                                   real_matrix(b, bytes, j),
-                                   real_matrix(c, bytes, i ^ j),
-                                   negated ? FRIT_STORE_ADD : FRIT_STORE_SUBTRACT};
-            frit_multiply_matrices(solver->isa, &product, solver->workspace,
-                                   solver->slots > 1 ? solver->threads : NULL);
-        }
+    frit_threads *threads = solver->slots > 1 ? solver->threads : NULL;
+    if (c.rows <= SMALL_SIDE && c.columns <= SMALL_SIDE) {
+        solver->kernels->subtract_product(&c, &a, &b);
+    } else if (!solver->slot_bytes || a.columns < SMALL_SIDE / 2) {
+        frit_parallel_for(c.rows * c.columns < SHARED_WORK / a.columns ? NULL : threads,
+                          frit_ceil_div(c.rows, BLOCK) * frit_ceil_div(c.columns, BLOCK), subtract_block,
+                          &(product){solver, c, a, b});
+    } else {
+        int64_t bytes = frit_dtypes[solver->dtype].bytes;
+        frit_matmul whole = {solver->dtype,
+                             c.rows,
+                             c.columns,
+                             a.columns,
+                             operand_of(a, bytes),
+                             operand_of(b, bytes),
+                             operand_of(c, bytes),
+                             FRIT_STORE_SUBTRACT};
+        frit_multiply_matrices(solver->isa, &whole, solver->workspace, threads);
     }
 }
 
@@ -49,7 +66,7 @@ static void copy_upper_triangle(frit_matrix_view to, frit_matrix_view from, int6
  * not on the stack in a recursion. */
 __attribute__((noinline)) static void subtract_from_leaf(const frit_solver *solver, frit_matrix_view c,
                                                          frit_matrix_view a, frit_matrix_view b) {
-    double _Complex room[FRIT_LEAF_SIZE * FRIT_LEAF_SIZE];
+    double _Complex room[DIAGONAL_LEAF * DIAGONAL_LEAF];
     int64_t bytes = frit_dtypes[solver->dtype].bytes;
     frit_matrix_view saved = frit_row_major(room, solver->dtype, c.rows, c.rows);
     saved = c.across == bytes ? saved : frit_transposed(saved);
@@ -62,10 +79,10 @@ void frit_subtract_product(const frit_solver *solver, frit_matrix_view c, frit_m
                            bool lower) {
     if (!lower) {
         subtract_whole_product(solver, c, a, b);
-    } else if (c.rows <= FRIT_LEAF_SIZE) {
+    } else if (c.rows <= DIAGONAL_LEAF) {
         subtract_from_leaf(solver, c, a, b);
     } else {
-        int64_t early = frit_first_half(c.rows), late = c.rows - early, depth = a.columns;
+        int64_t early = frit_first_half(c.rows, DIAGONAL_LEAF), late = c.rows - early, depth = a.columns;
         frit_matrix_view top = frit_submatrix(a, 0, 0, early, depth), bottom = frit_submatrix(a, early, 0, late, depth);
         frit_matrix_view left = frit_submatrix(b, 0, 0, depth, early), right = frit_submatrix(b, 0, early, depth, late);
         frit_subtract_product(solver, frit_submatrix(c, 0, 0, early, early), top, left, true);

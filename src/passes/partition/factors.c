@@ -118,6 +118,8 @@ static int batch_rank_of(const frit_partitioner *p, const frit_node *node) {
             matrix_rank = (int)frit_max(matrix_rank, node->operands[i]->type.shape.count);
         return (int)frit_min(matrix_rank - 2, rank);
     }
+    if (frit_calls(node, "frit.lu_permutation"))
+        return rank - 1;
     bool is_registered = p->rules && p->rules->takes_part_of_batch(call->call_target_name);
     return is_registered && call->batch_rank <= rank ? (int)call->batch_rank : 0;
 }

@@ -1,0 +1,31 @@
+/* The kernels for AVX2. See template.inc. */
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define TARGET FRIT_FOR_AVX2
+#define VECTOR_BITS 256
+#include "library/linalg/kernels/types.inc"
+
+#if REAL_BITS == 32
+#define INTRINSIC(name) _mm256_##name##_ps
+#else
+#define INTRINSIC(name) _mm256_##name##_pd
+#endif
+#define MASK_BITS(m) INTRINSIC(movemask)((vector)(m))
+
+enum { TILE_VECTORS = IS_COMPLEX ? 2 : 3, TILE_COLUMNS = 4 };
+
+INLINE vector load_first(const char *from, int count) {
+    return INTRINSIC(maskload)((const real *)from, (__m256i)(lane_numbers() < count));
+}
+
+/* A masked store is slow on some processors. */
+INLINE void store_first(char *to, vector value, int count) {
+    if (count == LANES)
+        store(to, value);
+    else
+        INTRINSIC(maskstore)((real *)to, (__m256i)(lane_numbers() < count), value);
+}
+
+#include "library/linalg/kernels/x86.inc"
+#endif
