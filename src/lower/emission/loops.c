@@ -8,6 +8,7 @@
 #include "ir/identity.h"
 #include "lower/emission/channels.h"
 #include "lower/emission/emission.h"
+#include "lower/emission/masks.h"
 
 typedef struct point {
     const frit_index *flat;
@@ -35,7 +36,8 @@ typedef struct nest_emitter {
 /* Trips of a loop that are alike. Each covers `span` values of its counter, from `start` on. */
 typedef struct piece {
     int64_t start, span, trips;
-    int64_t first_trip; /* Counted through the whole loop. */
+    int64_t first_trip;       /* Counted through the whole loop. */
+    frit_counter_range range; /* That the loop's masks leave. */
 } piece;
 
 static void emit_level(nest_emitter *n, int level, points ps);
@@ -292,9 +294,16 @@ bool frit_open_trips(frit_emitter *e, int64_t first, int64_t count, const frit_v
 static bool open_piece(const nest_emitter *n, int level, piece part, frit_value *trip) {
     frit_emitter *e = n->em->e;
     const frit_kernel_grid *grid = &n->schedule->grid;
-    if (level >= grid->rank || grid->kind == FRIT_GRID_OF_BOXES)
-        return frit_open_trips(e, part.first_trip, part.trips,
-                               level < grid->rank ? n->grid + 2 * (ptrdiff_t)level : NULL, trip);
+    if (level >= grid->rank || grid->kind == FRIT_GRID_OF_BOXES) {
+        const frit_value *box = level < grid->rank ? n->grid + 2 * (ptrdiff_t)level : NULL;
+        if (!part.range.end)
+            return frit_open_trips(e, part.first_trip, part.trips, box, trip);
+        frit_value bounds[2];
+        frit_emit_trips_in_range(e, part.range, part.start, part.span, part.first_trip, bounds);
+        for (int i = 0; box && i < 2; i++)
+            bounds[i] = frit_emit2(e, i ? FRIT_K_MIN : FRIT_K_MAX, bounds[i], box[i]);
+        return frit_open_trips(e, part.first_trip, part.trips, bounds, trip);
+    }
     *trip = n->grid[level];
     if (grid->kind == FRIT_GRID_OF_GROUPS)
         return false;
@@ -330,7 +339,27 @@ static void emit_piece(nest_emitter *n, int level, points ps, piece part) {
         frit_emit_end(em->e);
 }
 
+/* The points go through the loop together, so it runs over the ranges of them all. */
+static frit_counter_range masked_range(const nest_emitter *n, int level, points ps) {
+    const frit_loop *loop = &n->schedule->loops[level];
+    bool reduces = level >= n->schedule->outer_count;
+    frit_counter_range all = {0};
+    for (int i = 0; loop->mask_bounds && i < ps.count * (reduces ? n->outer.count : 1); i++) {
+        const frit_index *flat = ps.at[i % ps.count].flat;
+        frit_masked_loop masked = {{loop->extent, loop->stride},
+                                   .result = reduces ? n->outer.at[i / ps.count].flat : flat,
+                                   .term = reduces ? flat : NULL};
+        frit_counter_range own = frit_emit_mask_range(n->em, n->domain, masked);
+        if (!own.end)
+            return own;
+        all.begin = i && all.begin != own.begin ? frit_emit2(n->em->e, FRIT_K_MIN, all.begin, own.begin) : own.begin;
+        all.end = i && all.end != own.end ? frit_emit2(n->em->e, FRIT_K_MAX, all.end, own.end) : own.end;
+    }
+    return all;
+}
+
 static void emit_level(nest_emitter *n, int level, points ps) {
+    frit_counter_range range = masked_range(n, level, ps);
     const frit_loop *loop = &n->schedule->loops[level];
     int64_t span = frit_loop_span(loop, n->em->e->lanes);
     FRIT_ASSERT(span > 0);
@@ -339,9 +368,9 @@ static void emit_level(nest_emitter *n, int level, points ps) {
         int64_t end = frit_range_end(loop, c);
         int64_t whole = (end - start) / span, rest = (end - start) % span;
         if (whole)
-            emit_piece(n, level, ps, (piece){start, span, whole, trips});
+            emit_piece(n, level, ps, (piece){start, span, whole, trips, range});
         if (rest)
-            emit_piece(n, level, ps, (piece){end - rest, rest, 1, trips + whole});
+            emit_piece(n, level, ps, (piece){end - rest, rest, 1, trips + whole, range});
         trips += whole + (rest > 0);
         start = end;
     }

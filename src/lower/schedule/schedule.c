@@ -63,6 +63,8 @@ static void remark_on_ranges(remarks *r, const frit_loop *loop, int lanes) {
         frit_print_ints(r->text, loop->splits);
         frit_print(r->text, "]");
     }
+    if (loop->mask_bounds)
+        frit_print(remark(r), "bounded by a mask");
     int64_t span = frit_loop_span(loop, lanes), peeled = 0;
     for (int range = 0; range <= loop->splits.count; range++)
         peeled += frit_range_size(loop, range) > span ? frit_range_size(loop, range) % span : 0;

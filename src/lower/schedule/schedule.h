@@ -27,6 +27,7 @@ typedef struct frit_loop {
      * has the same answer throughout one of those ranges is not emitted. */
     frit_ints splits;
     double vector_cycles; /* For the printer: the nest's estimate with this loop vectorized, or 0 if there is none. */
+    int mask_bounds;      /* If not 0, it runs only over the range that so many masks leave (analysis/masks.h). */
 } frit_loop;
 
 /* What one call of the kernel computes of the grid, and so which arguments follow the arrays. */

@@ -12,6 +12,7 @@
  *       for i1 in 0..64                 ->       for i1 in 0..64: vectorized by 16, split at [1, 63], 14 peeled
  *         test i1 - 1 >= 0
  *         test -i1 + 62 >= 0 */
+#include "lower/analysis/masks.h"
 #include "lower/lower.h"
 #include "lower/schedule/scatters.h"
 
@@ -30,7 +31,10 @@ enum {
     JAMMED_COPIES = 4,         /* The results of a reduction that are computed side by side, to share its terms. */
     /* A test left in the vectorized loop makes gathers of its loads, so up to this many ranges are worth any size. */
     MAX_VECTORIZED_RANGES = 8,
-    MAX_PART_RANGES = 4096, /* Splits between the parts of a concatenation copy no code, so there may be many. */
+    MAX_PART_RANGES = 4096,   /* Splits between the parts of a concatenation copy no code, so there may be many. */
+    MIN_MASKED_ELEMENTS = 32, /* Of a loop with those inside it. Fewer take less time than finding their range. */
+    MIN_MASKED_TRIPS = 8,     /* With fewer and longer trips, little could be skipped. */
+    MAX_JAMMED_RANGE = 1023,
     ENOUGH_GRID_POINTS = 64,
     FAR_STRIDE = 16384, /* In elements. Lanes that store so far apart are as many streams to memory. */
 };
@@ -144,6 +148,25 @@ static void collapse_loops(scheduler *s) {
         memmove(&schedule->loops[level], &schedule->loops[level + 1], after * sizeof(frit_loop));
         memmove(&s->facts[level], &s->facts[level + 1], after * sizeof(loop_facts));
         schedule->outer_count -= level < schedule->outer_count;
+    }
+}
+
+static void find_masked_loops(frit_arena *arena, const scheduler *s) {
+    frit_schedule *schedule = s->schedule;
+    frit_indexer x = {.arena = arena};
+    frit_masked_loop masked = {.result = frit_index_constant(&x, 0)};
+    for (int level = 0; level < schedule->count; level++) {
+        frit_loop *loop = &schedule->loops[level];
+        masked.loop = (frit_plain_loop){loop->extent, loop->stride};
+        masked.term = level == schedule->outer_count ? frit_index_constant(&x, 0) : masked.term;
+        int64_t terms = masked.term ? 1 : frit_ints_product(FRIT_VIEW(s->domain->inner));
+        if (level >= s->first && loop->extent > MAX_UNROLLED_EXTENT &&
+            loop->extent * loop->stride * terms >= MIN_MASKED_ELEMENTS)
+            loop->mask_bounds = frit_find_mask_bounds(&x, s->domain, masked).count;
+        frit_atom counter = {
+            .kind = FRIT_ATOM_COUNTER, .max = loop->extent - 1, .loops = frit_loop_bit(level), .value = level + 1};
+        const frit_index **reached = masked.term ? &masked.term : &masked.result;
+        *reached = frit_index_add(&x, *reached, loop->stride, frit_index_leaf(&x, counter));
     }
 }
 
@@ -302,6 +325,9 @@ static void unroll_and_jam(scheduler *s, int vectorized) {
     if (s->domain->root || (transposes && s->accesses->loops.has_strips) || s->schedule->cycles < MIN_JAMMED_CYCLES ||
         copies * s->code_size > MAX_INTERLEAVED_SIZE)
         return;
+    /* The blocks of a long sum have ranges far apart, and would all run over all of them. */
+    if (s->schedule->loops[vectorized].mask_bounds && s->schedule->loops[vectorized].extent > MAX_JAMMED_RANGE)
+        return;
     for (int level = (int)frit_min(vectorized, s->schedule->outer_count) - 1; level >= s->first; level--) {
         frit_loop *loop = &s->schedule->loops[level];
         if (loop->kind == FRIT_LOOP_PLAIN && gains_from_jamming(s, level, vectorized)) {
@@ -314,6 +340,13 @@ static void unroll_and_jam(scheduler *s, int vectorized) {
     }
 }
 
+static bool has_gathers(const scheduler *s, int level) {
+    for (const frit_nest_access *access = s->accesses->at; access < frit_accesses_end(s->accesses); access++)
+        if (nonlinear_loops(access->index, true) & bit_of(s, level))
+            return true;
+    return false;
+}
+
 /* A reduction needs several accumulators to hide the latency of its additions, and a long map several chains. */
 static void interleave(const scheduler *s, int level) {
     frit_loop *loop = &s->schedule->loops[level];
@@ -323,6 +356,11 @@ static void interleave(const scheduler *s, int level) {
     loop->copies = reduces || (!s->domain->root && is_long) ? MAX_VECTORS : 1;
     while (loop->copies > 1 &&
            (loop->copies > room || (int64_t)(loop->copies / 2) * s->schedule->lanes >= loop->extent))
+        loop->copies /= 2;
+    /* A range with two ends may be short, however long the loop is. */
+    if (loop->mask_bounds)
+        loop->copies = (int)frit_min(loop->copies, loop->mask_bounds > 1 ? 2 - has_gathers(s, level) : MAX_VECTORS);
+    while (loop->mask_bounds && loop->copies > 1 && frit_trip_count(loop, s->schedule->lanes) < MIN_MASKED_TRIPS)
         loop->copies /= 2;
 }
 
@@ -360,6 +398,8 @@ frit_schedule frit_schedule_for_vectors(frit_arena *arena, const frit_accesses *
     }
 
     collapse_loops(&s);
+    if (frit_may_have_masks(s.domain))
+        find_masked_loops(arena, &s);
     int vectorized = vectorize(&s, lanes);
     /* The vectorized loop has the first claim on the budget, and then the others from the innermost outward. */
     if (vectorized != NO_LOOP)
