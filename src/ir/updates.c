@@ -37,6 +37,17 @@ int frit_updated_operand(const frit_node *control, int result) {
     return parameter + 1;
 }
 
+int frit_overwritten_operand(const frit_node *control, int result) {
+    if (control->op == FRIT_OP_WHILE)
+        return frit_updated_operand(control, result);
+    for (int r = 0; r < control->region_count; r++) {
+        const frit_node *root = frit_root_of_chain(control->regions[r]->results[result]);
+        if (root->op == FRIT_OP_PARAMETER)
+            return root->id + 1;
+    }
+    return -1;
+}
+
 const frit_node *frit_previous_version(const frit_node *value) {
     const frit_node *op = frit_producer_of(value);
     if (frit_is_reshape(value) || frit_update_of(value))

@@ -19,6 +19,8 @@ static inline const frit_node *frit_updates_of(const frit_node *update) {
 
 /* For a loop or a case, the operand that every path makes into this result by a chain; or -1. */
 int frit_updated_operand(const frit_node *control, int result);
+/* The same, but for a case it is enough that one branch does. The result then takes over that operand's memory. */
+int frit_overwritten_operand(const frit_node *control, int result);
 /* The value one link back, or NULL at the chain's root. */
 const frit_node *frit_previous_version(const frit_node *value);
 const frit_node *frit_root_of_chain(const frit_node *value);

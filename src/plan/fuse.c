@@ -40,6 +40,7 @@ typedef struct nest {
     bool precedes_update;       /* It only saves a slice, and will be ordered before the update of its array. */
     const frit_node *reduction; /* One of its long reductions, if it has any. */
     int reductions;
+    uint64_t path_of_updates; /* If it is an update in place, that of the demand for its new elements. */
 } nest;
 
 /* A request for a node's elements, from one nest through one chain of views. */
@@ -280,6 +281,9 @@ static void store(const fuser *f, const frit_node *node, bool may_join) {
         *home = (nest){.time = node->id, .elements = elements_of(node), .is_map = is_map, .precedes_update = !may_join};
     }
     f->homes[node->id] = home->time;
+    if (frit_updates_in_place(node))
+        home->path_of_updates =
+            pass_on(node, node->op == FRIT_OP_SCATTER ? node->operand_count - 1 : 1, (demand){0}).path;
     compute_in(f, node, (demand){home, 0, (double)home->elements, .copies = 1});
 }
 
@@ -356,7 +360,8 @@ static bool only_decodes_weights(const fuser *f, const frit_node *node) {
 }
 
 /* A small slice of an array that is about to be updated in place is stored before the update. Otherwise the whole array
- * would have to be copied. Of a slice of a slice, only the smaller is stored. */
+ * would have to be copied. Of a slice of a slice, only the smaller is stored. The update itself may read
+ * some slices as it runs. */
 static bool must_precede_update(const fuser *f, const frit_node *node) {
     const node_state *state = state_of(f, node);
     const frit_node *array = node;
@@ -367,6 +372,11 @@ static bool must_precede_update(const fuser *f, const frit_node *node) {
     }
     for (int i = 0; update && i < state->demands.count; i++) {
         const nest *reader = state->demands.at[i].nest;
+        if (reader->time == update && reader->path_of_updates &&
+            frit_can_read_while_updating(f->function->nodes[update], node,
+                                         node->operands[0] == array &&
+                                             state->demands.at[i].path == reader->path_of_updates))
+            continue;
         if (reader->time >= update && !reader->precedes_update)
             return 2 * elements_of(node) <= elements_of(array);
     }
@@ -467,8 +477,11 @@ frit_nest_assignment frit_fuse(frit_arena *arena, const frit_machine *machine, c
             state_of(&f, node->operands[k])->uses++;
         for (int k = 0; frit_updates_in_place(node) && k < frit_result_count(node); k++)
             state_of(&f, frit_under_reshapes(node->operands[k]))->updated_by = i;
-        if (node->op == FRIT_OP_RESULT && frit_previous_version(node))
-            state_of(&f, frit_under_reshapes(frit_previous_version(node)))->updated_by = node->operands[0]->id;
+        const frit_node *control = frit_producer_of(node);
+        bool is_control = control != node && (control->op == FRIT_OP_WHILE || control->op == FRIT_OP_CASE);
+        int overwritten = is_control ? frit_overwritten_operand(control, (int)node->attrs.position->index) : -1;
+        if (overwritten >= 0)
+            state_of(&f, frit_under_reshapes(control->operands[overwritten]))->updated_by = control->id;
     }
     for (int i = 0; i < function->result_count; i++)
         need_in_memory(&f, function->results[i], INT_MAX);

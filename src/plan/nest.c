@@ -2,6 +2,7 @@
 
 #include "ir/dimensions.h"
 #include "ir/thin_product.h"
+#include "ops/scalar.h"
 
 enum {
     MAX_UNROLLED_TERMS = 9, /* A 3 by 3 window. */
@@ -74,6 +75,71 @@ const bool *frit_same_element_reads(frit_arena *arena, const frit_function *nest
         for (int k = 0; k < nest->nodes[i]->operand_count; k++)
             same[nest->nodes[i]->operands[k]->id] &= same[i] && frit_reads_same_element(nest->nodes[i], k);
     return same;
+}
+
+/* Where a slice or an update of one window starts in a dimension; -1 if that is only known at run time. */
+static int64_t known_start(const frit_node *node, int d, int64_t room) {
+    if (node->op == FRIT_OP_SLICE)
+        return node->attrs.slice->start_indices.at[d];
+    if (node->op == FRIT_OP_SCATTER)
+        return room && frit_ints_find(node->attrs.scatter->scatter_dims_to_operand_dims, d) >= 0 ? -1 : 0;
+    const frit_node *start = node->operands[node->operand_count - node->type.shape.count + d];
+    return frit_splat_of(start) ? frit_clamp_start(start->type.dtype, frit_splat_of(start), room) : room ? -1 : 0;
+}
+
+/* Empty unless the update has one window. */
+static frit_dims updated_sizes(const frit_node *update) {
+    frit_ints shape = frit_updates_of(update)->type.shape;
+    if (update->op != FRIT_OP_SCATTER)
+        return frit_dims_of(shape);
+    const frit_scatter_attrs *a = update->attrs.scatter;
+    if (a->input_batching_dims.count || frit_elements_along(shape, a->update_window_dims) != frit_ints_product(shape))
+        return (frit_dims){0};
+    frit_dims sizes = frit_dims_filled(update->operands[0]->type.shape.count, 1);
+    frit_dims kept = frit_dims_other(sizes.count, a->inserted_window_dims, FRIT_NO_INTS);
+    for (int i = 0; i < kept.count; i++)
+        sizes.at[kept.at[i]] = shape.at[a->update_window_dims.at[i]];
+    return sizes;
+}
+
+bool frit_can_read_while_updating(const frit_node *update, const frit_node *slice, bool element_for_element) {
+    if (frit_result_count(update) != 1)
+        return false;
+    if (frit_type_elements(frit_updates_of(update)->type) == 1)
+        return true;
+    bool is_window = slice->op == FRIT_OP_DYNAMIC_SLICE ||
+                     (slice->op == FRIT_OP_SLICE && frit_ints_all(slice->attrs.slice->strides, 1));
+    frit_ints whole = update->operands[0]->type.shape;
+    frit_dims sizes = updated_sizes(update);
+    if (!element_for_element || !is_window || !frit_ints_equal(slice->operands[0]->type.shape, whole) ||
+        !frit_ints_equal(slice->type.shape, FRIT_VIEW(sizes)))
+        return false;
+    /* Windows that are one element thick either coincide in that dimension, or do not meet at all. */
+    for (int d = 0; d < whole.count; d++) {
+        int64_t start = known_start(slice, d, whole.at[d] - sizes.at[d]);
+        bool coincide = start >= 0 ? start == known_start(update, d, whole.at[d] - sizes.at[d])
+                                   : update->op != FRIT_OP_SCATTER && update->operands[2 + d] == slice->operands[1 + d];
+        if (sizes.at[d] > 1 && !coincide)
+            return false;
+    }
+    return true;
+}
+
+bool frit_can_share_updated(frit_arena *arena, const frit_function *nest, int parameter) {
+    const frit_node *update = frit_producer_of(nest->results[0]);
+    /* For each node, whether it is read in any other way than element for element with the updates. */
+    bool *strays = FRIT_ARRAY(arena, bool, nest->node_count);
+    for (int i = update->id; i >= nest->parameter_count; i--) {
+        const frit_node *node = nest->nodes[i];
+        for (int k = 0; k < node->operand_count; k++) {
+            const frit_node *x = node->operands[k];
+            if (x->id == parameter && !frit_can_read_while_updating(update, node, !k && !strays[i]))
+                return false;
+            bool is_updates = k == (node->op == FRIT_OP_SCATTER ? node->operand_count - 1 : 1);
+            strays[x->id] |= node == update ? !is_updates : strays[i] || !frit_reads_same_element(node, k);
+        }
+    }
+    return true;
 }
 
 /* The factors of a value, major first, without those of size 1. */

@@ -4,7 +4,8 @@
  *   of one shape along the same dimensions, have that many results too, do not depend on each other, and are read only
  *   element for element.
  * - A scan, which is the nest's one result.
- * - An update in place, whose results are the nest's. The parameters that it updates are not otherwise read. */
+ * - An update in place, whose results are the nest's. The parameters that it updates are not otherwise read, but
+ *   another may be the same array. */
 #ifndef FRIT_PLAN_NEST_H
 #define FRIT_PLAN_NEST_H
 
@@ -24,6 +25,12 @@ bool frit_is_unrounded_product(const frit_node *node);
 bool frit_updates_in_place(const frit_node *node);
 /* Whether each element of the node needs only the element of that operand with the same row-major number. */
 bool frit_reads_same_element(const frit_node *node, int operand);
+
+/* Whether an update in place may read this slice of its own array as it runs. That is so if the update has one element.
+ * If the slice is read `element_for_element` with the updates, it is also so if the two are in one place or apart. */
+bool frit_can_read_while_updating(const frit_node *update, const frit_node *slice, bool element_for_element);
+/* For a nest that is an update, whether this parameter may be in the memory that it updates. */
+bool frit_can_share_updated(frit_arena *arena, const frit_function *nest, int parameter);
 
 /* For each parameter, whether the nest reads it only element for element, so that a result may overwrite it. */
 const bool *frit_same_element_reads(frit_arena *arena, const frit_function *nest);

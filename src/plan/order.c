@@ -126,7 +126,7 @@ static void clear_the_way(orderer *o, int index) {
     for (int k = 0; k < unit->updated_count; k++)
         place_other_readers(o, index, unit->inputs[k]);
     for (int i = 0; unit->regions && i < unit->output_count; i++) {
-        int operand = unit->outputs[i] ? frit_updated_operand(unit->node, i) : -1;
+        int operand = unit->outputs[i] ? frit_overwritten_operand(unit->node, i) : -1;
         if (operand >= 0)
             place_other_readers(o, index, unit->inputs[operand]);
     }

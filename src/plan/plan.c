@@ -69,7 +69,8 @@ static bool is_writable(const walk *w, const frit_unit *unit, int input) {
     int buffer = buffer_of(w, unit->inputs[input]);
     bool is_free = is_expiring(w, buffer);
     for (int k = 0; is_free && k < unit->input_count; k++)
-        is_free = k == input || buffer_of(w, unit->inputs[k]) != buffer;
+        is_free = k == input || buffer_of(w, unit->inputs[k]) != buffer ||
+                  (unit->updated_count == 1 && frit_can_share_updated(w->p->scratch, unit->nest, k));
     return is_free;
 }
 
