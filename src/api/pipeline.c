@@ -227,6 +227,10 @@ static bool find_updates(compilation *c) {
     return take_main(c, frit_find_updates(graph_arena(c), *main_of(c), c->options->strict));
 }
 
+static bool turn_columns(compilation *c) {
+    return take_main(c, frit_turn_columns(graph_arena(c), *main_of(c)));
+}
+
 static bool recompute_residuals(compilation *c) {
     return take_main(c, frit_recompute_simple_residuals(graph_arena(c), *main_of(c)));
 }
@@ -393,6 +397,7 @@ static const stage stages[] = {
     /* Trade memory for speed, where that is allowed. */
     {PLAN,     "shorten-sorts",      may_spend_memory,         .run = shorten_sorts},
     {PLAN,     "sliding-windows",    may_scan_windows,         .pass = &frit_sliding_windows_pass},
+    {PLAN,     "columns",            may_spend_memory,         .run = turn_columns},
     {PLAN,     "loop-code-motion",   may_spend_memory,         .pass = &frit_loop_code_motion_pass},
     {PLAN,     "unused-work",        may_regroup_products,     .run = skip_unused_work},
     {PLAN,     "tile",               may_tile,                 .run = tile},

@@ -139,8 +139,8 @@ static bool apply(frit_sweep *s, frit_sweeper *sweep) {
 const frit_function *frit_run_sweeps(frit_arena *arena, const frit_function *function, const frit_sweepers *sweepers) {
     frit_builder b = frit_builder_begin(arena);
     frit_sweep s = {.scratch = frit_arena_child(arena), .function = function, .sweepers = sweepers, .b = &b};
-    if (sweepers->outside_in)
-        apply(&s, sweepers->outside_in);
+    for (int round = 0; sweepers->outside_in && round < MAX_ROUNDS && apply(&s, sweepers->outside_in);)
+        round++;
     apply(&s, sweep_regions);
     for (int round = 0, changed = true; changed && round < MAX_ROUNDS; round++) {
         changed = false;

@@ -12,7 +12,7 @@ typedef const frit_function *frit_sweeper(frit_sweep *s);
 typedef struct frit_sweepers {
     frit_sweeper *const *at;
     int count;
-    frit_sweeper *outside_in; /* Also runs once on a function before its regions are swept. May be NULL. */
+    frit_sweeper *outside_in; /* Also runs on a function before its regions are swept. May be NULL. */
     bool is_strict;
 } frit_sweepers;
 

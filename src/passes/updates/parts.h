@@ -10,7 +10,15 @@ enum { FRIT_MIN_UPDATED_ELEMENTS = 64 };
 
 /* Each is in the file of its name. */
 frit_sweeper frit_sweep_windows, frit_sweep_one_hots, frit_sweep_selects, frit_sweep_loops, frit_sweep_layers,
-    frit_sweep_undo_logs, frit_sweep_slices;
+    frit_sweep_undo_logs, frit_sweep_slices, frit_sweep_sums, frit_sweep_accumulators;
+
+/* indices.c */
+const frit_function *frit_simplify_indices(frit_arena *arena, const frit_function *function);
+
+/* Whether adding a zero of this type may be left out. */
+static inline bool frit_may_keep_negative_zeros(const frit_sweep *s, frit_dtype dtype) {
+    return !s->sweepers->is_strict || frit_dtype_is(dtype, FRIT_KIND_BITS);
+}
 
 /* Where a slice or an update starts in one dimension: at a node's value or, if that is NULL, at a known place. */
 typedef struct frit_window_start {

@@ -3,8 +3,12 @@
 #include "passes/updates/parts.h"
 
 const frit_function *frit_find_updates(frit_arena *arena, const frit_function *function, bool is_strict) {
-    static frit_sweeper *const first[] = {frit_sweep_windows, frit_sweep_one_hots, frit_sweep_loops, frit_sweep_selects,
-                                          frit_sweep_layers};
+    function = frit_simplify_indices(arena, function);
+    /* This goes from the outside in, since a sum that has moved into a region may move on from there. */
+    function = frit_run_sweeps(arena, function,
+                               &(frit_sweepers){.outside_in = frit_sweep_accumulators, .is_strict = is_strict});
+    static frit_sweeper *const first[] = {frit_sweep_sums,  frit_sweep_windows, frit_sweep_one_hots,
+                                          frit_sweep_loops, frit_sweep_selects, frit_sweep_layers};
     /* A loop's transposes go before its body is swept, since they stand between a select and the scan that it belongs
      * in. */
     function =
