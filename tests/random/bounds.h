@@ -20,6 +20,7 @@ typedef struct bounded {
     const double *errors; /* NULL if all are 0. */
     /* Through views, it is a converted bool; or the result of a narrow dot or convolution. Never so when strict. */
     bool is_mask, is_narrow_product;
+    bool has_filler; /* Likewise, some of it may be the zeros of a masked or a sparse term. */
 } bounded;
 
 /* Raises FRIT_CANCELLED for a loop that does not end soon. */

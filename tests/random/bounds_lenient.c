@@ -1,4 +1,5 @@
-/* Unless strict, a product with a converted bool selects, and a narrow product that is widened keeps its f32 sums. */
+/* Unless strict, a product with a converted bool selects, a narrow product that is widened keeps its f32 sums, and a
+ * sum with a masked or a sparse term may leave a -0 as it is. */
 #include "random/bounds.h"
 
 static bool is_view(const frit_node *node) {
@@ -37,7 +38,7 @@ bool bound_masked_product(const bounding *n, bounded *result) {
         errors[place] = error_at(n->operands[mask], place) > 0 ? INFINITY : keeps ? error_at(x, place) : 0;
         has_any |= errors[place] > 0;
     }
-    *result = (bounded){elements, has_any ? errors : NULL, .is_mask = x.is_mask};
+    *result = (bounded){elements, has_any ? errors : NULL, .is_mask = x.is_mask, .has_filler = true};
     return true;
 }
 
@@ -69,8 +70,51 @@ static double rounding_of(const bounding *n, int64_t place) {
     return keeps_sign && size < largest_of(narrow) ? ulp_of(narrow, size) : INFINITY;
 }
 
+static bool may_add_negative_zero(const bounding *n, int64_t place) {
+    for (int k = 0; k < (n->node->op == FRIT_OP_SCATTER ? 1 : 2); k++) {
+        double complex value = operand_value(n, k, place);
+        if ((creal(value) == 0 && signbit(creal(value))) || (cimag(value) == 0 && signbit(cimag(value))) ||
+            error_at(n->operands[k], place) > 0)
+            return true;
+    }
+    return false;
+}
+
+/* A zero that a select or a pad puts in, or that an update leaves, need not be added. */
+static void allow_either_zero(const bounding *n, bounded *result) {
+    const frit_node *node = n->node;
+    bool scatters = node->op == FRIT_OP_SCATTER && node->result_count == 1;
+    if (node->op != FRIT_OP_ADD && node->op != FRIT_OP_SUBTRACT && !scatters)
+        return;
+    frit_type type = frit_result_type(node, 0);
+    bool has_filler = n->operands[node->operand_count - 1].has_filler || (!scatters && n->operands[0].has_filler);
+    if (!has_filler || !frit_dtype_is(type.dtype, FRIT_KIND_INEXACT))
+        return;
+    double *errors = filled(n, frit_type_elements(type), 0);
+    bool has_any = false;
+    for (int64_t place = 0; place < frit_type_elements(type); place++) {
+        double complex value = frit_load_complex(type.dtype, element_at(type.dtype, result->elements, place));
+        bool has_zero = creal(value) == 0 || (frit_dtype_is(type.dtype, FRIT_KIND_COMPLEX) && cimag(value) == 0);
+        errors[place] = fmax(error_at(*result, place), has_zero && may_add_negative_zero(n, place) ? EITHER_ZERO : 0);
+        has_any |= errors[place] > 0;
+    }
+    result->errors = has_any ? errors : NULL;
+}
+
+static void note_filler(const bounding *n, bounded *results) {
+    const frit_node *node = n->node;
+    bool has_filler = node->op == FRIT_OP_SELECT || node->op == FRIT_OP_PAD || node->op == FRIT_OP_CASE ||
+                      node->op == FRIT_OP_WHILE || frit_has_trait(node, FRIT_TRAIT_UPDATES);
+    for (int k = 0; k < node->operand_count && frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE | FRIT_TRAIT_VIEW); k++)
+        has_filler |= n->operands[k].has_filler || is_mask(n, k);
+    for (int i = 0; i < frit_result_count(node); i++)
+        results[i].has_filler |= has_filler;
+}
+
 void allow_leniency(const bounding *n, bounded *result) {
     const frit_node *node = n->node;
+    allow_either_zero(n, result);
+    note_filler(n, result);
     if (frit_has_trait(node, FRIT_TRAIT_MANY) || !node->operand_count)
         return;
     bool has_zero = frit_dtypes[node->type.dtype].specials != FRIT_SPECIALS_POWERS_OF_TWO;

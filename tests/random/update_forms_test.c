@@ -1,0 +1,15 @@
+/* Random programs that start with work on an array in place. */
+#include "random/forms.h"
+#include "support/test.h"
+
+TEST(loops_in_place) {
+    check_programs(arena, make_loop_in_place);
+}
+
+TEST(masked_ranges) {
+    check_programs(arena, make_masked_range);
+}
+
+TEST(sparse_sums) {
+    check_programs(arena, make_sparse_sum);
+}
