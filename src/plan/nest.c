@@ -67,13 +67,41 @@ bool frit_reads_same_element(const frit_node *node, int operand) {
     return frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE) || node->op == FRIT_OP_RESULT || frit_is_reshape(node);
 }
 
-const bool *frit_same_element_reads(frit_arena *arena, const frit_function *nest) {
+/* Whether the slice takes from an array of the update's shape just the window that the update writes. */
+static bool takes_window_of(const frit_node *slice, const frit_node *update) {
+    frit_ints shape = update->type.shape, window = update->operands[1]->type.shape;
+    if (slice->op != FRIT_OP_SLICE || !frit_ints_all(slice->attrs.slice->strides, 1) ||
+        !frit_ints_equal(slice->operands[0]->type.shape, shape) || !frit_ints_equal(slice->type.shape, window))
+        return false;
+    for (int d = 0; d < shape.count; d++) {
+        const frit_node *start = update->operands[2 + d];
+        if (!frit_splat_of(start) ||
+            slice->attrs.slice->start_indices.at[d] !=
+                frit_clamp_start(start->type.dtype, frit_splat_of(start), shape.at[d] - window.at[d]))
+            return false;
+    }
+    return true;
+}
+
+const bool *frit_overwritable_inputs(frit_arena *arena, const frit_function *nest) {
     bool *same = FRIT_ARRAY(arena, bool, nest->node_count);
+    /* For each node: NULL until it is read; then the update in whose window it is read element for element, or else
+     * itself. */
+    const frit_node **windows = FRIT_ARRAY(arena, const frit_node *, nest->node_count);
     for (int i = 0; i < nest->node_count; i++)
         same[i] = true;
-    for (int i = nest->node_count - 1; i >= 0; i--)
-        for (int k = 0; k < nest->nodes[i]->operand_count; k++)
-            same[nest->nodes[i]->operands[k]->id] &= same[i] && frit_reads_same_element(nest->nodes[i], k);
+    for (int i = 0; i < nest->result_count; i++)
+        windows[nest->results[i]->id] = nest->results[i];
+    for (int i = nest->node_count - 1; i >= 0; i--) {
+        const frit_node *node = nest->nodes[i], *window = windows[i] == node ? NULL : windows[i];
+        for (int k = 0; k < node->operand_count; k++) {
+            const frit_node *x = node->operands[k], *passed = frit_reads_same_element(node, k) ? window : NULL;
+            if (node->op == FRIT_OP_DYNAMIC_UPDATE_SLICE && k == 1 && same[i] && !frit_updates_in_place(node))
+                passed = node;
+            windows[x->id] = passed && (!windows[x->id] || windows[x->id] == passed) ? passed : x;
+            same[x->id] &= (same[i] && frit_reads_same_element(node, k)) || (window && takes_window_of(node, window));
+        }
+    }
     return same;
 }
 

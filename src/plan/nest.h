@@ -32,8 +32,9 @@ bool frit_can_read_while_updating(const frit_node *update, const frit_node *slic
 /* For a nest that is an update, whether this parameter may be in the memory that it updates. */
 bool frit_can_share_updated(frit_arena *arena, const frit_function *nest, int parameter);
 
-/* For each parameter, whether the nest reads it only element for element, so that a result may overwrite it. */
-const bool *frit_same_element_reads(frit_arena *arena, const frit_function *nest);
+/* For each parameter, whether the nest uses it only element for element, so that a result may overwrite it. That also
+ * holds for x in `x.at[1:].add(y)`, where the slice undoes the shift that the update makes. */
+const bool *frit_overwritable_inputs(frit_arena *arena, const frit_function *nest);
 /* For each parameter, a number n with this property: for any divisor k of n, if the parameter and the results are each
  * cut into k equal contiguous strips, strip i of the results needs only strip i of the parameter. */
 const int64_t *frit_aligned_rows(frit_arena *arena, const frit_function *nest);

@@ -151,7 +151,7 @@ static void plan_fusion(walk *w, const frit_unit *units, int count) {
     fusion f = {.units = units, .same_element = FRIT_ARRAY(w->p->scratch, const bool *, count), .nest_count = count};
     frit_fused_nest *nests = FRIT_ARRAY(w->p->arena, frit_fused_nest, count);
     for (int n = 0; n < count; n++)
-        f.same_element[n] = frit_same_element_reads(w->p->scratch, units[n].nest);
+        f.same_element[n] = frit_overwritable_inputs(w->p->scratch, units[n].nest);
     for (int n = 0; n < count; n++)
         nests[n] = plan_nest(w, &f, n);
     frit_fusion_step step = {{nests, count}, units[0].strips, {f.strip_bytes.at, f.strip_bytes.count}};
@@ -196,7 +196,7 @@ static frit_fused_nest plan_prologue(const walk *w, const frit_unit *unit) {
 static frit_fused_nest plan_epilogue(walk *w, const frit_unit *units, int count, int *sums) {
     const frit_unit *unit = &units[count - 1];
     const frit_node *product = units[count - 2].node;
-    fusion f = {unit, &(const bool *){frit_same_element_reads(w->p->scratch, unit->nest)}, .nest_count = 1};
+    fusion f = {unit, &(const bool *){frit_overwritable_inputs(w->p->scratch, unit->nest)}, .nest_count = 1};
     for (const frit_unit *other = units; other < unit; other++)
         for (int k = 0; k < other->input_count; k++)
             FRIT_PUSH(w->p->scratch, f.claimed, buffer_of(w, other->inputs[k]));

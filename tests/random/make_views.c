@@ -109,6 +109,15 @@ void make_windows(generator *g, const frit_node *x) {
     offer(g, frit_build(g->b, (frit_node){.op = FRIT_OP_WINDOWS, FRIT_OPERANDS(x), .attrs.windows = &attrs}));
 }
 
+/* Writes a function of the tail back, to the same place or nearly so. */
+static void update_most(generator *g, const frit_node *x, int axis, const frit_node *tail) {
+    int64_t size = tail->type.shape.at[axis], start = x->type.shape.at[axis] - size - one_in(g->d, 4);
+    const frit_node *other = one_in(g->d, 4) ? frit_build_slice_along(g->b, x, axis, 0, size) : value_of(g, tail->type);
+    const frit_node *fresh = frit_build_binary(g->b, FRIT_OP_ADD, tail, other);
+    offer(g, frit_build_dynamic_update_along(g->b, one_in(g->d, 5) ? value_of(g, x->type) : x, fresh, axis,
+                                             frit_build_number(g->b, frit_scalar_type(FRIT_I32), (double)start)));
+}
+
 /* Adds a value to itself rolled along a dimension, so each element is wanted at two places. */
 void make_stencil(generator *g, const frit_node *x) {
     if (!x->type.shape.count)
@@ -116,6 +125,10 @@ void make_stencil(generator *g, const frit_node *x) {
     int axis = (int)roll(g->d, 0, x->type.shape.count - 1);
     int64_t size = x->type.shape.at[axis], cut = frit_min(roll(g->d, 1, 2), size);
     const frit_node *tail = frit_build_slice_along(g->b, x, axis, cut, size);
+    if (one_in(g->d, 2)) {
+        update_most(g, x, axis, tail);
+        return;
+    }
     const frit_node *head = frit_build_slice_along(g->b, x, axis, 0, cut);
     offer(g, frit_build_binary(g->b, FRIT_OP_ADD, x, frit_build_concatenate(g->b, FRIT_NODES(tail, head), 2, axis)));
 }

@@ -238,6 +238,21 @@ static double estimate_cycles(const scheduler *s, int level, int lanes) {
     return cycles;
 }
 
+/* However few its instructions, a nest takes the time to move its elements to and from the cache. */
+static double least_cycles(const scheduler *s) {
+    const frit_function *nest = s->domain->nest;
+    double bytes = 0;
+    for (const frit_nest_access *access = s->accesses->at; access < frit_accesses_end(s->accesses); access++) {
+        if (access->array == FRIT_NO_ARRAY || (access->kind != FRIT_ACCESS_LOAD && access->kind != FRIT_ACCESS_STORE))
+            continue;
+        int result = access->array - nest->parameter_count;
+        frit_type type = (result < 0 ? nest->nodes[access->array] : nest->results[result])->type;
+        bytes += fmin(s->runs[frit_loop_depth(access->index->loops)], (double)frit_type_elements(type)) *
+                 frit_dtypes[type.dtype].bytes;
+    }
+    return bytes * s->machine->costs.l2_byte;
+}
+
 /* Returns the level of the loop that it chose. The innermost wins a tie. */
 static int vectorize(const scheduler *s, int lanes) {
     frit_schedule *schedule = s->schedule;
@@ -411,6 +426,7 @@ frit_schedule frit_schedule_for_vectors(frit_arena *arena, const frit_accesses *
         unroll_and_jam(&s, vectorized);
         interleave(&s, vectorized);
     }
+    schedule.cycles = fmax(schedule.cycles, least_cycles(&s));
     schedule.grid.rank = choose_grid_rank(&s);
     if (frit_is_scatter(s.domain))
         frit_schedule_windows(&schedule, accesses, machine, lanes);

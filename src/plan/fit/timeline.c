@@ -37,7 +37,7 @@ static const frit_node *find_donor(const tracer *r, int now, int output, frit_ty
 /* Returns the bytes that the unit's outputs add, and in `unused` those of outputs that nothing reads. */
 static int64_t make_outputs(tracer *r, int now, int64_t *unused) {
     const frit_unit *unit = &r->t.units.at[now];
-    const bool *same_element = unit->nest ? frit_same_element_reads(r->arena, unit->nest) : NULL;
+    const bool *same_element = unit->nest ? frit_overwritable_inputs(r->arena, unit->nest) : NULL;
     int64_t added = 0;
     for (int i = 0; i < unit->output_count; i++) {
         const frit_node *output = unit->outputs[i], *body_result = NULL;
