@@ -12,7 +12,8 @@
 #   make install          the C library and the command, under PREFIX
 #   make test-arm         the C tests, built for 64-bit Arm and run under qemu-user
 #   make bench            time the workloads beside XLA, PyTorch and NumPy; WORKLOADS names some
-#   make bench-rivals     the last part of that: inference beside PyTorch, ONNX Runtime and OpenVINO; RIVALS names cases
+#   make bench-science    a part of that: scientific libraries, random loops, and the checkout of NPBench that NPBENCH names
+#   make bench-rivals     the last part: inference beside PyTorch, ONNX Runtime and OpenVINO; RIVALS names cases
 #   make bench-memory     time four large programs under memory limits
 #   make bench-sharding   what each device holds and does in sharded training steps
 #   make sanitize         the C tests under ASan and UBSan
@@ -63,7 +64,7 @@ C_SOURCES = $(call sources,$(CODE),*.c)
 FORMATTED = $(C_SOURCES) $(foreach pattern,*.h *.inc *.cc,$(call sources,$(CODE),$(pattern)))
 TYPED = $(call sources,$(filter-out tests,$(CODE)),*.py)
 
-.PHONY: demo bench bench-rivals bench-memory bench-sharding test test-c test-python test-frameworks test-gpu gpu-check \
+.PHONY: demo bench bench-science bench-rivals bench-memory bench-sharding test test-c test-python test-frameworks test-gpu gpu-check \
         test-libraries test-newest-jax golden \
         examples install test-arm sanitize test-threads test-large test-faults test-random fuzz soak conformance \
         lint quick-lint tidy format clean configure library package
@@ -78,7 +79,12 @@ bench: package configure .venv/bench.done
 	$(BIN)/python bench/run.py --peak $$(build/test/bench/fma_peak) --chart build/speed-ups.png $(WORKLOADS)
 	$(BIN)/python bench/latency.py
 	JAX_PLATFORMS=cpu FRIT_OFF=1 $(BIN)/python bench/latency.py --calls-only
-	$(if $(WORKLOADS),,$(MAKE) --no-print-directory bench-rivals)
+	$(if $(WORKLOADS),,$(MAKE) --no-print-directory bench-science bench-rivals)
+
+bench-science: package .venv/science.done
+	$(BIN)/python bench/run.py libraries
+	$(BIN)/python bench/loops.py
+	$(if $(NPBENCH),$(BIN)/python bench/run_npbench.py "$(NPBENCH)",@echo "To time NPBench too, set NPBENCH to a checkout of it.")
 
 bench-rivals: package .venv/rivals.done
 	$(BIN)/python bench/rivals.py $(RIVALS)
@@ -234,6 +240,10 @@ package: .venv/build.done
 
 .venv/rivals.done: .venv/bench.done
 	$(INSTALL) onnx onnxruntime onnxscript openvino
+	@touch $@
+
+.venv/science.done: .venv/libraries.done
+	$(INSTALL) dynamiqs==0.3.7 jax-md==0.2.29 numba ott-jax==0.6.0 tinygp==0.3.1
 	@touch $@
 
 # This torchax does not import with the latest torch.

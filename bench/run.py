@@ -21,6 +21,7 @@ import numpy as np
 
 import cliffs
 import language
+import libraries
 import models
 import networks
 import numerics
@@ -32,10 +33,17 @@ SUITES: dict[str, Sequence[Callable[[], Workload]]] = {
     "models": models.WORKLOADS,
     "language": language.WORKLOADS,
     "cliffs": cliffs.WORKLOADS,
+    "libraries": libraries.WORKLOADS,
 }
+DEFAULT_SUITES = [name for name in SUITES if name != "libraries"]  # That one needs packages of its own.
 WORKLOADS = {make.__name__: make for suite in SUITES.values() for make in suite}
 # The cliffs are picked because XLA is slow on them, so they would flatter a mean.
-MEANS = {"networks and numerics": ["networks", "numerics"], "models": ["models"], "language": ["language"]}
+MEANS = {
+    "networks and numerics": ["networks", "numerics"],
+    "models": ["models"],
+    "language": ["language"],
+    "libraries": ["libraries"],
+}
 # Settings that pin OpenBLAS to an old processor would slow the rivals.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
 
@@ -114,7 +122,7 @@ def largest_error(folder: Path) -> float:
     with np.load(folder / "frit.npz") as ours, np.load(folder / "xla.npz") as theirs:
         pairs = [(ours[name], theirs[name]) for name in theirs.files]
     errors = [
-        np.linalg.norm(a - b) / (np.linalg.norm(b) + 1e-6 * b.size**0.5) if b.dtype.kind == "f" else np.mean(a != b)
+        np.linalg.norm(a - b) / (np.linalg.norm(b) + 1e-6 * b.size**0.5) if b.dtype.kind in "fc" else np.mean(a != b)
         for a, b in pairs
     ]
     return float(np.max(errors))
@@ -182,7 +190,9 @@ def draw_chart(results: dict[str, dict[str, Figures]], path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(SUITES), help="workloads or suites; all by default")
+    parser.add_argument(
+        "names", nargs="*", default=DEFAULT_SUITES, help="workloads or suites; all but libraries by default"
+    )
     parser.add_argument("--rounds", type=int, default=1, help="turns for each side; the best counts")
     parser.add_argument("--seconds", type=float, default=1.0, help="timed seconds in each turn")
     parser.add_argument("--peak", type=float, help="the machine's GFLOP/s, for the dense workloads' share of it")
