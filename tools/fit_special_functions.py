@@ -37,9 +37,10 @@ def erfc_scaled(t: Number) -> Number:
     return (1 + 2 * x) * mp.exp(x * x) * mp.erfc(x)
 
 
-def erf_inv_guess(t: Number) -> Number:
-    x = mp.sqrt(-mp.expm1(-((3.05 * (t + 1)) ** 2)))
-    return mp.erfinv(x) / x
+def erf_inv_slope(share: Number) -> Number:
+    w = 11 * share / (1 - share)
+    x = mp.sqrt(-mp.expm1(-w))
+    return (mp.erfinv(x) / x - mp.sqrt(mp.pi) / 2) / w
 
 
 def gamma_argument(t: Number) -> Number:
@@ -74,7 +75,10 @@ def main() -> None:
     print("/* Written by tools/fit_special_functions.py. Each list starts with its constant term. */")
     print("#ifndef FRIT_IMPORT_CHLO_COEFFICIENTS_H\n#define FRIT_IMPORT_CHLO_COEFFICIENTS_H\n")
     fit("ERFC_SCALED", "(1 + 2x) exp(x^2) erfc(x), in t = (x - 4) / (x + 4).", erfc_scaled)
-    fit("ERF_INV_GUESS", "Roughly erf_inv(x) / x, in t = sqrt(-log(1 - x^2)) / 3.05 - 1.", erf_inv_guess, 2e-4)
+    slope = "(erf_inv(x) / x - sqrt(pi) / 2) / w for w = -log(1 - x^2), in t = 2.609375 w / (w + 11) - 1."
+    fit("ERF_INV_SLOPE", slope, lambda t: erf_inv_slope((t + 1) / 2.609375))
+    narrow = "The same for an x of 24 bits, and less exactly, in t = 3.375 w / (w + 11) - 1."
+    fit("NARROW_ERF_INV_SLOPE", narrow, lambda t: erf_inv_slope((t + 1) / 3.375), 1e-10)
     fit("LGAMMA_REDUCED", "lgamma(z) / ((z - 1) (z - 2)), in t = (log z - 0.8125) / 1.5.", lgamma_reduced)
     fit("DIGAMMA_REDUCED", "digamma(z) z / (z - root), in the same t.", digamma_reduced)
     emit("DIGAMMA_ROOT", "That root, as a sum.", [DIGAMMA_ROOT, DIGAMMA_ROOT - float(DIGAMMA_ROOT)])

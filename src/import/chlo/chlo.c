@@ -53,6 +53,8 @@ static void translate_function(frit_site *site) {
     frit_formula *of_real = functions[site->variant].of_real, *of_complex = functions[site->variant].of_complex;
     frit_expr x = operand(site, 0, of_complex ? FRIT_KIND_INEXACT : FRIT_KIND_FLOAT);
     frit_dtype dtype = x.node->type.dtype;
+    if (site->variant == ERF_INV && dtype != FRIT_F64)
+        of_real = frit_narrow_erf_inv;
     bool is_complex = of_complex && frit_dtype_is(dtype, FRIT_KIND_COMPLEX);
     frit_expr value = is_complex ? of_complex(converted(x, FRIT_C128)) : of_real(converted(x, FRIT_F64));
     frit_yield(site, converted(value, dtype).node);

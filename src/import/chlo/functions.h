@@ -16,6 +16,8 @@ frit_formula frit_real_exp2, frit_real_log2, frit_complex_exp2, frit_complex_log
 
 /* special.c */
 frit_formula frit_real_erfc, frit_real_erf_inv, frit_real_lgamma, frit_real_digamma, frit_real_bessel_i1e;
+/* Only for an `x` that an f32 holds. Its error is far below an ulp of f32. */
+frit_formula frit_narrow_erf_inv;
 frit_expr frit_real_zeta(frit_expr s, frit_expr q);
 frit_expr frit_real_polygamma(frit_expr n, frit_expr x);
 

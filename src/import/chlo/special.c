@@ -39,19 +39,20 @@ frit_expr frit_real_erfc(frit_expr x) {
     return where(is(apply(FRIT_OP_ABS, x), FRIT_LT, 0.5), one_minus(apply(FRIT_OP_ERF, x)), away);
 }
 
-/* A polynomial guess, and two steps of Halley's method. Near 1, the residual is computed with erfc, which does not
- * cancel there. */
+/* erf_inv(x) / x is a smooth function of w = -log(1 - x^2), which stays below 37 in f64 and below 16 in f32. */
+static frit_expr erf_inv_by(frit_expr x, double stretch, const double *slope, size_t count) {
+    frit_expr w = apply(FRIT_OP_NEGATE, apply(FRIT_OP_LOG, product_of(one_minus(x), offset(x, 1))));
+    frit_expr t = offset(scale(quotient_of(w, offset(w, 11)), stretch), -1);
+    frit_expr ratio = offset(product_of(w, polynomial(t, slope, count)), 0.886226925452758);
+    return product_of(x, unless(is(w, FRIT_EQ, INFINITY), INFINITY, ratio));
+}
+
 frit_expr frit_real_erf_inv(frit_expr x) {
-    frit_expr a = apply(FRIT_OP_ABS, x), rest = one_minus(a);
-    frit_expr depth = apply(FRIT_OP_SQRT, apply(FRIT_OP_ABS, apply(FRIT_OP_LOG, product_of(rest, offset(a, 1)))));
-    frit_expr y = product_of(a, POLYNOMIAL(offset(scale(depth, 1 / 3.05), -1), ERF_INV_GUESS));
-    for (int step = 0; step < 2; step++) {
-        frit_expr error = where(is(a, FRIT_LT, 0.8), difference_of(apply(FRIT_OP_ERF, y), a),
-                                difference_of(rest, erfc_of_positive(y)));
-        frit_expr newton = quotient_of(error, scale(gaussian(y), M_2_SQRTPI));
-        y = difference_of(y, quotient_of(newton, offset(product_of(y, newton), 1)));
-    }
-    return with_sign_of(x, unless(is(a, FRIT_EQ, 1), INFINITY, y));
+    return erf_inv_by(x, 2.609375, ERF_INV_SLOPE, FRIT_COUNT(ERF_INV_SLOPE));
+}
+
+frit_expr frit_narrow_erf_inv(frit_expr x) {
+    return erf_inv_by(x, 3.375, NARROW_ERF_INV_SLOPE, FRIT_COUNT(NARROW_ERF_INV_SLOPE));
 }
 
 /* The gamma functions are computed at z, which is x or its reflection 1 - x, whichever is at least a half. */
