@@ -13,7 +13,7 @@
 
 #include <stdlib.h>
 
-enum { WORD_BYTES = 4 };
+enum { WORD_BYTES = 4, MAX_TABLE_VECTORS = 4, MIN_LOOKUP_LANES = 8 };
 
 static bool is_strided(const frit_index *varying) {
     return varying->count == 0 || (varying->count == 1 && varying->terms[0].atom->kind == FRIT_ATOM_LANE);
@@ -99,31 +99,55 @@ static frit_value load_column(const frit_emission *em, frit_instruction load) {
     return transposed_row(em->e, &load, stride, em->block_row, em->e->lanes);
 }
 
-/* How many neighbouring elements the lanes of a gather pick among, if all may be read and they fit in two vectors;
+/* How many neighbouring elements the lanes of a gather pick among, if all may be read and they fit in a few vectors;
  * otherwise 0. */
 static int64_t count_candidates(frit_emission *em, frit_dtype dtype, const frit_index *index) {
     const frit_index *varying = frit_index_varying_part(em->x, index);
-    if (!em->e->has_permutes || frit_dtypes[dtype].bytes > 4 || varying->count != 1 || varying->terms->factor != 1)
+    if (!em->e->has_permutes || frit_dtype_is(dtype, FRIT_KIND_COMPLEX) || varying->count != 1 ||
+        varying->terms->factor != 1)
         return 0;
     const frit_atom *atom = varying->terms->atom;
     bool reaches_all = atom->kind == FRIT_ATOM_DATA || (atom->kind == FRIT_ATOM_QUOTIENT && atom->operand->count == 1 &&
                                                         atom->operand->terms->atom->kind == FRIT_ATOM_LANE);
-    return reaches_all && atom->min == 0 && atom->max < 2 * (int64_t)em->e->lanes ? atom->max + 1 : 0;
+    /* A longer table, or one of wide elements, pays only if many lanes share it, and its loads leave the loop. */
+    bool is_shared = atom->kind == FRIT_ATOM_DATA && index->count == 1 && em->active >= MIN_LOOKUP_LANES;
+    int64_t vectors = is_shared ? MAX_TABLE_VECTORS : frit_dtypes[dtype].bytes > WORD_BYTES ? 0 : 2;
+    return reaches_all && atom->min == 0 && atom->max < vectors * em->e->lanes ? atom->max + 1 : 0;
 }
 
 /* The candidates are decoded as this type before they are picked. */
-static frit_value look_up(frit_emitter *e, frit_instruction gather, int64_t candidates, frit_dtype dtype) {
+static frit_value look_up(frit_emitter *e, frit_instruction gather, int64_t stride, int64_t candidates, frit_dtype dtype) {
+    int64_t pair = 2 * (int64_t)e->lanes;
+    if (candidates > pair) {
+        frit_value early = look_up(e, gather, stride, pair, dtype);
+        gather.immediate += pair * stride;
+        frit_value is_early = frit_emit2(e, FRIT_K_LT, gather.c, frit_emit_bits(e, FRIT_T_I32, pair));
+        return frit_emit_select(e, is_early, early, look_up(e, gather, stride, candidates - pair, dtype));
+    }
     frit_value tables[2] = {0};
     frit_instruction load = gather;
     load.op = FRIT_K_LOAD;
     load.c = 0;
-    load.access.stride = load.access.bytes;
+    load.access.stride = stride;
     for (int i = 0; i < 2 && candidates > 0; i++, candidates -= e->lanes) {
         load.access.count = (int)frit_min(candidates, e->lanes);
         tables[i] = frit_decode_element(e, dtype, (frit_element){frit_emit(e, load), 0}).real;
         load.immediate += load.access.stride * e->lanes;
     }
     return frit_emit_lookup(e, tables[0], tables[1], gather.c);
+}
+
+/* A permute moves words, so each half of a wide element is looked up by itself. */
+static frit_value look_up_halves(frit_emitter *e, frit_instruction gather, int64_t candidates) {
+    frit_instruction half = gather;
+    half.type = FRIT_T_I32;
+    half.access.bytes = WORD_BYTES;
+    frit_value words[2];
+    for (int i = 0; i < 2; i++, half.immediate += WORD_BYTES)
+        words[i] = frit_emit_convert(e, look_up(e, half, gather.access.bytes, candidates, FRIT_I32), FRIT_T_I64);
+    frit_value low = frit_emit2(e, FRIT_K_AND, words[0], frit_emit_bits(e, FRIT_T_I64, UINT32_MAX));
+    frit_value high = frit_emit2(e, FRIT_K_SHL, words[1], frit_emit_bits(e, FRIT_T_I64, 32));
+    return frit_emit_bitcast(e, frit_emit2(e, FRIT_K_OR, low, high), gather.type);
 }
 
 static bool moves_channels(const frit_emission *em, const frit_array *array, frit_dtype dtype) {
@@ -175,11 +199,13 @@ frit_element frit_load_element(frit_emission *em, const frit_array *array, frit_
     if (em->loads)
         FRIT_PUSH(em->arena, *em->loads, ((frit_noted_load){array->address, frit_dtypes[dtype].bytes, index}));
     int64_t candidates = load.op == FRIT_K_GATHER && !is_written ? count_candidates(em, dtype, index) : 0;
+    if (candidates && load.access.bytes > WORD_BYTES)
+        return frit_decode_element(em->e, dtype, (frit_element){look_up_halves(em->e, load, candidates), 0});
     /* Decoding makes an f16's signalling NaN quiet, which only a product cannot tell. */
     if (candidates && dtype == FRIT_F16 && !em->loads)
-        return frit_decode_element(em->e, dtype, (frit_element){look_up(em->e, load, candidates, FRIT_U16), 0});
+        return frit_decode_element(em->e, dtype, (frit_element){look_up(em->e, load, load.access.bytes, candidates, FRIT_U16), 0});
     if (candidates)
-        return (frit_element){look_up(em->e, load, candidates, dtype), 0};
+        return (frit_element){look_up(em->e, load, load.access.bytes, candidates, dtype), 0};
     int place = place_in_word(em, array, index, &load);
     if (place >= 0)
         return frit_decode_element(em->e, dtype, (frit_element){load_from_words(em->e, load, place), 0});
