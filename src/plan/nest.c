@@ -40,6 +40,15 @@ bool frit_is_thin_nest(const frit_function *nest) {
     return has_sum;
 }
 
+static bool is_long_chain(const frit_node *node) {
+    return frit_has_trait(node, FRIT_TRAIT_COSTLY) && frit_real_dtype(node->type.dtype) == FRIT_F64 &&
+           node->op != FRIT_OP_DIVIDE && node->op != FRIT_OP_SQRT;
+}
+
+bool frit_has_long_chains(const frit_function *nest) {
+    return frit_has_node(nest, is_long_chain);
+}
+
 bool frit_is_unrounded_product(const frit_node *node) {
     return node->op == FRIT_OP_SUMMED_PRODUCT || node->op == FRIT_OP_THIN_PRODUCT;
 }

@@ -19,6 +19,8 @@ int64_t frit_reduced_length(const frit_node *reduce);
 bool frit_is_long_reduction(const frit_node *node);
 /* Whether it has long reductions, and all are sums of thin products. Such a nest has a schedule of its own. */
 bool frit_is_thin_nest(const frit_function *nest);
+/* Whether it has a math function in f64, whose polynomial is too long for a processor to overlap with the next. */
+bool frit_has_long_chains(const frit_function *nest);
 /* Whether the sum that reads it fuses the multiply with its additions. */
 bool frit_is_unrounded_product(const frit_node *node);
 /* An update of most of an array, or of a tiny one, is computed afresh instead, and fuses like a view. */

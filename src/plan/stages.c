@@ -15,6 +15,7 @@
 
 enum {
     FEWEST_COLUMNS = 8,      /* A stage runs row by row, so shorter rows would leave its lanes empty. */
+    CHAINED_COLUMNS = 32,    /* Long chains of instructions need so many, to have vectors to interleave. */
     CACHE_SHARE = 256,       /* Sums that fill less of the cache than this are not worth an epilogue. */
     NEAR_UNITS = 4,          /* A product moves past so few, though its operands then live longer. */
     ONE_BLOCK_COLUMNS = 256, /* With no more columns, A's prologue runs once for each element; */
@@ -162,8 +163,10 @@ static int find_product(const stager *s, int nest) {
         if (value->maker <= found || value->first_reader != nest || !is_product(&s->units[value->maker]))
             continue;
         const frit_unit *product = &s->units[value->maker];
-        if (frit_type_bytes(product->node->type) >= s->caches->l2 / CACHE_SHARE && count_result_rows(product->node) &&
+        int64_t rows = count_result_rows(product->node);
+        if (frit_type_bytes(product->node->type) >= s->caches->l2 / CACHE_SHARE && rows &&
             !(unit->updated_count && reads(product, unit->inputs[0])) && runs_well_by_rows(unit) &&
+            (frit_type_elements(product->node->type) / rows >= CHAINED_COLUMNS || !frit_has_long_chains(unit->nest)) &&
             reads_own_element(s->arena, unit, product->node))
             found = value->maker;
     }

@@ -116,7 +116,8 @@ static int64_t count_candidates(frit_emission *em, frit_dtype dtype, const frit_
 }
 
 /* The candidates are decoded as this type before they are picked. */
-static frit_value look_up(frit_emitter *e, frit_instruction gather, int64_t stride, int64_t candidates, frit_dtype dtype) {
+static frit_value look_up(frit_emitter *e, frit_instruction gather, int64_t stride, int64_t candidates,
+                          frit_dtype dtype) {
     int64_t pair = 2 * (int64_t)e->lanes;
     if (candidates > pair) {
         frit_value early = look_up(e, gather, stride, pair, dtype);
@@ -203,7 +204,8 @@ frit_element frit_load_element(frit_emission *em, const frit_array *array, frit_
         return frit_decode_element(em->e, dtype, (frit_element){look_up_halves(em->e, load, candidates), 0});
     /* Decoding makes an f16's signalling NaN quiet, which only a product cannot tell. */
     if (candidates && dtype == FRIT_F16 && !em->loads)
-        return frit_decode_element(em->e, dtype, (frit_element){look_up(em->e, load, load.access.bytes, candidates, FRIT_U16), 0});
+        return frit_decode_element(em->e, dtype,
+                                   (frit_element){look_up(em->e, load, load.access.bytes, candidates, FRIT_U16), 0});
     if (candidates)
         return (frit_element){look_up(em->e, load, load.access.bytes, candidates, dtype), 0};
     int place = place_in_word(em, array, index, &load);

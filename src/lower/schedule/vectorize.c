@@ -15,6 +15,7 @@
 #include "lower/analysis/masks.h"
 #include "lower/lower.h"
 #include "lower/schedule/scatters.h"
+#include "plan/nest.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -363,19 +364,13 @@ static bool has_gathers(const scheduler *s, int level) {
     return false;
 }
 
-/* A math function in f64 is a polynomial too long for the processor to overlap with the next trip's. */
-static bool is_long_chain(const frit_node *node) {
-    return frit_has_trait(node, FRIT_TRAIT_COSTLY) && frit_real_dtype(node->type.dtype) == FRIT_F64 &&
-           node->op != FRIT_OP_DIVIDE && node->op != FRIT_OP_SQRT;
-}
-
 /* A reduction needs several accumulators to hide the latency of its additions, and a long map several chains. */
 static void interleave(const scheduler *s, int level) {
     frit_loop *loop = &s->schedule->loops[level];
     bool reduces = s->domain->reductions.count && !(is_scan(s) && level >= s->schedule->outer_count);
     bool is_long = s->schedule->cycles > LONG_CYCLES;
     int64_t room = (is_long ? MAX_LONG_INTERLEAVED_SIZE : MAX_INTERLEAVED_SIZE) / s->code_size;
-    bool has_chains = s->schedule->cycles > MIN_CHAINED_CYCLES && frit_has_node(s->domain->nest, is_long_chain);
+    bool has_chains = s->schedule->cycles > MIN_CHAINED_CYCLES && frit_has_long_chains(s->domain->nest);
     loop->copies = reduces || (!s->domain->root && (is_long || has_chains)) ? MAX_VECTORS : 1;
     while (loop->copies > 1 &&
            (loop->copies > room || (int64_t)(loop->copies / 2) * s->schedule->lanes >= loop->extent))
