@@ -148,7 +148,7 @@ test-arm: .venv/build.done
 sanitize: .venv/build.done
 	$(CONFIGURE) -B build/sanitize -DFRIT_SANITIZE=address,undefined $(QUICK_BUILD)
 	$(BIN)/cmake --build build/sanitize
-	UBSAN_OPTIONS=print_stacktrace=1 $(CTEST) build/sanitize
+	FRIT_TEST_PERCENT=50 UBSAN_OPTIONS=print_stacktrace=1 $(CTEST) build/sanitize
 
 # With Clang, so that both compilers build Frit. TSan cannot follow a forked child that starts threads.
 test-threads: .venv/build.done

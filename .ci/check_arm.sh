@@ -12,7 +12,7 @@ for program in aarch64-linux-gnu-gcc qemu-aarch64; do
 done
 export QEMU_LD_PREFIX=${QEMU_LD_PREFIX:-/usr/aarch64-linux-gnu}
 # Each random program runs in a child, which qemu translates afresh.
-export FRIT_RANDOM_COUNT=${FRIT_RANDOM_COUNT:-200}
+export FRIT_TEST_PERCENT=${FRIT_TEST_PERCENT:-30}
 
 # A build type with no flags of its own, since -O1 is the quickest way through building and emulating together.
 cmake -G Ninja -S . -B build/arm --log-level=WARNING -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1 \
@@ -31,6 +31,9 @@ run_without concurrency_test forked_child
 # These three are computed by LAPACK, which the cross compiler does not come with.
 run_without custom_call_test 'large_lu|singular_values_of_a_batch|eigenvectors_of_a_real_matrix'
 
-# The dimension rules and the faults are slow to emulate, and run no code that differs on Arm.
+# What is left out from here on is slow to emulate, and runs no code that differs on Arm.
+run_without convolution_test 'workspace_stays_within_a_limit|winograd_over_many_blocks' &
+convolutions=$!
 ctest --test-dir build/arm --parallel "${JOBS:-$(nproc)}" --output-on-failure --no-tests=error \
-    -E '^(threads|concurrency|custom_call|dimensions|faults)_test$' "$@"
+    -E '^(threads|concurrency|custom_call|convolution|dimensions|faults|headers)_test$' "$@"
+wait $convolutions

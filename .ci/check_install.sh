@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs Frit from a wheel, and from the git URL of the last commit, each into a clean environment outside the
-# checkout, and runs a JAX script there.
+# Builds a wheel from the git URL of the last commit, installs it into a clean environment outside the checkout, and runs
+# a JAX script there.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
@@ -26,15 +26,8 @@ assert frit.__file__.startswith(sys.prefix), frit.__file__
 print(frit.stats())
 END
 
-check() {
-    local environment=$1 package=$2
-    echo "Installing $package"
-    "$environment/bin/pip" install --no-compile "$package"
-    "$environment/bin/python" script.py
-    "$environment/bin/frit" --help >/dev/null
-}
-
-"${PYTHON:-python3}" -m venv from_wheel from_git
-from_wheel/bin/pip wheel --no-deps --wheel-dir dist "$checkout"
-check from_wheel dist/*.whl
-check from_git "git+file://$checkout"
+"${PYTHON:-python3}" -m venv clean
+clean/bin/pip wheel --no-deps --wheel-dir dist "git+file://$checkout"
+clean/bin/pip install --no-compile dist/*.whl
+clean/bin/python script.py
+clean/bin/frit --help >/dev/null

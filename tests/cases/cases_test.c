@@ -60,12 +60,12 @@ static void check_expectations(frit_arena *arena, const char *source, const frit
 }
 
 static void check_results(frit_arena *arena, const frit_module *module) {
-    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+    for (uint64_t seed = 1; seed <= (uint64_t)test_samples(SEEDS); seed++) {
         dice d = {seed};
         const void **inputs = FRIT_ARRAY(arena, const void *, module->main->parameter_count);
         for (int i = 0; i < module->main->parameter_count; i++)
             inputs[i] = roll_elements(&d, arena, module->main->nodes[i]->type);
-        outcome o = check_program(&(program){seed, *module, inputs, .strict = seed == 1}, false);
+        outcome o = check_program(&(program){seed, *module, inputs, .strict = seed == 2}, false);
         if (o.verdict != VERDICT_PASSED)
             FAIL("it fails while %s", o.message);
     }

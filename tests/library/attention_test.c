@@ -197,9 +197,8 @@ static void check_random_operation(void *arena) {
 }
 
 TEST(random_operations_agree_with_the_evaluator) {
-    const char *count = getenv("FRIT_RANDOM_COUNT");
     frit_arena *scratch = frit_arena_child(arena);
-    for (long i = 0; i < (count ? strtol(count, NULL, 10) : QUICK_COUNT); i++) {
+    for (long i = 0; i < test_samples(QUICK_COUNT); i++) {
         frit_require(frit_status_wrap(frit_catch(check_random_operation, scratch), "operation %ld", i));
         frit_arena_end(scratch);
     }

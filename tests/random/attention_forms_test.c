@@ -54,9 +54,8 @@ static void check_form(void *context) {
 }
 
 TEST(forms_become_the_op_and_keep_their_values) {
-    const char *count = getenv("FRIT_RANDOM_COUNT");
     trial t = {frit_arena_child(arena), .seed = 1};
-    for (; t.seed <= (count ? strtoull(count, NULL, 10) : QUICK_COUNT); t.seed++) {
+    for (; t.seed <= (uint64_t)test_samples(QUICK_COUNT); t.seed++) {
         frit_require(frit_status_wrap(frit_catch(check_form, &t), "seed %" PRIu64, t.seed));
         frit_arena_end(t.arena);
     }

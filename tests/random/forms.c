@@ -13,9 +13,8 @@ static bool fails(const program *candidate, void *context) {
 }
 
 void check_programs(frit_arena *arena, maker *first) {
-    const char *count = getenv("FRIT_RANDOM_COUNT"), *given = getenv("FRIT_RANDOM_SEED");
-    uint64_t seed = given ? strtoull(given, NULL, 10) : 1,
-             end = seed + (count ? strtoull(count, NULL, 10) : QUICK_COUNT);
+    const char *given = getenv("FRIT_RANDOM_SEED");
+    uint64_t seed = given ? strtoull(given, NULL, 10) : 1, end = seed + (uint64_t)test_samples(QUICK_COUNT);
     for (frit_arena *scratch = frit_arena_child(arena); seed < end; seed++) {
         program p = generate_program_with(scratch, seed, first);
         outcome o = check_program(&p, true);

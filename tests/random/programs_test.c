@@ -56,7 +56,7 @@ static void report(frit_arena *arena, program p, outcome failure) {
 }
 
 TEST(random_programs_agree_with_the_evaluator) {
-    uint64_t first = setting("FRIT_RANDOM_SEED", 1), count = setting("FRIT_RANDOM_COUNT", QUICK_COUNT);
+    uint64_t first = setting("FRIT_RANDOM_SEED", 1), count = (uint64_t)test_samples(QUICK_COUNT);
     uint64_t most_failures = setting("FRIT_RANDOM_FAILURES", DEFAULT_FAILURES), failures = 0, done = 0, fitted = 0;
     /* Each program weighs the same, whatever its size. */
     double exact = 0, within_bounds = 0, unchecked = 0;
@@ -85,7 +85,7 @@ TEST(random_programs_agree_with_the_evaluator) {
 }
 
 TEST(products_with_stages_agree_with_the_evaluator) {
-    uint64_t first = setting("FRIT_RANDOM_SEED", 1), count = setting("FRIT_RANDOM_COUNT", QUICK_COUNT) / STAGED_SHARE;
+    uint64_t first = setting("FRIT_RANDOM_SEED", 1), count = (uint64_t)test_samples(QUICK_COUNT) / STAGED_SHARE;
     bool is_covered[5] = {0};
     for (uint64_t seed = first; seed < first + count; seed++) {
         frit_arena *scratch = frit_arena_child(arena);

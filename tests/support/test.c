@@ -26,6 +26,17 @@ void test_skip(const char *reason) {
     frit_fail(FRIT_UNAVAILABLE, "%s", reason);
 }
 
+int64_t test_samples(int64_t usual) {
+    const char *count = getenv("FRIT_RANDOM_COUNT"), *percent = getenv("FRIT_TEST_PERCENT");
+    if (!count && !percent)
+        return usual;
+    char *end;
+    int64_t number = strtoll(count ? count : percent, &end, 10);
+    if (*end || number < 1)
+        frit_fail(FRIT_INVALID_ARGUMENT, "expected a positive number in FRIT_RANDOM_COUNT or FRIT_TEST_PERCENT");
+    return count ? number : frit_ceil_div(usual * number, 100);
+}
+
 void test_check_error(const char *file, int line, frit_status status, const char *expected_words) {
     if (!status)
         frit_fail(FRIT_INTERNAL, "%s:%d: expected an error about \"%s\"", file, line, expected_words);

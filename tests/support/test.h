@@ -10,6 +10,9 @@ typedef void (*test_body)(frit_arena *arena);
 void test_register(const char *name, test_body body);
 /* Ends the case as skipped, because an optional part is absent. In CI that is a failure. */
 _Noreturn void test_skip(const char *reason);
+/* How many seeds a randomized test tries: FRIT_RANDOM_COUNT if that is set, or else FRIT_TEST_PERCENT of the usual
+ * number. The runs under emulation and under sanitizers set the latter. */
+int64_t test_samples(int64_t usual);
 void test_check_error(const char *file, int line, frit_status status, const char *expected_words);
 
 /* A case gets a fresh `arena`, and fails if anything in it raises. */

@@ -195,7 +195,7 @@ TEST(sharded_programs_give_the_results_of_whole_ones) {
     const char *seeds = getenv("PARTITION_SEEDS");
     char *rest = NULL;
     uint64_t first = seeds ? strtoull(seeds, &rest, 10) : 0;
-    uint64_t count = !seeds ? PROGRAMS : *rest == ',' ? strtoull(rest + 1, NULL, 10) : 1;
+    uint64_t count = !seeds ? (uint64_t)test_samples(PROGRAMS) : *rest == ',' ? strtoull(rest + 1, NULL, 10) : 1;
     frit_options options;
     frit_require(frit_options_from_environment(&options));
     options.devices = MOST_DEVICES;
@@ -215,5 +215,5 @@ TEST(sharded_programs_give_the_results_of_whole_ones) {
         frit_arena_end(&own);
     }
     CHECK_EQ(failed, 0);
-    CHECK(seeds || checked > 100 * PROGRAMS);
+    CHECK(seeds || checked > 100 * (int64_t)count);
 }
