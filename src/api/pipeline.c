@@ -10,6 +10,7 @@
 #include "passes/dead_carries.h"
 #include "passes/indexed.h"
 #include "passes/linalg/linalg.h"
+#include "passes/loops/loops.h"
 #include "passes/packed_entry.h"
 #include "passes/partition/partition.h"
 #include "passes/passes.h"
@@ -223,6 +224,14 @@ static bool drop_dead_carries(compilation *c) {
     return take_main(c, frit_drop_dead_carries(graph_arena(c), *main_of(c)));
 }
 
+static bool prune_carries(compilation *c) {
+    return take_main(c, frit_prune_carries(graph_arena(c), *main_of(c)));
+}
+
+static bool carry_predicates(compilation *c) {
+    return take_main(c, frit_carry_predicates(graph_arena(c), *main_of(c)));
+}
+
 static bool find_updates(compilation *c) {
     return take_main(c, frit_find_updates(graph_arena(c), *main_of(c), c->options->strict));
 }
@@ -249,6 +258,14 @@ static bool select_sorted_ends(compilation *c) {
 
 static bool shorten_sorts(compilation *c) {
     return take_main(c, frit_shorten_sorts(graph_arena(c), *main_of(c)));
+}
+
+static bool split_batches(compilation *c) {
+    return take_main(c, frit_split_batches(graph_arena(c), *main_of(c), frit_machine_of(c->options)));
+}
+
+static bool turn_batches_last(compilation *c) {
+    return take_main(c, frit_turn_batches_last(graph_arena(c), *main_of(c)));
 }
 
 static bool pack_entry(compilation *c) {
@@ -367,6 +384,8 @@ static const stage stages[] = {
     {SIMPLIFY, "wide-sums",          may_keep_sums,            .source_pass = &frit_wide_sums_pass},
     {SIMPLIFY, "normalize",          NULL,                     .pass = &frit_normalize_pass},
     {SIMPLIFY, "dead-carries",       NULL,                     .run = drop_dead_carries},
+    {SIMPLIFY, "prune-carries",      NULL,                     .run = prune_carries},
+    {SIMPLIFY, "carry-predicates",   NULL,                     .run = carry_predicates},
     {SIMPLIFY, "updates",            NULL,                     .run = find_updates},
     {SIMPLIFY, "absorb-layouts",     NULL,                     .pass = &frit_absorb_layouts_pass},
     {SIMPLIFY, "pack-entry",         has_sub_bytes_to_pack,    .run = pack_entry},
@@ -400,6 +419,8 @@ static const stage stages[] = {
     {PLAN,     "columns",            may_spend_memory,         .run = turn_columns},
     {PLAN,     "loop-code-motion",   may_spend_memory,         .pass = &frit_loop_code_motion_pass},
     {PLAN,     "unused-work",        may_regroup_products,     .run = skip_unused_work},
+    {PLAN,     "split-batches",      may_tile,                 .run = split_batches},
+    {PLAN,     "batches-last",       may_tile,                 .run = turn_batches_last},
     {PLAN,     "tile",               may_tile,                 .run = tile},
     {PLAN,     "relegalize-dots",    has_illegal_products,     .pass = &frit_relegalize_dots_pass},
     {PLAN,     "privatize-scatters", may_spend_memory,         .pass = &frit_privatize_scatters_pass},

@@ -85,6 +85,7 @@ static void write_loop(frit_image_builder *b, frit_image_step *record, const fri
     record->loop.first = loop->parallel.first;
     record->loop.counter = loop->parallel.counter;
     record->loop.start = loop->parallel.start;
+    record->loop.sharing = loop->parallel.sharing;
 }
 
 static bool has_inner_loop(const frit_step *step) {
@@ -99,7 +100,14 @@ static bool has_inner_loop(const frit_step *step) {
 
 static void write_small_loop(frit_image_builder *b, frit_image_step *record, const frit_step *step, int64_t kernel) {
     number_list arrays = {0};
-    append_buffers(b->arena, &arrays, step->small_loop.buffers);
+    bool *is_written;
+    frit_ints buffers = frit_list_small_loop_buffers(b->arena, step, &is_written);
+    for (int written = 0; written < 2; written++) {
+        record->small_loop.read_count = arrays.count;
+        for (int i = 0; i < buffers.count; i++)
+            if (is_written[i] == written)
+                FRIT_PUSH(b->arena, arrays, buffers.at[i]);
+    }
     record->arrays = add_numbers(b, arrays);
     record->small_loop.kernel = kernel;
     record->small_loop.has_inner_loop = has_inner_loop(step->small_loop.wrapped.steps[0]);
@@ -114,7 +122,7 @@ static void write_step(const frit_codegen *g, frit_image_step *record, const fri
     }
     record->kind = step->kind;
     record->workspace = step->workspace;
-    if (frit_has_routine(step->kind))
+    if (frit_has_routine(step->kind) && step->node)
         frit_encode_origin(b, record, step->node->op, step->node->location);
     switch (step->kind) {
     case FRIT_STEP_FUSION: write_fusion(b, record, &step->fusion, g->kernels[step->id]); break;
@@ -163,6 +171,8 @@ static void write_signature(frit_image_builder *b, const frit_codegen_request *r
 
 /* The planner multiplies `runs` only by the trip counts that it knows. */
 static bool has_unknown_trips(const frit_step *loop) {
+    if (loop->loop.parallel.trips)
+        return false;
     frit_block block = loop->loop.body.count ? loop->loop.body : loop->loop.condition;
     return !block.count || block.steps[0]->runs == loop->runs;
 }

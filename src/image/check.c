@@ -203,6 +203,15 @@ static void check_loop(const checker *c, const frit_image_step *step) {
     frit_require_of_image(checked_buffers(image, step->loop.swaps).count % 2 == 0, "swaps come in pairs");
     frit_require_of_image(step->loop.trips >= 0, "no loop has a negative count");
     check_index(step->loop.counter, image->buffers.count);
+    check_index(step->loop.sharing, FRIT_SHARE_RANGES + 1);
+}
+
+static void check_small_loop(const frit_image *image, const frit_image_step *step) {
+    check_index(step->small_loop.kernel, image->kernels.count);
+    check_index(step->small_loop.read_count, step->arrays.count + 1);
+    frit_require_of_image(image->kernels.at[step->small_loop.kernel].host.first_table ==
+                              image->buffers.count + FRIT_SMALL_LOOP_WORDS,
+                          "a small loop takes every buffer");
 }
 
 /* Returns how deep its steps nest. They must come before the step of this number. */
@@ -232,7 +241,7 @@ static void check_step(const checker *c, int id) {
     case FRIT_STEP_FUSION: check_fusion(image, step); break;
     case FRIT_STEP_LIBRARY: check_library_call(image, step); break;
     case FRIT_STEP_WHILE: check_loop(c, step); break;
-    case FRIT_STEP_SMALL_LOOP: check_index(step->small_loop.kernel, image->kernels.count); break;
+    case FRIT_STEP_SMALL_LOOP: check_small_loop(image, step); break;
     case FRIT_STEP_COPY:
         check_index(step->copy.from, image->buffers.count);
         check_index(step->copy.to, image->buffers.count);

@@ -53,8 +53,17 @@ typedef enum frit_kernel_form {
  * more words as these say, and then the addresses of its tables. */
 enum {
     FRIT_NEST_WORDS = 2 * FRIT_MAX_GRID_RANK, /* Where to begin and end in each dimension of the grid. */
-    FRIT_SMALL_LOOP_WORDS = 4,                /* The addresses of three flags, and room for the third. */
     FRIT_COMPARATOR_WORDS = 1,                /* Room for the result. */
+};
+
+/* A small loop's arrays are all the image's buffers, so its arguments are the executor's own table of addresses. */
+enum frit_small_loop_word {
+    FRIT_WORD_END,    /* The value of a parallel loop's counter at which it stops. */
+    FRIT_WORD_CANCEL, /* The address of a byte that ends the loop when it is set. */
+    FRIT_WORD_PAUSE,  /* Likewise for one that pauses it after a trip. The next call goes on from there. */
+    FRIT_WORD_PAUSED, /* The address of a byte that the kernel then sets, */
+    FRIT_WORD_ROOM,   /* and room for that. */
+    FRIT_SMALL_LOOP_WORDS,
 };
 
 typedef struct frit_host_kernel {
@@ -106,9 +115,16 @@ typedef enum frit_step_kind {
     FRIT_STEP_COPY,
     FRIT_STEP_WHILE,
     FRIT_STEP_CASE,
-    FRIT_STEP_SMALL_LOOP, /* A whole loop as one kernel. */
+    FRIT_STEP_SMALL_LOOP, /* A whole loop as one kernel, or a run of short steps within a larger loop. */
     FRIT_STEP_ABSORBED,   /* Only in an image: a step of the plan that has become part of a small loop's kernel. */
 } frit_step_kind;
+
+/* How threads share the trips of a parallel loop. */
+typedef enum frit_trip_sharing {
+    FRIT_SHARE_IF_EVEN, /* If there are too few, the threads had better share each step. */
+    FRIT_SHARE_ALWAYS,  /* Its steps are too short for that. */
+    FRIT_SHARE_RANGES,  /* It has no condition, and its body is a small loop that runs any range of the trips. */
+} frit_trip_sharing;
 
 typedef struct frit_image_step {
     int64_t kind;
@@ -148,6 +164,7 @@ typedef struct frit_image_step {
             /* If `trips` is not 0, they are independent, and threads may share them. `counter` is the buffer of the
              * induction variable, which counts from `first`. The loop begins at the time `start`. */
             int64_t trips, first, counter, start;
+            int64_t sharing; /* A frit_trip_sharing. */
         } loop;
         struct {
             int64_t index; /* A buffer. */
@@ -155,6 +172,7 @@ typedef struct frit_image_step {
         } branch;
         struct {
             int64_t kernel, has_inner_loop;
+            int64_t read_count; /* So many of the first arrays are not written. */
         } small_loop;
     };
 } frit_image_step;

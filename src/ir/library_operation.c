@@ -8,6 +8,7 @@
  *   part  = parameter | real(parameter) | imag(parameter) */
 #include "ir/library_operation.h"
 
+#include "library/linalg/handlers.h"
 #include "ops/scalar.h"
 
 #include <math.h>
@@ -175,4 +176,10 @@ void frit_describe_product_node(const frit_node *node, frit_product *product) {
     const frit_type operands[] = {node->operands[0]->type, node->operands[1]->type};
     frit_describe_product(&(frit_operation){node->op, 2, 1, operands, &node->type, node->attrs, node->location},
                           product);
+}
+
+bool frit_calls_linear_algebra(const frit_node *node) {
+    frit_dtype dtype;
+    return node->op == FRIT_OP_CUSTOM_CALL && !frit_has_effects(node) &&
+           frit_find_linalg_handler(node->attrs.custom_call->call_target_name, &dtype);
 }

@@ -9,5 +9,8 @@
 const frit_operation *frit_library_operation(frit_arena *arena, const frit_node *node);
 /* `frit_describe_product`, for a node. */
 void frit_describe_product_node(const frit_node *node, frit_product *product);
+/* Whether it is a custom call that the library's dense linear algebra serves. Such a call only computes, is safe on any
+ * thread, and treats the matrices of a batch one by one. */
+bool frit_calls_linear_algebra(const frit_node *node);
 
 #endif

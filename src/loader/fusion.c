@@ -90,6 +90,21 @@ static frit_status run_fusion(const void *state, const frit_call *call) {
     return NULL;
 }
 
+/* For one kernel on one thread, which is most of the steps of a loop with short trips. */
+static frit_status run_whole_grid(const void *state, const frit_call *call) {
+    const fusion *f = state;
+    const frit_loaded_kernel *kernel = f->calls->kernel;
+    int64_t *arguments = call->workspace, *bounds = arguments + f->calls->slots.count;
+    for (int i = 0; i < f->calls->slots.count; i++)
+        arguments[i] = (intptr_t)call->operands[f->calls->slots.at[i]];
+    for (int64_t d = 0; d < kernel->record->grid_rank; d++) {
+        bounds[2 * d] = 0;
+        bounds[2 * d + 1] = kernel->record->grid[d];
+    }
+    frit_run_kernel(kernel, arguments, (char *)call->workspace + f->frame_offset);
+    return NULL;
+}
+
 /* As many as the work repays. If they outnumber the threads, each thread is to get equally many. */
 static int64_t count_tasks(const frit_machine *machine, double cycles, int64_t units, int64_t threads) {
     if (threads == 1)
@@ -133,7 +148,8 @@ frit_routine frit_bind_fusion(frit_loader *loader, int step, int threads) {
     loader->steps[step].tasks = f.tasks =
         count_tasks(frit_machine_of(loader->request.options), cycles,
                     first->repeats_work ? frit_min(f.units, threads) : f.units, threads);
-    return (frit_routine){.run = run_fusion,
+    return (frit_routine){.run = f.tasks > 1 || f.has_strips || strip_bytes.count || !f.units ? run_fusion
+                                                                                              : run_whole_grid,
                           FRIT_COPY(loader->arena, fusion, &f, 1),
                           (size_t)(f.worker_bytes * (f.tasks > 1 ? threads : 1))};
 }

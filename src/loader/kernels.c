@@ -25,7 +25,7 @@ const frit_loaded_kernel *frit_load_kernels(frit_arena *arena, const frit_image 
     return kernels;
 }
 
-/* The memory of a comparator or a small loop holds the kernel's frame, and then its arguments. */
+/* The memory of a comparator holds the kernel's frame, and then its arguments. */
 static int64_t arguments_offset(const frit_loaded_kernel *kernel) {
     return frit_round_up(kernel->record->frame_bytes, FRIT_ALIGNMENT);
 }
@@ -58,7 +58,7 @@ frit_comparator frit_bind_comparator(frit_loader *loader, int64_t kernel, int ar
 
 typedef struct small_loop {
     const frit_loaded_kernel *kernel;
-    int64_t array_count;
+    int64_t buffer_count;
     bool has_inner_loop;
 } small_loop;
 
@@ -67,13 +67,11 @@ static frit_status run_small_loop(const void *state, const frit_call *call) {
     static const atomic_bool never;
     const small_loop *loop = state;
     frit_semaphore *permits = frit_threads_own_semaphore();
-    int64_t *arguments = (int64_t *)((char *)call->workspace + arguments_offset(loop->kernel));
-    int64_t *flags = arguments + loop->array_count, *paused = flags + FRIT_SMALL_LOOP_WORDS - 1;
-    for (int i = 0; i < loop->array_count; i++)
-        arguments[i] = (intptr_t)call->operands[i];
-    flags[0] = (intptr_t)(call->cancel ? call->cancel : &never);
-    flags[1] = (intptr_t)(permits ? &permits->is_wanted : &never);
-    flags[2] = (intptr_t)paused;
+    int64_t *arguments = (int64_t *)call->table, *words = arguments + loop->buffer_count;
+    int64_t *paused = &words[FRIT_WORD_ROOM];
+    words[FRIT_WORD_CANCEL] = (intptr_t)(call->cancel ? call->cancel : &never);
+    words[FRIT_WORD_PAUSE] = (intptr_t)(permits ? &permits->is_wanted : &never);
+    words[FRIT_WORD_PAUSED] = (intptr_t)paused;
     do {
         frit_threads_give_way(permits);
         *paused = 0;
@@ -86,10 +84,17 @@ static frit_status run_small_loop(const void *state, const frit_call *call) {
     return frit_check_cancel(call->cancel);
 }
 
+static frit_status run_short_steps(const void *state, const frit_call *call) {
+    frit_run_kernel(state, (int64_t *)call->table, call->workspace);
+    return NULL;
+}
+
 frit_routine frit_bind_small_loop(frit_loader *loader, int step) {
     const frit_image_step *record = &loader->image->steps.at[step];
-    small_loop loop = {&loader->kernels[record->small_loop.kernel], record->arrays.count,
+    small_loop loop = {&loader->kernels[record->small_loop.kernel], loader->image->buffers.count,
                        record->small_loop.has_inner_loop != 0};
-    return (frit_routine){
-        .run = run_small_loop, FRIT_COPY(loader->arena, small_loop, &loop, 1), memory_bytes(loop.kernel)};
+    size_t frame_bytes = (size_t)loop.kernel->record->frame_bytes;
+    if (record->op != FRIT_OP_WHILE)
+        return (frit_routine){.run = run_short_steps, loop.kernel, frame_bytes};
+    return (frit_routine){.run = run_small_loop, FRIT_COPY(loader->arena, small_loop, &loop, 1), frame_bytes};
 }

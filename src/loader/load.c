@@ -71,7 +71,11 @@ static int64_t worker_bytes(const loading *l, const frit_shared_trips *shared) {
 static bool share_trips(loading *l, int id, int threads) {
     const frit_image *image = l->loader.image;
     const frit_image_step *loop = &image->steps.at[id];
-    if (loop->kind != FRIT_STEP_WHILE || !loop->loop.trips || threads == 1 || !share_evenly(loop->loop.trips, threads))
+    if (loop->kind != FRIT_STEP_WHILE || !loop->loop.trips ||
+        (loop->loop.sharing == FRIT_SHARE_IF_EVEN && !share_evenly(loop->loop.trips, threads)))
+        return false;
+    threads = (int)frit_min(threads, loop->loop.trips);
+    if (threads == 1)
         return false;
     frit_shared_trips shared = frit_lay_out_trips(l->loader.scratch, image, l->loaded->buffers, loop);
     if (shared.own_bytes > MAX_WORKER_BYTES || 2 * worker_bytes(l, &shared) > room_at(l, loop) / threads)
@@ -106,8 +110,12 @@ static void bind_block(loading *l, int64_t block, runners who) {
 /* The address of each buffer, and then those that one step is given. */
 static int64_t table_bytes(const frit_image *image) {
     int64_t most_arrays = 0;
-    for (int i = 0; i < image->steps.count; i++)
-        most_arrays = frit_max(most_arrays, image->steps.at[i].arrays.count);
+    for (const frit_image_step *step = image->steps.at; step < image->steps.at + image->steps.count; step++) {
+        int64_t count = step->arrays.count;
+        if (step->kind == FRIT_STEP_SMALL_LOOP)
+            count = FRIT_SMALL_LOOP_WORDS + image->kernels.at[step->small_loop.kernel].host.tables.count / 2;
+        most_arrays = frit_max(most_arrays, count);
+    }
     return (image->buffers.count + most_arrays) * (int64_t)sizeof(void *);
 }
 

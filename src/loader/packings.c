@@ -33,6 +33,8 @@ static void note_writes(const finder *f, int64_t id) {
                 f->writers[arrays.at[slots.at[i]]] = f->loop;
     }
     frit_image_slice written = {0, step->kind == FRIT_STEP_FUSION ? 0 : arrays.count};
+    if (step->kind == FRIT_STEP_SMALL_LOOP)
+        written = (frit_image_slice){step->small_loop.read_count, arrays.count - step->small_loop.read_count};
     if (step->kind == FRIT_STEP_LIBRARY)
         written =
             (frit_image_slice){step->library.operand_count, step->library.types.count - step->library.operand_count};

@@ -66,8 +66,8 @@ static void print_heading(const printer *p, int64_t id) {
         print_buffers(p, FRIT_INTS(step->copy.from, step->copy.to), 1);
         break;
     case FRIT_STEP_WHILE:
-        frit_print(p->text, "while");
-        print_buffer(p, step->loop.predicate);
+        frit_print(p->text, step->loop.sharing == FRIT_SHARE_RANGES ? "ranges of" : "while");
+        print_buffer(p, step->loop.sharing == FRIT_SHARE_RANGES ? step->loop.counter : step->loop.predicate);
         frit_print(p->text, step->loop.swaps.count ? ", swapping" : "");
         print_buffers(p, frit_image_list(p->image, step->loop.swaps), -1);
         if (loaded->shared)
@@ -78,7 +78,10 @@ static void print_heading(const printer *p, int64_t id) {
         frit_print(p->text, "case");
         print_buffer(p, step->branch.index);
         break;
-    case FRIT_STEP_SMALL_LOOP: frit_text_printf(p->text, "small loop k%" PRId64, step->small_loop.kernel); break;
+    case FRIT_STEP_SMALL_LOOP:
+        frit_print(p->text, step->op == FRIT_OP_WHILE ? "small loop" : "short steps");
+        frit_text_printf(p->text, " k%" PRId64, step->small_loop.kernel);
+        break;
     default: break;
     }
     if (p->loaded->buffers.at[step->workspace].bytes)

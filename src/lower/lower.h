@@ -49,9 +49,8 @@ frit_lowered_nest frit_lower_nest(frit_arena *arena, const frit_function *nest, 
 /* For a stage of a product. The grid is the rows, and then if it can be the equal parts of a row. */
 frit_lowered_nest frit_lower_stage(frit_arena *arena, const frit_function *nest, int64_t rows,
                                    frit_lowering_options options);
-/* For a step that is a small loop. The arguments are the addresses of the step's buffers, and then those of three
- * bytes. The first ends the loop when it is set. The second pauses it after a trip: the kernel then sets the third, and
- * goes on from there when it is called again. */
+/* For a step that is a small loop. The arguments are the addresses of all the plan's buffers, and then the words
+ * that image/image.h lists. */
 frit_kernel frit_lower_small_loop(frit_arena *arena, const frit_plan *plan, const frit_step *step,
                                   frit_lowering_options options);
 /* For a region on scalars. The arguments are the addresses of its parameters and then of its results. */

@@ -7,6 +7,7 @@
  *     c = convolution(b, j)                 c = transpose(convolution(b, transpose(j))): NCHW
  */
 #include "passes/passes.h"
+#include "passes/permute.h"
 
 enum {
     FEWEST_FEATURES = 16, /* With fewer, it is better to vectorize along the image. */
@@ -90,69 +91,6 @@ static bool is_transpose_back(const frit_node *x) {
     return frit_ints_equal(x->attrs.transpose->permutation, FRIT_VIEW(order));
 }
 
-static const frit_window_attrs *permute_window(frit_builder *b, const frit_window_attrs *window, frit_ints order) {
-    int64_t *padding = FRIT_ARRAY(b->arena, int64_t, window->padding.count);
-    for (int i = 0; i < window->padding.count; i++)
-        padding[i] = window->padding.at[2 * order.at[i / 2] + i % 2];
-    frit_window_attrs permuted = {frit_ints_pick(b->arena, window->window_dimensions, order),
-                                  frit_ints_pick(b->arena, window->window_strides, order),
-                                  frit_ints_pick(b->arena, window->base_dilations, order),
-                                  frit_ints_pick(b->arena, window->window_dilations, order),
-                                  {padding, window->padding.count}};
-    return FRIT_COPY(b->arena, frit_window_attrs, &permuted, 1);
-}
-
-/* Rewrites the node's attributes for operands that are transposed to this order. Returns false if a transpose cannot
- * sink through the op. */
-static bool permute_attributes(frit_builder *b, frit_node *node, frit_ints order) {
-    frit_dims places = frit_dims_inverse(order);
-    switch (node->op) {
-    case FRIT_OP_CONCATENATE: {
-        frit_axis_attrs axis = {places.at[node->attrs.axis->dimension]};
-        node->attrs.axis = FRIT_COPY(b->arena, frit_axis_attrs, &axis, 1);
-        return true;
-    }
-    case FRIT_OP_REDUCE:
-    case FRIT_OP_REVERSE: {
-        frit_dims moved = frit_dims_pick(FRIT_VIEW(places), node->attrs.axes->dimensions);
-        frit_dims sorted = frit_dims_ascending(order.count, FRIT_VIEW(moved));
-        frit_axes_attrs axes = {frit_ints_copy(b->arena, FRIT_VIEW(sorted))};
-        node->attrs.axes = FRIT_COPY(b->arena, frit_axes_attrs, &axes, 1);
-        return true;
-    }
-    case FRIT_OP_SLICE: {
-        const frit_slice_attrs *old = node->attrs.slice;
-        frit_slice_attrs slice = {frit_ints_pick(b->arena, old->start_indices, order),
-                                  frit_ints_pick(b->arena, old->limit_indices, order),
-                                  frit_ints_pick(b->arena, old->strides, order)};
-        node->attrs.slice = FRIT_COPY(b->arena, frit_slice_attrs, &slice, 1);
-        return true;
-    }
-    case FRIT_OP_PAD: {
-        const frit_pad_attrs *old = node->attrs.pad;
-        frit_pad_attrs pad = {frit_ints_pick(b->arena, old->edge_padding_low, order),
-                              frit_ints_pick(b->arena, old->edge_padding_high, order),
-                              frit_ints_pick(b->arena, old->interior_padding, order)};
-        node->attrs.pad = FRIT_COPY(b->arena, frit_pad_attrs, &pad, 1);
-        return true;
-    }
-    case FRIT_OP_REDUCE_WINDOW:
-    case FRIT_OP_SELECT_AND_SCATTER: node->attrs.window = permute_window(b, node->attrs.window, order); return true;
-    default: return frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE);
-    }
-}
-
-/* The order that the results have, if the operands have this one. */
-static frit_dims order_of_results(const frit_node *node, frit_dims order) {
-    if (node->op != FRIT_OP_REDUCE)
-        return order;
-    frit_dims kept = frit_dims_other(order.count, node->attrs.axes->dimensions, FRIT_NO_INTS), left = {0};
-    for (int d = 0; d < order.count; d++)
-        if (frit_ints_find(FRIT_VIEW(kept), order.at[d]) >= 0)
-            frit_dims_push(&left, frit_ints_find(FRIT_VIEW(kept), order.at[d]));
-    return left;
-}
-
 /* Whether the op combines elements across features, in an order that the transpose would change and that might
  * matter. */
 static bool depends_on_order(const frit_node *node) {
@@ -168,10 +106,11 @@ static bool sink_transpose(const frit_match *m) {
     int rank = 0;
     for (int i = 0; i < node.operand_count; i++)
         rank = is_transpose_back(node.operands[i]) ? node.operands[i]->type.shape.count : rank;
-    if (rank == 0 || depends_on_order(&node))
+    bool has_starts = node.op == FRIT_OP_DYNAMIC_SLICE || node.op == FRIT_OP_DYNAMIC_UPDATE_SLICE;
+    if (rank == 0 || has_starts || depends_on_order(&node))
         return false;
     frit_dims order = image_order(rank);
-    if (!permute_attributes(m->b, &node, FRIT_VIEW(order)))
+    if (!frit_permute_op(m->b, &node, FRIT_VIEW(order)))
         return false;
     const frit_node **operands = FRIT_ARRAY(m->b->arena, const frit_node *, node.operand_count);
     for (int i = 0; i < node.operand_count; i++) {
@@ -180,7 +119,7 @@ static bool sink_transpose(const frit_match *m) {
     }
     node.operands = operands;
     frit_build_results(m->b, node, m->results);
-    order = order_of_results(m->node, order);
+    order = frit_order_of_results(m->node, order);
     frit_dims back = frit_dims_inverse(FRIT_VIEW(order));
     for (int i = 0; i < frit_result_count(m->node); i++)
         m->results[i] = frit_build_transpose(m->b, m->results[i], FRIT_VIEW(back));

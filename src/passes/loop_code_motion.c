@@ -1,4 +1,5 @@
-/* Moves work out of loops. Loop-invariant code motion computes before the loop what is the same in every trip:
+/* Moves work out of loops. Loop-invariant code motion computes before the loop what is the same in every trip. That
+ * may be a whole inner loop, or a part of the condition or of a branch:
  *
  *     for i: h = h * exp(w)   ->   e = exp(w); for i: h = h * e
  *
@@ -8,24 +9,24 @@
  *                                     g = g + dot(A, B), contracting i too
  */
 #include "passes/counted_loops.h"
+#include "passes/loops/invariants.h"
 #include "passes/passes.h"
 
 enum {
-    MAX_GROWTH = 2,       /* A hoisted value is at most this much larger than what it is made from. */
     MAX_SKINNY_ROWS = 64, /* A dot with more rows hides the cost of transposing its other operand. */
     MIN_SKINNY_ROWS = 4,  /* A dot with fewer reads that operand in place, without packing it. */
     MIN_REPAID_TRIPS = 8,
     MAX_STACKED_BYTES = 64 << 20, /* Of the stacked operands of one dot that sinks. */
 };
 
-/* The loop that is being built. It has the old loop's carries, and then some more. */
+/* The loop that is being built. It has the old loop's carries, then the hoisted values, and then some more. */
 typedef struct new_loop {
     frit_builder *outer, body;
     const frit_node *loop;
     frit_counted_loop counting;
+    frit_invariants invariants;
     frit_node_list starts, ends;
-    const frit_node **copies;  /* For each node of the old body, its copy in the new one. */
-    const frit_node **outside; /* For each invariant node, its copy before the loop; NULL for the others. */
+    const frit_node **copies; /* For each node of the old body, its copy in the new one. */
 } new_loop;
 
 /* Returns the body's new parameter. The carry is invariant unless the caller changes its entry in `ends`. */
@@ -36,65 +37,11 @@ static const frit_node *add_carry(new_loop *r, const frit_node *start) {
     return parameter;
 }
 
-static const frit_node **mapped_operands(frit_arena *arena, const frit_node *node, const frit_node *const *map) {
-    const frit_node **operands = FRIT_ARRAY(arena, const frit_node *, node->operand_count);
-    for (int k = 0; k < node->operand_count; k++)
-        operands[k] = map[node->operands[k]->id];
-    return operands;
-}
-
-/* What an invariant node is computed from. */
-typedef struct origin {
-    int64_t bytes;  /* Of the largest array that it is made from. */
-    bool is_costly; /* Making it again takes longer than reading it. */
-} origin;
-
-static bool is_costly(const frit_node *node) {
-    return frit_has_trait(node, FRIT_TRAIT_COSTLY | FRIT_TRAIT_LIBRARY | FRIT_TRAIT_MANY) || node->op == FRIT_OP_SCAN;
-}
-
-/* Builds every invariant node before the loop. Those that the loop does not then use are dropped as dead. */
-static const origin *build_invariants(new_loop *r) {
-    const frit_function *body = r->loop->regions[1];
-    origin *origins = FRIT_ARRAY(r->outer->arena, origin, body->node_count);
-    const frit_location *location = r->outer->location;
-    for (int i = 0; i < body->node_count; i++) {
-        const frit_node *node = body->nodes[i];
-        /* Control flow is never hoisted: an inner loop might run forever where the outer one would have made no
-         * trip. */
-        bool is_fixed = node->op == FRIT_OP_PARAMETER
-                            ? frit_is_invariant(r->loop, i)
-                            : !frit_has_effects(node) && node->op != FRIT_OP_OPTIMIZATION_BARRIER &&
-                                  node->op != FRIT_OP_WHILE && node->op != FRIT_OP_CASE &&
-                                  node->op != FRIT_OP_CUSTOM_CALL;
-        origins[i] = (origin){node->operand_count || node->op == FRIT_OP_IOTA ? 0 : frit_type_bytes(node->type),
-                              is_costly(node)};
-        for (int k = 0; k < node->operand_count; k++) {
-            origin from = origins[node->operands[k]->id];
-            is_fixed &= r->outside[node->operands[k]->id] != NULL;
-            origins[i] = (origin){frit_max(origins[i].bytes, from.bytes), origins[i].is_costly || from.is_costly};
-        }
-        r->outer->location = node->location ? node->location : location;
-        if (is_fixed)
-            r->outside[i] = node->op == FRIT_OP_PARAMETER
-                                ? r->loop->operands[i]
-                                : frit_build_like(r->outer, node, mapped_operands(r->outer->arena, node, r->outside));
-    }
-    r->outer->location = location;
-    return origins;
-}
-
-/* An operand of the library is stored in any case, so it is worth hoisting even if it is cheap. */
-static bool is_worth_hoisting(const frit_node *node, origin from, const frit_node *reader) {
-    bool is_stored = frit_has_trait(reader, FRIT_TRAIT_LIBRARY) && node->op != FRIT_OP_RESHAPE;
-    return node->operand_count && !frit_has_trait(node, FRIT_TRAIT_MANY) && (from.is_costly || is_stored) &&
-           frit_type_bytes(node->type) <= MAX_GROWTH * from.bytes;
-}
-
 /* A dot with few rows, which contracts along the rows of a matrix, would spend its time transposing that matrix. If the
  * matrix is invariant, it is transposed once, before the loop. Returns NULL for any other dot. */
-static const frit_node *multiply_by_transposed(new_loop *r, const frit_node *dot, const frit_node *const *operands) {
-    const frit_node *weights = r->outside[dot->operands[1]->id];
+static const frit_node *multiply_by_transposed(new_loop *r, const frit_node *dot) {
+    const frit_node *const *outside = r->invariants.regions[1].outside;
+    const frit_node *weights = outside[dot->id] ? NULL : outside[dot->operands[1]->id];
     frit_dot_attrs attrs = *dot->attrs.dot;
     if (!weights || weights->type.shape.count != 2 || attrs.rhs_batching_dimensions.count ||
         !frit_ints_equal(attrs.rhs_contracting_dimensions, FRIT_INTS(1)) || r->counting.trips < MIN_REPAID_TRIPS)
@@ -106,30 +53,22 @@ static const frit_node *multiply_by_transposed(new_loop *r, const frit_node *dot
     attrs.rhs_contracting_dimensions = FRIT_INTS(0);
     turned.attrs.dot = &attrs;
     weights = add_carry(r, frit_build_transpose(r->outer, weights, FRIT_INTS(1, 0)));
-    return frit_build_like(&r->body, &turned, FRIT_NODES(operands[0], weights));
+    return frit_build_like(&r->body, &turned, FRIT_NODES(r->copies[dot->operands[0]->id], weights));
 }
 
 static void copy_body(new_loop *r) {
     const frit_function *body = r->loop->regions[1];
-    const origin *origins = build_invariants(r);
-    const frit_node **hoisted = FRIT_ARRAY(r->outer->arena, const frit_node *, body->node_count);
     for (int i = 0; i < body->parameter_count; i++)
         r->copies[i] = add_carry(r, r->loop->operands[i]);
+    const frit_node **hoisted = FRIT_ARRAY(r->outer->arena, const frit_node *, r->invariants.hoisted.count);
+    for (int i = 0; i < r->invariants.hoisted.count; i++)
+        hoisted[i] = add_carry(r, r->invariants.hoisted.at[i]);
     for (int i = body->parameter_count; i < body->node_count; i++) {
-        const frit_node *node = body->nodes[i], **operands = mapped_operands(r->outer->arena, node, r->copies);
-        for (int k = 0; k < node->operand_count && !r->outside[i]; k++) {
-            /* A broadcast stays in the loop, and its operand may be hoisted. */
-            const frit_node *x = node->operands[k];
-            const frit_node *source = x->op == FRIT_OP_BROADCAST ? x->operands[0] : x;
-            if (!r->outside[x->id] || !is_worth_hoisting(source, origins[source->id], source == x ? node : x))
-                continue;
-            hoisted[source->id] = hoisted[source->id] ? hoisted[source->id] : add_carry(r, r->outside[source->id]);
-            operands[k] = source == x ? hoisted[x->id] : frit_build_like(&r->body, x, &hoisted[source->id]);
-        }
+        const frit_node *node = body->nodes[i];
         r->body.location = node->location;
-        r->copies[i] = node->op == FRIT_OP_DOT && !r->outside[i] ? multiply_by_transposed(r, node, operands) : NULL;
+        r->copies[i] = node->op == FRIT_OP_DOT ? multiply_by_transposed(r, node) : NULL;
         if (!r->copies[i])
-            r->copies[i] = frit_build_like(&r->body, node, operands);
+            r->copies[i] = frit_copy_or_take_hoisted(&r->body, &r->invariants.regions[1], node, r->copies, hoisted);
     }
     FRIT_ASSERT(r->ends.at || !body->result_count);
     for (int i = 0; i < body->result_count; i++)
@@ -184,12 +123,12 @@ static const frit_node *multiply_stacks(frit_builder *b, const frit_node *dot, c
 
 static const frit_node *end_loop(new_loop *r) {
     frit_builder condition = frit_builder_nested(r->outer);
-    const frit_node **parameters = FRIT_ARRAY(r->outer->arena, const frit_node *, r->starts.count), *goes_on;
+    const frit_node **parameters = FRIT_ARRAY(r->outer->arena, const frit_node *, r->starts.count);
     for (int k = 0; k < r->starts.count; k++)
         parameters[k] = frit_build_parameter(&condition, r->starts.at[k]->type);
-    frit_build_inline(&condition, r->loop->regions[0], parameters, &goes_on);
-    const frit_function *regions[] = {frit_builder_end(&condition, (frit_str){0}, &goes_on, 1),
-                                      frit_builder_end(&r->body, (frit_str){0}, r->ends.at, r->ends.count)};
+    const frit_function *regions[] = {
+        frit_end_with_hoisted(&condition, &r->invariants.regions[0], parameters, parameters + r->loop->operand_count),
+        frit_builder_end(&r->body, (frit_str){0}, r->ends.at, r->ends.count)};
     return frit_build(r->outer, (frit_node){.op = FRIT_OP_WHILE,
                                             .operands = r->starts.at,
                                             .operand_count = r->starts.count,
@@ -204,8 +143,8 @@ static bool hoist_and_sink(const frit_match *m) {
                   .body = frit_builder_nested(m->b),
                   .loop = m->node,
                   .counting = frit_count_trips(arena, m->node),
-                  .copies = FRIT_ARRAY(arena, const frit_node *, nodes),
-                  .outside = FRIT_ARRAY(arena, const frit_node *, nodes)};
+                  .invariants = frit_find_invariants(m->b, m->node),
+                  .copies = FRIT_ARRAY(arena, const frit_node *, nodes)};
     copy_body(&r);
     int next_stack = r.starts.count;
     FRIT_ASSERT(r.ends.at || !count);

@@ -46,6 +46,7 @@ static void touch(void *planner, int *buffer) {
 frit_step *frit_add_step(frit_planner *p, frit_step_list *block, frit_step step) {
     p->time++;
     step.id = p->steps.count;
+    step.time = p->time;
     step.runs = p->runs;
     if (frit_has_routine(step.kind)) {
         step.workspace = frit_add_buffer(p, (frit_image_buffer){.kind = FRIT_BUFFER_SCRATCH}, 0);

@@ -44,11 +44,13 @@ void frit_hold_buffer_since(const frit_planner *p, int buffer, int time);
 frit_step *frit_add_step(frit_planner *p, frit_step_list *block, frit_step step);
 void frit_add_copy(frit_planner *p, frit_step_list *block, int from, int to);
 
-/* These two are for a loop that has just been added, and began at the time `start`. If it is small enough, the first
- * wraps it as such and returns true. */
-bool frit_wrap_small_loop(frit_planner *p, frit_step_list *block, const int *carries, int count, int start);
-void frit_mark_parallel_loop(frit_planner *p, frit_step *loop, const frit_counted_loop *counting, const int *carries,
-                             int start);
+/* These two are for a loop that has just been added, and began at the time `start`. The first wraps it as one kernel if
+ * it is small enough. The second then lets threads share its trips, if they can. */
+void frit_wrap_small_loop(frit_planner *p, frit_step_list *block, const int *carries, int count, int start);
+void frit_mark_parallel_loop(frit_planner *p, frit_step_list *block, const frit_counted_loop *counting,
+                             const int *carries, int start);
+/* Within the loops that are not small, wraps each run of short steps as one kernel. No step may be added afterwards. */
+frit_block frit_wrap_short_steps(frit_planner *p, frit_block main);
 
 typedef struct frit_delivery {
     int owner; /* The walk that is ending. */

@@ -286,14 +286,15 @@ static void plan_loop(walk *w, const frit_unit *unit) {
     for (int k = 0; k < count; k++)
         define(w, unit->outputs[k], carries[k]);
 
-    frit_step *step = frit_add_step(p, &w->steps, (frit_step){FRIT_STEP_WHILE, .node = unit->node, .loop = loop});
+    frit_add_step(p, &w->steps, (frit_step){FRIT_STEP_WHILE, .node = unit->node, .loop = loop});
     for (int i = 0; i < swaps.count; i++) {
         frit_hold_buffer_since(p, swaps.at[i].carry, start);
         frit_hold_buffer_since(p, swaps.at[i].next, start);
     }
-    bool is_small = p->options.has_small_loops && frit_wrap_small_loop(p, &w->steps, carries, count, start);
-    if (!is_small && p->options.has_parallel_loops)
-        frit_mark_parallel_loop(p, step, &counting, carries, start);
+    if (p->options.has_small_loops)
+        frit_wrap_small_loop(p, &w->steps, carries, count, start);
+    if (p->options.has_parallel_loops)
+        frit_mark_parallel_loop(p, &w->steps, &counting, carries, start);
 }
 
 /* The input whose buffer a case's result takes over, or 0. Some branch passes it on to that result, or updates it. */
@@ -414,6 +415,8 @@ frit_plan frit_make_plan(frit_arena *arena, frit_arena *scratch, const frit_modu
         frit_buffer_at(&p, results[i])->buffer.is_aliased = plan.result_aliases[i] >= 0;
     }
     plan.main = plan_block(&p, (block_request){units, p.walks, parameters, results, NULL}, NULL);
+    if (options.has_small_loops)
+        plan.main = frit_wrap_short_steps(&p, plan.main);
     frit_finish_plan(&p, &plan);
     return plan;
 }

@@ -68,13 +68,15 @@ typedef struct frit_loop_step {
         int64_t first, trips; /* The values of the induction variable. */
         int counter;          /* Its buffer. */
         int start;            /* The time when the loop begins. */
+        frit_trip_sharing sharing;
     } parallel;
 } frit_loop_step;
 
 struct frit_step {
     frit_step_kind kind;
     int id;                /* Its place in the plan's `steps`. */
-    const frit_node *node; /* For a fusion, its last; for a copy, NULL. */
+    int time;              /* On the clock of the buffers' lifetimes, when it ends. */
+    const frit_node *node; /* For a fusion, its last; for a copy, or a run of short steps, NULL. */
     double runs;           /* How often it runs, as far as the trip counts of the loops around it are known. */
     int workspace;         /* A buffer whose size the loader sets. Only routines and parallel loops have one. */
     union {
@@ -95,11 +97,11 @@ struct frit_step {
             const frit_block *branches;
             int count;
         } branch;
-        /* A loop whose trips are so short that all of it is one kernel. */
+        /* One kernel: a loop whose trips are so short, or else a run of short steps within a larger loop. */
         struct {
-            frit_block wrapped;      /* It has one step, the loop. */
+            frit_block wrapped;      /* The loop alone, or the run. */
             frit_buffer_ids buffers; /* All that it uses, perhaps with repeats. */
-            int carry_count;         /* Only so many of the first hold anything before it or after it. */
+            int carry_count;         /* Of a loop: only so many of the first hold anything before it or after it. */
         } small_loop;
     };
 };
@@ -128,6 +130,11 @@ int frit_count_blocks(const frit_step *step);
 frit_block frit_block_of(const frit_step *step, int index);
 /* Calls `visit` for each mention of a buffer in the step itself, apart from its workspace and a loop's counter. */
 void frit_visit_buffers(frit_step *step, void (*visit)(void *context, int *buffer), void *context);
+
+/* The buffers of a small loop, in order and each once. Unless `is_written` is NULL, it gets a list that says which. */
+frit_ints frit_list_small_loop_buffers(frit_arena *arena, const frit_step *step, bool **is_written);
+/* The place of one of them in that list. */
+int frit_find_small_loop_buffer(frit_ints buffers, int buffer);
 
 /* Pairs results with donated parameters of their size: first as the program asks, and then in order. */
 const int *frit_choose_aliases(frit_arena *arena, const frit_module *module);

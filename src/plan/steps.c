@@ -1,6 +1,8 @@
 /* What steps of all kinds have in common. */
 #include "plan/plan.h"
 
+#include <stdlib.h>
+
 int frit_count_blocks(const frit_step *step) {
     switch (step->kind) {
     case FRIT_STEP_WHILE: return 2;
@@ -47,4 +49,43 @@ void frit_visit_buffers(frit_step *step, void (*visit)(void *context, int *buffe
     case FRIT_STEP_CASE: visit(context, &step->branch.index); break;
     default: visit_list(step->small_loop.buffers, visit, context); break;
     }
+}
+
+static int by_value(const void *a, const void *b) {
+    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+int frit_find_small_loop_buffer(frit_ints buffers, int buffer) {
+    const int64_t *found = bsearch(&(int64_t){buffer}, buffers.at, (size_t)buffers.count, sizeof(int64_t), by_value);
+    FRIT_ASSERT(found);
+    return (int)(found - buffers.at);
+}
+
+static void note_writes(const frit_step *step, frit_ints buffers, bool *is_written) {
+    for (const frit_fused_nest *n = frit_nests_of(step).at; n && n < frit_nests_of(step).at + frit_nests_of(step).count;
+         n++)
+        for (int i = n->function->parameter_count; i < n->arrays.count; i++)
+            is_written[frit_find_small_loop_buffer(buffers, n->arrays.at[i])] = true;
+    if (step->kind == FRIT_STEP_COPY)
+        is_written[frit_find_small_loop_buffer(buffers, step->copy.to)] = true;
+    for (int i = 0; step->kind == FRIT_STEP_WHILE && i < step->loop.swap_count; i++)
+        is_written[frit_find_small_loop_buffer(buffers, step->loop.swaps[i].carry)] = true;
+    for (int b = 0; b < frit_count_blocks(step); b++)
+        for (int i = 0; i < frit_block_of(step, b).count; i++)
+            note_writes(frit_block_of(step, b).steps[i], buffers, is_written);
+}
+
+frit_ints frit_list_small_loop_buffers(frit_arena *arena, const frit_step *step, bool **is_written) {
+    frit_buffer_ids used = step->small_loop.buffers;
+    int64_t *sorted = FRIT_ARRAY(arena, int64_t, used.count);
+    for (int i = 0; i < used.count; i++)
+        sorted[i] = used.at[i];
+    qsort(sorted, (size_t)used.count, sizeof *sorted, by_value);
+    frit_ints buffers = {sorted, 0};
+    for (int i = 0; i < used.count; i++)
+        if (!buffers.count || sorted[i] != sorted[buffers.count - 1])
+            sorted[buffers.count++] = sorted[i];
+    if (is_written)
+        note_writes(step, buffers, *is_written = FRIT_ARRAY(arena, bool, buffers.count));
+    return buffers;
 }

@@ -93,7 +93,7 @@ static const char *largest_result(frit_arena *arena, const frit_plan *plan, cons
     if (step->kind == FRIT_STEP_COPY)
         return frit_say_bytes(arena, (double)plan->buffers.at[step->copy.from].bytes);
     frit_type largest = {FRIT_TOKEN, FRIT_NO_INTS};
-    for (int i = 0; i < frit_result_count(step->node); i++)
+    for (int i = 0; step->node && i < frit_result_count(step->node); i++)
         keep_larger(&largest, frit_result_type(step->node, i));
     frit_fused_nests nests = frit_nests_of(step);
     const frit_fused_nest *last = nests.count ? &nests.at[nests.count - 1] : NULL;
@@ -142,8 +142,8 @@ static void describe(outliner *o, frit_entry *entry) {
     case FRIT_STEP_FUSION: entry->kind = "fusion"; break;
     case FRIT_STEP_LIBRARY: entry->kind = "library"; break;
     case FRIT_STEP_SMALL_LOOP:
-        entry->kind = "small loop";
-        entry->title = frit_format(o->arena, "while: %s", entry->title);
+        entry->kind = step->node ? "small loop" : "short steps";
+        entry->title = step->node ? frit_format(o->arena, "while: %s", entry->title) : entry->title;
         break;
     case FRIT_STEP_COPY: entry->kind = entry->title = "copy"; break;
     case FRIT_STEP_CASE: entry->kind = "branch", entry->title = "case"; break;

@@ -8,7 +8,7 @@ typedef FRIT_VECTOR(int) frit_int_list;
 
 typedef struct frit_entry {
     const frit_step *step;
-    const char *kind;              /* "fusion", "library", "small loop", "copy", "loop" or "branch". */
+    const char *kind;              /* "fusion", "library", "small loop", "short steps", "copy", "loop" or "branch". */
     const char *title, *shape;     /* Its weightiest ops, and the type of its largest result. Both are printable. */
     const frit_location *location; /* Of its weightiest op that has one; or NULL. */
     FRIT_VECTOR(const frit_node *) ops;

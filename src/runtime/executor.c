@@ -5,7 +5,10 @@
 
 #include <stdlib.h>
 
-enum { TASKS_PER_WORKER = 32 }; /* So that a thread that is held up costs little. */
+enum {
+    TASKS_PER_WORKER = 32,  /* So that a thread that is held up costs little. */
+    MAX_DIRECT_COPY = 4096, /* Bytes. No more are worth a driver's call, where the host can copy them itself. */
+};
 
 /* A loop that is running. It owns the packings of what it only reads. */
 typedef struct running_loop {
@@ -44,13 +47,19 @@ static frit_driver *driver_of(const execution *e) {
 
 static frit_status copy_buffer(const execution *e, int64_t from, int64_t to) {
     frit_copy copy = {e->addresses[to], e->addresses[from], e->loaded->buffers.at[to].bytes, e->request->threads};
-    return frit_driver_copy(driver_of(e), copy);
+    if (driver_of(e) != &frit_host_driver || copy.bytes > MAX_DIRECT_COPY || !copy.bytes)
+        return frit_driver_copy(driver_of(e), copy);
+    memcpy(copy.to, copy.from, (size_t)copy.bytes);
+    return NULL;
 }
 
 /* The scalar that steers a loop or a branch. */
-static frit_status read_choice(const execution *e, int64_t buffer, void *choice, size_t bytes) {
-    return frit_driver_read(driver_of(e), FRIT_COMPUTE_QUEUE,
-                            (frit_copy){choice, e->addresses[buffer], (int64_t)bytes, NULL});
+static inline frit_status read_choice(const execution *e, int64_t buffer, void *choice, size_t bytes) {
+    if (driver_of(e) != &frit_host_driver)
+        return frit_driver_read(driver_of(e), FRIT_COMPUTE_QUEUE,
+                                (frit_copy){choice, e->addresses[buffer], (int64_t)bytes, NULL});
+    memcpy(choice, e->addresses[buffer], bytes);
+    return NULL;
 }
 
 static frit_call call_of(const execution *e, int64_t id) {
@@ -112,9 +121,10 @@ static frit_packing_entry *borrow_packing(const execution *e, int64_t id, frit_i
 static frit_status run_routine(const execution *e, int64_t id) {
     const frit_image_step *step = &e->image->steps.at[id];
     frit_ints arrays = frit_image_list(e->image, step->arrays);
-    for (int i = 0; i < arrays.count; i++)
+    for (int i = 0; step->kind != FRIT_STEP_SMALL_LOOP && i < arrays.count; i++)
         e->arguments[i] = e->addresses[arrays.at[i]];
     frit_call call = call_of(e, id);
+    call.table = e->addresses;
     call.operands = call.results = call.arrays = e->arguments;
     frit_packing_entry *packing = NULL;
     if (step->kind == FRIT_STEP_LIBRARY) {
@@ -124,7 +134,8 @@ static frit_status run_routine(const execution *e, int64_t id) {
         call.packed = frit_packed_bytes(packing);
     }
     frit_status status = e->routines[id].run(e->routines[id].state, &call);
-    frit_give_packing_back(packing);
+    if (packing)
+        frit_give_packing_back(packing);
     return status ? blame_step(e, id, status) : NULL;
 }
 
@@ -178,16 +189,25 @@ static execution worker_execution(const trips_job *job, int worker) {
     return e;
 }
 
+/* Runs one trip of a parallel loop; or if its body takes ranges, all up to `end`. */
+static frit_status run_range(const execution *e, const frit_image_step *step, int64_t trip, int64_t end) {
+    set_counter(e, step, trip);
+    end += step->loop.first;
+    if (step->loop.sharing == FRIT_SHARE_RANGES)
+        memcpy((void *)&e->arguments[FRIT_WORD_END], &end, sizeof end);
+    FRIT_TRY(frit_check_cancel(e->request->cancel));
+    return run_block(e, step->loop.body);
+}
+
 static void run_trips(void *context, int64_t task, int worker) {
     trips_job *job = context;
-    int64_t trips = job->step->loop.trips;
+    int64_t trips = job->step->loop.trips, end = trips * (task + 1) / job->tasks;
+    int64_t stride = job->step->loop.sharing == FRIT_SHARE_RANGES ? trips : 1;
     execution e = worker_execution(job, worker);
-    for (int64_t trip = trips * task / job->tasks; trip < trips * (task + 1) / job->tasks; trip++) {
+    for (int64_t trip = trips * task / job->tasks; trip < end; trip += stride) {
         if (atomic_load_explicit(&job->failure, memory_order_relaxed))
             return;
-        set_counter(&e, job->step, trip);
-        frit_status none = NULL, status = frit_check_cancel(e.request->cancel);
-        status = status ? status : run_block(&e, job->step->loop.body);
+        frit_status none = NULL, status = run_range(&e, job->step, trip, end);
         if (status && !atomic_compare_exchange_strong(&job->failure, &none, status))
             frit_status_free(status);
     }
@@ -208,7 +228,8 @@ static frit_status share_trips(const execution *e, const frit_image_step *step, 
         for (const frit_trip_buffer *used = shared->buffers; used < shared->buffers + shared->buffer_count; used++)
             addresses[used->buffer] = used->offset < 0 ? e->addresses[used->buffer] : own + used->offset;
     }
-    frit_parallel_for(e->request->threads, job.tasks, run_trips, &job);
+    frit_threads *threads = e->request->threads;
+    frit_parallel_for(threads ? frit_threads_narrow(threads, shared->workers) : NULL, job.tasks, run_trips, &job);
     set_counter(e, step, step->loop.trips);
     return job.failure;
 }
@@ -217,7 +238,10 @@ static frit_status run_while(execution e, int64_t id) {
     running_loop loop = {.step = &e.image->steps.at[id], .outer = e.loop};
     e.loop = &loop;
     const frit_shared_trips *shared = e.loaded->steps[id].shared;
-    frit_status status = shared ? share_trips(&e, loop.step, shared) : run_loop(&e, loop.step);
+    frit_status status = shared ? share_trips(&e, loop.step, shared)
+                         : loop.step->loop.sharing == FRIT_SHARE_RANGES
+                             ? run_range(&e, loop.step, 0, loop.step->loop.trips)
+                             : run_loop(&e, loop.step);
     frit_drop_packings(&loop.packings);
     return status;
 }

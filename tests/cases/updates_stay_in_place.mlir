@@ -1,5 +1,5 @@
 // Elements are read before the array is overwritten, so no trip copies it.
-// steps: copy copy copy small-loop
+// steps: copy copy small-loop
 module {
   func.func public @main(%arg0: tensor<20000xi32>) -> (tensor<20000xi32>) {
     %c = stablehlo.constant dense<0> : tensor<i32>

@@ -42,7 +42,7 @@ def test_a_dump_from_jax_has_every_stage_and_each_reads_back(run_script, tmp_pat
     labels = render(folder / "plan.dot")
     assert {"jit_looping", "while", "case", "f32[512,512]"} <= set(labels)
     assert sum(label.startswith("#") for label in labels) == len(
-        re.findall(r"(?m)^ *\d+: ", (folder / "plan.txt").read_text())
+        re.findall(r"(?m)^ *\d+: ", (folder / "image.txt").read_text())
     )
     assert re.match(r"// Run by #\d+(.*\n)+kernel of \d+ lanes", (folder / "kernels" / "k0.txt").read_text())
     assert "jit_looping" in (folder / "report.html").read_text(encoding="utf-8")

@@ -38,6 +38,7 @@ maker make_staged_product, make_residuals;
 maker make_attention;
 maker make_cache, make_sampler;
 maker make_loop_in_place, make_masked_range, make_sparse_sum;
+maker make_batched_loop, make_row_updates;
 maker make_while, make_case, make_call, make_barrier, make_training, make_stacking_loop;
 
 /* A short program that starts with this maker's ops. */
@@ -67,6 +68,9 @@ frit_dtype roll_wider(generator *g, frit_dtype dtype);
 /* An associative region for these inputs. It may not commute, unless it `must_commute`. Writes initial values. */
 const frit_function *roll_combiner(generator *g, const frit_node *const *inputs, int count, bool must_commute,
                                    const frit_node **inits);
+
+/* A loop whose trips update rows, mostly their own. The same dice give the same trips in either order. */
+const frit_node *build_row_updates(generator *g, int64_t trips, int64_t width, bool is_backward);
 
 enum { MOST_ATTENTION_RESULTS = 5 };
 /* Writes an attention's output or gradients, and returns their count. One that `is_alone` is larger, and rounds between

@@ -28,9 +28,9 @@ static frit_lowered_nest lower(frit_arena *arena, const frit_plan *plan, const f
 }
 
 /* Those before the addresses of its tables. */
-static int count_arguments(const frit_cpu_kernel *kernel) {
+static int count_arguments(const frit_plan *plan, const frit_cpu_kernel *kernel) {
     if (!kernel->source)
-        return kernel->loop->small_loop.buffers.count + FRIT_SMALL_LOOP_WORDS;
+        return plan->buffers.count + FRIT_SMALL_LOOP_WORDS;
     return kernel->source->parameter_count + kernel->source->result_count +
            (kernel->strips == REGION ? FRIT_COMPARATOR_WORDS : FRIT_NEST_WORDS);
 }
@@ -39,7 +39,7 @@ static frit_cpu_kernel *compile(frit_kernel_set *set, frit_cpu_kernel wanted) {
     const frit_codegen *g = set->codegen;
     frit_arena *scratch = frit_arena_child(g->image->arena);
     frit_lowered_nest lowered = lower(scratch, g->plan, g->options, &wanted);
-    lowered.kernel.first_table = count_arguments(&wanted);
+    lowered.kernel.first_table = count_arguments(g->plan, &wanted);
     frit_verify_kernel(scratch, &lowered.kernel);
     frit_machine_code code = {.frame_bytes = frit_interpreter_frame_bytes(&lowered.kernel)};
     if (g->options->isa != FRIT_ISA_PORTABLE)

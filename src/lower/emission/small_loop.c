@@ -1,4 +1,5 @@
-/* Emits a whole `while` loop of the plan as one kernel: its control flow, its copies, and each of its nests. */
+/* Emits a whole `while` loop of the plan, or a run of its steps, as one kernel: the control flow, the copies and the
+ * nests. */
 #include "lower/emission/emission.h"
 
 /* A copy of more vectors than this is a loop. */
@@ -9,7 +10,6 @@ typedef struct loop_emitter {
     const frit_small_loop_schedule *schedule;
     frit_array *arrays; /* As the step's buffers. */
     int next_nest;
-    frit_value cancel, pause, paused; /* Addresses of bytes. */
 } loop_emitter;
 
 static void emit_block(loop_emitter *s, frit_block block);
@@ -68,20 +68,29 @@ static frit_value read_scalar(loop_emitter *s, const frit_array *array, frit_dty
                       frit_load_element(&em, array, dtype, frit_index_constant(em.x, 0), true).real);
 }
 
-static frit_value read_flag(loop_emitter *s, frit_value address) {
-    return read_scalar(s, &(frit_array){.address = address}, FRIT_U8);
+static frit_value word_of(const loop_emitter *s, enum frit_small_loop_word word) {
+    return frit_emit_argument(s->e, s->schedule->plan->buffers.count + (int)word);
+}
+
+static frit_value read_flag(loop_emitter *s, enum frit_small_loop_word word) {
+    return read_scalar(s, &(frit_array){.address = word_of(s, word)}, FRIT_U8);
 }
 
 /* Another thread may clear the request at any time, so the kernel itself reports that it has paused. */
 static void pause_if_asked(loop_emitter *s) {
     frit_emitter *e = s->e;
-    frit_value is_asked = read_flag(s, s->pause);
+    frit_value is_asked = read_flag(s, FRIT_WORD_PAUSE);
     frit_emit_if(e, is_asked);
     frit_emission em = begin_moves(s);
-    frit_store_element(&em, &(frit_array){.address = s->paused}, FRIT_U8, frit_index_constant(em.x, 0),
-                       (frit_element){.real = frit_emit_bits(e, FRIT_T_I32, 1)});
+    frit_store_element(&em, &(frit_array){.address = word_of(s, FRIT_WORD_PAUSED)}, FRIT_U8,
+                       frit_index_constant(em.x, 0), (frit_element){.real = frit_emit_bits(e, FRIT_T_I32, 1)});
     frit_emit_end(e);
     frit_emit1(e, FRIT_K_WHILE, frit_emit2(e, FRIT_K_EQ, is_asked, frit_emit_bits(e, FRIT_T_INDEX, 0)));
+}
+
+static frit_value is_within_range(loop_emitter *s, int counter) {
+    frit_dtype dtype = s->schedule->plan->buffers.at[counter].bytes == sizeof(int32_t) ? FRIT_I32 : FRIT_I64;
+    return frit_emit2(s->e, FRIT_K_LT, read_scalar(s, array_of(s, counter), dtype), word_of(s, FRIT_WORD_END));
 }
 
 /* Only the outermost loop can pause, because only its state is all in the carries. */
@@ -89,13 +98,16 @@ static void emit_while(loop_emitter *s, const frit_step *step) {
     frit_emitter *e = s->e;
     frit_value zero = frit_emit_bits(e, FRIT_T_INDEX, 0);
     frit_emit_loop(e, zero, frit_emit_bits(e, FRIT_T_INDEX, INT64_MAX));
+    bool is_outermost = step == s->schedule->step->small_loop.wrapped.steps[0];
     emit_block(s, step->loop.condition);
-    frit_emit1(e, FRIT_K_WHILE, read_scalar(s, array_of(s, step->loop.predicate), FRIT_U8));
+    frit_emit1(e, FRIT_K_WHILE,
+               step->loop.parallel.trips ? is_within_range(s, step->loop.parallel.counter)
+                                         : read_scalar(s, array_of(s, step->loop.predicate), FRIT_U8));
     emit_block(s, step->loop.body);
     for (int i = 0; i < step->loop.swap_count; i++)
         copy_buffer(s, step->loop.swaps[i].next, step->loop.swaps[i].carry);
-    frit_emit1(e, FRIT_K_WHILE, frit_emit2(e, FRIT_K_EQ, read_flag(s, s->cancel), zero));
-    if (step == s->schedule->step->small_loop.wrapped.steps[0])
+    frit_emit1(e, FRIT_K_WHILE, frit_emit2(e, FRIT_K_EQ, read_flag(s, FRIT_WORD_CANCEL), zero));
+    if (is_outermost)
         pause_if_asked(s);
     frit_emit_end(e);
 }
@@ -142,23 +154,20 @@ static void declare_variables(frit_emitter *e, frit_array *array, const frit_ima
 
 void frit_emit_small_loop_kernel(frit_emitter *e, const frit_small_loop_schedule *schedule) {
     const frit_step *step = schedule->step;
-    int count = step->small_loop.buffers.count;
+    int count = schedule->buffers.count;
     loop_emitter s = {.e = e, .schedule = schedule, .arrays = FRIT_ARRAY(e->arena, frit_array, count)};
-    s.cancel = frit_emit_argument(e, count);
-    s.pause = frit_emit_argument(e, count + 1);
-    s.paused = frit_emit_argument(e, count + 2);
     for (int i = 0; i < count; i++) {
-        s.arrays[i].address = frit_emit_argument(e, i);
+        s.arrays[i].address = frit_emit_argument(e, (int)schedule->buffers.at[i]);
         if (schedule->in_registers[i])
-            declare_variables(e, &s.arrays[i], &schedule->plan->buffers.at[step->small_loop.buffers.at[i]]);
+            declare_variables(e, &s.arrays[i], &schedule->plan->buffers.at[schedule->buffers.at[i]]);
     }
     /* Only the carries hold anything before the loop or after it. */
     frit_emission moves = begin_moves(&s);
     for (int i = 0; i < step->small_loop.carry_count; i++)
-        if (schedule->in_registers[i])
-            frit_reload_array(&moves, &s.arrays[i]);
+        if (array_of(&s, step->small_loop.buffers.at[i])->variables)
+            frit_reload_array(&moves, array_of(&s, step->small_loop.buffers.at[i]));
     emit_block(&s, step->small_loop.wrapped);
     for (int i = 0; i < step->small_loop.carry_count; i++)
-        if (schedule->in_registers[i])
-            frit_spill_array(&moves, &s.arrays[i]);
+        if (array_of(&s, step->small_loop.buffers.at[i])->variables)
+            frit_spill_array(&moves, array_of(&s, step->small_loop.buffers.at[i]));
 }

@@ -6,36 +6,28 @@ enum {
     MAX_UNROLLED_WORK = 256,  /* Those points times the nest's nodes. More is quicker in vectors. */
 };
 
-typedef struct array_use {
-    bool is_written;
-    bool needs_memory; /* Some access could not name a register. */
-} array_use;
-
 typedef struct loop_scheduler {
     frit_arena *arena;
     frit_small_loop_schedule *schedule;
     const frit_machine *machine;
     int most_lanes;
-    array_use *uses; /* As the loop's buffers. */
+    bool *needs_memory; /* For each of the loop's buffers: some access could not name a register. */
 } loop_scheduler;
 
 int frit_small_loop_argument(const frit_small_loop_schedule *schedule, int buffer) {
-    int argument = 0;
-    while (schedule->step->small_loop.buffers.at[argument] != buffer)
-        argument++;
-    return argument;
+    return frit_find_small_loop_buffer(schedule->buffers, buffer);
 }
 
 static const frit_image_buffer *buffer_of(const frit_small_loop_schedule *schedule, int argument) {
-    return &schedule->plan->buffers.at[schedule->step->small_loop.buffers.at[argument]];
+    return &schedule->plan->buffers.at[schedule->buffers.at[argument]];
 }
 
-static bool is_tiny(const frit_domain *domain) {
+static bool is_tiny(const frit_domain *domain, bool has_registers) {
     int64_t results = frit_ints_product(FRIT_VIEW(domain->outer)),
             points = results * frit_ints_product(FRIT_VIEW(domain->inner));
     int computing = domain->nest->node_count - domain->nest->parameter_count;
     return points <= MAX_UNROLLED_POINTS &&
-           (results <= 2 || (results <= MAX_REGISTERS && points * computing <= MAX_UNROLLED_WORK));
+           (results <= 2 || (has_registers && results <= MAX_REGISTERS && points * computing <= MAX_UNROLLED_WORK));
 }
 
 /* Whether the data may say where an access is. */
@@ -50,7 +42,7 @@ static bool has_starts(const frit_function *nest) {
 }
 
 static void schedule_nest(loop_scheduler *s, frit_scheduled_nest *n) {
-    if (!is_tiny(&n->domain)) {
+    if (!is_tiny(&n->domain, s->schedule->step->node != NULL)) {
         n->accesses = frit_analyse_nest(s->arena, &n->domain, 1);
         n->schedule = frit_schedule_for_vectors(s->arena, &n->accesses, s->machine, s->most_lanes);
         n->schedule.grid.rank = 0;
@@ -76,9 +68,8 @@ static bool has_constant_counter(const frit_loop *loop) {
 }
 
 /* A buffer may hold values of several types in turn, but its registers have one width. */
-static void note_use(const loop_scheduler *s, int argument, int part_bytes, bool writes) {
-    s->uses[argument].is_written |= writes;
-    s->uses[argument].needs_memory |= part_bytes != buffer_of(s->schedule, argument)->part_bytes;
+static void note_use(const loop_scheduler *s, int argument, int part_bytes) {
+    s->needs_memory[argument] |= part_bytes != buffer_of(s->schedule, argument)->part_bytes;
 }
 
 static void note_accesses(const loop_scheduler *s, const frit_scheduled_nest *n) {
@@ -93,14 +84,14 @@ static void note_accesses(const loop_scheduler *s, const frit_scheduled_nest *n)
     for (int i = 0; i < nest->parameter_count + nest->result_count; i++) {
         bool is_result = i >= nest->parameter_count;
         frit_dtype dtype = (is_result ? nest->results[i - nest->parameter_count] : nest->nodes[i])->type.dtype;
-        note_use(s, n->arguments[i], frit_dtypes[frit_real_dtype(dtype)].bytes, is_result);
+        note_use(s, n->arguments[i], frit_dtypes[frit_real_dtype(dtype)].bytes);
         /* A register has the same element in all its lanes, which a vectorized nest does not promise. */
-        s->uses[n->arguments[i]].needs_memory |= is_result && is_vectorized;
+        s->needs_memory[n->arguments[i]] |= is_result && is_vectorized;
     }
     for (int i = 0; i < n->accesses.count; i++) {
         const frit_nest_access *access = &n->accesses.at[i];
         if (access->array != FRIT_NO_ARRAY && (access->is_indirect || access->index->loops & counted_loops))
-            s->uses[n->arguments[access->array]].needs_memory = true;
+            s->needs_memory[n->arguments[access->array]] = true;
     }
 }
 
@@ -117,23 +108,25 @@ static void add_nest(loop_scheduler *s, const frit_step *step) {
     FRIT_PUSH(s->arena, s->schedule->nests, n);
 }
 
-static void note_buffer(const loop_scheduler *s, int buffer, int part_bytes, bool writes) {
-    note_use(s, frit_small_loop_argument(s->schedule, buffer), part_bytes, writes);
+static void note_buffer(const loop_scheduler *s, int buffer, int part_bytes) {
+    note_use(s, frit_small_loop_argument(s->schedule, buffer), part_bytes);
 }
 
 static void note_copy(const loop_scheduler *s, int from, int to) {
     int part_bytes = s->schedule->plan->buffers.at[to].part_bytes;
-    note_buffer(s, from, part_bytes, false);
-    note_buffer(s, to, part_bytes, true);
+    note_buffer(s, from, part_bytes);
+    note_buffer(s, to, part_bytes);
+    if (s->schedule->plan->buffers.at[to].bytes > (int64_t)MAX_REGISTERS * part_bytes)
+        s->schedule->lanes = s->most_lanes;
 }
 
 static void add_step(loop_scheduler *s, const frit_step *step) {
     switch (step->kind) {
     case FRIT_STEP_FUSION: add_nest(s, step); break;
     case FRIT_STEP_COPY: note_copy(s, step->copy.from, step->copy.to); break;
-    case FRIT_STEP_CASE: note_buffer(s, step->branch.index, sizeof(int32_t), false); break;
+    case FRIT_STEP_CASE: note_buffer(s, step->branch.index, sizeof(int32_t)); break;
     case FRIT_STEP_WHILE:
-        note_buffer(s, step->loop.predicate, 1, false);
+        note_buffer(s, step->loop.predicate, 1);
         for (int i = 0; i < step->loop.swap_count; i++)
             note_copy(s, step->loop.swaps[i].next, step->loop.swaps[i].carry);
         break;
@@ -146,28 +139,30 @@ static void add_step(loop_scheduler *s, const frit_step *step) {
 
 frit_small_loop_schedule frit_schedule_small_loop(frit_arena *arena, const frit_plan *plan, const frit_step *step,
                                                   const frit_machine *machine, int lanes) {
-    bool *in_registers = FRIT_ARRAY(arena, bool, step->small_loop.buffers.count);
-    frit_small_loop_schedule schedule = {plan, step, FRIT_MIN_LANES, .in_registers = in_registers};
-    loop_scheduler s = {arena, &schedule, machine, lanes, FRIT_ARRAY(arena, array_use, step->small_loop.buffers.count)};
+    bool *is_written;
+    frit_ints buffers = frit_list_small_loop_buffers(arena, step, &is_written);
+    bool *in_registers = FRIT_ARRAY(arena, bool, buffers.count);
+    frit_small_loop_schedule schedule = {plan, step, buffers, FRIT_MIN_LANES, .in_registers = in_registers};
+    loop_scheduler s = {arena, &schedule, machine, lanes, FRIT_ARRAY(arena, bool, buffers.count)};
     add_step(&s, step);
     /* The loads of an array that is only read need no registers of their own. */
-    for (int i = 0; i < step->small_loop.buffers.count; i++) {
+    for (int i = 0; step->node && i < buffers.count; i++) {
         const frit_image_buffer *buffer = buffer_of(&schedule, i);
-        in_registers[i] = s.uses[i].is_written && !s.uses[i].needs_memory &&
-                          buffer->bytes <= (int64_t)MAX_REGISTERS * buffer->part_bytes;
+        in_registers[i] =
+            is_written[i] && !s.needs_memory[i] && buffer->bytes <= (int64_t)MAX_REGISTERS * buffer->part_bytes;
     }
     return schedule;
 }
 
 static void print_buffers(frit_text *text, const frit_small_loop_schedule *schedule, const int *arguments, int count) {
     for (int i = 0; i < count; i++)
-        frit_print_buffer_name(text, schedule->plan->buffers, schedule->step->small_loop.buffers.at[arguments[i]]);
+        frit_print_buffer_name(text, schedule->plan->buffers, schedule->buffers.at[arguments[i]]);
 }
 
 void frit_print_small_loop_schedule(frit_text *text, const frit_small_loop_schedule *schedule) {
     frit_print(text, "in registers:");
     int held = 0;
-    for (int i = 0; i < schedule->step->small_loop.buffers.count; i++)
+    for (int i = 0; i < schedule->buffers.count; i++)
         if (schedule->in_registers[i]) {
             print_buffers(text, schedule, &i, 1);
             held++;

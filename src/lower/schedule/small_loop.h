@@ -3,7 +3,9 @@
  * replacement), so that a trip need not touch memory at all:
  *
  *     while i < n:                                       while i < n:
- *         for k in 0..2:  x[k] = x[k] * a[k]      ->         x0 = x0 * a[0];  x1 = x1 * a[1] */
+ *         for k in 0..2:  x[k] = x[k] * a[k]      ->         x0 = x0 * a[0];  x1 = x1 * a[1]
+ *
+ * A run of short steps is scheduled likewise, but its arrays stay in memory. */
 #ifndef FRIT_LOWER_SCHEDULE_SMALL_LOOP_H
 #define FRIT_LOWER_SCHEDULE_SMALL_LOOP_H
 
@@ -20,6 +22,7 @@ typedef struct frit_scheduled_nest {
 typedef struct frit_small_loop_schedule {
     const frit_plan *plan;
     const frit_step *step;
+    frit_ints buffers; /* The step's, each once. */
     int lanes;
     FRIT_VECTOR(const frit_scheduled_nest *) nests; /* In the order of their steps. */
     const bool *in_registers;                       /* For each of the loop's buffers. */
@@ -27,7 +30,7 @@ typedef struct frit_small_loop_schedule {
 
 frit_small_loop_schedule frit_schedule_small_loop(frit_arena *arena, const frit_plan *plan, const frit_step *step,
                                                   const frit_machine *machine, int lanes);
-/* The first place among the loop's buffers that has this buffer of the plan. */
+/* The place of a buffer of the plan among the loop's. */
 int frit_small_loop_argument(const frit_small_loop_schedule *schedule, int buffer);
 void frit_print_small_loop_schedule(frit_text *text, const frit_small_loop_schedule *schedule);
 

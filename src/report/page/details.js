@@ -2,6 +2,7 @@
 const LISTED = 12;
 const KINDS = {
   fusion: "A generated kernel", library: "A routine of the library", "small loop": "A whole loop as one generated kernel",
+  "short steps": "Neighbouring steps of a loop as one generated kernel",
   copy: "A copy", loop: "The end of a loop", branch: "The end of a branch",
 };
 
@@ -50,6 +51,7 @@ function whyFusionStopped(step) {
   if (step.collective) return [html("h3", {}, title), "The devices exchange arrays that are in memory."];
   if (step.kind === "library") return [html("h3", {}, title), "The library computes this op whole, from arrays in memory."];
   if (step.kind === "small loop") return [html("h3", {}, title), "The loop is one kernel already, and its carries are its results."];
+  if (step.kind === "short steps") return [html("h3", {}, title), "These steps are one kernel already."];
   return list(title, step.stored, ({ type, reason, in_tile: inTile }) =>
     [html("code", {}, type), inTile ? " goes through a tile in the cache" : " is stored", reason && `, because ${reason}`, "."]);
 }
