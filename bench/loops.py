@@ -1,6 +1,7 @@
 """Looks for cliffs: times random programs with loops, conds, updates, vmap and grad on Frit and on XLA, at two sizes.
 
-A program fails if its results differ, if it is much slower on Frit at either size, or if its time grows faster there.
+A program fails if its results differ, if it is much slower on Frit at either size, or if the time of one trip
+grows by more there, from the small size to the large.
 """
 
 import argparse
@@ -20,8 +21,7 @@ from workload import Array
 
 SIZES = (512, 4096)
 MOST_SLOWDOWN = 1.5
-# Time is taken to be n to some power. Half a power more than XLA's tells a square from a line, despite the noise.
-MOST_EXTRA_POWER = 0.5
+NOISE = 2  # The time of a trip must grow by more than this factor to count as growing.
 TOLERANCE = 2e-3
 SECONDS = 0.02  # Of calls, for each timing.
 RETRIES = 2  # Noise can only add time, so a program that looks slow is timed again.
@@ -40,10 +40,11 @@ class Times:
         return [theirs / ours for ours, theirs in zip(self.frit, self.xla, strict=True)]
 
     def fault(self) -> str:
-        small, large = self.speed_ups()
-        if min(small, large) < 1 / MOST_SLOWDOWN:
+        if min(self.speed_ups()) < 1 / MOST_SLOWDOWN:
             return "slower"
-        return "grows faster" if math.log(small / large, SIZES[1] / SIZES[0]) > MOST_EXTRA_POWER else ""
+        # There are n / 4 trips. If a trip gains more time with n on Frit, then at some size Frit would be behind.
+        ours, theirs = (np.divide(seconds, SIZES) for seconds in (self.frit, self.xla))
+        return "grows faster" if ours[1] > NOISE * ours[0] and ours[1] - ours[0] > theirs[1] - theirs[0] else ""
 
 
 def make_arguments(program: Program, n: int) -> list[Array]:
