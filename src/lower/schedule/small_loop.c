@@ -4,6 +4,7 @@ enum {
     MAX_REGISTERS = 16,       /* For one array. */
     MAX_UNROLLED_POINTS = 64, /* Of a nest, counting the terms of its reductions. */
     MAX_UNROLLED_WORK = 256,  /* Those points times the nest's nodes. More is quicker in vectors. */
+    COSTLY_NODES = 16,        /* What a math function counts for. */
 };
 
 typedef struct loop_scheduler {
@@ -25,7 +26,9 @@ static const frit_image_buffer *buffer_of(const frit_small_loop_schedule *schedu
 static bool is_tiny(const frit_domain *domain, bool has_registers) {
     int64_t results = frit_ints_product(FRIT_VIEW(domain->outer)),
             points = results * frit_ints_product(FRIT_VIEW(domain->inner));
-    int computing = domain->nest->node_count - domain->nest->parameter_count;
+    int computing = 0;
+    for (int i = domain->nest->parameter_count; i < domain->nest->node_count; i++)
+        computing += frit_has_trait(domain->nest->nodes[i], FRIT_TRAIT_COSTLY) ? COSTLY_NODES : 1;
     return points <= MAX_UNROLLED_POINTS &&
            (results <= 2 || (has_registers && results <= MAX_REGISTERS && points * computing <= MAX_UNROLLED_WORK));
 }
