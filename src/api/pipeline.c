@@ -232,6 +232,12 @@ static bool carry_predicates(compilation *c) {
     return take_main(c, frit_carry_predicates(graph_arena(c), *main_of(c)));
 }
 
+/* A test that is decided may leave carries dead. */
+static bool simplify_indices(compilation *c) {
+    const frit_function *simpler = frit_simplify_indices(graph_arena(c), *main_of(c));
+    return simpler != *main_of(c) && take_main(c, frit_prune_carries(graph_arena(c), simpler));
+}
+
 static bool find_updates(compilation *c) {
     return take_main(c, frit_find_updates(graph_arena(c), *main_of(c), c->options->strict));
 }
@@ -385,6 +391,7 @@ static const stage stages[] = {
     {SIMPLIFY, "normalize",          NULL,                     .pass = &frit_normalize_pass},
     {SIMPLIFY, "dead-carries",       NULL,                     .run = drop_dead_carries},
     {SIMPLIFY, "prune-carries",      NULL,                     .run = prune_carries},
+    {SIMPLIFY, "indices",            NULL,                     .run = simplify_indices},
     {SIMPLIFY, "carry-predicates",   NULL,                     .run = carry_predicates},
     {SIMPLIFY, "updates",            NULL,                     .run = find_updates},
     {SIMPLIFY, "absorb-layouts",     NULL,                     .pass = &frit_absorb_layouts_pass},

@@ -424,6 +424,50 @@ static const frit_node *roll_term(scope *s) {
     }
 }
 
+/* A few reads and writes of small parts, perhaps within a case or a loop. */
+static const frit_node *small_changes(scope *s) {
+    scope next = *s;
+    for (int64_t count = roll(s->g->d, 1, 2); count > 0; count--) {
+        int64_t form = roll(s->g->d, s->g->depth <= MAX_NESTING ? 0 : 2, 9);
+        if (form <= 1)
+            next.at[ARRAY] = form ? in_case(&next, small_changes) : in_loop(&next, next.at[ARRAY], small_changes);
+        else
+            next.at[ARRAY] = form == 2 ? add_term(&next) : update_a_little(&next, next.at[ARRAY]);
+    }
+    return next.at[ARRAY];
+}
+
+static const frit_node *changed_a_little(const scope *s, const frit_node *x) {
+    scope branch = *s;
+    branch.at[ARRAY] = x;
+    if (one_in(s->g->d, 8)) {
+        frit_node barrier = {.op = FRIT_OP_OPTIMIZATION_BARRIER, FRIT_OPERANDS(s->at[COUNTER], x)};
+        branch.at[ARRAY] = frit_build_result(s->g->b, frit_build(s->g->b, barrier), 1);
+    }
+    x = one_in(s->g->d, 4) ? branch.at[ARRAY] : small_changes(&branch);
+    if (one_in(s->g->d, 12))
+        offer(s->g, x);
+    return x;
+}
+
+/* Versions that exist at once, as in the gradient of a select. Their conditions may overlap, or leave a gap. */
+static const frit_node *fork_and_join(scope *s) {
+    generator *g = s->g;
+    const frit_node *x = s->at[ARRAY], *none = zeros(s), *holds = roll_predicate(s);
+    if (one_in(g->d, 3)) {
+        const frit_node *first = changed_a_little(s, x);
+        first = frit_build_select(g->b, holds, first, changed_a_little(s, x));
+        return one_in(g->d, 2) ? first : choose(g, roll_predicate(s), first, changed_a_little(s, x));
+    }
+    const frit_node *taken = changed_a_little(s, frit_build_select(g->b, holds, x, none));
+    const frit_node *other = one_in(g->d, 2) ? frit_build_select(g->b, holds, none, x)
+                             : one_in(g->d, 2)
+                                 ? frit_build_select(g->b, roll_predicate(s), x, none)
+                                 : frit_build_select(g->b, frit_build_unary(g->b, FRIT_OP_NOT, holds), x, none);
+    taken = one_in(g->d, 3) ? frit_build_select(g->b, holds, taken, none) : taken;
+    return frit_build_binary(g->b, FRIT_OP_ADD, changed_a_little(s, other), taken);
+}
+
 static const frit_node *roll_statements(scope *s) {
     scope next = *s;
     for (int64_t count = roll(s->g->d, 1, 2); count > 0; count--)
@@ -436,13 +480,14 @@ static const frit_node *statements_or_none(scope *s) {
 }
 
 static const frit_node *roll_statement(scope *s) {
-    switch (roll(s->g->d, s->g->depth <= MAX_NESTING ? 0 : 2, s->thin_axis < 0 ? 11 : 6)) {
+    switch (roll(s->g->d, s->g->depth <= MAX_NESTING ? 0 : 2, s->thin_axis < 0 ? 12 : 6)) {
     case 0: return in_case(s, statements_or_none);
     case 1: return in_loop(s, s->at[ARRAY], roll_statements);
     case 2: return assign_reduction(s);
     case 7:
     case 8: return assign_under_mask(s);
     case 9: return add_term(s);
+    case 11: return fork_and_join(s);
     case 10: {
         const frit_node *updated = one_in(s->g->d, 2) ? add_term(s) : update_a_little(s, s->at[ARRAY]);
         return choose(s->g, roll_predicate(s), updated, one_in(s->g->d, 2) ? add_term(s) : s->at[ARRAY]);
@@ -492,4 +537,69 @@ void make_sparse_sum(generator *g, const frit_node *x) {
     frit_dims shape = roll_array_shape(g, frit_min(g->limit, 6000));
     scope s = begin_program(g, x, FRIT_VIEW(shape));
     offer(g, one_in(g->d, 3) ? in_loop(&s, s.at[ARRAY], add_term) : add_term(&s));
+}
+
+void make_fork(generator *g, const frit_node *x) {
+    frit_dims shape = roll_array_shape(g, frit_min(g->limit, 6000));
+    scope s = begin_program(g, x, FRIT_VIEW(shape));
+    offer(g, one_in(g->d, 2) ? in_loop(&s, s.at[ARRAY], fork_and_join) : fork_and_join(&s));
+}
+
+/* Ends a body, and builds the loop that runs it so many times. */
+static const frit_node *count_to(generator *g, scope *body, int64_t trips, const frit_node *const *starts,
+                                 const frit_node **ends, int count) {
+    frit_builder test = frit_builder_nested(g->b);
+    const frit_node *counter = frit_build_parameter(&test, starts[COUNTER]->type);
+    for (int k = 1; k < count; k++)
+        frit_build_parameter(&test, starts[k]->type);
+    const frit_node *goes_on =
+        frit_build_compare(&test, FRIT_LT, counter, frit_build_bits(&test, counter->type, (uint64_t)trips));
+    ends[COUNTER] = with_number(body->g->b, FRIT_OP_ADD, body->at[COUNTER], 1);
+    const frit_function *regions[] = {frit_builder_end(&test, (frit_str){0}, &goes_on, 1),
+                                      frit_builder_end(body->g->b, (frit_str){0}, ends, count)};
+    return frit_build(
+        g->b,
+        (frit_node){
+            .op = FRIT_OP_WHILE, .operands = starts, .operand_count = count, .regions = regions, .region_count = 2});
+}
+
+/* One loop stacks a mask for each trip, and a second uses them, as a scan's gradient does. Both are passed one more. */
+void make_stacked_masks(generator *g, const frit_node *x) {
+    enum { FIXED = VARIABLES, STACK, CARRIES };
+    frit_dims shape = roll_array_shape(g, roll(g->d, 64, 400)), stacked = frit_dims_of(FRIT_INTS(roll(g->d, 1, 6)));
+    scope s = begin_program(g, x, FRIT_VIEW(shape));
+    int64_t trips = stacked.at[0];
+    frit_dims_append(&stacked, FRIT_VIEW(shape));
+    const frit_node *starts[CARRIES] = {frit_build_bits(g->b, s.at[COUNTER]->type, 0),
+                                        s.at[OUTER],
+                                        s.at[ARRAY],
+                                        s.at[TABLE],
+                                        roll_mask(&s, FRIT_VIEW(shape)),
+                                        frit_build_bits(g->b, (frit_type){FRIT_BOOL, FRIT_VIEW(stacked)}, 1)};
+    stacked.at[0] = 1;
+    for (int pass = 0; pass < 2; pass++) {
+        generator inner;
+        frit_builder b;
+        scope body = begin_scope(&s, &inner, &b);
+        const frit_node *ends[CARRIES] = {NULL, body.at[OUTER], body.at[ARRAY], body.at[TABLE]}, *mask;
+        for (int k = FIXED; k < CARRIES; k++)
+            ends[k] = frit_build_parameter(&b, starts[k]->type);
+        const frit_node *layer = one_in(g->d, 3) ? near_counter(&body, trips - 1) : body.at[COUNTER];
+        if (pass) {
+            mask =
+                frit_build_reshape(&b, frit_build_dynamic_slice_along(&b, ends[STACK], 0, layer, 1), FRIT_VIEW(shape));
+        } else {
+            mask = one_in(g->d, 2) ? roll_predicate(&body) : roll_mask(&body, FRIT_VIEW(shape));
+            mask = one_in(g->d, 3) ? frit_build_binary(&b, FRIT_OP_AND, mask, ends[FIXED]) : mask;
+            ends[STACK] = frit_build_dynamic_update_along(
+                &b, ends[STACK], fit(&inner, mask, (frit_type){FRIT_BOOL, FRIT_VIEW(stacked)}), 0, layer);
+        }
+        ends[ARRAY] = choose(&inner, mask, frit_build_binary(&b, FRIT_OP_ADD, ends[ARRAY], ends[TABLE]), ends[ARRAY]);
+        const frit_node *loop = count_to(g, &body, trips, starts, ends, CARRIES);
+        starts[ARRAY] = frit_build_result(g->b, loop, ARRAY);
+        starts[STACK] = frit_build_result(g->b, loop, STACK);
+    }
+    if (one_in(g->d, 4))
+        offer(g, starts[STACK]);
+    offer(g, starts[ARRAY]);
 }

@@ -13,3 +13,11 @@ TEST(masked_ranges) {
 TEST(sparse_sums) {
     check_programs(arena, make_sparse_sum);
 }
+
+TEST(forks) {
+    check_programs(arena, make_fork);
+}
+
+TEST(stacked_masks) {
+    check_programs(arena, make_stacked_masks);
+}

@@ -10,6 +10,7 @@
 #include "passes/simplify.h"
 #include "passes/updates/intervals.h"
 #include "passes/updates/parts.h"
+#include "passes/updates/updates.h"
 
 /* The operand that an elementwise op is known to pass on as it is; or NULL. */
 static const frit_node *passed_operand(const frit_interval *known, const frit_node *node) {
@@ -196,5 +197,7 @@ static bool is_loop(const frit_node *node) {
 }
 
 const frit_function *frit_simplify_indices(frit_arena *arena, const frit_function *function) {
-    return frit_has_node(function, is_loop) ? simplify_function(arena, function, NULL) : function;
+    if (!frit_has_node(function, is_loop))
+        return function;
+    return simplify_function(arena, frit_pass_sources_of_patterns(arena, function), NULL);
 }

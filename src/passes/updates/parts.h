@@ -10,10 +10,13 @@ enum { FRIT_MIN_UPDATED_ELEMENTS = 64 };
 
 /* Each is in the file of its name. */
 frit_sweeper frit_sweep_windows, frit_sweep_one_hots, frit_sweep_selects, frit_sweep_loops, frit_sweep_layers,
-    frit_sweep_undo_logs, frit_sweep_slices, frit_sweep_sums, frit_sweep_accumulators;
+    frit_sweep_undo_logs, frit_sweep_slices, frit_sweep_sums, frit_sweep_accumulators, frit_sweep_forks,
+    frit_sweep_barriers;
+/* As frit_sweep_forks, for those in which a select has zeros on one side. */
+frit_sweeper frit_sweep_splits;
 
-/* indices.c */
-const frit_function *frit_simplify_indices(frit_arena *arena, const frit_function *function);
+/* patterns.c */
+const frit_function *frit_pass_sources_of_patterns(frit_arena *arena, const frit_function *function);
 
 /* Whether adding a zero of this type may be left out. */
 static inline bool frit_may_keep_negative_zeros(const frit_sweep *s, frit_dtype dtype) {
