@@ -52,6 +52,11 @@ void frit_x86_widen(frit_selector *s, frit_selected *out, frit_register packed, 
 frit_register frit_x86_widen_signed(frit_selector *s, const frit_instruction *shift);
 frit_register frit_x86_permute(frit_selector *s, frit_register vector, frit_register numbers);
 
+/* pairs.c. The parts have `bytes` each. */
+bool frit_x86_starts_pair(const frit_selector *s, frit_value value);
+frit_register frit_x86_unzip(frit_selector *s, const frit_register pairs[2], int bytes, int part);
+void frit_x86_zip(frit_selector *s, const frit_register parts[2], int bytes, frit_register pairs[2]);
+
 /* memory.c */
 void frit_x86_select_load(frit_selector *s, frit_value value);
 void frit_x86_select_store(frit_selector *s, const frit_instruction *in);

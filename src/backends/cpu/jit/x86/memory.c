@@ -11,7 +11,7 @@ enum { ZERO_BYTE = 0x80 };
 /* A gather's element numbers. They move to integer registers in order, each just before it is used. */
 typedef struct numbers {
     const frit_register *parts;
-    int bytes;
+    int bytes, scale;
     int offset;          /* Of the next. */
     frit_register piece; /* The 16 bytes around it. */
     frit_register word;  /* And the 8. */
@@ -50,7 +50,7 @@ static frit_register next_number(frit_selector *s, numbers *n) {
 
 static frit_address element_address(frit_selector *s, const run *r, int lane) {
     if (r->numbers)
-        return (frit_address){r->first.base, next_number(s, r->numbers), r->bytes, r->first.displacement};
+        return (frit_address){r->first.base, next_number(s, r->numbers), r->numbers->scale, r->first.displacement};
     return frit_offset_address(r->first, lane, r->stride);
 }
 
@@ -205,8 +205,8 @@ static void store_windows(frit_selector *s, const run *r, const windows *w, frit
 static frit_register load_run(frit_selector *s, run r) {
     int size = r.count * r.bytes;
     windows w;
-    if (r.stride == r.bytes)
-        return load_bytes(s, r.first, size);
+    if (r.stride == r.bytes || (r.bytes == 16 && r.count == 1))
+        return load_bytes(s, element_address(s, &r, 0), size);
     if (plan_windows(s, &r, &w))
         return load_windows(s, &r, &w);
     if (size > 16) {
@@ -223,7 +223,7 @@ static frit_register load_run(frit_selector *s, run r) {
 static void store_run(frit_selector *s, run r, frit_register vector) {
     int size = r.count * r.bytes;
     windows w;
-    if (r.stride == r.bytes) {
+    if (r.stride == r.bytes || (r.bytes == 16 && r.count == 1)) {
         store_bytes(s, r.first, size, vector);
     } else if (plan_windows(s, &r, &w) && (w.step == r.bytes || frit_x86_has_evex(s))) {
         store_windows(s, &r, &w, vector);
@@ -247,22 +247,45 @@ static run gathered_run(frit_selector *s, frit_value value, numbers *n) {
     if (r.first.index)
         r.first = (frit_address){.base = X86_EMIT_AT(s, r.first, X86_LEA, .immediate = 0)};
     *n = (numbers){.parts = s->values[in->c].part,
-                   .bytes = frit_is_wide(frit_kernel_instruction(s, in->c)->type) ? 8 : 4};
+                   .bytes = frit_is_wide(frit_kernel_instruction(s, in->c)->type) ? 8 : 4,
+                   .scale = r.bytes};
     r.stride = 0;
     r.count = frit_lanes_to_load(s, value);
     r.numbers = n;
     return r;
 }
 
+/* The parts of two neighbouring values. */
+static void load_pair(frit_selector *s, run r, frit_selected *out, int part) {
+    int bytes = r.bytes, lanes = s->vector_bytes / (2 * bytes);
+    r.bytes *= 2;
+    frit_register pairs[2] = {load_run(s, sub_run(r, 0, lanes))};
+    pairs[1] = r.count > lanes ? load_run(s, sub_run(r, lanes, lanes)) : pairs[0];
+    for (int i = 0; i < 2; i++)
+        out[i].part[part] = frit_x86_unzip(s, pairs, bytes, i);
+}
+
+static void store_pair(frit_selector *s, run r, const frit_register parts[2]) {
+    frit_register pairs[2];
+    frit_x86_zip(s, parts, r.bytes, pairs);
+    r.bytes *= 2;
+    for (int first = 0, lanes = s->vector_bytes / r.bytes; first < r.count; first += lanes)
+        store_run(s, sub_run(r, first, lanes), pairs[first != 0]);
+}
+
 void frit_x86_select_load(frit_selector *s, frit_value value) {
     const frit_instruction *in = frit_kernel_instruction(s, value);
     frit_selected *out = &s->values[value];
+    if (frit_kernel_instruction(s, value - 1)->op == in->op && frit_x86_starts_pair(s, value - 1))
+        return;
     numbers gathered;
     run r = in->op == FRIT_K_GATHER ? gathered_run(s, value, &gathered) : run_of(s, in);
     int lanes = s->kernel->lanes >> frit_is_wide(in->type), first = s->machine.ops.count;
     for (int part = 0; part < frit_part_count(s, value); part++) {
         if (!r.numbers && r.stride == 0)
             out->part[part] = X86_EMIT_AT(s, r.first, X86_VPBROADCASTB + log2_of(r.bytes), .immediate = 0);
+        else if (frit_x86_starts_pair(s, value))
+            load_pair(s, sub_run(r, part * lanes, lanes), out, part);
         else
             out->part[part] = load_run(s, sub_run(r, part * lanes, lanes));
     }
@@ -276,7 +299,16 @@ void frit_x86_select_store(frit_selector *s, const frit_instruction *in) {
     const frit_selected *stored = &s->values[in->c];
     run r = run_of(s, in);
     int lanes = s->kernel->lanes >> (r.bytes == 8);
-    for (int first = 0; first < r.count; first += lanes)
-        store_run(s, sub_run(r, first, lanes),
-                  r.bytes < 4 ? frit_x86_narrow(s, stored, r.bytes, r.count) : stored->part[first != 0]);
+    frit_value value = (frit_value)(in - s->kernel->instructions);
+    if (frit_x86_starts_pair(s, value))
+        return;
+    for (int first = 0; first < r.count; first += lanes) {
+        int part = first != 0;
+        if (in[-1].op == FRIT_K_STORE && frit_x86_starts_pair(s, value - 1))
+            store_pair(s, sub_run(run_of(s, in - 1), first, lanes),
+                       (frit_register[]){s->values[in[-1].c].part[part], stored->part[part]});
+        else
+            store_run(s, sub_run(r, first, lanes),
+                      r.bytes < 4 ? frit_x86_narrow(s, stored, r.bytes, r.count) : stored->part[part]);
+    }
 }
