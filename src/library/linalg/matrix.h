@@ -73,7 +73,9 @@ typedef struct frit_matrix_kernels {
     /* Overwrites b with the solution, and the diagonals with the upper factor's. `below[0]` and the last of `above` are
      * not part of the matrix. If `perturbs`, a pivot too small to divide by is moved away from zero. */
     int64_t (*solve_tridiagonal)(void *below, void *diagonal, void *above, frit_matrix_view b, bool perturbs);
-    /* Only for real types. */
+    /* These three are only for real types, and a row-major a. The first is y = a x, and the second y = x a. */
+    void (*multiply_rows)(const frit_matrix_view *a, const void *x, void *y, bool prefetches);
+    void (*combine_rows)(const frit_matrix_view *a, const void *x, void *y, bool prefetches);
     void (*multiply_both_sides)(const frit_two_sided_product *product, void *z);
     const frit_lane_kernels *in_lanes;
 } frit_matrix_kernels;

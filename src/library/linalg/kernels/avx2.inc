@@ -27,5 +27,13 @@ INLINE void store_first(char *to, vector value, int count) {
         INTRINSIC(maskstore)((real *)to, (__m256i)(lane_numbers() < count), value);
 }
 
+/* The instruction moves units of four bytes. */
+INLINE vector pick_lanes(vector x, mask numbers) {
+#if REAL_BITS == 64
+    numbers = 2 * numbers | (2 * numbers + 1) << 32;
+#endif
+    return (vector)_mm256_permutevar8x32_ps((__m256)x, (__m256i)numbers);
+}
+
 #include "library/linalg/kernels/x86.inc"
 #endif

@@ -24,5 +24,9 @@ INLINE void store_first(char *to, vector value, int count) {
     INTRINSIC(mask_storeu)(to, (1U << count) - 1, value);
 }
 
+INLINE vector pick_lanes(vector x, mask numbers) {
+    return INTRINSIC(permutexvar)((__m512i)numbers, x);
+}
+
 #include "library/linalg/kernels/x86.inc"
 #endif

@@ -21,22 +21,33 @@ INLINE void add_up_lanes(vector sums[LINES], scalar *totals) {
         if (count <= 1)
             sums[0] += swap_lanes(sums[0], PARTS << stage);
     }
-    memcpy(totals, sums, LINES * sizeof(scalar));
+    UNROLLED(r, (LINES + WIDTH - 1) / WIDTH) {
+        vector sum = sums[r];
+        memcpy(totals + r * WIDTH, &sum, (size_t)frit_min(LINES, WIDTH) * sizeof(scalar));
+    }
 }
 
-/* sums[r] = lines[r] . x, or with the lines conjugated. */
+INLINE void add_terms(const char *const lines[LINES], const char *x, int64_t offset, int count, vector *sums,
+                      vector *crossed) {
+    vector terms = load_some(x + offset, count);
+    UNROLLED(r, LINES) {
+        vector line = load_some(lines[r] + offset, count);
+        sums[r] = multiply_add(line, terms, sums[r]);
+        crossed[r] = IS_COMPLEX ? multiply_add(line, swap_lanes(terms, 1), crossed[r]) : crossed[r];
+    }
+}
+
+/* totals[r] = lines[r] . x, or with the lines conjugated. */
 INLINE void multiply_lines(const char *const lines[LINES], bool conjugates, const char *x, int64_t length,
                            scalar *totals) {
-    vector sums[LINES] = {0}, crossed[LINES] = {0};
-    for (int64_t i = 0; i < length * SCALAR_BYTES; i += VECTOR_BYTES) {
-        int count = (int)frit_min(LANES, length * PARTS - i / (int)sizeof(real));
-        vector terms = load_first(x + i, count);
-        UNROLLED(r, LINES) {
-            vector line = load_first(lines[r] + i, count);
-            sums[r] = multiply_add(line, terms, sums[r]);
-            crossed[r] = IS_COMPLEX ? multiply_add(line, swap_lanes(terms, 1), crossed[r]) : crossed[r];
-        }
+    vector sums[LINES], crossed[LINES];
+    UNROLLED(r, LINES) {
+        sums[r] = crossed[r] = splat(0);
     }
+    int64_t whole = (length - 1) & -WIDTH;
+    for (int64_t i = 0; i < whole; i += WIDTH)
+        add_terms(lines, x, i * SCALAR_BYTES, LANES, sums, crossed);
+    add_terms(lines, x, whole * SCALAR_BYTES, (int)(length - whole) * PARTS, sums, crossed);
     UNROLLED(r, IS_COMPLEX ? LINES : 0) {
         trade_lanes(&sums[r], &crossed[r], 1);
         sums[r] = multiply_add(crossed[r], turning_signs(conjugates), sums[r]);
@@ -70,7 +81,11 @@ INLINE void substitute(const frit_matrix_view *a, scalar *x, int64_t first, int 
         UNROLLED(k, turn) {
             rest -= times(READ(*a, first + r, first + (lower ? k : count - 1 - k)), solved[k]);
         }
-        x[first + r] = solved[turn] = unit_diagonal ? rest : quotient(rest, READ(*a, first + r, first + r));
+        if (!unit_diagonal) { /* The reciprocal need not wait for the earlier unknowns. */
+            scalar pivot = READ(*a, first + r, first + r);
+            rest = __builtin_expect(has_reciprocal(pivot), true) ? times(rest, quotient(1, pivot)) : rest / pivot;
+        }
+        x[first + r] = solved[turn] = rest;
     }
 }
 
@@ -98,37 +113,3 @@ KERNEL void solve_vector(const frit_matrix_view *triangle, void *side, bool lowe
         }
     }
 }
-
-#if !IS_COMPLEX
-/* One loop multiplies some rows by x, and adds the rows before them to z. Those are still in the cache, so memory is
- * kept busy throughout. */
-KERNEL void multiply_both_sides(const frit_two_sided_product *p, void *z) {
-    enum { ROWS = 4, AHEAD_BYTES = 1024 };
-    const frit_matrix_view a = p->a;
-    const real *offsets = p->offsets, *scales = p->scales;
-    const char *rows[LINES], *earlier[LINES], *x = p->x;
-    real weights[ROWS] = {0}, totals[LINES];
-    for (int64_t first = 0; first < a.rows + ROWS; first += ROWS) {
-        int64_t count = frit_min(ROWS, a.rows - first), added = first ? frit_min(ROWS, a.rows - first + ROWS) : 0;
-        list_lines(rows, address(&a, frit_min(first, a.rows - 1), 0), a.down, count);
-        list_lines(earlier, address(&a, frit_max(first - ROWS, 0), 0), a.down, added);
-        vector sums[LINES] = {0};
-        for (int64_t i = 0; i < a.columns * SCALAR_BYTES; i += VECTOR_BYTES) {
-            int lanes = (int)frit_min(LANES, a.columns - i / SCALAR_BYTES);
-            vector terms = load_first(x + i, lanes), sum = added ? load_first((char *)z + i, lanes) : splat(0);
-            UNROLLED(r, ROWS) {
-                __builtin_prefetch((const void *)((uintptr_t)rows[r] + (uintptr_t)i + AHEAD_BYTES));
-                sums[r] = multiply_add(load_first(rows[r] + i, lanes), terms, sums[r]);
-                if (r < added)
-                    sum = multiply_add(load_first(earlier[r] + i, lanes), splat(weights[r]), sum);
-            }
-            store_first((char *)z + i, sum, lanes);
-        }
-        add_up_lanes(sums, totals);
-        for (int64_t r = 0; r < count; r++) {
-            ((real *)p->y)[first + r] = totals[r];
-            weights[r] = offsets ? (totals[r] + offsets[first + r]) * scales[first + r] : scales[first + r];
-        }
-    }
-}
-#endif

@@ -1,5 +1,17 @@
 /* Copies and transposes blocks of a matrix, and multiplies vectors of neighbouring scalars. */
 
+/* A vector that is known to be whole needs no mask. */
+INLINE vector load_some(const char *from, int count) {
+    return __builtin_constant_p(count) && count == LANES ? load(from) : load_first(from, count);
+}
+
+INLINE void store_some(char *to, vector value, int count) {
+    if (__builtin_constant_p(count) && count == LANES)
+        store(to, value);
+    else
+        store_first(to, value, count);
+}
+
 /* Copies `lines` lines of `length` elements, so that element j of line i becomes element i of line j. An element is
  * `parts` reals. If it `pads`, the new lines are filled up to whole vectors with their last elements. */
 INLINE void transpose_elements(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t lines,

@@ -6,27 +6,33 @@ INLINE mask is_below(int64_t first, int64_t k) {
     return lane_numbers() >= (integer)frit_max(k + 1 - first, 0) * PARTS;
 }
 
-INLINE vector sizes_below(const scalar *column, int64_t rows, int64_t first, int64_t k) {
-    vector sizes = magnitude(load_first((const char *)(column + first), (int)frit_min(WIDTH, rows - first) * PARTS));
-    return choose(is_below(first, k), IS_COMPLEX ? sizes + swap_lanes(sizes, 1) : sizes, splat(0));
+INLINE vector sizes_of(const scalar *at, int count) {
+    vector sizes = magnitude(load_some((const char *)at, count));
+    return IS_COMPLEX ? sizes + swap_lanes(sizes, 1) : sizes;
 }
 
-/* The first of the largest, from row k on. */
+/* The first of the largest, from row k on. Each lane remembers where it saw its own largest. */
 INLINE int64_t find_pivot(const scalar *column, int64_t rows, int64_t k) {
-    vector largest = splat(0);
-    for (int64_t first = k & -WIDTH; first < rows; first += WIDTH)
-        largest = larger(sizes_below(column, rows, first, k), largest);
+    int64_t first = k & -WIDTH;
+    vector largest = sizes_of(column + first, (int)frit_min(WIDTH, rows - first) * PARTS);
+    largest = larger(choose(is_below(first, k), largest, splat(0)), splat(0));
+    mask places = lane_numbers() / (integer)PARTS + (integer)first, best = places;
+    for (first += WIDTH; first < rows; first += WIDTH) {
+        vector sizes = first + WIDTH <= rows ? sizes_of(column + first, LANES) : sizes_of(column + first, (int)(rows - first) * PARTS);
+        places += (integer)WIDTH;
+        best = (mask)choose(sizes > largest, (vector)places, (vector)best);
+        largest = larger(sizes, largest);
+    }
     if (!bits_of(largest > size_of(column[k])))
         return k;
+    vector overall = largest;
     UNROLLED(stage, __builtin_ctz(WIDTH)) {
-        largest = larger(swap_lanes(largest, PARTS << stage), largest);
+        overall = larger(swap_lanes(overall, PARTS << stage), overall);
     }
-    for (int64_t first = k & -WIDTH; first < rows; first += WIDTH) {
-        unsigned found = bits_of(sizes_below(column, rows, first, k) == largest);
-        if (found)
-            return first + __builtin_ctz(found) / PARTS;
-    }
-    return k;
+    int64_t found = rows;
+    for (unsigned lanes = bits_of(largest == overall); lanes; lanes &= lanes - 1)
+        found = frit_min(found, best[__builtin_ctz(lanes)]);
+    return found;
 }
 
 INLINE void exchange_elements(const frit_matrix_view *a, int64_t row, int64_t other) {
@@ -38,31 +44,44 @@ INLINE void exchange_elements(const frit_matrix_view *a, int64_t row, int64_t ot
     }
 }
 
-/* Divides the column below row k by its pivot, and subtracts its multiples from the later columns. */
+/* One step, which divides a column by its pivot, and subtracts its multiples from so many later columns. */
+typedef struct elimination {
+    scalar pivot, pivot_row[FRIT_LU_PANEL - 1]; /* A complex pivot is replaced by its reciprocal. */
+    int64_t step;
+    int later;
+} elimination;
+
+INLINE void eliminate_rows(const elimination *e, char *at, mask below, int count) {
+    vector old = load_some(at, count), signs = turning_signs(false);
+    vector ratios = IS_COMPLEX ? multiple(factor_of(old, signs), &e->pivot) : old / __real__ e->pivot;
+    store_some(at, choose(below, ratios, old), count);
+    factor negated = factor_of(-ratios, signs);
+    UNROLLED(j, FRIT_LU_PANEL - 1) {
+        if (j == e->later)
+            break;
+        at += e->step;
+        old = load_some(at, count);
+        store_some(at, choose(below, add_multiple(old, negated, &e->pivot_row[j]), old), count);
+    }
+}
+
 INLINE void eliminate_column(const frit_matrix_view *a, int64_t k) {
-    scalar pivot_row[FRIT_LU_PANEL], pivot = AT(*a, k, k) == 0 ? 1 : AT(*a, k, k);
-    for (int64_t j = k + 1; j < a->columns; j++)
-        pivot_row[j] = AT(*a, k, j);
-    if (IS_COMPLEX && !has_reciprocal(pivot)) {
+    elimination e = {AT(*a, k, k) == 0 ? 1 : AT(*a, k, k), .step = a->across, .later = (int)(a->columns - k - 1)};
+    UNROLLED(j, FRIT_LU_PANEL - 1) {
+        e.pivot_row[j] = AT(*a, k, k + frit_min(j + 1, e.later));
+    }
+    if (IS_COMPLEX && !has_reciprocal(e.pivot)) {
         for (int64_t i = k + 1; i < a->rows; i++)
-            AT(*a, i, k) /= pivot;
-        pivot = 1;
+            AT(*a, i, k) /= e.pivot;
+        e.pivot = 1;
     }
-    scalar reciprocal = IS_COMPLEX ? quotient(1, pivot) : 1;
-    for (int64_t first = (k + 1) & -WIDTH; first < a->rows; first += WIDTH) {
-        int count = (int)frit_min(WIDTH, a->rows - first) * PARTS;
-        mask below = is_below(first, k);
-        char *at = address(a, first, k);
-        vector old = load_first(at, count), signs = turning_signs(false);
-        vector ratios = IS_COMPLEX ? multiple(factor_of(old, signs), &reciprocal) : old / __real__ pivot;
-        store_first(at, choose(below, ratios, old), count);
-        factor negated = factor_of(-ratios, signs);
-        for (int64_t j = k + 1; j < a->columns; j++) {
-            at += a->across;
-            old = load_first(at, count);
-            store_first(at, choose(below, add_multiple(old, negated, &pivot_row[j]), old), count);
-        }
-    }
+    e.pivot = IS_COMPLEX ? quotient(1, e.pivot) : e.pivot;
+    int64_t first = (k + 1) & -WIDTH;
+    eliminate_rows(&e, address(a, first, k), is_below(first, k), (int)frit_min(WIDTH, a->rows - first) * PARTS);
+    for (first += WIDTH; first + WIDTH <= a->rows; first += WIDTH)
+        eliminate_rows(&e, address(a, first, k), ~(mask){0}, LANES);
+    if (first < a->rows)
+        eliminate_rows(&e, address(a, first, k), ~(mask){0}, (int)(a->rows - first) * PARTS);
 }
 
 KERNEL int64_t lu_panel(const frit_matrix_view *panel, int32_t *pivots) {

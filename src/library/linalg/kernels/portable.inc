@@ -48,4 +48,11 @@ INLINE unsigned bits_of(mask m) {
     return bits;
 }
 
+INLINE vector pick_lanes(vector x, mask numbers) {
+    vector picked = x;
+    UNROLLED(i, LANES)
+    picked[i] = x[numbers[i] & (LANES - 1)];
+    return picked;
+}
+
 #include "library/linalg/kernels/template.inc"

@@ -5,6 +5,7 @@
  *     multiply_add              a * b + c
  *     square_root
  *     larger                    x > y ? x : y
+ *     pick_lanes                lane i takes lane numbers[i] mod LANES
  *     bits_of                   a bit for each lane of a mask
  *
  * There are two families. In the first, a vector holds neighbouring elements of one matrix. In the second, whose files
@@ -13,6 +14,7 @@
 #include "library/linalg/kernels/moves.inc"
 #include "library/linalg/kernels/tiles.inc"
 #include "library/linalg/kernels/lines.inc"
+#include "library/linalg/kernels/vector_products.inc"
 #include "library/linalg/kernels/triangles.inc"
 #include "library/linalg/kernels/panels.inc"
 #include "library/linalg/kernels/tridiagonal.inc"
@@ -47,6 +49,8 @@ const frit_matrix_kernels KERNELS = {
     .exchange_rows = exchange_rows,
     .solve_tridiagonal = solve_tridiagonal,
 #if !IS_COMPLEX
+    .multiply_rows = multiply_rows,
+    .combine_rows = combine_rows,
     .multiply_both_sides = multiply_both_sides,
 #endif
     .in_lanes = &lane_kernels,

@@ -39,6 +39,23 @@ static void check_access(frit_arena *arena, test_machine machine, frit_access ac
     frit_arena_end(arena);
 }
 
+/* As the parts of complex numbers are moved. */
+static void check_pair(frit_arena *arena, test_machine machine, frit_access access, test_buffer in, test_buffer out) {
+    frit_emitter e = frit_emitter_begin(arena, machine.lanes, true);
+    frit_value from = test_argument(&e, 0), to = test_argument(&e, 1), parts[2];
+    frit_access both = {access.stride, 2 * access.bytes, access.count};
+    for (int at_end = 0; at_end < 2; at_end++) {
+        for (int i = 0; i < 2; i++)
+            parts[i] = test_load(&e, type_for(access.bytes), from, against_edge(in, both, at_end) + i * access.bytes, access);
+        for (int i = 0; i < 2; i++)
+            test_store(&e, parts[!i], to, against_edge(out, both, at_end) + i * access.bytes, access);
+        test_store(&e, parts[0], to, (int64_t)out.size / 2 + at_end * 128, packed(access));
+    }
+    memset(out.bytes, 0x5A, out.size);
+    test_against_interpreter(&e, machine.isa, (int64_t[]){(intptr_t)in.bytes, (intptr_t)out.bytes}, out);
+    frit_arena_end(arena);
+}
+
 static void check_strides(frit_arena *arena, test_machine machine) {
     test_buffer in = test_guarded_buffer(arena, 4096);
     test_buffer out = test_guarded_buffer(arena, 8192);
@@ -46,8 +63,12 @@ static void check_strides(frit_arena *arena, test_machine machine) {
     test_fill_randomly(in, 1);
     for (int bytes = 1; bytes <= 8; bytes *= 2)
         for (int count = 1; count <= machine.lanes; count++)
-            for (size_t i = 0; i < FRIT_COUNT(steps); i++)
-                check_access(scratch, machine, (frit_access){steps[i] * bytes, bytes, count}, in, out);
+            for (size_t i = 0; i < FRIT_COUNT(steps); i++) {
+                frit_access access = {steps[i] * bytes, bytes, count};
+                check_access(scratch, machine, access, in, out);
+                if (bytes >= 4 && steps[i] * steps[i] >= 4)
+                    check_pair(scratch, machine, access, in, out);
+            }
 }
 
 TEST(strides_and_counts) {
