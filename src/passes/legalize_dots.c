@@ -24,7 +24,7 @@ enum {
     MAX_FUSED_PRODUCTS = 512, /* Multiplications in one matrix product of a batch. */
     MAX_FUSED_SIDE = 2,       /* With so few rows or columns, widening the other operand costs more than the product. */
     MAX_CACHED_BYTES = 1 << 20,
-    MIN_INTEGER_SIDE = 8,     /* With this many rows and columns, integers are faster to multiply as floats. */
+    MIN_INTEGER_SIDE = 8, /* With this many rows and columns, integers are faster to multiply as floats. */
 };
 
 static bool is_small_dot(const frit_product *dot) {
@@ -164,8 +164,10 @@ static bool suits_vector_routine(const frit_node *dot, const frit_product *produ
     if (side < 0 || frit_has_trait(dot->operands[side], FRIT_TRAIT_ELEMENTWISE | FRIT_TRAIT_VIEW))
         return false;
     frit_type matrix = dot->operands[side]->type;
-    int64_t line_bytes = matrix.shape.count ? matrix.shape.at[matrix.shape.count - 1] * frit_dtypes[matrix.dtype].bytes : 0;
-    return line_bytes <= FRIT_SHORT_LINE_BYTES || (line_bytes % FRIT_ALIGNMENT && frit_type_bytes(matrix) <= MAX_CACHED_BYTES);
+    int64_t line_bytes =
+        matrix.shape.count ? matrix.shape.at[matrix.shape.count - 1] * frit_dtypes[matrix.dtype].bytes : 0;
+    return line_bytes <= FRIT_SHORT_LINE_BYTES ||
+           (line_bytes % FRIT_ALIGNMENT && frit_type_bytes(matrix) <= MAX_CACHED_BYTES);
 }
 
 static bool lower_contraction(const frit_match *m) {
@@ -176,7 +178,9 @@ static bool lower_contraction(const frit_match *m) {
     bool is_dot = node->op == FRIT_OP_DOT, is_small = is_dot && (m->on_scalars || is_small_dot(&product));
     bool is_thin = is_dot && shorter_side(&product) <= MAX_FUSED_SIDE;
     const frit_node *narrow = is_small || is_thin ? NULL : frit_build_narrow_product(m->b, m->library, node);
-    result = is_dot && !is_small && m->library && !suits_vector_routine(node, &product) ? frit_build_thin_product(m->b, node, narrow != NULL) : NULL;
+    result = is_dot && !is_small && m->library && !suits_vector_routine(node, &product)
+                 ? frit_build_thin_product(m->b, node, narrow != NULL)
+                 : NULL;
     if (result || narrow)
         return frit_replace(m, frit_build_convert(m->b, result ? result : narrow, node->type.dtype));
     bool is_integer = frit_dtype_is(dtype, FRIT_KIND_INTEGER);

@@ -1,5 +1,5 @@
-/* Threads share *parts* of a matrix's contiguous lines, or else the batch. If the lines are terms, each part has sums of
- * its own, and those are added up in order. */
+/* Threads share *parts* of a matrix's contiguous lines, or else the batch. If the lines are terms, each part has sums
+ * of its own, and those are added up in order. */
 #include "library/linalg/matrix_vector.h"
 
 #include "library/dense/kernels.h"
@@ -17,7 +17,7 @@ enum {
 typedef struct matrix_vector {
     int matrix;
     bool sums_lines, prefetches;
-    frit_matrix_view lines; /* Of one matrix, as its rows. */
+    frit_matrix_view lines;            /* Of one matrix, as its rows. */
     int64_t count, steps[FRIT_ARRAYS]; /* Of the batch. */
     int64_t tasks, parts, part_lines, sums_bytes;
     const frit_matrix_kernels *kernels;
@@ -44,7 +44,8 @@ static bool describe(const frit_product *product, matrix_vector *p) {
     p->count = batch->size;
     for (int array = 0; array < FRIT_ARRAYS; array++)
         p->steps[array] = batch->stride[array] * bytes;
-    return (dtype == FRIT_F32 || dtype == FRIT_F64) && product->dtypes[FRIT_A] == dtype && product->dtypes[FRIT_B] == dtype &&
+    return (dtype == FRIT_F32 || dtype == FRIT_F64) && product->dtypes[FRIT_A] == dtype &&
+           product->dtypes[FRIT_B] == dtype &&
            product->axes[p->matrix == FRIT_A ? FRIT_ROLE_N : FRIT_ROLE_M].at->size == 1 &&
            along->stride[p->matrix] == 1 && terms->stride[!p->matrix] == 1 && outputs->stride[FRIT_C] == 1 &&
            along->size <= MOST_LENGTH && across->size >= FEWEST_LINES &&
@@ -64,7 +65,8 @@ static void multiply_part(const matrix_vector *p, const frit_call *call, int64_t
     const char *x = (const char *)call->operands[!p->matrix] + item * p->steps[!p->matrix];
     char *y = (char *)call->results[0] + item * p->steps[FRIT_C];
     if (p->sums_lines)
-        p->kernels->combine_rows(&a, x + first * a.across, part ? (char *)call->workspace + (part - 1) * p->sums_bytes : y, p->prefetches);
+        p->kernels->combine_rows(&a, x + first * a.across,
+                                 part ? (char *)call->workspace + (part - 1) * p->sums_bytes : y, p->prefetches);
     else
         p->kernels->multiply_rows(&a, x, y + first * a.across, p->prefetches);
 }
@@ -108,6 +110,7 @@ bool frit_prepare_matrix_vector(frit_arena *arena, const frit_library_options *o
                    p.count * p.lines.rows * line_bytes > frit_library_machine(options)->caches.l2 / 2;
     p.kernels = frit_matrix_kernels_of(options->isa, dtype);
     p.dense = frit_dense_kernels_for(options->isa, dtype);
-    *out = (frit_routine){.run = run_matrix_vector, FRIT_COPY(arena, matrix_vector, &p, 1), (size_t)((p.parts - 1) * p.sums_bytes)};
+    *out = (frit_routine){
+        .run = run_matrix_vector, FRIT_COPY(arena, matrix_vector, &p, 1), (size_t)((p.parts - 1) * p.sums_bytes)};
     return !options->workspace_limit || out->workspace_bytes <= (size_t)options->workspace_limit;
 }

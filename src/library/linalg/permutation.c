@@ -23,6 +23,8 @@ static void permute(void *context, int64_t begin, int64_t end, void *scratch) {
         for (int64_t i = 0; i < size; i++)
             order[i] = (int32_t)i;
         for (int64_t i = 0; i < count; i++) {
+            if (pivots[i] == i)
+                continue;
             int64_t other = pivots[i] < 0 ? pivots[i] + size : pivots[i], read = frit_min(frit_max(other, 0), size - 1);
             int32_t moved = order[i];
             order[i] = order[read];

@@ -386,7 +386,8 @@ static int choose_grid_rank(const scheduler *s) {
     const frit_schedule *schedule = s->schedule;
     if (s->accesses->loops.has_strips)
         return 1;
-    if (frit_tasks_worth(s->machine, schedule->cycles) < 2)
+    /* The estimate counts every part of a concatenation, but after a split each trip has only its own. */
+    if (frit_tasks_worth(s->machine, schedule->cycles) < (s->part_ranges > 1 ? 4 : 2))
         return 0;
     if (frit_is_scatter(s->domain))
         return schedule->outer_count && s->facts[0].plain_level == 0 && s->accesses->batch_loops & frit_loop_bit(0);

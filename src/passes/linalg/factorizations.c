@@ -10,7 +10,7 @@
 #include "ops/scalar.h"
 #include "passes/linalg/linalg.h"
 
-enum { MAX_VIEWS = 8 };
+enum { MAX_VIEWS = 8, MIN_STORED_LENGTH = 32 };
 
 static bool is_factorization(const frit_node *node) {
     return node->op == FRIT_OP_CHOLESKY || node->op == FRIT_OP_TRIANGULAR_SOLVE || frit_calls_lapack(node, "getrf_ffi");
@@ -70,11 +70,28 @@ static bool cancel_transposes(const frit_match *m) {
            frit_replace(m, frit_build_reshape(m->b, x, m->node->type.shape));
 }
 
+/* A gather would compute each element where it reads it, and so would turn every load of that formula into a gather. */
+static bool store_permuted_vector(const frit_match *m) {
+    const frit_node *x = m->node->operands[0], *formula = x, *indices = m->node->operands[1];
+    while (formula->op == FRIT_OP_RESHAPE || formula->op == FRIT_OP_BROADCAST)
+        formula = formula->operands[0];
+    while (indices->op == FRIT_OP_RESHAPE || indices->op == FRIT_OP_BROADCAST || indices->op == FRIT_OP_SELECT)
+        indices = indices->operands[indices->operand_count - 1];
+    if (!frit_calls(frit_producer_of(indices), "frit.lu_permutation") ||
+        !frit_has_trait(formula, FRIT_TRAIT_ELEMENTWISE) ||
+        frit_type_elements(formula->type) != frit_type_elements(indices->type) || indices->type.shape.count != 1 ||
+        indices->type.shape.at[0] < MIN_STORED_LENGTH)
+        return false;
+    frit_build_results(m->b, (frit_node){.op = FRIT_OP_OPTIMIZATION_BARRIER, FRIT_OPERANDS(x)}, &x);
+    return frit_replace(m, frit_build_like(m->b, m->node, FRIT_NODES(x, m->node->operands[1])));
+}
+
 static const frit_rule rules[] = {
     {FRIT_OP_SELECT, "drop-mask-of-factor", drop_mask_of_factor},
     {FRIT_OP_COMPARE, "trust-lu", trust_lu},
     {FRIT_OP_TRIANGULAR_SOLVE, "fuse-tiny-solve", frit_fuse_tiny_solve},
     {FRIT_OP_TRIANGULAR_SOLVE, "read-triangle-in-place", read_triangle_in_place},
+    {FRIT_OP_GATHER, "store-permuted-vector", store_permuted_vector},
     {FRIT_OP_TRANSPOSE, "cancel-transposes", cancel_transposes},
 };
 

@@ -7,9 +7,9 @@
 #include "passes/linalg/linalg.h"
 
 enum {
-    MIN_BYTES = 1 << 20, /* A smaller matrix stays in the cache. */
+    MIN_BYTES = 4 << 20, /* A smaller matrix stays in the cores' own caches. */
     MIN_ROWS = 128,
-    MIN_ROW_BYTES = 256, /* Shorter rows spend their time on adding up lanes. */
+    MIN_ROW_BYTES = 512, /* Shorter rows spend their time on adding up lanes. */
     MAX_DISTANCE = 256,  /* Between the two products, in nodes. */
 };
 

@@ -18,7 +18,8 @@ INLINE int64_t find_pivot(const scalar *column, int64_t rows, int64_t k) {
     largest = larger(choose(is_below(first, k), largest, splat(0)), splat(0));
     mask places = lane_numbers() / (integer)PARTS + (integer)first, best = places;
     for (first += WIDTH; first < rows; first += WIDTH) {
-        vector sizes = first + WIDTH <= rows ? sizes_of(column + first, LANES) : sizes_of(column + first, (int)(rows - first) * PARTS);
+        vector sizes = first + WIDTH <= rows ? sizes_of(column + first, LANES)
+                                             : sizes_of(column + first, (int)(rows - first) * PARTS);
         places += (integer)WIDTH;
         best = (mask)choose(sizes > largest, (vector)places, (vector)best);
         largest = larger(sizes, largest);

@@ -35,12 +35,14 @@ enum { BUSY_SUMS = 8 }; /* So many independent sums hide the latency of a multip
 
 INLINE void add_row(vector *sums, const char *row, real weight, int vectors, int last) {
     UNROLLED(v, vectors) {
-        sums[v] = multiply_add(load_some(row + v * VECTOR_BYTES, v + 1 < vectors ? LANES : last), splat(weight), sums[v]);
+        sums[v] =
+            multiply_add(load_some(row + v * VECTOR_BYTES, v + 1 < vectors ? LANES : last), splat(weight), sums[v]);
     }
 }
 
 /* For so many vectors of columns. If they are few, the rows take turns among several chains of sums. */
-INLINE void combine_columns(const frit_matrix_view *a, const real *x, char *y, bool adds, bool prefetches, int vectors) {
+INLINE void combine_columns(const frit_matrix_view *a, const real *x, char *y, bool adds, bool prefetches,
+                            int vectors) {
     const int chains = BUSY_SUMS / vectors, last = (int)a->columns - (vectors - 1) * LANES;
     const char *row = a->at;
     vector sums[BUSY_SUMS];
@@ -98,12 +100,14 @@ KERNEL void combine_rows(const frit_matrix_view *a, const void *x, void *y, bool
     bool has_short_rows = 2 * a->columns <= LANES && a->down == a->columns * SCALAR_BYTES;
     for (int64_t i = 0; i < a->rows; i += block) {
         for (int64_t j = 0; j < a->columns; j += MOST_COLUMNS) {
-            frit_matrix_view part = frit_submatrix(*a, i, j, frit_min(block, a->rows - i), frit_min(MOST_COLUMNS, a->columns - j));
+            frit_matrix_view part =
+                frit_submatrix(*a, i, j, frit_min(block, a->rows - i), frit_min(MOST_COLUMNS, a->columns - j));
             int64_t done = has_short_rows ? combine_short_rows(&part, (const real *)x + i, y, i > 0, prefetches) : 0;
             part = frit_submatrix(part, done, 0, part.rows - done, part.columns);
             UNROLLED(more, BUSY_SUMS) {
                 if ((part.columns - 1) / LANES == more)
-                    combine_columns(&part, (const real *)x + i + done, (char *)y + j * SCALAR_BYTES, i + done > 0, prefetches, more + 1);
+                    combine_columns(&part, (const real *)x + i + done, (char *)y + j * SCALAR_BYTES, i + done > 0,
+                                    prefetches, more + 1);
             }
         }
     }

@@ -46,7 +46,8 @@ static void check_pair(frit_arena *arena, test_machine machine, frit_access acce
     frit_access both = {access.stride, 2 * access.bytes, access.count};
     for (int at_end = 0; at_end < 2; at_end++) {
         for (int i = 0; i < 2; i++)
-            parts[i] = test_load(&e, type_for(access.bytes), from, against_edge(in, both, at_end) + i * access.bytes, access);
+            parts[i] =
+                test_load(&e, type_for(access.bytes), from, against_edge(in, both, at_end) + i * access.bytes, access);
         for (int i = 0; i < 2; i++)
             test_store(&e, parts[!i], to, against_edge(out, both, at_end) + i * access.bytes, access);
         test_store(&e, parts[0], to, (int64_t)out.size / 2 + at_end * 128, packed(access));
