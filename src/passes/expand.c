@@ -134,11 +134,12 @@ static bool scatter_one_window(const frit_match *m) {
     const frit_node *x = m->node->operands[0], *indices = m->node->operands[1];
     const frit_scatter_attrs *scatter = m->node->attrs.scatter;
     frit_ints indexed = scatter->scatter_dims_to_operand_dims, shape = x->type.shape;
-    if (m->node->result_count != 1 || scatter->input_batching_dims.count || !indexed.count ||
-        frit_type_elements(indices->type) != indexed.count)
+    if (m->node->result_count != 1 || scatter->input_batching_dims.count ||
+        frit_type_elements(indices->type) != indexed.count ||
+        (!indexed.count && (indices->type.shape.count != 1 || scatter->index_vector_dim != 0)))
         return false;
     const char *splat = frit_splat_of(indices);
-    if (!splat && indices->op != FRIT_OP_CONSTANT)
+    if (indexed.count && !splat && indices->op != FRIT_OP_CONSTANT)
         return false;
     frit_dims start = frit_dims_filled(shape.count, 0), size = frit_dims_filled(shape.count, 1);
     for (int64_t i = 0; i < indexed.count; i++) {

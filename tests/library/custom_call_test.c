@@ -1,56 +1,14 @@
 /* Factorisations are checked by multiplying them back. Matrices are column-major, so their types are transposed. */
+#include "library/calls.h"
 #include "library/linalg/lapack.h"
-#include "library/routines.h"
 #include "ops/scalar.h"
 
-#include <complex.h>
 #include <math.h>
-
-typedef struct option {
-    const char *name; /* NULL at the end of a list, which is sorted. */
-    uint8_t value;
-} option;
-
-/* The lists of types end with a token. */
-#define TYPES(...) ((const frit_type[]){__VA_ARGS__, {.dtype = FRIT_TOKEN}})
-#define TYPE(dtype, ...) ((frit_type){dtype, FRIT_INTS(__VA_ARGS__)})
-#define OPTIONS(...) ((const option[]){__VA_ARGS__, {NULL, 0}})
 
 static const frit_dtype dtypes[] = {FRIT_F32, FRIT_F64, FRIT_C64, FRIT_C128};
 
-static const frit_node *build_call(frit_arena *arena, const char *target, const frit_type *operands,
-                                   const frit_type *results, const option *options) {
-    frit_builder b = frit_builder_begin(arena);
-    frit_attribute *config = FRIT_NEW(arena, frit_attribute), *entries = FRIT_ARRAY(arena, frit_attribute, 4);
-    *config = (frit_attribute){.kind = FRIT_ATTRIBUTE_DICTIONARY, .entries = entries};
-    for (; options && options->name; options++)
-        entries[config->entry_count++] = (frit_attribute){.kind = FRIT_ATTRIBUTE_SCALAR,
-                                                          .name = frit_str_of(options->name),
-                                                          .type = frit_scalar_type(FRIT_U8),
-                                                          .bytes = {frit_arena_copy(arena, &options->value, 1), 1}};
-    const frit_node *parameters[4];
-    frit_custom_call_attrs attrs = {frit_str_of(target), .api_version = 4, .backend_config = config, .laid_out = true};
-    frit_node sketch = {
-        .op = FRIT_OP_CUSTOM_CALL, .operands = parameters, .result_types = results, .attrs.custom_call = &attrs};
-    for (; operands->dtype != FRIT_TOKEN; operands++)
-        parameters[sketch.operand_count++] = frit_build_parameter(&b, *operands);
-    while (results[sketch.result_count].dtype != FRIT_TOKEN)
-        sketch.result_count++;
-    return frit_build(&b, sketch);
-}
-
-static frit_routine make_call(frit_arena *arena, const frit_library_options *options, const frit_operation *operation) {
-    frit_routine routine;
-    CHECK(frit_prepare_custom_call(arena, options, operation, &routine));
-    return routine;
-}
-
 static void **run_call(frit_arena *arena, const frit_node *node, void *const *operands) {
     return run_routine(arena, frit_best_isa(), make_call, node, operands);
-}
-
-static const char *lapack_name(frit_arena *arena, frit_dtype dtype, const char *routine) {
-    return frit_format(arena, "lapack_%c%s_ffi", "sdcz"[dtype - FRIT_F32], routine);
 }
 
 static void need_lapack(void) {
@@ -58,54 +16,9 @@ static void need_lapack(void) {
         test_skip("there is no LAPACK");
 }
 
-static double complex at(frit_dtype dtype, const void *array, int64_t index) {
-    const char *element = (const char *)array + index * frit_dtypes[dtype].bytes;
-    frit_dtype real = frit_real_dtype(dtype);
-    return frit_load_number(real, element) +
-           (real == dtype ? 0 : frit_load_number(real, element + frit_dtypes[real].bytes)) * I;
-}
-
 static void check_small(frit_dtype dtype, double complex residual) {
     if (!(cabs(residual) < ldexp(500, -frit_dtypes[frit_real_dtype(dtype)].mantissa_bits)))
         FAIL("a residual in %s is %g", frit_dtypes[dtype].name, cabs(residual));
-}
-
-static void check_lu(frit_arena *arena, frit_dtype dtype, int m, int n) {
-    int k = m < n ? m : n;
-    frit_type type = TYPE(dtype, n, m);
-    void *a = random_numbers(arena, type);
-    void **results = run_call(arena,
-                              build_call(arena, lapack_name(arena, dtype, "getrf"), TYPES(type),
-                                         TYPES(type, TYPE(FRIT_I32, k), frit_scalar_type(FRIT_I32)), NULL),
-                              &a);
-    CHECK_EQ(*(int32_t *)results[2], 0);
-    for (int i = 0; i < m; i++) {
-        int source = i;
-        for (int step = k - 1; step >= 0; step--) {
-            int other = ((int32_t *)results[1])[step] - 1;
-            source = source == step ? other : source == other ? step : source;
-        }
-        for (int j = 0; j < n; j++) {
-            double complex sum = 0;
-            for (int p = 0; p <= i && p <= j; p++)
-                sum += (p == i ? 1 : at(dtype, results[0], i + p * m)) * at(dtype, results[0], p + j * m);
-            check_small(dtype, sum - at(dtype, a, source + j * m));
-        }
-    }
-}
-
-TEST(small_lu_needs_no_lapack) {
-    for (size_t i = 0; i < FRIT_COUNT(dtypes); i++) {
-        check_lu(arena, dtypes[i], 1, 1);
-        check_lu(arena, dtypes[i], 37, 5);
-        check_lu(arena, dtypes[i], 6, 11);
-    }
-}
-
-TEST(large_lu) {
-    need_lapack();
-    for (size_t i = 0; i < FRIT_COUNT(dtypes); i++)
-        check_lu(arena, dtypes[i], 60, 50);
 }
 
 TEST(potrf_keeps_the_other_triangle_and_says_where_it_failed) {
@@ -277,6 +190,14 @@ TEST(malformed_calls_are_refused) {
     CHECK_ERROR(refusal(arena, "lapack_sorgqr_ffi", TYPES(wide, TYPE(FRIT_F32, 3)), TYPES(wide), NULL), "as many rows");
     CHECK_ERROR(refusal(arena, "cpu_csr_sparse_dense_ffi", TYPES(square), TYPES(square), NULL), "row starts");
     CHECK_ERROR(refusal(arena, "frit.seed", TYPES(square), TYPES(square), NULL), "no operands");
+    frit_type pivots = TYPE(FRIT_I32, 3);
+    CHECK_ERROR(refusal(arena, "frit.lu_permutation", TYPES(pivots), TYPES(TYPE(FRIT_I32, 2)), NULL), "no shorter");
+    CHECK_ERROR(refusal(arena, "frit.lu_permutation", TYPES(info), TYPES(info), NULL), "pivots");
+    CHECK_ERROR(refusal(arena, "frit.solve", TYPES(square, wide), TYPES(wide), NULL), "square matrices");
+    CHECK_ERROR(refusal(arena, "frit.two_sided_product", TYPES(square), TYPES(square), NULL), "vectors that fit");
+    CHECK_ERROR(refusal(arena, "frit.triangular_product", TYPES(square, wide), TYPES(square), NULL), "their product");
+    CHECK_ERROR(refusal(arena, "frit.triangular_product", TYPES(square, square), TYPES(square), OPTIONS({"lhs", 3})),
+                "each triangle");
     frit_type huge = TYPE(FRIT_F32, 40000, 40000);
     CHECK_ERROR(refusal(arena, "lapack_ssyevd_ffi", TYPES(huge), TYPES(huge, TYPE(FRIT_F32, 40000), info),
                         OPTIONS({"mode", 'V'}, {"uplo", 'L'})),

@@ -37,7 +37,7 @@ static const frit_node *build_cholesky(frit_arena *arena, frit_type type, bool l
 }
 
 TEST(cholesky) {
-    const int64_t shapes[][3] = {{1, 1, 1}, {900, 3, 3}, {2, 32, 32}, {5, 33, 33}, {1, 171, 171}};
+    const int64_t shapes[][3] = {{1, 1, 1}, {900, 3, 3}, {19, 13, 13}, {2, 32, 32}, {5, 33, 33}, {1, 171, 171}};
     for (size_t i = 0; i < 2 * FRIT_COUNT(dtypes) * FRIT_COUNT(shapes); i++) {
         frit_type type = {dtypes[i / 2 % 4], {shapes[i / 8], 3}};
         check_against_evaluator(arena, frit_prepare_cholesky, build_cholesky(arena, type, i % 2),
@@ -61,16 +61,21 @@ TEST(an_indefinite_matrix_gives_a_triangle_of_nan) {
     }
 }
 
-static void check_solve(frit_arena *arena, frit_dtype dtype, frit_solve_attrs how, int64_t count, int64_t order,
-                        int64_t sides) {
+static const frit_node *build_solve(frit_arena *arena, frit_dtype dtype, frit_solve_attrs how, int64_t count,
+                                    int64_t order, int64_t sides) {
     frit_builder b = frit_builder_begin(arena);
     const frit_node *a = frit_build_parameter(&b, (frit_type){dtype, FRIT_INTS(count, order, order)});
     const frit_node *x = frit_build_parameter(
         &b, (frit_type){dtype, how.left_side ? FRIT_INTS(count, order, sides) : FRIT_INTS(count, sides, order)});
-    const frit_node *node =
-        frit_build(&b, (frit_node){.op = FRIT_OP_TRIANGULAR_SOLVE, FRIT_OPERANDS(a, x), .attrs.solve = &how});
-    check_against_evaluator(arena, frit_prepare_triangular_solve, node,
-                            (void *[]){random_triangles(arena, a->type, how.lower), random_numbers(arena, x->type)});
+    return frit_build(&b, (frit_node){.op = FRIT_OP_TRIANGULAR_SOLVE, FRIT_OPERANDS(a, x), .attrs.solve = &how});
+}
+
+static void check_solve(frit_arena *arena, frit_dtype dtype, frit_solve_attrs how, int64_t count, int64_t order,
+                        int64_t sides) {
+    const frit_node *node = build_solve(arena, dtype, how, count, order, sides);
+    check_against_evaluator(
+        arena, frit_prepare_triangular_solve, node,
+        (void *[]){random_triangles(arena, node->operands[0]->type, how.lower), random_numbers(arena, node->type)});
 }
 
 TEST(triangular_solve_in_every_form) {
@@ -78,7 +83,9 @@ TEST(triangular_solve_in_every_form) {
         frit_solve_attrs how = {form & 1, form & 2, form & 4, FRIT_NO_TRANSPOSE + form / 8};
         for (size_t i = 0; i < FRIT_COUNT(dtypes); i++) {
             check_solve(arena, dtypes[i], how, 3, 4, 1);
-            check_solve(arena, dtypes[i], how, 1, 70, 19);
+            check_solve(arena, dtypes[i], how, 21, 5, 3);
+            check_solve(arena, dtypes[i], how, 1, 30 + form, 1);
+            check_solve(arena, dtypes[i], how, 1, 50 + form, 2 + 2 * form);
         }
     }
 }
@@ -89,4 +96,36 @@ TEST(triangular_solves_that_threads_share) {
     check_solve(arena, FRIT_F64, how, 1, 260, 100);
     check_solve(arena, FRIT_C64, how, 1, 300, 1);
     check_solve(arena, FRIT_F64, how, 200, 12, 9);
+}
+
+TEST(pivots_with_no_reciprocal_are_divided_by) {
+    float a[] = {0x1p-140F, 0, 0, 0x1p127F}, b[] = {0x1p-130F, 0x1p-139F, 0x1p127F, 0x1p126F}, x[] = {1024, 2, 1, 0.5F};
+    for (int sides = 1; sides <= 2; sides++) {
+        const frit_node *node =
+            build_solve(arena, FRIT_F32, (frit_solve_attrs){true, true, false, FRIT_NO_TRANSPOSE}, 1, 2, sides);
+        float *given = sides == 2 ? b : (float[]){b[0], b[2]}, *expected = sides == 2 ? x : (float[]){x[0], x[2]};
+        check_close(arena, node->type,
+                    run_routine(arena, frit_best_isa(), frit_prepare_triangular_solve, node, (void *[]){a, given})[0],
+                    expected, 0);
+    }
+}
+
+/* The sides have their zeros where the solve starts. A NaN in the triangle must reach their unknowns all the same. */
+TEST(leading_zeros_of_the_sides) {
+    enum { N = 136, SIDES = 200 };
+    for (int form = 0; form < 8; form++) {
+        frit_solve_attrs how = {form & 1, form & 2, false, FRIT_NO_TRANSPOSE};
+        const frit_node *node = build_solve(arena, FRIT_F32, how, 1, N, SIDES);
+        float *a = (float *)random_triangles(arena, node->operands[0]->type, how.lower),
+              *b = random_numbers(arena, node->type);
+        bool is_forward = how.lower == how.left_side;
+        for (int i = 0; i < N * SIDES; i++) {
+            int row = how.left_side ? i / SIDES : i % N, side = how.left_side ? i % SIDES : i / N;
+            b[i] = (is_forward ? row < side / 2 : row > N - 1 - (SIDES - side) / 2 - 40) ? 0 : b[i];
+        }
+        a[is_forward ? 0 : N * N - 1] = form & 4 ? NAN : 3;
+        check_close(arena, node->type,
+                    run_routine(arena, frit_best_isa(), frit_prepare_triangular_solve, node, (void *[]){a, b})[0],
+                    evaluate(arena, node, (void *[]){a, b})[0], 16);
+    }
 }

@@ -31,7 +31,7 @@ maker make_reduce, make_normalize, make_scan, make_reduce_window, make_select_an
 maker make_dot, make_convolution, make_narrow_product;
 maker make_thin_product, make_lookup, make_interleaving;
 maker make_ragged_dot, make_bf16_formula, make_search, make_symmetric_product, make_pixels;
-maker make_banded_product;
+maker make_banded_product, make_matrix_vector, make_masked_triangles, make_quotients;
 maker make_sparse_product, make_wide_window, make_long_stride, make_binary_search, make_compaction;
 maker make_layer, make_sort, make_top_k, make_fft, make_linear_algebra, make_random_bits;
 maker make_staged_product, make_residuals;
@@ -55,6 +55,8 @@ const frit_node *value_of(generator *g, frit_type type);
 const frit_node *value_holding(generator *g, frit_type type, const void *elements);
 /* A new value whose sums of products are exact. */
 const frit_node *small_whole_numbers(generator *g, frit_type type);
+/* Matrices whose diagonal outweighs the rest, so that they are well conditioned and positive definite. */
+const frit_node *dominant_matrices(generator *g, frit_type type);
 /* Makes `x` a value of this type, by views and a conversion. */
 const frit_node *fit(generator *g, const frit_node *x, frit_type type);
 /* Integers for indexing, mostly from 0 to `last`. */

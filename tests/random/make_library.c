@@ -278,8 +278,7 @@ void make_fft(generator *g, const frit_node *x) {
     offer(g, frit_build(g->b, (frit_node){.op = FRIT_OP_FFT, FRIT_OPERANDS(x), .attrs.fft = &attrs}));
 }
 
-/* Matrices whose diagonal outweighs the rest, so that they are well conditioned and positive definite. */
-static const frit_node *dominant_matrices(generator *g, frit_type type) {
+const frit_node *dominant_matrices(generator *g, frit_type type) {
     int rank = type.shape.count;
     frit_type small = {FRIT_I8, type.shape}, index = {FRIT_I32, type.shape};
     const frit_node *parts[2];

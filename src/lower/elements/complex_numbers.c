@@ -56,9 +56,10 @@ frit_element frit_complex_op(frit_emitter *e, frit_op op, frit_dtype dtype, frit
     case FRIT_OP_MAXIMUM:
     case FRIT_OP_MINIMUM: return extremum(e, op == FRIT_OP_MAXIMUM ? FRIT_GE : FRIT_LE, dtype, a, b);
     case FRIT_OP_DIVIDE:
-        if (constant_number(e, b.imag) == 0)
-            return (frit_element){divide(e, a.real, b.real), divide(e, a.imag, b.real)};
-        break;
+        if (constant_number(e, b.imag) != 0)
+            break;
+        a.real = frit_float_quotient(e, a.real, b.real);
+        return (frit_element){a.real, frit_float_quotient(e, a.imag, b.real)};
     default: break;
     }
     frit_complex result = function_op(e, op, widen(e, a), widen(e, b.real ? b : a));

@@ -3,15 +3,6 @@
 #include "lower/math/functions.h"
 #include "lower/math/notation.inc"
 
-#include <stdlib.h>
-
-static frit_value quotient(frit_emitter *e, frit_value a, frit_value b) {
-    int exponent;
-    double divisor = constant_number(e, b);
-    bool has_exact_inverse = fabs(frexp(divisor, &exponent)) == 0.5 && abs(exponent - 1) < bias_of(e, b);
-    return has_exact_inverse ? times(e, a, 1 / divisor) : divide(e, a, b);
-}
-
 /* NaN wins, and -0 is below 0. `op` is MIN or MAX, which give their second operand for NaN and for two zeros. */
 static frit_value extremum(frit_emitter *e, frit_opcode op, frit_value a, frit_value b) {
     if (is_constant(e, a) && !is_constant(e, b))
@@ -57,7 +48,7 @@ static frit_value arithmetic_op(frit_emitter *e, frit_op op, frit_value a, frit_
     case FRIT_OP_SUBTRACT: return sub(e, a, b);
     case FRIT_OP_MULTIPLY:
     case FRIT_OP_SUMMED_PRODUCT: return mul(e, a, b);
-    case FRIT_OP_DIVIDE: return quotient(e, a, b);
+    case FRIT_OP_DIVIDE: return frit_float_quotient(e, a, b);
     case FRIT_OP_SQRT: return square_root(e, a);
     case FRIT_OP_CEIL: return whole(e, unflushed(e, a, 1), FRIT_ROUND_UP);
     case FRIT_OP_FLOOR: return whole(e, unflushed(e, a, -1), FRIT_ROUND_DOWN);

@@ -37,6 +37,9 @@ frit_value frit_integer_remainder(frit_emitter *e, frit_dtype dtype, frit_value 
 frit_value frit_float_op(frit_emitter *e, frit_op op, frit_dtype dtype, frit_value a, frit_value b);
 frit_value frit_reduce_precision(frit_emitter *e, frit_dtype dtype, const frit_precision_attrs *to, frit_value x);
 
+/* quotients.c */
+frit_value frit_float_quotient(frit_emitter *e, frit_value a, frit_value b);
+
 /* comparisons.c */
 frit_value frit_compare_elements(frit_emitter *e, frit_dtype dtype, frit_compare_attrs how, frit_element a,
                                  frit_element b);
