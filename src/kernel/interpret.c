@@ -133,6 +133,10 @@ static void compute_i32(const step *s) {
 
 static void compute_i64(const step *s) {
     COMPUTE_INTEGERS(u64, i64, 64)
+    if (s->in->op == FRIT_K_CHOOSE)
+        YIELD(u64, s->a->u64[0] ? B(u64) : C(u64));
+    if (s->in->op == FRIT_K_SHIFT_DOWN)
+        YIELD(i64, A(i64) >> s->in->immediate);
     if (s->in->op == FRIT_K_QUOTIENT)
         YIELD(i64, A(i64) / s->in->immediate);
     FRIT_ASSERT(s->in->op == FRIT_K_MUL_HALVES);

@@ -48,6 +48,7 @@ static void print_details(frit_text *text, const frit_instruction *in) {
     case FRIT_K_TABLE: frit_text_printf(text, " %" PRId64, in->immediate); break;
     case FRIT_K_ROUND: frit_text_printf(text, ", %s", roundings[in->immediate & 3]); break;
     case FRIT_K_QUOTIENT:
+    case FRIT_K_SHIFT_DOWN:
     case FRIT_K_SWAP_LANES: frit_text_printf(text, ", %" PRId64, in->immediate); break;
     case FRIT_K_VARIABLE: frit_text_printf(text, "%s", in->varying ? ", varying" : ""); break;
     case FRIT_K_PREFETCH: frit_text_printf(text, ", %+" PRId64, in->immediate); break;

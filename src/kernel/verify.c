@@ -98,6 +98,7 @@ static bool has_right_immediate(const verifier *v, const frit_instruction *in) {
     case FRIT_K_TABLE: return immediate >= 0 && immediate < v->kernel->table_count;
     case FRIT_K_ROUND: return immediate >= FRIT_ROUND_EVEN && immediate <= FRIT_ROUND_TO_ZERO;
     case FRIT_K_QUOTIENT: return immediate > 0;
+    case FRIT_K_SHIFT_DOWN: return immediate > 0 && immediate < 64;
     case FRIT_K_SWAP_LANES: return is_power_of_two(immediate) && immediate < v->kernel->lanes;
     default: return true;
     }

@@ -126,6 +126,7 @@ frit_value frit_fold_instruction(frit_emitter *e, const frit_instruction *in) {
     case FRIT_K_PERMUTE: return fold_permute(e, in);
     case FRIT_K_FIRST_LANE:
     case FRIT_K_ANY: return a->op == FRIT_K_CONSTANT ? frit_emit_bits(e, FRIT_T_INDEX, a->immediate) : 0;
+    case FRIT_K_CHOOSE: return a->op != FRIT_K_CONSTANT ? 0 : a->immediate ? in->b : in->c;
     case FRIT_K_QUOTIENT:
         if (a->op == FRIT_K_CONSTANT)
             return frit_emit_bits(e, FRIT_T_INDEX, a->immediate / in->immediate);

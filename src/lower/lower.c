@@ -1,6 +1,7 @@
 #include "lower/lower.h"
 
 #include "lower/emission/emission.h"
+#include "lower/scalars.h"
 #include "plan/nest.h"
 
 /* Of the targets, only AVX-512 and the interpreter have the most lanes. */
@@ -73,7 +74,9 @@ frit_kernel frit_lower_small_loop(frit_arena *arena, const frit_plan *plan, cons
     frit_small_loop_schedule schedule = frit_schedule_small_loop(scratch, plan, step, options.machine, options.lanes);
     frit_emitter e = begin_emitter(scratch, schedule.lanes, options);
     frit_emit_small_loop_kernel(&e, &schedule);
-    frit_kernel kernel = frit_emitter_end(&e, arena);
+    frit_kernel kernel = frit_emitter_end(&e, step->node ? scratch : arena);
+    if (step->node)
+        kernel = frit_scalarize_kernel(arena, &kernel, schedule.read_only);
     frit_arena_end(scratch);
     return kernel;
 }

@@ -2,8 +2,11 @@
  * nests. */
 #include "lower/emission/emission.h"
 
-/* A copy of more vectors than this is a loop. */
-enum { MAX_UNROLLED_MOVES = 16 };
+enum {
+    MAX_UNROLLED_MOVES = 16, /* A copy of more vectors than this is a loop. */
+    MAX_UNPOLLED_RUNS =
+        1024, /* Of an inner loop's body in one trip of the outermost, with no look at the flag to cancel. */
+};
 
 typedef struct loop_emitter {
     frit_emitter *e;
@@ -93,6 +96,14 @@ static frit_value is_within_range(loop_emitter *s, int counter) {
     return frit_emit2(s->e, FRIT_K_LT, read_scalar(s, array_of(s, counter), dtype), word_of(s, FRIT_WORD_END));
 }
 
+/* The planner multiplies `runs` only by the trip counts that it knows. */
+static bool ends_soon(const loop_emitter *s, const frit_step *loop) {
+    frit_block test = s->schedule->step->small_loop.wrapped.steps[0]->loop.condition;
+    double outermost_runs = test.count ? test.steps[0]->runs : s->schedule->step->runs;
+    double runs = loop->loop.body.count ? loop->loop.body.steps[0]->runs : 0;
+    return runs > loop->runs && runs <= MAX_UNPOLLED_RUNS * outermost_runs;
+}
+
 /* Only the outermost loop can pause, because only its state is all in the carries. */
 static void emit_while(loop_emitter *s, const frit_step *step) {
     frit_emitter *e = s->e;
@@ -106,7 +117,8 @@ static void emit_while(loop_emitter *s, const frit_step *step) {
     emit_block(s, step->loop.body);
     for (int i = 0; i < step->loop.swap_count; i++)
         copy_buffer(s, step->loop.swaps[i].next, step->loop.swaps[i].carry);
-    frit_emit1(e, FRIT_K_WHILE, frit_emit2(e, FRIT_K_EQ, read_flag(s, FRIT_WORD_CANCEL), zero));
+    if (is_outermost || !ends_soon(s, step))
+        frit_emit1(e, FRIT_K_WHILE, frit_emit2(e, FRIT_K_EQ, read_flag(s, FRIT_WORD_CANCEL), zero));
     if (is_outermost)
         pause_if_asked(s);
     frit_emit_end(e);

@@ -154,6 +154,11 @@ frit_small_loop_schedule frit_schedule_small_loop(frit_arena *arena, const frit_
         in_registers[i] =
             is_written[i] && !s.needs_memory[i] && buffer->bytes <= (int64_t)MAX_REGISTERS * buffer->part_bytes;
     }
+    FRIT_VECTOR(int64_t) read_only = {0};
+    for (int i = 0; i < buffers.count; i++)
+        if (!is_written[i])
+            FRIT_PUSH(arena, read_only, buffers.at[i]);
+    schedule.read_only = (frit_ints){read_only.at, read_only.count};
     return schedule;
 }
 

@@ -24,6 +24,7 @@ typedef struct frit_small_loop_schedule {
     const frit_step *step;
     frit_ints buffers; /* The step's, each once. */
     int lanes;
+    frit_ints read_only;                            /* Those of them that it does not write. */
     FRIT_VECTOR(const frit_scheduled_nest *) nests; /* In the order of their steps. */
     const bool *in_registers;                       /* For each of the loop's buffers. */
 } frit_small_loop_schedule;

@@ -5,9 +5,6 @@
 
 #include "backends/cpu/jit/allocate.h"
 
-/* In place of a frit_condition. */
-enum { FRIT_ALWAYS = -1 };
-
 /* The first member of an architecture's assembler. */
 typedef struct frit_code_layout {
     const frit_machine_function *m;

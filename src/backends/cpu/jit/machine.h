@@ -45,6 +45,9 @@ typedef struct frit_constant {
 /* Of a signed comparison. Flipping the lowest bit gives the opposite. */
 typedef enum frit_condition { FRIT_IF_EQUAL, FRIT_IF_UNEQUAL, FRIT_IF_LESS, FRIT_IF_NOT_LESS } frit_condition;
 
+/* In place of a frit_condition. */
+enum { FRIT_ALWAYS = -1 };
+
 typedef enum frit_machine_kind {
     FRIT_M_NOTHING,
     FRIT_M_COMPUTE,

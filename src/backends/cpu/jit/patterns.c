@@ -77,3 +77,9 @@ frit_reciprocal frit_reciprocal_of(int64_t divisor) {
     int bits = 64 - __builtin_clzll(d);
     return (frit_reciprocal){(int64_t)(uint64_t)(((__uint128_t)1 << (62 + bits)) / d + 1), bits - 2};
 }
+
+frit_register frit_index_behind(const frit_selector *s, frit_value vector) {
+    const frit_instruction *in = frit_kernel_instruction(s, vector);
+    bool repeats = in->op == FRIT_K_CONVERT && frit_kernel_instruction(s, in->a)->type == FRIT_T_INDEX;
+    return repeats ? frit_register_of(s, in->a) : 0;
+}

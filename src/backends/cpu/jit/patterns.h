@@ -42,5 +42,7 @@ typedef struct frit_reciprocal {
 } frit_reciprocal;
 
 frit_reciprocal frit_reciprocal_of(int64_t divisor);
+/* If the vector only repeats an INDEX, returns that one's register; otherwise 0. */
+frit_register frit_index_behind(const frit_selector *s, frit_value vector);
 
 #endif

@@ -77,12 +77,25 @@ static void open_loop(frit_selector *s, scope *opened) {
     s->loop = opened->value;
 }
 
-static void close_loop(frit_selector *s, const scope *closed) {
+/* Whether only a WHILE can end the loop, and nothing reads its counter. */
+static bool is_endless(const frit_selector *s, frit_value loop, frit_value end) {
+    const frit_instruction *first = frit_kernel_instruction(s, loop);
+    bool endless = is_constant(s, first->a, 0) && is_constant(s, first->b, INT64_MAX);
+    for (const frit_instruction *in = first; endless && in < frit_kernel_instruction(s, end); in++)
+        endless = in->a != loop && in->b != loop && in->c != loop;
+    return endless;
+}
+
+static void close_loop(frit_selector *s, const scope *closed, frit_value end) {
     frit_register counter = s->values[closed->value].part[0];
+    s->loop = closed->outer_loop;
+    if (is_endless(s, closed->value, end)) {
+        frit_machine_append(&s->machine, (frit_machine_op){.kind = FRIT_M_REPEAT, .immediate = FRIT_ALWAYS});
+        return;
+    }
     copy(s, counter, s->architecture->add(s, counter, frit_integer_register(&s->machine, 1)));
     s->architecture->compare(s, counter, s->values[frit_kernel_instruction(s, closed->value)->b].part[0]);
     control(s, FRIT_M_REPEAT, FRIT_IF_LESS);
-    s->loop = closed->outer_loop;
 }
 
 static scope *enter(frit_selector *s, scope *parent, frit_value value) {
@@ -99,9 +112,9 @@ static scope *enter(frit_selector *s, scope *parent, frit_value value) {
     return opened;
 }
 
-static scope *leave(frit_selector *s, const scope *closed) {
+static scope *leave(frit_selector *s, const scope *closed, frit_value end) {
     if (closed->value == s->loop)
-        close_loop(s, closed);
+        close_loop(s, closed, end);
     if (closed->is_guarded)
         control(s, FRIT_M_END_IF, 0);
     return closed->parent;
@@ -132,6 +145,10 @@ static void select_value(frit_selector *s, frit_value value) {
             out->part[i] = lane_numbers(s, in->type, i);
         break;
     case FRIT_K_BITCAST: *out = *a; break;
+    case FRIT_K_CHOOSE:
+        out->part[0] =
+            s->architecture->choose(s, test(s, in->a), frit_register_of(s, in->b), frit_register_of(s, in->c));
+        break;
     case FRIT_K_VARIABLE:
     case FRIT_K_GET:
         if (in->op == FRIT_K_GET && a->assigned > s->block_start) {
@@ -175,7 +192,7 @@ frit_machine_function frit_select_instructions(frit_arena *arena, const frit_ker
             break;
         case FRIT_K_WHILE: leave_unless(&s, kernel->instructions[value].a); break;
         case FRIT_K_END:
-            open = leave(&s, open);
+            open = leave(&s, open, value);
             s.block_start = value;
             break;
         default: select_value(&s, value); break;

@@ -33,6 +33,8 @@ typedef struct frit_architecture {
     /* Fills in the value's first `frit_part_count` parts, or emits its effect. */
     void (*select)(frit_selector *s, frit_value value);
     void (*compare)(frit_selector *s, frit_register a, frit_register b);
+    /* The first of two indices if the flags meet the condition, and otherwise the second. */
+    frit_register (*choose)(frit_selector *s, frit_condition condition, frit_register a, frit_register b);
     frit_register (*add)(frit_selector *s, frit_register a, frit_register b);
 } frit_architecture;
 

@@ -202,6 +202,13 @@ static void check_index(frit_arena *arena, test_machine machine) {
         keep(&s, frit_emit2(e, FRIT_K_ADD, s.x, frit_emit2(e, FRIT_K_MUL, s.y, sample(&s, i))));
         keep(&s, frit_emit2(e, FRIT_K_ADD, frit_emit2(e, FRIT_K_MUL, s.y, sample(&s, i)), s.z));
     }
+    for (int count = 1; count < 64; count += 31)
+        keep(&s, frit_emit_with(e, FRIT_K_SHIFT_DOWN, s.x, count));
+    const frit_value conditions[] = {mixed, frit_emit2(e, FRIT_K_EQ, s.x, s.y), frit_emit2(e, FRIT_K_LT, s.x, s.y),
+                                     frit_emit_not(e, frit_emit2(e, FRIT_K_LT, s.x, s.y))};
+    for (size_t i = 0; i < FRIT_COUNT(conditions); i++)
+        keep(&s, frit_emit3(e, FRIT_K_CHOOSE, conditions[i], s.y, s.z));
+    keep(&s, frit_emit1(e, FRIT_K_FIRST_LANE, frit_emit_convert(e, s.x, FRIT_T_I32)));
     keep(&s, frit_emit_convert(e, s.x, FRIT_T_I32));
     end_sweep(&s);
 }

@@ -23,6 +23,7 @@ frit_register frit_arm64_lane(frit_selector *s, frit_value value, int lane);
 
 /* index.c */
 void frit_arm64_compare(frit_selector *s, frit_register a, frit_register b);
+frit_register frit_arm64_choose_index(frit_selector *s, frit_condition condition, frit_register a, frit_register b);
 frit_register frit_arm64_add(frit_selector *s, frit_register a, frit_register b);
 /* The address in one register. */
 frit_register frit_arm64_sum(frit_selector *s, frit_address address);

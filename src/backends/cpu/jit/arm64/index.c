@@ -51,6 +51,10 @@ void frit_arm64_compare(frit_selector *s, frit_register a, frit_register b) {
         A64_EMIT(s, A64_CMP, .in = {a, b});
 }
 
+frit_register frit_arm64_choose_index(frit_selector *s, frit_condition condition, frit_register a, frit_register b) {
+    return A64_EMIT(s, A64_CSEL, .in = {a, b}, .immediate = frit_arm64_condition(condition));
+}
+
 frit_register frit_arm64_flags_to_mask(frit_selector *s, frit_condition condition) {
     return A64_EMIT(s, A64_ZERO_IF, .immediate = frit_arm64_condition((int)condition ^ 1));
 }
@@ -84,6 +88,7 @@ frit_register frit_arm64_select_index(frit_selector *s, const frit_instruction *
         return is_constant ? frit_arm64_add(s, a, b) : frit_arm64_sum(s, frit_match_sum(s, in->a, in->b, 0));
     case FRIT_K_SUB: return is_constant ? add_constant(s, a, -(uint64_t)constant) : A64_EMIT(s, A64_SUB, .in = {a, b});
     case FRIT_K_MUL: return multiply(s, a, b);
+    case FRIT_K_SHIFT_DOWN: return A64_EMIT(s, A64_ASR, .in = {a}, .immediate = (int32_t)in->immediate);
     case FRIT_K_QUOTIENT: return divide(s, a, frit_reciprocal_of(in->immediate));
     case FRIT_K_AND: return A64_EMIT(s, A64_AND, .in = {a, b});
     case FRIT_K_OR: return A64_EMIT(s, A64_ORR, .in = {a, b});
@@ -94,6 +99,5 @@ frit_register frit_arm64_select_index(frit_selector *s, const frit_instruction *
     if (in->op == FRIT_K_EQ || in->op == FRIT_K_LT)
         return frit_arm64_flags_to_mask(s, in->op == FRIT_K_EQ ? FRIT_IF_EQUAL : FRIT_IF_LESS);
     FRIT_ASSERT(in->op == FRIT_K_MIN || in->op == FRIT_K_MAX);
-    frit_condition keeps_a = in->op == FRIT_K_MIN ? FRIT_IF_LESS : FRIT_IF_NOT_LESS;
-    return A64_EMIT(s, A64_CSEL, .in = {a, b}, .immediate = frit_arm64_condition(keeps_a));
+    return frit_arm64_choose_index(s, in->op == FRIT_K_MIN ? FRIT_IF_LESS : FRIT_IF_NOT_LESS, a, b);
 }

@@ -12,11 +12,22 @@ static frit_register first_lane(frit_selector *s, const frit_instruction *in, fr
                                         : X86_MOV,
                            .immediate = 0);
     }
-    frit_register vector = s->values[in->a].part[0];
+    frit_register index = frit_index_behind(s, in->a), vector = s->values[in->a].part[0];
+    if (index)
+        return source->type == FRIT_T_I64 ? index : X86_EMIT(s, X86_MOVSXD, .in = {index});
     if (frit_kernel_instruction(s, in->a)->type == FRIT_T_I64)
         return X86_EMIT(s, X86_VMOVQ_OUT, .in = {vector});
     *compact = X86_EMIT(s, X86_VMOVD_OUT, .in = {vector});
     return X86_EMIT(s, X86_MOVSXD, .in = {*compact});
+}
+
+static void select_store(frit_selector *s, const frit_instruction *in) {
+    frit_register index = in->access.count == 1 && in->access.bytes >= 4 ? frit_index_behind(s, in->c) : 0;
+    if (index)
+        X86_EMIT_AT(s, frit_match_address(s, in), in->access.bytes == 8 ? X86_MOV_STORE : X86_MOV_STORE32,
+                    .in = {index});
+    else
+        frit_x86_select_store(s, in);
 }
 
 static void select_instruction(frit_selector *s, frit_value value) {
@@ -26,7 +37,7 @@ static void select_instruction(frit_selector *s, frit_value value) {
     switch (in->op) {
     case FRIT_K_LOAD:
     case FRIT_K_GATHER: frit_x86_select_load(s, value); break;
-    case FRIT_K_STORE: frit_x86_select_store(s, in); break;
+    case FRIT_K_STORE: select_store(s, in); break;
     case FRIT_K_PREFETCH: X86_EMIT_AT(s, frit_match_address(s, in), X86_PREFETCHT0, .kind = FRIT_M_STORE); break;
     case FRIT_K_CONVERT: frit_x86_select_convert(s, value); break;
     case FRIT_K_SWAP_LANES: frit_x86_select_swap(s, value); break;
@@ -46,4 +57,4 @@ static void select_instruction(frit_selector *s, frit_value value) {
     }
 }
 
-const frit_architecture frit_x86_architecture = {select_instruction, frit_x86_compare, frit_x86_add};
+const frit_architecture frit_x86_architecture = {select_instruction, frit_x86_compare, frit_x86_choose, frit_x86_add};

@@ -30,6 +30,7 @@ frit_register frit_x86_mask_constant(frit_selector *s, uint64_t bits);
 
 /* index.c */
 void frit_x86_compare(frit_selector *s, frit_register a, frit_register b);
+frit_register frit_x86_choose(frit_selector *s, frit_condition condition, frit_register a, frit_register b);
 frit_register frit_x86_add(frit_selector *s, frit_register a, frit_register b);
 /* All ones if the flags meet the conditional move's condition, and otherwise zero. */
 frit_register frit_x86_flags_to_mask(frit_selector *s, frit_x86_form move);

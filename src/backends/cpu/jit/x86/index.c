@@ -20,6 +20,12 @@ frit_register frit_x86_add(frit_selector *s, frit_register a, frit_register b) {
     return X86_EMIT(s, X86_ADD, .in = {a, b});
 }
 
+frit_register frit_x86_choose(frit_selector *s, frit_condition condition, frit_register a, frit_register b) {
+    frit_x86_form move = condition == FRIT_IF_EQUAL || condition == FRIT_IF_UNEQUAL ? X86_CMOVE : X86_CMOVL;
+    bool is_inverted = condition == FRIT_IF_UNEQUAL || condition == FRIT_IF_NOT_LESS;
+    return X86_EMIT(s, move, .in = {is_inverted ? a : b, is_inverted ? b : a});
+}
+
 frit_register frit_x86_flags_to_mask(frit_selector *s, frit_x86_form move) {
     return X86_EMIT(s, move, .in = {frit_integer_register(&s->machine, 0), frit_integer_register(&s->machine, -1)});
 }
@@ -56,6 +62,7 @@ frit_register frit_x86_select_index(frit_selector *s, const frit_instruction *in
             return frit_x86_add(s, a, frit_integer_register(&s->machine, -(int64_t)small));
         return X86_EMIT(s, X86_SUB, .in = {a, b});
     case FRIT_K_MUL: return multiply(s, a, b);
+    case FRIT_K_SHIFT_DOWN: return X86_EMIT(s, X86_SAR, .in = {a}, .immediate = (int32_t)in->immediate);
     case FRIT_K_QUOTIENT: return divide(s, a, in->immediate);
     case FRIT_K_AND:
         if (frit_is_small_constant(s, b, &small))
