@@ -62,6 +62,7 @@ typedef struct frit_instruction {
     frit_value_type type;
     frit_value a, b, c;
     bool varying;      /* False promises that all lanes are equal. */
+    bool streams;      /* A store may bypass the caches. It is of a whole vector, and aligned to that size. */
     int64_t immediate; /* Of a 32-bit constant, the bits are sign-extended. */
     frit_access access;
 } frit_instruction;

@@ -54,7 +54,10 @@ static void print_details(frit_text *text, const frit_instruction *in) {
     case FRIT_K_PREFETCH: frit_text_printf(text, ", %+" PRId64, in->immediate); break;
     case FRIT_K_LOAD:
     case FRIT_K_GATHER:
-    case FRIT_K_STORE: print_access(text, in); break;
+    case FRIT_K_STORE:
+        print_access(text, in);
+        frit_print(text, in->streams ? " streaming" : "");
+        break;
     default: break;
     }
 }

@@ -47,6 +47,7 @@ typedef struct frit_emission {
     const frit_array *const *arrays; /* The nest's parameters, and then its results. */
     int active;                      /* How many lanes are in use. */
     int64_t outermost_extent;
+    bool streams;            /* The results are aligned to FRIT_ALIGNMENT, and their stores should bypass the caches. */
     const frit_value *owned; /* If not NULL, a scatter writes only the windows that start from [0] up to [1]. */
     /* In a transposing loop: its counter, and which of its copies this is. */
     const frit_atom *block_counter;

@@ -75,6 +75,34 @@ static const frit_value *emit_grid(frit_emitter *e, const frit_schedule *schedul
     return values;
 }
 
+/* As an INDEX. A result that overwrites an input is in the cache already. */
+static frit_value can_stream(const frit_emission *em, const frit_function *nest) {
+    frit_emitter *e = em->e;
+    frit_value zero = frit_emit_bits(e, FRIT_T_INDEX, 0), obstacles = zero;
+    for (int i = nest->parameter_count; i < nest->parameter_count + nest->result_count; i++) {
+        frit_value result = em->arrays[i]->address;
+        frit_value offset = frit_emit2(e, FRIT_K_AND, result, frit_emit_bits(e, FRIT_T_INDEX, FRIT_ALIGNMENT - 1));
+        obstacles = frit_emit2(e, FRIT_K_OR, obstacles, offset);
+        for (int k = 0; k < nest->parameter_count; k++)
+            obstacles = frit_emit2(e, FRIT_K_OR, obstacles, frit_emit2(e, FRIT_K_EQ, result, em->arrays[k]->address));
+    }
+    return frit_emit2(e, FRIT_K_EQ, obstacles, zero);
+}
+
+/* Only the addresses show whether it can stream, so the kernel has its loops twice. */
+static void emit_streaming_loops(const frit_emission *outer, const frit_domain *domain, const frit_schedule *schedule,
+                                 const frit_value *grid) {
+    frit_emitter *e = outer->e;
+    frit_value can = can_stream(outer, domain->nest);
+    for (int streams = 0; streams < 2; streams++) {
+        frit_emit_if(e, streams ? can : frit_emit2(e, FRIT_K_EQ, can, frit_emit_bits(e, FRIT_T_INDEX, 0)));
+        frit_emission em = frit_begin_emission(e, domain->nest, outer->arrays);
+        em.streams = streams;
+        frit_emit_loops(&em, domain, schedule, grid);
+        frit_emit_end(e);
+    }
+}
+
 void frit_emit_nest_kernel(frit_emitter *e, const frit_domain *domain, const frit_schedule *schedule) {
     const frit_function *nest = domain->nest;
     frit_emission em = begin_kernel(e, nest);
@@ -84,7 +112,10 @@ void frit_emit_nest_kernel(frit_emitter *e, const frit_domain *domain, const fri
         em.owned = grid;
         loops.grid.rank = 0;
     }
-    frit_emit_loops(&em, domain, &loops, grid);
+    if (schedule->streams)
+        emit_streaming_loops(&em, domain, schedule, grid);
+    else
+        frit_emit_loops(&em, domain, &loops, grid);
 }
 
 void frit_emit_thin_kernel(frit_emitter *e, const frit_domain *domain, const frit_thin_schedule *schedule) {

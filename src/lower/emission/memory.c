@@ -238,6 +238,14 @@ static void set_variable(frit_emitter *e, const frit_array *array, frit_value va
     frit_emit2(e, FRIT_K_SET, variable, value);
 }
 
+static bool is_aligned_vector(const frit_emission *em, const frit_index *index, frit_access access) {
+    bool is_aligned =
+        access.count == em->e->lanes && access.stride == access.bytes && index->constant % access.count == 0;
+    for (int i = 0; i < index->count; i++)
+        is_aligned &= index->terms[i].atom->kind == FRIT_ATOM_LANE || index->terms[i].factor % access.count == 0;
+    return is_aligned;
+}
+
 void frit_store_element(frit_emission *em, const frit_array *array, frit_dtype dtype, const frit_index *index,
                         frit_element element) {
     bool varying =
@@ -255,6 +263,7 @@ void frit_store_element(frit_emission *em, const frit_array *array, frit_dtype d
     store.op = FRIT_K_STORE;
     store.type = FRIT_T_NONE;
     store.access.stride = store.access.stride ? store.access.stride : store.access.bytes;
+    store.streams = em->streams && is_aligned_vector(em, index, store.access);
     for (int i = 0; i <= frit_dtype_is(dtype, FRIT_KIND_COMPLEX); i++, store.immediate += store.access.bytes) {
         store.c = i ? element.imag : element.real;
         if (array->variables)

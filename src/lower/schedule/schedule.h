@@ -57,6 +57,7 @@ typedef struct frit_schedule {
     int window_level; /* If not 0, the loops from this one on run within one window of a scatter. */
     frit_kernel_grid grid;
     int lanes;
+    bool streams; /* Its results should bypass the caches, which spares reading their old contents (streaming.h). */
     double cycles, scalar_cycles; /* Estimates for the whole nest, as it is and with no vectors; 0 if there are none. */
 } frit_schedule;
 

@@ -15,6 +15,7 @@
 #include "lower/analysis/masks.h"
 #include "lower/lower.h"
 #include "lower/schedule/scatters.h"
+#include "lower/schedule/streaming.h"
 #include "plan/nest.h"
 
 #include <math.h>
@@ -432,6 +433,7 @@ frit_schedule frit_schedule_for_vectors(frit_arena *arena, const frit_accesses *
     }
     schedule.cycles = fmax(schedule.cycles, least_cycles(&s));
     schedule.grid.rank = choose_grid_rank(&s);
+    schedule.streams = !accesses->loops.has_strips && frit_should_stream(&schedule, s.domain, machine);
     if (frit_is_scatter(s.domain))
         frit_schedule_windows(&schedule, accesses, machine, lanes);
     return schedule;

@@ -204,11 +204,21 @@ static void preserve(assembler *a, frit_x86_form form, int number) {
         put(a, &(frit_x86_instruction){.form = form, .rm = integer_registers[number]});
 }
 
+static bool has_form(const frit_machine_function *m, frit_x86_form form) {
+    for (int i = 1; i < m->ops.count; i++)
+        if (m->ops.at[i].form == form)
+            return true;
+    return false;
+}
+
 static void put_function(assembler *a) {
-    static const uint8_t vzeroupper_and_return[] = {0xC5, 0xF8, 0x77, 0xC3};
+    static const uint8_t vzeroupper_and_return[] = {0xC5, 0xF8, 0x77, 0xC3}, sfence[] = {0x0F, 0xAE, 0xF8};
     for (int i = FIRST_PRESERVED; i < (int)FRIT_COUNT(integer_registers); i++)
         preserve(a, X86_PUSH, i);
     frit_put_usual_path(&a->layout);
+    /* Streaming stores are not ordered with the one that tells other threads of their end. */
+    if (has_form(a->layout.m, X86_VMOVNTPS))
+        frit_put_bytes(&a->layout, sfence, sizeof sfence);
     for (int i = FRIT_COUNT(integer_registers) - 1; i >= FIRST_PRESERVED; i--)
         preserve(a, X86_POP, i);
     frit_put_bytes(&a->layout, vzeroupper_and_return, sizeof vzeroupper_and_return);
@@ -241,8 +251,7 @@ static void put_constants(assembler *a) {
 frit_machine_code frit_x86_assemble(frit_machine_function *m, frit_isa isa, int vector_bytes) {
     static const frit_code_writer writer = {put_move, put_instruction, put_jump, align_loop};
     assembler a = {.vector_bytes = vector_bytes, .constant_bytes = FRIT_ARRAY(m->arena, int, m->constants.count)};
-    for (int i = 1; i < m->ops.count; i++)
-        a.reserved |= m->ops.at[i].form == X86_MULX;
+    a.reserved = has_form(m, X86_MULX);
     bool has_evex = isa == FRIT_ISA_AVX512;
     const frit_bank_shape banks[FRIT_BANK_COUNT] = {
         [FRIT_BANK_INTEGER] = {(int)FRIT_COUNT(integer_registers) - a.reserved, 8},

@@ -304,11 +304,14 @@ void frit_x86_select_store(frit_selector *s, const frit_instruction *in) {
         return;
     for (int first = 0; first < r.count; first += lanes) {
         int part = first != 0;
+        run piece = sub_run(r, first, lanes);
+        frit_register vector = r.bytes < 4 ? frit_x86_narrow(s, stored, r.bytes, r.count) : stored->part[part];
         if (in[-1].op == FRIT_K_STORE && frit_x86_starts_pair(s, value - 1))
             store_pair(s, sub_run(run_of(s, in - 1), first, lanes),
-                       (frit_register[]){s->values[in[-1].c].part[part], stored->part[part]});
+                       (frit_register[]){s->values[in[-1].c].part[part], vector});
+        else if (in->streams && piece.count * piece.bytes >= 16)
+            X86_EMIT_AT(s, piece.first, X86_VMOVNTPS, .bytes = (uint8_t)(piece.count * piece.bytes), .in = {vector});
         else
-            store_run(s, sub_run(r, first, lanes),
-                      r.bytes < 4 ? frit_x86_narrow(s, stored, r.bytes, r.count) : stored->part[part]);
+            store_run(s, piece, vector);
     }
 }
