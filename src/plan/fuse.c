@@ -295,8 +295,9 @@ typedef struct cone {
     double cycles;
 } cone;
 
-/* Adds up what one element of the node costs to compute from values in memory. False if that is too much to repeat. */
-static bool measure_cone(const fuser *f, cone *c, const frit_node *node) {
+/* Adds up what so many elements of the node cost to compute from values in memory. False if that is too much to repeat.
+ */
+static bool measure_cone(const fuser *f, cone *c, const frit_node *node, double terms) {
     node = frit_producer_of(node);
     /* A smaller operand is broadcast. Whether to store it is decided when the sweep reaches it. */
     if (node->op == FRIT_OP_CONSTANT || (c->count && elements_of(node) < c->elements))
@@ -311,17 +312,18 @@ static bool measure_cone(const fuser *f, cone *c, const frit_node *node) {
     bool is_costly = frit_has_trait(node, FRIT_TRAIT_COSTLY) || node->op == FRIT_OP_GATHER;
     if (c->count > 1 && (frit_stands_alone(node) || state->needed_by || (is_costly && state->uses > 1) ||
                          node->op == FRIT_OP_SCAN || frit_updates_in_place(node))) {
-        c->cycles += f->costs->load;
+        c->cycles += terms * f->costs->load;
         return true;
     }
-    if (node->op == FRIT_OP_REDUCE && frit_reduced_length(node) > 1)
+    if (frit_is_long_reduction(node))
         return false;
+    terms *= node->op == FRIT_OP_REDUCE ? (double)frit_reduced_length(node) : 1;
     if (is_costly)
-        c->cycles += f->costs->costly_op;
-    else if (frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE))
-        c->cycles += f->costs->simple_op;
+        c->cycles += terms * f->costs->costly_op;
+    else if (frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE) || (node->op == FRIT_OP_REDUCE && terms > 1))
+        c->cycles += terms * f->costs->simple_op;
     for (int k = 0; k < node->operand_count; k++)
-        if (!measure_cone(f, c, node->operands[k]))
+        if (!measure_cone(f, c, node->operands[k], terms))
             return false;
     return true;
 }
@@ -336,7 +338,7 @@ static bool is_worth_repeating(const fuser *f, const frit_node *node) {
     if (state->demands.count == 1 && wanted <= elements)
         return true;
     cone c = {.elements = elements_of(node)};
-    if (state->demands.count > MAX_COPIES || !measure_cone(f, &c, node))
+    if (state->demands.count > MAX_COPIES || !measure_cone(f, &c, node, 1))
         return false;
     double storing = elements * f->costs->store + wanted * f->costs->load + f->costs->kernel_call;
     return (wanted - elements) * c.cycles <= storing;
