@@ -154,6 +154,10 @@ static bool has_lookups(const compilation *c) {
     return frit_has_lookups(c->program.module.main);
 }
 
+static bool may_scatter_rows(const compilation *c) {
+    return c->can.tiles_for_cache && may_spend_memory(c) && frit_scatters_long_rows(c->program.module.main);
+}
+
 static bool may_scan_windows(const compilation *c) {
     return c->can.tiles_for_cache && may_spend_memory(c) && frit_has_wide_windows(c->program.module.main);
 }
@@ -422,6 +426,7 @@ static const stage stages[] = {
 
     /* Trade memory for speed, where that is allowed. */
     {PLAN,     "shorten-sorts",      may_spend_memory,         .run = shorten_sorts},
+    {PLAN,     "scatter-rows",       may_scatter_rows,         .pass = &frit_scatter_rows_pass},
     {PLAN,     "sliding-windows",    may_scan_windows,         .pass = &frit_sliding_windows_pass},
     {PLAN,     "columns",            may_spend_memory,         .run = turn_columns},
     {PLAN,     "loop-code-motion",   may_spend_memory,         .pass = &frit_loop_code_motion_pass},

@@ -10,6 +10,9 @@ bool frit_has_sub_pixels(const frit_function *function);
 /* Unrolls binary searches, and narrows the gathers, scatters and running counts that do more than is needed. */
 extern const frit_pass frit_lookups_pass;
 bool frit_has_lookups(const frit_function *function);
+/* Transposes the arrays of a long scatter whose updates are columns. It costs some memory. */
+extern const frit_pass frit_scatter_rows_pass;
+bool frit_scatters_long_rows(const frit_function *function);
 /* Reduces wide windows by scans, and along one dimension at a time. It costs some memory. */
 extern const frit_pass frit_sliding_windows_pass;
 bool frit_has_wide_windows(const frit_function *function);

@@ -62,7 +62,7 @@ static int64_t count_parts(const frit_node *scatter, bool is_for_cpu) {
     const frit_node *x = scatter->operands[0], *indices = scatter->operands[1], *updates = scatter->operands[2];
     int64_t count = frit_type_elements(updates->type), reuse = count / frit_max(frit_type_elements(x->type), 1);
     bool leads_with_updates = attrs->index_vector_dim > 0 && frit_ints_find(attrs->update_window_dims, 0) < 0;
-    if (count < MIN_UPDATES || reuse < 2 || !leads_with_updates ||
+    if (reuse < 2 || !leads_with_updates ||
         frit_max(x->type.shape.count, frit_max(indices->type.shape.count, updates->type.shape.count)) == FRIT_MAX_RANK)
         return 0;
     if (is_for_cpu && frit_elements_along(updates->type.shape, attrs->update_window_dims) >= MIN_WIDE_WINDOW &&
@@ -79,10 +79,33 @@ static int64_t count_parts(const frit_node *scatter, bool is_for_cpu) {
     return parts > 1 ? parts : 0;
 }
 
+/* Makes one list of the updates, if their windows and their index vectors come last. */
+static frit_node list_updates(frit_builder *b, frit_node scatter) {
+    frit_scatter_attrs *attrs = FRIT_COPY(b->arena, frit_scatter_attrs, scatter.attrs.scatter, 1);
+    const frit_node **operands = FRIT_COPY(b->arena, const frit_node *, scatter.operands, 3);
+    frit_ints shape = operands[2]->type.shape;
+    int windows = attrs->update_window_dims.count, listed = shape.count - windows;
+    if (listed < 2 || attrs->index_vector_dim != listed || (windows && attrs->update_window_dims.at[0] != listed))
+        return scatter;
+    frit_dims list = frit_dims_of(FRIT_INTS(frit_ints_product((frit_ints){shape.at, listed})));
+    operands[1] = frit_build_reshape(b, operands[1], FRIT_INTS(list.at[0], attrs->scatter_dims_to_operand_dims.count));
+    frit_dims_append(&list, (frit_ints){shape.at + listed, windows});
+    operands[2] = frit_build_reshape(b, operands[2], FRIT_VIEW(list));
+    frit_dims within = frit_dims_range(1, windows);
+    attrs->update_window_dims = frit_ints_copy(b->arena, FRIT_VIEW(within));
+    attrs->index_vector_dim = 1;
+    scatter.operands = operands;
+    scatter.attrs.scatter = attrs;
+    return scatter;
+}
+
 static bool scatter_in_parts(const frit_match *m) {
     frit_builder *b = m->b;
-    frit_node scatter = *m->node;
-    int64_t parts = may_regroup(&scatter) ? count_parts(&scatter, m->library != NULL) : 0;
+    if (!may_regroup(m->node) || frit_type_elements(m->node->operands[2]->type) < MIN_UPDATES)
+        return false;
+    /* Listing them may put divisions into the indices, so it is only for a first dimension that is hard to cut. */
+    frit_node scatter = m->node->operands[2]->type.shape.at[0] < MOST_PARTS ? list_updates(b, *m->node) : *m->node;
+    int64_t parts = count_parts(&scatter, m->library != NULL);
     if (!parts)
         return false;
     const frit_scatter_attrs *old = scatter.attrs.scatter;
@@ -92,8 +115,9 @@ static bool scatter_in_parts(const frit_match *m) {
     frit_dims shape = frit_dims_of(FRIT_INTS(parts));
     frit_dims_append(&shape, x->type.shape);
     const frit_node *fill = frit_build_fill(b, identity, FRIT_VIEW(shape));
-    const frit_node *indices = split_indices(b, m->node->operands[1], parts);
-    scatter.operands = FRIT_NODES(fill, indices, split_first(b, m->node->operands[2], parts, identity));
+    const frit_node *indices = split_indices(b, scatter.operands[1], parts);
+    const frit_node *updates = split_first(b, scatter.operands[2], parts, identity);
+    scatter.operands = FRIT_NODES(fill, indices, updates);
     scatter.attrs.scatter = &(frit_scatter_attrs){shifted(b->arena, old->update_window_dims),
                                                   shifted(b->arena, old->inserted_window_dims),
                                                   FRIT_INTS(0),

@@ -50,9 +50,10 @@ static const frit_node *take_rows(frit_builder *b, const frit_node *x, const fri
 
 static const frit_node *put_rows(frit_builder *b, const frit_function *region, const frit_node *x,
                                  const frit_node *indices, const frit_node *updates, bool is_by_columns) {
-    frit_dims window = frit_dims_range(!is_by_columns, x->type.shape.count - 1);
+    int listed = indices->type.shape.count - 1;
+    frit_dims window = frit_dims_range(is_by_columns ? 0 : listed, x->type.shape.count - 1);
     frit_ints indexed = FRIT_INTS(is_by_columns);
-    frit_scatter_attrs attrs = {FRIT_VIEW(window), indexed, .scatter_dims_to_operand_dims = indexed, 1};
+    frit_scatter_attrs attrs = {FRIT_VIEW(window), indexed, .scatter_dims_to_operand_dims = indexed, listed};
     frit_node sketch = {FRIT_OP_SCATTER, FRIT_OPERANDS(x, indices, updates), .regions = &region, .region_count = 1,
                         .attrs.scatter = &attrs};
     return frit_build_result(b, frit_build(b, sketch), 0);
@@ -88,7 +89,10 @@ void make_sparse_product(generator *g, const frit_node *unused) {
         const frit_node *columns = frit_build_convert(b, roll_runs(g, count, 50), indices->type.dtype);
         if (one_in(g->d, 2))
             columns = pick_column(g, frit_build_concatenate(b, FRIT_NODES(indices, columns), 2, 1));
-        updates = take_rows(b, roll_values(g, (frit_type){dtype, {(const int64_t[]){50, width}, (int)rank}}), columns);
+        const frit_node *table = roll_values(g, (frit_type){dtype, {(const int64_t[]){50, width}, (int)rank}});
+        if (rank == 2 && one_in(g->d, 2))
+            table = frit_build_transpose(b, roll_values(g, (frit_type){dtype, FRIT_INTS(width, 50)}), FRIT_INTS(1, 0));
+        updates = take_rows(b, table, columns);
         const frit_node *entries = small_whole_numbers(g, (frit_type){dtype, FRIT_INTS(count)});
         updates =
             frit_build_binary(b, FRIT_OP_MULTIPLY, updates, frit_build_broadcast(b, entries, type.shape, FRIT_INTS(0)));
@@ -103,6 +107,11 @@ void make_sparse_product(generator *g, const frit_node *unused) {
     if (is_by_columns) {
         x = frit_build_transpose(b, x, FRIT_INTS(1, 0));
         updates = frit_build_transpose(b, updates, FRIT_INTS(1, 0));
+    }
+    if (!is_by_columns && one_in(g->d, 3)) {
+        int64_t lists = count % 3 ? 2 - count % 2 : 3;
+        indices = frit_build_reshape(b, indices, FRIT_INTS(lists, count / lists, 1));
+        updates = frit_build_reshape(b, updates, (frit_ints){(const int64_t[]){lists, count / lists, width}, (int)rank + 1});
     }
     offer(g, put_rows(b, region, x, indices, updates, is_by_columns));
 }

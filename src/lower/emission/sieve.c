@@ -87,7 +87,7 @@ static void prefetch_run(frit_emission *em, frit_noted_load first, int64_t eleme
     }
 }
 
-/* The window, and the rows that its updates gather. The values that are emitted to find those are dead code. */
+/* The window, and the rows that its updates read. The values that are emitted to find those are dead code. */
 static void prefetch_window(frit_emission *em, const frit_domain *domain, const frit_index *flat, int64_t window) {
     const frit_node *scatter = domain->root;
     frit_noted_loads loads[2] = {0};
@@ -108,12 +108,8 @@ static void prefetch_window(frit_emission *em, const frit_domain *domain, const 
     em->loads = NULL;
     /* What the second element did not share with the first moves through the window. */
     for (frit_noted_load *load = loads[1].at; load < loads[1].at + loads[1].count; load++) {
-        int data = 0;
-        for (int i = 0; i < load->index->count; i++)
-            data += load->index->terms[i].atom->kind == FRIT_ATOM_DATA;
         load->index = frit_index_affine(em->x, load->index, 1, -1);
-        if (data)
-            prefetch_run(em, *load, window);
+        prefetch_run(em, *load, window);
     }
 }
 
