@@ -13,10 +13,12 @@
  * A running count, with which programs compact an array, is made in 32 bits:
  *
  *     scan(i64(mask), add)   ->   i64(scan(i32(mask), add))
- */
+ *
+ * It also finds the gathers that are sliding windows (gathered_windows.c). */
 #include "ir/identity.h"
 #include "ops/scalar.h"
 #include "passes/counted_loops.h"
+#include "passes/gathered_windows.h"
 #include "passes/indexed.h"
 
 enum {
@@ -185,6 +187,7 @@ static bool count_in_32_bits(const frit_match *m) {
 static const frit_rule rules[] = {
     {FRIT_OP_WHILE, "unroll-search", unroll_search},
     {FRIT_OP_SLICE, "slice-indexed", slice_indexed},
+    {FRIT_OP_GATHER, "view-gathered-windows", frit_view_gathered_windows},
     {FRIT_OP_SCAN, "count-in-32-bits", count_in_32_bits},
 };
 
@@ -194,6 +197,7 @@ static bool may_apply(const frit_node *node) {
     switch (node->op) {
     case FRIT_OP_WHILE: return count_searches(node) >= MIN_SEARCHES;
     case FRIT_OP_SCAN: return node->operands[0]->op == FRIT_OP_CONVERT;
+    case FRIT_OP_GATHER: return frit_gathers_windows(node);
     case FRIT_OP_SLICE: break;
     default: return false;
     }

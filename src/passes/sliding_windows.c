@@ -99,15 +99,25 @@ static bool gains_from_passes(const frit_node *windows) {
     return 1.25 * cost + MIN_SAVED_COST < (double)frit_type_elements(windows->type);
 }
 
+/* For each dimension of what a reduce reads, the dimension of the windows that it is. They may be transposed. */
+static const frit_node *find_windows(const frit_node *reduce, frit_dims *order) {
+    const frit_node *x = reduce->operands[0];
+    bool is_transposed = x->op == FRIT_OP_TRANSPOSE;
+    *order = is_transposed ? frit_dims_of(x->attrs.transpose->permutation) : frit_dims_range(0, x->type.shape.count);
+    return is_transposed ? x->operands[0] : x;
+}
+
 static bool reduces_windows(const frit_node *node) {
-    if (node->op != FRIT_OP_REDUCE || node->operands[0]->op != FRIT_OP_WINDOWS)
+    frit_dims order;
+    const frit_node *windows = node->op == FRIT_OP_REDUCE ? find_windows(node, &order) : node;
+    if (windows == node || windows->op != FRIT_OP_WINDOWS)
         return false;
-    const frit_node *windows = node->operands[0];
     frit_op monoid = frit_monoid_of(node->regions[0]);
-    frit_dims within =
-        frit_dims_range(windows->operands[0]->type.shape.count, windows->attrs.windows->dimensions.count);
+    frit_dims reduced = frit_dims_pick(FRIT_VIEW(order), node->attrs.axes->dimensions);
+    frit_dims kept = frit_dims_other(order.count, FRIT_VIEW(reduced), FRIT_NO_INTS);
     /* A complex product has no exact identity. */
-    return monoid != FRIT_OP_COUNT && frit_ints_equal(node->attrs.axes->dimensions, FRIT_VIEW(within)) &&
+    return monoid != FRIT_OP_COUNT && kept.count == windows->operands[0]->type.shape.count &&
+           frit_ints_is_iota(FRIT_VIEW(kept)) &&
            !(monoid == FRIT_OP_MULTIPLY && frit_dtype_is(windows->type.dtype, FRIT_KIND_COMPLEX)) &&
            frit_type_elements(windows->type) && gains_from_passes(windows);
 }
@@ -120,7 +130,8 @@ static bool reduce_in_passes(const frit_match *m) {
     frit_builder *b = m->b;
     if (m->on_scalars || !reduces_windows(m->node))
         return false;
-    const frit_node *windows = m->node->operands[0];
+    frit_dims order;
+    const frit_node *windows = find_windows(m->node, &order);
     frit_op monoid = frit_monoid_of(m->node->regions[0]);
     frit_dtype dtype = frit_is_narrow_float(windows->type.dtype) ? FRIT_F32 : windows->type.dtype;
     const frit_node *x = frit_build_convert(b, windows->operands[0], dtype);
@@ -129,6 +140,9 @@ static bool reduce_in_passes(const frit_match *m) {
         int64_t length = x->type.shape.at[s.axis];
         x = (plain_cost(s, length) < scans_cost(s, length) ? reduce_plainly : reduce_by_scans)(b, monoid, x, s);
     }
+    frit_dims kept = frit_dims_other(order.count, m->node->attrs.axes->dimensions, FRIT_NO_INTS);
+    order = frit_dims_pick(FRIT_VIEW(order), FRIT_VIEW(kept));
+    x = frit_build_transpose(b, x, FRIT_VIEW(order));
     x = frit_build_binary(b, monoid, frit_build_convert(b, m->node->operands[1], dtype), x);
     return frit_replace(m, frit_build_convert(b, x, windows->type.dtype));
 }

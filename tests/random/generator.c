@@ -17,6 +17,7 @@ static const struct {
     {make_thin_product, 3}, {make_lookup, 1}, {make_interleaving, 1},
     {make_banded_product, 1}, {make_matrix_vector, 1}, {make_masked_triangles, 1}, {make_quotients, 1},
     {make_sparse_product, 1}, {make_wide_window, 1}, {make_long_stride, 1}, {make_binary_search, 1}, {make_compaction, 1},
+    {make_gathered_windows, 1},
     {make_broadcast, 5}, {make_reshape, 7}, {make_transpose, 7}, {make_reverse, 3}, {make_slice, 6}, {make_pad, 5},
     {make_concatenate, 5}, {make_windows, 1}, {make_stencil, 2},
     {make_dynamic_slice, 4}, {make_update_slice, 5}, {make_gather, 4}, {make_scatter, 4},

@@ -32,7 +32,8 @@ maker make_dot, make_convolution, make_narrow_product;
 maker make_thin_product, make_lookup, make_interleaving;
 maker make_ragged_dot, make_bf16_formula, make_search, make_symmetric_product, make_pixels;
 maker make_banded_product, make_matrix_vector, make_masked_triangles, make_quotients;
-maker make_sparse_product, make_wide_window, make_long_stride, make_binary_search, make_compaction;
+maker make_sparse_product, make_wide_window, make_long_stride, make_binary_search, make_compaction,
+    make_gathered_windows;
 maker make_layer, make_sort, make_top_k, make_fft, make_linear_algebra, make_random_bits;
 maker make_staged_product, make_residuals;
 maker make_attention;

@@ -14,6 +14,10 @@ TEST(wide_windows) {
     check_programs(arena, make_wide_window);
 }
 
+TEST(gathered_windows) {
+    check_programs(arena, make_gathered_windows);
+}
+
 TEST(long_strides) {
     check_programs(arena, make_long_stride);
 }
