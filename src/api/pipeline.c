@@ -146,8 +146,8 @@ static bool may_spend_memory(const compilation *c) {
     return c->tradeoffs == FRIT_ALL_TRADEOFFS;
 }
 
-static bool has_sub_pixels(const compilation *c) {
-    return c->can.has_library_products && frit_has_sub_pixels(c->program.module.main);
+static bool may_make_sub_pixels(const compilation *c) {
+    return c->can.has_library_products && may_spend_memory(c) && frit_has_sub_pixels(c->program.module.main);
 }
 
 static bool has_lookups(const compilation *c) {
@@ -408,7 +408,6 @@ static const stage stages[] = {
     {SIMPLIFY, "ragged-dots",        may_skip_masked_rows,     .pass = &frit_ragged_dots_pass},
     {SIMPLIFY, "attention",          may_make_attention,       .run = make_attention},
     {SIMPLIFY, "residuals",          NULL,                     .run = recompute_residuals},
-    {SIMPLIFY, "sub-pixels",         has_sub_pixels,           .pass = &frit_sub_pixels_pass},
     {SIMPLIFY, "factorizations",     has_factorizations,       .pass = &frit_factorizations_pass},
     {SIMPLIFY, "two-sided-products", may_regroup_products,     .run = pair_products},
     {SIMPLIFY, "features-last",      wants_features_last,      .pass = &frit_features_last_pass},
@@ -426,6 +425,7 @@ static const stage stages[] = {
 
     /* Trade memory for speed, where that is allowed. */
     {PLAN,     "shorten-sorts",      may_spend_memory,         .run = shorten_sorts},
+    {PLAN,     "sub-pixels",         may_make_sub_pixels,      .pass = &frit_sub_pixels_pass},
     {PLAN,     "scatter-rows",       may_scatter_rows,         .pass = &frit_scatter_rows_pass},
     {PLAN,     "sliding-windows",    may_scan_windows,         .pass = &frit_sliding_windows_pass},
     {PLAN,     "columns",            may_spend_memory,         .run = turn_columns},

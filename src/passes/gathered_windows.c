@@ -101,7 +101,9 @@ static bool find_affine(const frit_node *x, int *visits, affine *a) {
         return false;
     bool found = true;
     switch (x->op) {
-    case FRIT_OP_IOTA: a->slopes[x->attrs.iota->iota_dimension] = x->type.shape.at[x->attrs.iota->iota_dimension] > 1; break;
+    case FRIT_OP_IOTA:
+        a->slopes[x->attrs.iota->iota_dimension] = x->type.shape.at[x->attrs.iota->iota_dimension] > 1;
+        break;
     case FRIT_OP_CONSTANT: found = find_in_constant(x, a); break;
     case FRIT_OP_CONVERT: found = find_affine(x->operands[0], visits, a); break;
     case FRIT_OP_BROADCAST:

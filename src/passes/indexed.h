@@ -4,7 +4,7 @@
 
 #include "passes/rewrite.h"
 
-/* Makes the phases of a transposed convolution into output features. It suits the CPU's library. */
+/* Makes the phases of a transposed convolution into output features. It costs some memory. */
 extern const frit_pass frit_sub_pixels_pass;
 bool frit_has_sub_pixels(const frit_function *function);
 /* Unrolls binary searches, and narrows the gathers, scatters and running counts that do more than is needed. */

@@ -43,15 +43,37 @@ def test_a_padded_sparse_product_and_its_gradient(kind, columns):
 def test_searchsorted_orders_zeros_and_nan(side):
     table = np.sort(np.float32([*rng.integers(-40, 40, 200), -np.inf, np.inf, np.nan]))
     queries = np.float32([*rng.integers(-90, 90, 3000) / 2, -0.0, np.nan, np.inf, -np.inf])
-    found = jax.jit(lambda t, q: jnp.searchsorted(t, q, side))(table, queries)
-    np.testing.assert_array_equal(found, np.searchsorted(table, queries, side))
+    search = jax.jit(lambda t, q: jnp.searchsorted(t, q, side)).lower(table, queries).compile()
+    assert "stablehlo.while" not in search.as_text()
+    np.testing.assert_array_equal(search(table, queries), np.searchsorted(table, queries, side))
 
 
-def test_a_sliding_sum_has_only_the_terms_of_its_window():
+@pytest.mark.parametrize(
+    "slide",
+    [
+        lambda x: lax.reduce_window(x, 0.0, lax.add, (700,), (1,), "VALID"),
+        lambda x: x[jnp.arange(4301)[:, None] + jnp.arange(700)].sum(1),
+        lambda x: jax.vmap(lambda i: lax.dynamic_slice(x, (i,), (700,)).sum())(jnp.arange(4301)),
+    ],
+    ids=["reduce_window", "indices", "vmap"],
+)
+def test_a_sliding_sum_is_scanned_and_has_only_the_terms_of_its_window(slide):
     x = rng.random(5000, "f")
     x[1000], x[3000] = 1e30, np.nan
-    sums = jax.jit(lambda x: lax.reduce_window(x, 0.0, lax.add, (700,), (1,), "VALID"))(x)
-    np.testing.assert_allclose(sums, np.lib.stride_tricks.sliding_window_view(x, 700).sum(1, "d"), rtol=1e-7)
+    sums = jax.jit(slide).lower(x).compile()
+    assert "frit.scan" in sums.as_text()
+    np.testing.assert_allclose(sums(x), np.lib.stride_tricks.sliding_window_view(x, 700).sum(1, "d"), rtol=1e-7)
+
+
+def test_an_infinity_stays_within_its_window_of_a_transposed_convolution():
+    x, kernel = rng.integers(1, 4, (1, 30, 2)).astype("f"), rng.integers(1, 4, (100, 2, 1)).astype("f")
+    x[0, 11, 0] = np.inf
+    expected = np.zeros(29 * 40 + 100, "f")
+    for i in range(30):
+        expected[40 * i : 40 * i + 100] += (kernel[::-1, :, 0] * x[0, i]).sum(1)
+    convolve = jax.jit(lambda x, k: lax.conv_transpose(x, k, (40,), "VALID")).lower(x, kernel).compile()
+    assert "lhs_dilation = array<i64: 1>" in convolve.as_text()
+    np.testing.assert_array_equal(convolve(x, kernel).ravel(), expected)
 
 
 def test_a_wide_moving_maximum():

@@ -111,7 +111,8 @@ void make_sparse_product(generator *g, const frit_node *unused) {
     if (!is_by_columns && one_in(g->d, 3)) {
         int64_t lists = count % 3 ? 2 - count % 2 : 3;
         indices = frit_build_reshape(b, indices, FRIT_INTS(lists, count / lists, 1));
-        updates = frit_build_reshape(b, updates, (frit_ints){(const int64_t[]){lists, count / lists, width}, (int)rank + 1});
+        updates =
+            frit_build_reshape(b, updates, (frit_ints){(const int64_t[]){lists, count / lists, width}, (int)rank + 1});
     }
     offer(g, put_rows(b, region, x, indices, updates, is_by_columns));
 }
@@ -172,7 +173,8 @@ void make_wide_window(generator *g, const frit_node *unused) {
 static const frit_node *roll_progression(generator *g, frit_type type, int64_t dimension, int64_t first, int64_t step) {
     frit_builder *b = g->b;
     frit_type line = {type.dtype, FRIT_INTS(type.shape.at[dimension])};
-    const frit_node *x = frit_build_binary(b, FRIT_OP_MULTIPLY, frit_build_iota(b, line, 0), frit_build_number(b, line, (double)step));
+    const frit_node *x =
+        frit_build_binary(b, FRIT_OP_MULTIPLY, frit_build_iota(b, line, 0), frit_build_number(b, line, (double)step));
     x = frit_build_binary(b, FRIT_OP_SUBTRACT, x, frit_build_number(b, line, (double)-first));
     x = one_in(g->d, 12) ? frit_build_binary(b, FRIT_OP_MULTIPLY, x, x) : x;
     return frit_build_broadcast(b, x, type.shape, FRIT_INTS(dimension));
@@ -186,7 +188,8 @@ void make_gathered_windows(generator *g, const frit_node *unused) {
     int64_t count = roll(g->d, 20, 300), size = roll(g->d, 2, 100), first = ROLL_AMONG(g->d, 0, 0, 0, 1, 5, -1);
     int64_t stride = ROLL_AMONG(g->d, 1, 1, 1, 2, 7, 0), dilation = listed == 2 ? ROLL_AMONG(g->d, 1, 1, 2) : 1;
     frit_dims shape = frit_dims_filled(rank, roll(g->d, 1, 2)), sizes = shape;
-    shape.at[axis] = frit_max(first + (count - 1) * stride + (size - 1) * dilation + ROLL_AMONG(g->d, 1, 1, 1, 4, 0), size);
+    shape.at[axis] =
+        frit_max(first + (count - 1) * stride + (size - 1) * dilation + ROLL_AMONG(g->d, 1, 1, 1, 4, 0), size);
     sizes.at[axis] = listed == 2 ? 1 : size;
     frit_type type = {one_in(g->d, 2) ? FRIT_I32 : FRIT_I64, {(const int64_t[]){count, size}, listed}};
     const frit_node *indices = roll_progression(g, type, 0, first - 3 * (int64_t)(listed - 1), stride);
@@ -195,7 +198,11 @@ void make_gathered_windows(generator *g, const frit_node *unused) {
     indices = frit_build_select(b, frit_build_compare(b, FRIT_LT, indices, frit_build_number(b, type, 0)),
                                 frit_build_number(b, type, 2), indices);
     frit_dims offsets = roll_dimensions(g->d, rank + 1, rank + 1 - listed);
-    frit_gather_attrs attrs = {FRIT_VIEW(offsets), {FRIT_INTS(axis).at, listed - 1}, .start_index_map = FRIT_INTS(axis), listed, FRIT_VIEW(sizes)};
+    frit_gather_attrs attrs = {FRIT_VIEW(offsets),
+                               {FRIT_INTS(axis).at, listed - 1},
+                               .start_index_map = FRIT_INTS(axis),
+                               listed,
+                               FRIT_VIEW(sizes)};
     const frit_node *x = roll_values(g, (frit_type){roll_element_dtype(g, FRIT_KIND_NUMBER), FRIT_VIEW(shape)});
     x = frit_build(b, (frit_node){FRIT_OP_GATHER, FRIT_OPERANDS(x, indices), .attrs.gather = &attrs});
     int within = frit_ints_find(x->type.shape, size);

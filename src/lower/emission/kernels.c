@@ -108,7 +108,7 @@ void frit_emit_nest_kernel(frit_emitter *e, const frit_domain *domain, const fri
     frit_emission em = begin_kernel(e, nest);
     const frit_value *grid = emit_grid(e, schedule, nest->parameter_count + nest->result_count);
     frit_schedule loops = *schedule;
-    if (schedule->grid.owned_elements) {
+    if (schedule->grid.rank && schedule->grid.owned_elements) {
         em.owned = grid;
         loops.grid.rank = 0;
     }
