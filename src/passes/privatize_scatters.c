@@ -18,7 +18,7 @@
 
 enum {
     MIN_UPDATES = 1 << 16,
-    MIN_REUSE = 4, /* The fewest updates for each element of all the copies, unless there are only two. */
+    MIN_REUSE = 8, /* The fewest updates for each element of all the copies, unless there are only two. */
     MOST_PARTS = 16,
     /* On a CPU, threads share wide windows by ranges of the array, which pays once its copies would leave the cache. */
     MIN_WIDE_WINDOW = 16,

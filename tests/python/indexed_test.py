@@ -44,7 +44,7 @@ def test_searchsorted_orders_zeros_and_nan(side):
     table = np.sort(np.float32([*rng.integers(-40, 40, 200), -np.inf, np.inf, np.nan]))
     queries = np.float32([*rng.integers(-90, 90, 3000) / 2, -0.0, np.nan, np.inf, -np.inf])
     search = jax.jit(lambda t, q: jnp.searchsorted(t, q, side)).lower(table, queries).compile()
-    assert "stablehlo.while" not in search.as_text()
+    assert " while(" not in search.as_text()
     np.testing.assert_array_equal(search(table, queries), np.searchsorted(table, queries, side))
 
 
@@ -72,7 +72,7 @@ def test_an_infinity_stays_within_its_window_of_a_transposed_convolution():
     for i in range(30):
         expected[40 * i : 40 * i + 100] += (kernel[::-1, :, 0] * x[0, i]).sum(1)
     convolve = jax.jit(lambda x, k: lax.conv_transpose(x, k, (40,), "VALID")).lower(x, kernel).compile()
-    assert "lhs_dilation = array<i64: 1>" in convolve.as_text()
+    assert "lhs_dilate" not in convolve.as_text()
     np.testing.assert_array_equal(convolve(x, kernel).ravel(), expected)
 
 
