@@ -64,9 +64,17 @@ static bool may_skip_zeros(const panels *p) {
            frit_is_regular_triangle(p->solver, system);
 }
 
+/* An even count of panels is easier to share. */
+static int64_t panel_width(int64_t order, int64_t sides) {
+    if (order <= FRIT_SOLVED_LEAF)
+        return LEAF_COLUMNS;
+    int64_t count = frit_ceil_div(sides, PANEL_COLUMNS);
+    return frit_round_up(frit_ceil_div(sides, count + count % 2 * (sides > PANEL_COLUMNS / 2)), LEAF_COLUMNS / 2);
+}
+
 /* Threads share the panels if there are enough, or else each panel's products. */
 static void solve_from_left(const frit_solver *solver, const frit_triangular_system *system) {
-    int64_t order = system->a.rows, width = order <= FRIT_SOLVED_LEAF ? LEAF_COLUMNS : PANEL_COLUMNS;
+    int64_t order = system->a.rows, width = panel_width(order, system->b.columns);
     panels p = {solver, *system, width, frit_ceil_div(system->b.columns, width), false};
     p.skips_zeros = may_skip_zeros(&p);
     if (solver->slots == 1 || p.count == 1 || (p.count < solver->slots && order > FRIT_SOLVED_LEAF)) {

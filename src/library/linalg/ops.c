@@ -1,8 +1,11 @@
 /* The cholesky and triangular_solve ops. */
 #include "library/linalg/lanes.h"
 #include "ops/scalar.h"
+#include "ops/triangles.h"
 
 #include <math.h>
+
+enum { COPIED_ROWS = 128, SHARED_BYTES = 1 << 20 };
 
 typedef struct matrix_op {
     frit_solver solver;
@@ -28,24 +31,46 @@ static frit_matrix_view matrix_at(void *array, frit_dtype dtype, int64_t index, 
     return frit_row_major((char *)array + index * rows * columns * frit_dtypes[dtype].bytes, dtype, rows, columns);
 }
 
-/* Returns the result's matrix, made a copy of the operand's. */
-static frit_matrix_view copy_to_result(const matrix_job *job, int operand, int64_t index) {
-    const matrix_op *op = job->op;
-    frit_matrix_view from = matrix_at(job->call->operands[operand], op->solver.dtype, index, op->rows, op->columns);
-    frit_matrix_view to = matrix_at(job->call->results[0], op->solver.dtype, index, op->rows, op->columns);
-    memcpy(to.at, from.at, (size_t)(to.rows * to.down));
-    return to;
+typedef struct copy {
+    frit_matrix_view to, from;
+    frit_triangle kept; /* The rest becomes 0. */
+} copy;
+
+static void copy_rows(void *context, int64_t task, int worker) {
+    (void)worker;
+    const copy *c = context;
+    int64_t first = task * COPIED_ROWS, end = frit_min(first + COPIED_ROWS, c->to.rows), pitch = c->to.down;
+    if (c->kept == FRIT_WHOLE) {
+        memcpy(c->to.at + first * pitch, c->from.at + first * pitch, (size_t)((end - first) * pitch));
+        return;
+    }
+    for (int64_t i = first; i < end; i++) {
+        bool lower = c->kept == FRIT_LOWER;
+        int64_t row = i * pitch, cut = (i + lower) * c->to.across, kept = row + (lower ? 0 : cut);
+        memcpy(c->to.at + kept, c->from.at + kept, (size_t)(lower ? cut : pitch - cut));
+        memset(c->to.at + row + (lower ? cut : 0), 0, (size_t)(lower ? pitch - cut : cut));
+    }
 }
 
-/* Clears what is outside the factor's triangle. If the factorisation failed, the triangle becomes NaN. */
-static void finish_triangle(frit_matrix_view a, frit_dtype dtype, bool lower, bool failed) {
+/* Returns the result's matrix, made a copy of the operand's. */
+static frit_matrix_view copy_to_result(const matrix_job *job, int operand, int64_t index, frit_triangle kept) {
+    const matrix_op *op = job->op;
+    copy c = {matrix_at(job->call->results[0], op->solver.dtype, index, op->rows, op->columns),
+              matrix_at(job->call->operands[operand], op->solver.dtype, index, op->rows, op->columns), kept};
+    if (op->rows <= COPIED_ROWS)
+        copy_rows(&c, 0, 0);
+    else
+        frit_parallel_for(op->solver.slots > 1 && op->rows * c.to.down >= SHARED_BYTES ? job->call->threads : NULL,
+                          frit_ceil_div(op->rows, COPIED_ROWS), copy_rows, &c);
+    return c.to;
+}
+
+static void fill_lower_with_nan(frit_matrix_view a, frit_dtype dtype) {
     frit_dtype real = frit_real_dtype(dtype);
-    for (int64_t i = 0; i < a.rows; i++) {
-        char *row = a.at + i * a.down, *row_end = row + a.down, *cut = row + (i + lower) * a.across;
-        for (char *part = row; failed && part < row_end; part += frit_dtypes[real].bytes)
-            frit_store_number(real, part, NAN);
-        memset(lower ? cut : row, 0, (size_t)(lower ? row_end - cut : cut - row));
-    }
+    for (int64_t i = 0; i < a.rows; i++)
+        for (int64_t j = 0; j <= i; j++)
+            for (int64_t part = 0; part < frit_dtypes[dtype].bytes; part += frit_dtypes[real].bytes)
+                frit_store_number(real, a.at + i * a.down + j * a.across + part, NAN);
 }
 
 /* The transpose of an upper factor is the lower factor of the transpose. */
@@ -54,8 +79,10 @@ static void factor_matrices(void *context, int64_t begin, int64_t end, void *scr
     frit_solver solver = solver_in(job, scratch);
     bool lower = job->op->how.lower;
     for (int64_t i = begin; i < end; i++) {
-        frit_matrix_view a = copy_to_result(job, 0, i);
-        finish_triangle(a, solver.dtype, lower, frit_factor_cholesky(&solver, lower ? a : frit_transposed(a)) != 0);
+        frit_matrix_view a = copy_to_result(job, 0, i, lower ? FRIT_LOWER : FRIT_UPPER);
+        a = lower ? a : frit_transposed(a);
+        if (frit_factor_cholesky(&solver, a) != 0)
+            fill_lower_with_nan(a, solver.dtype);
     }
 }
 
@@ -64,7 +91,7 @@ static void solve_systems(void *context, int64_t begin, int64_t end, void *scrat
     frit_solver solver = solver_in(job, scratch);
     for (int64_t i = begin; i < end; i++) {
         frit_matrix_view a = matrix_at(job->call->operands[0], solver.dtype, i, job->op->order, job->op->order);
-        frit_matrix_view b = copy_to_result(job, 1, i);
+        frit_matrix_view b = copy_to_result(job, 1, i, FRIT_WHOLE);
         frit_solve_triangular(&solver, &a, &b, &job->op->how);
     }
 }

@@ -6,7 +6,10 @@ enum {
     SMALL_SIDE = 128,      /* Up to here, the kernel is done while the matmul would be planning and packing. */
     BLOCK = 192,           /* The rows and columns of a task. Its part of B stays in the cache. */
     SHARED_WORK = 1 << 18, /* Multiply-adds that repay waking a thread. */
-    DIAGONAL_LEAF = 32,
+    /* A triangle of a few such blocks is shared by blocks. A larger one is halved, which leaves a large rectangle. */
+    LOWER_BLOCK = 144,
+    MOST_LOWER_BLOCKS = 4,
+    DIAGONAL_LEAF = 48,
 };
 
 typedef struct product {
@@ -18,15 +21,19 @@ static frit_matmul_operand operand_of(frit_matrix_view m, int64_t bytes) {
     return (frit_matmul_operand){m.at, m.down / bytes, m.across / bytes};
 }
 
+static product block_of(const product *p, int64_t down, int64_t across, int64_t side) {
+    int64_t row = down * side, column = across * side, depth = p->a.columns;
+    int64_t rows = frit_min(side, p->c.rows - row), columns = frit_min(side, p->c.columns - column);
+    return (product){p->solver, frit_submatrix(p->c, row, column, rows, columns),
+                     frit_submatrix(p->a, row, 0, rows, depth), frit_submatrix(p->b, 0, column, depth, columns)};
+}
+
 static void subtract_block(void *context, int64_t task, int worker) {
     (void)worker;
     const product *p = context;
-    int64_t across = frit_ceil_div(p->c.columns, BLOCK), row = task / across * BLOCK, column = task % across * BLOCK;
-    int64_t rows = frit_min(BLOCK, p->c.rows - row), columns = frit_min(BLOCK, p->c.columns - column);
-    frit_matrix_view c = frit_submatrix(p->c, row, column, rows, columns);
-    frit_matrix_view a = frit_submatrix(p->a, row, 0, rows, p->a.columns);
-    frit_matrix_view b = frit_submatrix(p->b, 0, column, p->a.columns, columns);
-    p->solver->kernels->subtract_product(&c, &a, &b);
+    int64_t across = frit_ceil_div(p->c.columns, BLOCK);
+    product part = block_of(p, task / across, task % across, BLOCK);
+    p->solver->kernels->subtract_product(&part.c, &part.a, &part.b);
 }
 
 static void subtract_whole_product(const frit_solver *solver, frit_matrix_view c, frit_matrix_view a,
@@ -75,10 +82,27 @@ __attribute__((noinline)) static void subtract_from_leaf(const frit_solver *solv
     copy_upper_triangle(c, saved, bytes);
 }
 
+/* The tasks are the blocks on and below the diagonal, row by row. */
+static void subtract_lower_block(void *context, int64_t task, int worker) {
+    const product *p = context;
+    frit_solver alone = *p->solver;
+    alone.slots = 1;
+    alone.workspace = alone.slot_bytes ? (char *)alone.workspace + (size_t)worker * alone.slot_bytes : NULL;
+    int64_t row = 0;
+    while (task > row)
+        task -= ++row;
+    product part = block_of(p, row, task, LOWER_BLOCK);
+    frit_subtract_product(&alone, part.c, part.a, part.b, row == task);
+}
+
 void frit_subtract_product(const frit_solver *solver, frit_matrix_view c, frit_matrix_view a, frit_matrix_view b,
                            bool lower) {
+    int64_t blocks = frit_ceil_div(c.rows, LOWER_BLOCK);
     if (!lower) {
         subtract_whole_product(solver, c, a, b);
+    } else if (blocks > 1 && blocks <= MOST_LOWER_BLOCKS) {
+        frit_parallel_for(solver->slots > 1 ? solver->threads : NULL, blocks * (blocks + 1) / 2, subtract_lower_block,
+                          &(product){solver, c, a, b});
     } else if (c.rows <= DIAGONAL_LEAF) {
         subtract_from_leaf(solver, c, a, b);
     } else {

@@ -32,6 +32,7 @@ INLINE void subtract_tile(const strip *s, int vectors, int columns) {
     UNROLLED(j, columns) {
         UNROLLED(v, vectors) {
             tile[j][v] = splat(0);
+            __builtin_prefetch(address(&s->c, 0, j) + v * VECTOR_BYTES);
         }
     }
     const char *a = s->a.at, *b = s->b.at;
