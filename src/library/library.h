@@ -4,7 +4,7 @@
  *   attention/  attention and its gradient; start at attention/plan.h
  *   sort/       sort and top-k; start at sort/rows.h
  *   fft/        Fourier transforms; start at fft/plan.h
- *   linalg/     Cholesky, triangular solves, and the custom calls that JAX makes to LAPACK
+ *   linalg/     factorisations, solves, products with vectors, and JAX's calls to LAPACK; start at linalg/matrix.h
  *
  * To *prepare* an operation is to choose an algorithm and its block sizes, once, when a program is loaded. That gives a
  * routine, which states its workspace and then runs without allocating. Results are the same at any thread count,

@@ -1,6 +1,7 @@
 /* Legalizes dots, convolutions and factorizations for the library.
  *
- * - A dot with few rows becomes a thin product, which fuses with what decodes its weights (thin_products.c).
+ * - A stored matrix times a vector is left to the library, if its lines are short or ragged.
+ * - Any other dot with few rows becomes a thin product, which fuses with what decodes its weights (thin_products.c).
  * - Narrow operands stay narrow where the processor has dot-product instructions for them (narrow_products.c).
  * - Other narrow floats are widened, and a complex product becomes four real ones.
  * - Other narrow integers are converted to a float type that holds every sum exactly.

@@ -9,7 +9,17 @@ static double elements_of(const frit_node *node) {
     return (double)frit_type_elements(node->type);
 }
 
+/* Those of the whole product, as if it had no zeros. */
+static double triangular_product_flops(const frit_node *call) {
+    frit_ints shape = call->result_types[0].shape;
+    return shape.count ? 2 * elements_of(call->operands[0]) * (double)shape.at[shape.count - 1] : 0;
+}
+
 double frit_library_flops(const frit_node *node) {
+    if (frit_calls(node, "frit.two_sided_product") && node->operand_count)
+        return 4 * elements_of(node->operands[0]);
+    if (frit_calls(node, "frit.triangular_product") && node->operand_count == 2 && node->result_count == 1)
+        return triangular_product_flops(node);
     if (node->op == FRIT_OP_CUSTOM_CALL)
         return 0;
     const frit_node *x = node->operands[0], *y = node->operands[node->operand_count - 1];

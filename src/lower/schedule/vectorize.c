@@ -29,6 +29,7 @@ enum {
     MAX_LONG_INTERLEAVED_SIZE = 1000,
     MIN_JAMMED_CYCLES = 24000, /* A shorter nest does not repay the time to compile jammed copies. */
     LONG_CYCLES = 200000,      /* So long a nest soon repays the time to compile more copies. */
+    MAX_DIVIDING_SIZE = 20,    /* So short a body is done before its one division is. */
     MIN_CHAINED_CYCLES = 1000, /* A shorter one repays them if it has long chains of instructions. */
     MAX_VECTORS = 4,           /* In one trip of the vectorized loop. */
     JAMMED_COPIES = 4,         /* The results of a reduction that are computed side by side, to share its terms. */
@@ -365,6 +366,16 @@ static bool has_gathers(const scheduler *s, int level) {
     return false;
 }
 
+/* With a second copy of the body, the multipliers take every other quotient (elements/quotients.c). */
+static bool waits_for_divider(const scheduler *s) {
+    const frit_function *nest = s->domain->nest;
+    int count = 0;
+    for (int i = 0; i < nest->node_count && s->code_size <= MAX_DIVIDING_SIZE; i++)
+        count += nest->nodes[i]->op == FRIT_OP_DIVIDE && nest->nodes[i]->type.dtype == FRIT_F64 &&
+                 nest->nodes[i]->operands[1]->op == FRIT_OP_BROADCAST;
+    return count == 1;
+}
+
 /* A reduction needs several accumulators to hide the latency of its additions, and a long map several chains. */
 static void interleave(const scheduler *s, int level) {
     frit_loop *loop = &s->schedule->loops[level];
@@ -373,6 +384,8 @@ static void interleave(const scheduler *s, int level) {
     int64_t room = (is_long ? MAX_LONG_INTERLEAVED_SIZE : MAX_INTERLEAVED_SIZE) / s->code_size;
     bool has_chains = s->schedule->cycles > MIN_CHAINED_CYCLES && frit_has_long_chains(s->domain->nest);
     loop->copies = reduces || (!s->domain->root && (is_long || has_chains)) ? MAX_VECTORS : 1;
+    if (loop->copies == 1 && !s->domain->root && s->schedule->cycles > MIN_CHAINED_CYCLES && waits_for_divider(s))
+        loop->copies = 2;
     while (loop->copies > 1 &&
            (loop->copies > room || (int64_t)(loop->copies / 2) * s->schedule->lanes >= loop->extent))
         loop->copies /= 2;
