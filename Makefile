@@ -16,6 +16,7 @@
 #   make bench-rivals     the last part: inference beside PyTorch, ONNX Runtime and OpenVINO; RIVALS names cases
 #   make bench-memory     time four large programs under memory limits
 #   make bench-sharding   what each device holds and does in sharded training steps
+#   make bench-tensorflow unchanged TensorFlow programs, beside TensorFlow's own kernels and XLA
 #   make sanitize         the C tests under ASan and UBSan
 #   make test-threads     the tests of threads under TSan; it needs clang
 #   make test-large       arrays of over 2^31 elements, and a chain of a million ops; it needs 8 GiB
@@ -65,7 +66,7 @@ FORMATTED = $(C_SOURCES) $(foreach pattern,*.h *.inc *.cc,$(call sources,$(CODE)
 TYPED = $(call sources,$(filter-out tests,$(CODE)),*.py)
 
 .PHONY: demo bench bench-science bench-rivals bench-memory bench-sharding test test-c test-python test-frameworks test-gpu gpu-check \
-        test-libraries test-newest-jax golden \
+        bench-tensorflow test-libraries test-newest-jax golden \
         examples install test-arm sanitize test-threads test-large test-faults test-random fuzz soak conformance \
         lint quick-lint tidy format clean configure library package
 # Ninja, CTest and xargs use every core themselves, and pip must not run twice at once.
@@ -95,6 +96,9 @@ bench-memory: package .venv/bench.done
 
 bench-sharding: package .venv/examples.done
 	PYTHONPATH=examples $(BIN)/python bench/sharding.py
+
+bench-tensorflow: package .venv/frameworks.done
+	$(BIN)/python bench/tensorflow_scripts.py
 
 test: test-c test-python
 
@@ -248,8 +252,8 @@ package: .venv/build.done
 
 # This torchax does not import with the latest torch.
 .venv/frameworks.done: .venv/python.done Makefile
-	$(INSTALL) flax huggingface_hub jinja2 keras optax safetensors tensorflow-cpu 'tokenizers>=1' \
-	    torch==2.11.0 torchax==0.0.13
+	$(INSTALL) flax huggingface_hub jinja2 keras optax safetensors tensorflow-cpu tf-keras tf_slim \
+	    'tokenizers>=1' torch==2.11.0 torchax==0.0.13
 	@touch $@
 
 # Releases that work with the oldest jax that Frit supports.

@@ -26,7 +26,7 @@ LAYERS = [
     ["src/backends"],
     ["src/report"],
     ["src/api"],
-    ["src/pjrt", "src/cli"],
+    ["src/pjrt", "src/tensorflow", "src/cli"],
 ]
 DEPTHS = {folder: depth for depth, layer in enumerate(LAYERS) for folder in layer}
 SUFFIXES = {".c", ".h", ".def", ".inc"}

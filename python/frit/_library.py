@@ -2,7 +2,9 @@
 
 import ctypes
 import functools
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 PATH = Path(__file__).with_name("libfrit.so")
 
@@ -12,9 +14,39 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 )
 
 
+class FritError(RuntimeError):
+    """Frit refused a program, or a run failed."""
+
+    code = 0  # A frit_code, if the library gave one.
+
+
 @functools.cache
 def load() -> ctypes.CDLL:
     return ctypes.CDLL(str(PATH))
+
+
+@functools.cache
+def function(name: str, result: Any = ctypes.c_void_p) -> Callable[..., Any]:
+    """A function of the library. Pointers must be passed as ctypes objects."""
+    found = load()[f"frit_{name}"]
+    found.restype = result
+    return found
+
+
+def check(status: int | None) -> None:
+    if status:
+        message = function("status_message", ctypes.c_char_p)(ctypes.c_void_p(status)).decode(errors="replace")
+        error = FritError(message)
+        error.code = function("status_code", ctypes.c_int)(ctypes.c_void_p(status))
+        function("status_free", None)(ctypes.c_void_p(status))
+        raise error
+
+
+def make(name: str, *arguments: Any) -> ctypes.c_void_p:
+    """Calls a function whose last argument receives a handle."""
+    handle = ctypes.c_void_p()
+    check(function(name)(*arguments, ctypes.byref(handle)))
+    return handle
 
 
 def capsule_address(capsule: object) -> int:

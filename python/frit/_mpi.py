@@ -9,7 +9,7 @@ import socket
 from pathlib import Path
 from typing import Any
 
-from frit import _library, _runtime
+from frit import _library
 
 _DAEMONS = {"mpirun", "mpiexec", "orterun", "orted", "prterun", "prted", "prte", "hydra_pmi_proxy"}
 
@@ -67,8 +67,8 @@ def has_lost_a_neighbour(place: Place) -> bool:
 
 def _failure_of(name: str, *arguments: Any) -> str | None:
     try:
-        _runtime.check(_runtime.function(name)(*arguments))
-    except _runtime.FritError as error:
+        _library.check(_library.function(name)(*arguments))
+    except _library.FritError as error:
         return str(error)
     return None
 

@@ -84,7 +84,7 @@ static int64_t fresh_result_bytes(const launch *l) {
     int64_t bytes = 0;
     for (int i = 0; i < signature_of(l)->result_count; i++) {
         const frit_buffer *donor = donor_of(l, i);
-        if (!donor || donor->borrowed || frit_buffer_is_shared(donor, l->stream) ||
+        if (!donor || frit_buffer_is_read_only(donor) || frit_buffer_is_shared(donor, l->stream) ||
             is_kept(l, signature_of(l)->result_aliases[i]))
             bytes += frit_device_bytes(l->request.device, signature_of(l)->results[i]);
     }

@@ -3,6 +3,10 @@
 static frit_routine resolve_custom_call(frit_arena *arena, const frit_library_options *options,
                                         const frit_operation *operation, frit_call_resolver resolver) {
     frit_routine routine = {0};
+    /* A front end may have seeds of its own, which make a run repeat. */
+    if (frit_operation_calls(operation, "frit.seed") && resolver.find &&
+        resolver.find(resolver.context, arena, operation, &routine))
+        return routine;
     if (!frit_prepare_custom_call(arena, options, operation, &routine) &&
         !(resolver.find && resolver.find(resolver.context, arena, operation, &routine)))
         frit_fail_at(operation, FRIT_UNIMPLEMENTED, "no handler is registered for the target \"%.*s\"",

@@ -1,10 +1,10 @@
 /* Making executables, from a program or from a saved one, and ending them. */
+#include "api/statistics.h"
 #include "pjrt/callbacks.h"
 #include "pjrt/compile_options.h"
 #include "pjrt/executable.h"
 #include "pjrt/plugin.h"
 #include "pjrt/saved.h"
-#include "pjrt/statistics.h"
 #include "pjrt/user_rules.h"
 
 typedef struct compilation {
@@ -81,7 +81,7 @@ static void compile_into(void *context) {
     executable->assignment = wanted.assignment;
     executable->fingerprint = frit_format(arena, "%016llx", (unsigned long long)frit_pjrt_fingerprint(source));
     frit_pjrt_prepare_reports(executable, c->source.shardings);
-    frit_pjrt_count_compile(executable->info);
+    frit_count_compile(executable->info);
 }
 
 pjrt_executable *frit_pjrt_retain_executable(pjrt_executable *executable) {

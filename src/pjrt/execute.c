@@ -1,10 +1,10 @@
 #include "api/dispatch.h"
+#include "api/statistics.h"
 #include "pjrt/callbacks.h"
 #include "pjrt/executable.h"
 #include "pjrt/interrupts.h"
 #include "pjrt/layouts.h"
 #include "pjrt/plugin.h"
-#include "pjrt/statistics.h"
 
 /* What must live until a call has ended. A host context for each device follows the launches. */
 typedef struct execution {
@@ -25,7 +25,7 @@ static frit_status begin_execution(const pjrt_execute_args *args, execution **ou
         return frit_out_of_memory();
     e->executable = frit_pjrt_retain_executable(args->executable);
     frit_ffi_run *runs = (frit_ffi_run *)(e->launches + count);
-    int64_t run_id = frit_pjrt_count_execution();
+    int64_t run_id = frit_count_execution();
     pjrt_dims kept = args->options->not_donated;
     for (size_t d = 0; d < count; d++) {
         frit_device *device = device_for(args, d)->runtime;

@@ -56,5 +56,6 @@ frit_label frit_label_entry(frit_arena *arena, frit_arena *scratch, const frit_e
                         frit_find_layers(arena, frit_str_of(name_stack)),
                         whole_place(arena, scratch, location),
                         whole_place(arena, scratch, location ? location->library : NULL),
-                        list_layers(arena, scratch, entry)};
+                        list_layers(arena, scratch, entry),
+                        entry->live_bytes};
 }

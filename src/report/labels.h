@@ -13,6 +13,7 @@ typedef struct frit_label {
     frit_layer_path layers;
     const char *source, *library_source; /* "/home/me/train.py:12" */
     const char *fused_layers;            /* If its ops are in several layers, a list of them. */
+    int64_t live_bytes;                  /* Of scratch, while it runs. */
 } frit_label;
 
 frit_label frit_label_entry(frit_arena *arena, frit_arena *scratch, const frit_entry *entry);

@@ -206,7 +206,7 @@ frit_status frit_buffer_offer(frit_buffer *donor, const struct frit_stream *stre
     *heir = NULL;
     uint64_t state = donor->state;
     do {
-        if (donor->borrowed || state % ONE_HOLD != ONE_PIN)
+        if (frit_buffer_is_read_only(donor) || state % ONE_HOLD != ONE_PIN)
             return NULL;
     } while (!atomic_compare_exchange_weak(&donor->state, &state, state | OFFERED));
     if (has_other_readers(donor, stream)) {

@@ -26,6 +26,7 @@ typedef struct frit_buffer {
 
     frit_pool_block *block;
     bool borrowed;
+    bool may_overwrite; /* The front end sets it on borrowed memory that may be donated. That outlasts its heir. */
     frit_loan loan;
     frit_packing_owner packings; /* Barred if the memory is the host's, or once its address has been given out. */
     /* NULL unless a stream writes it. Then the elements are valid only once this has finished, and has succeeded. */
@@ -44,6 +45,10 @@ static inline int64_t frit_device_bytes(const frit_device *device, frit_type typ
 
 static inline int64_t frit_buffer_bytes(const frit_buffer *buffer) {
     return frit_device_bytes(buffer->device, buffer->type);
+}
+
+static inline bool frit_buffer_is_read_only(const frit_buffer *buffer) {
+    return buffer->borrowed && !buffer->may_overwrite;
 }
 
 /* The elements are not cleared. */
@@ -84,7 +89,7 @@ frit_status frit_buffer_wait(const frit_buffer *buffer, const atomic_bool *cance
 /* Copies a pinned buffer's elements to a new one, on any device. */
 frit_status frit_buffer_transfer(const frit_buffer *source, frit_buffer *copy);
 
-/* Offers the buffer for donation; the caller holds a pin. If the buffer is not shared and its memory is Frit's own,
+/* Offers the buffer for donation; the caller holds a pin. If the buffer is neither shared nor read-only,
  * `*heir` is a new buffer of the given type on the same memory. Otherwise it is NULL. Until the donation is settled,
  * the donor refuses pins and still owns the memory, so the heir can be destroyed without harm to it. */
 frit_status frit_buffer_offer(frit_buffer *donor, const struct frit_stream *stream, frit_type type, frit_buffer **heir);

@@ -10,7 +10,8 @@ import pytest
 from graph import Graph, window
 from jax import lax
 
-from frit._runtime import FritError, Type
+from frit._library import FritError
+from frit._runtime import Type
 
 F64, NHWC = np.dtype("float64"), ("NHWC", "HWIO", "NHWC")
 INDICES = np.array([[2, 0], [9, 2], [-1, 1]], np.int32)

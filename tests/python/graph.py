@@ -3,8 +3,10 @@
 import ctypes
 
 import numpy as np
+from c_programs import Buffer, Program
 
-from frit._runtime import Buffer, Ints, Program, Type, context, function, make
+from frit._library import function, make
+from frit._runtime import Ints, Type, context
 
 
 class Window(ctypes.Structure):

@@ -10,7 +10,8 @@ import pytest
 from graph import Graph, handles
 from jax import lax
 
-from frit._runtime import FritError, check, context, function, make
+from frit._library import FritError, check, function, make
+from frit._runtime import context
 
 X = np.array([0.3, -1.2, 2.6], np.float32)
 W = np.array([1.5, 0.5, -2.0], np.float32)

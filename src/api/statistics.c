@@ -1,4 +1,4 @@
-#include "pjrt/statistics.h"
+#include "api/statistics.h"
 
 #include "passes/place.h"
 
@@ -11,7 +11,7 @@ static struct {
     EACH_STATISTIC(DECLARE)
 } totals;
 
-void frit_pjrt_count_compile(const frit_executable_info *info) {
+void frit_count_compile(const frit_executable_info *info) {
     totals.compiles++;
     totals.loaded += !info->graph;
     totals.ops += info->ops;
@@ -23,7 +23,7 @@ void frit_pjrt_count_compile(const frit_executable_info *info) {
     totals.compile_nanoseconds += (int64_t)(info->compile_seconds * 1e9);
 }
 
-int64_t frit_pjrt_count_execution(void) {
+int64_t frit_count_execution(void) {
     return ++totals.executions;
 }
 

@@ -1,0 +1,3 @@
+from frit import _launcher
+
+_launcher.main()
