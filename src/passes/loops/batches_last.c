@@ -27,13 +27,18 @@ enum {
     MIN_GAIN = 2,       /* What a loop gains must be this many times what its transposes cost. */
 };
 
-/* The dimension that is the batch, or -1. A stack of many batches has none, since a trip reads just one of them. */
-static int batch_dimension(frit_ints shape, int64_t batch) {
-    int found = frit_ints_find(shape, batch);
+typedef struct batch_choice {
+    int64_t size;
+    bool has_stacks; /* Stacks of many batches are turned too. Otherwise each trip turns the one that it reads. */
+} batch_choice;
+
+/* The dimension that is the batch, or -1. */
+static int batch_dimension(frit_ints shape, batch_choice batch) {
+    int found = frit_ints_find(shape, batch.size);
     int64_t before = 1;
     for (int d = 0; d < shape.count && found >= 0; d++) {
         before *= d < found ? shape.at[d] : 1;
-        if (d != found && (shape.at[d] >= batch || shape.at[d] > MAX_SIDE || before > MAX_SIDE))
+        if (d < found ? before > MAX_SIDE && !batch.has_stacks : d > found && (shape.at[d] >= batch.size || shape.at[d] > MAX_SIDE))
             return -1;
     }
     return found;
@@ -47,7 +52,7 @@ static frit_dims moved_last(int rank, int dimension) {
     return order;
 }
 
-static frit_dims order_of(frit_ints shape, int64_t batch) {
+static frit_dims order_of(frit_ints shape, batch_choice batch) {
     return moved_last(shape.count, batch_dimension(shape, batch));
 }
 
@@ -59,8 +64,12 @@ static int64_t row_length(frit_ints shape) {
     return 1;
 }
 
-static bool is_turned(frit_type type, int64_t batch) {
-    return batch_dimension(type.shape, batch) >= 0 && row_length(type.shape) != batch;
+static bool is_turned(frit_type type, batch_choice batch) {
+    return batch_dimension(type.shape, batch) >= 0 && row_length(type.shape) != batch.size;
+}
+
+static bool is_stack(frit_type type, batch_choice batch) {
+    return is_turned(type, (batch_choice){batch.size, true}) && !is_turned(type, (batch_choice){batch.size, false});
 }
 
 static const frit_node *permuted(frit_builder *b, const frit_node *x, frit_dims order) {
@@ -71,14 +80,14 @@ static const frit_node *restored(frit_builder *b, const frit_node *x, frit_dims 
     return permuted(b, x, frit_dims_inverse(FRIT_VIEW(order)));
 }
 
-static const frit_node *turned(frit_builder *b, const frit_node *x, int64_t batch) {
+static const frit_node *turned(frit_builder *b, const frit_node *x, batch_choice batch) {
     return permuted(b, x, order_of(x->type.shape, batch));
 }
 
 /* One op that is being rebuilt. Its operands and results are in their old layouts. */
 typedef struct turning {
     frit_builder *b;
-    int64_t batch;
+    batch_choice batch;
     frit_node op;
     const frit_node **operands, **results;
 } turning;
@@ -115,17 +124,17 @@ static void turn_broadcast(turning *t) {
 }
 
 /* Whether the batch is a whole dimension on both sides, with the same elements before it. */
-static bool keeps_batch(const frit_node *reshape, int64_t batch) {
+static bool keeps_batch(const frit_node *reshape, batch_choice batch) {
     frit_ints from = reshape->operands[0]->type.shape, to = reshape->type.shape;
-    from.count = frit_ints_find(from, batch);
-    to.count = frit_ints_find(to, batch);
+    from.count = frit_ints_find(from, batch.size);
+    to.count = frit_ints_find(to, batch.size);
     return from.count >= 0 && to.count >= 0 && frit_ints_product(from) == frit_ints_product(to);
 }
 
 static void turn_reshape(turning *t) {
     frit_ints from = t->operands[0]->type.shape, to = t->op.type.shape;
-    t->operands[0] = permuted(t->b, t->operands[0], moved_last(from.count, frit_ints_find(from, t->batch)));
-    build_and_restore(t, moved_last(to.count, frit_ints_find(to, t->batch)));
+    t->operands[0] = permuted(t->b, t->operands[0], moved_last(from.count, frit_ints_find(from, t->batch.size)));
+    build_and_restore(t, moved_last(to.count, frit_ints_find(to, t->batch.size)));
 }
 
 /* A dot's result has the free dimensions of its lhs, and then those of its rhs. So the batch's side goes second. */
@@ -220,7 +229,7 @@ static void turn_scatter(turning *t) {
     build_and_restore(t, order);
 }
 
-static const frit_function *turn_region(const frit_builder *outer, const frit_function *region, int64_t batch);
+static const frit_function *turn_region(const frit_builder *outer, const frit_function *region, batch_choice batch);
 
 static void turn_control(turning *t) {
     const frit_function **regions = FRIT_ARRAY(t->b->arena, const frit_function *, t->op.region_count);
@@ -250,7 +259,7 @@ static bool has_one_window_each(const frit_node *scatter) {
 typedef void turner(turning *t);
 
 /* Returns NULL for an op that must keep its layouts. */
-static turner *turner_of(const frit_node *op, int64_t batch) {
+static turner *turner_of(const frit_node *op, batch_choice batch) {
     switch (op->op) {
     case FRIT_OP_WHILE:
     case FRIT_OP_CASE: return turn_control;
@@ -283,7 +292,7 @@ static turner *turner_of(const frit_node *op, int64_t batch) {
 }
 
 /* The elements of the op's arrays that are turned. If `only_narrow`, those whose rows are longer do not count. */
-static double count_turned(const frit_node *op, int64_t batch, bool only_narrow) {
+static double count_turned(const frit_node *op, batch_choice batch, bool only_narrow) {
     double elements = 0;
     for (int port = -frit_result_count(op); port < op->operand_count; port++) {
         frit_type type = port < 0 ? frit_result_type(op, ~port) : op->operands[port]->type;
@@ -293,7 +302,7 @@ static double count_turned(const frit_node *op, int64_t batch, bool only_narrow)
     return elements;
 }
 
-static void turn_op(frit_builder *b, const frit_node *op, int64_t batch, const frit_node **operands,
+static void turn_op(frit_builder *b, const frit_node *op, batch_choice batch, const frit_node **operands,
                     const frit_node **results) {
     turning t = {b, batch, *op, operands, results};
     t.op.operands = operands;
@@ -305,7 +314,7 @@ static void turn_op(frit_builder *b, const frit_node *op, int64_t batch, const f
         frit_build_results(b, t.op, results);
 }
 
-static const frit_function *turn_region(const frit_builder *outer, const frit_function *region, int64_t batch) {
+static const frit_function *turn_region(const frit_builder *outer, const frit_function *region, batch_choice batch) {
     frit_builder b = frit_builder_nested(outer);
     const frit_node ***values = FRIT_ARRAY(b.arena, const frit_node **, region->node_count);
     for (int i = 0; i < region->node_count; i++) {
@@ -332,25 +341,28 @@ static const frit_function *turn_region(const frit_builder *outer, const frit_fu
 }
 
 /* The elements that the op accesses with a stride or in short rows, and then would not. */
-static double count_strided(const frit_node *op, int64_t batch) {
+static double count_strided(const frit_node *op, batch_choice batch) {
     if (op->op == FRIT_OP_TRANSPOSE)
         return count_turned(op, batch, false) > 0 ? (double)frit_type_elements(op->type) : 0;
     bool moves = frit_has_trait(op, FRIT_TRAIT_VIEW | FRIT_TRAIT_UPDATES) || op->op == FRIT_OP_REDUCE;
-    if (!moves || frit_is_reshape(op) || !op->operands[0]->type.shape.count || !count_turned(op, batch, true))
+    if (!moves || frit_is_reshape(op) || !op->operands[0]->type.shape.count || !count_turned(op, batch, false))
         return 0;
     const frit_node *touched = frit_has_trait(op, FRIT_TRAIT_UPDATES) ? frit_updates_of(op)
                                : op->op == FRIT_OP_REDUCE             ? op->operands[0]
                                                                       : op;
+    bool is_narrow = count_turned(op, batch, true) > 0;
+    if (is_stack(op->operands[0]->type, batch) && !batch.has_stacks)
+        return is_narrow ? 0 : -(double)frit_type_elements(touched->type);
     /* An op that picks some members of the batch reads their rows whole now, and would then have the stride. */
     bool picks =
-        frit_ints_find(touched->type.shape, batch) < 0 ||
+        frit_ints_find(touched->type.shape, batch.size) < 0 ||
         (op->op == FRIT_OP_GATHER && is_turned(op->operands[0]->type, batch) &&
          frit_ints_find(op->attrs.gather->start_index_map, batch_dimension(op->operands[0]->type.shape, batch)) >= 0);
-    return (picks ? -1 : 1) * (double)frit_type_elements(touched->type);
+    return (picks ? -1 : is_narrow) * (double)frit_type_elements(touched->type);
 }
 
 /* In strided accesses to an element. */
-static double estimate_gain(frit_arena *scratch, const frit_node *op, int64_t batch) {
+static double estimate_gain(frit_arena *scratch, const frit_node *op, batch_choice batch) {
     if (op->op != FRIT_OP_WHILE && op->op != FRIT_OP_CASE) {
         bool is_free = op->op == FRIT_OP_TRANSPOSE || op->op == FRIT_OP_RESULT || op->op == FRIT_OP_PARAMETER ||
                        op->op == FRIT_OP_CONSTANT;
@@ -369,25 +381,54 @@ static void list_candidates(const frit_function *function, frit_dims *sizes) {
         int64_t longest = 0;
         for (int d = 0; d < node->type.shape.count; d++)
             longest = frit_max(longest, node->type.shape.at[d]);
-        if (longest >= MIN_BATCH && frit_ints_find(FRIT_VIEW(*sizes), longest) < 0 && count_strided(node, longest) > 0)
+        if (longest >= MIN_BATCH && frit_ints_find(FRIT_VIEW(*sizes), longest) < 0 && count_strided(node, (batch_choice){longest, false}) > 0)
             frit_dims_push(sizes, longest);
         for (int r = 0; (node->op == FRIT_OP_WHILE || node->op == FRIT_OP_CASE) && r < node->region_count; r++)
             list_candidates(node->regions[r], sizes);
     }
 }
 
-/* Returns the size of the batch. */
+/* Whether the value only passes from one loop to another, as a scan's stacks do to its gradient. If both loops turn it,
+ * the transposes cancel. */
+static bool is_between_loops(const frit_sweep *s, const frit_node *loop, int carry) {
+    const frit_node *start = loop->operands[carry];
+    if (!frit_splat_of(start))
+        return frit_is_invariant(loop, carry) &&
+               frit_producer_of(start->op == FRIT_OP_TRANSPOSE ? start->operands[0] : start)->op == FRIT_OP_WHILE;
+    for (int i = loop->id + 1; i < s->function->node_count; i++) {
+        const frit_node *reader = s->function->nodes[i];
+        for (int k = 0; reader->op == FRIT_OP_WHILE && k < reader->operand_count; k++) {
+            const frit_node *x = reader->operands[k];
+            if (x->op == FRIT_OP_RESULT && x->operands[0] == loop && x->attrs.position->index == carry)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* The elements that are transposed before the loop and after it. */
+static double count_entering(const frit_sweep *s, const frit_node *loop, batch_choice batch) {
+    double elements = 0;
+    for (int k = 0; k < loop->operand_count; k++) {
+        const frit_node *start = loop->operands[k];
+        if (is_turned(start->type, batch) && !(is_stack(start->type, batch) && is_between_loops(s, loop, k)))
+            elements += (double)frit_type_elements(start->type) * (!frit_splat_of(start) + !frit_is_invariant(loop, k));
+    }
+    return elements;
+}
+
 static const void *match(const frit_sweep *s, const void *context, const frit_node *loop) {
     (void)context;
     if (loop->op != FRIT_OP_WHILE)
         return NULL;
     frit_dims sizes = {0};
     list_candidates(loop->regions[1], &sizes);
-    const int64_t *best = NULL;
+    const batch_choice *best = NULL;
     double most = 0;
-    for (int i = 0; i < sizes.count; i++) {
-        double gain = estimate_gain(s->scratch, loop, sizes.at[i]) - MIN_GAIN * count_turned(loop, sizes.at[i], false);
-        best = gain > most ? FRIT_COPY(s->scratch, int64_t, &sizes.at[i], 1) : best;
+    for (int i = 0; i < 2 * sizes.count; i++) {
+        batch_choice batch = {sizes.at[i / 2], i % 2};
+        double gain = estimate_gain(s->scratch, loop, batch) - MIN_GAIN * count_entering(s, loop, batch);
+        best = gain > most ? FRIT_COPY(s->scratch, batch_choice, &batch, 1) : best;
         most = gain > most ? gain : most;
     }
     return best;
@@ -395,7 +436,7 @@ static const void *match(const frit_sweep *s, const void *context, const frit_no
 
 static void rewrite(frit_sweep *s, const frit_node *loop, const void *batch) {
     s->results[loop->id] = FRIT_ARRAY(s->scratch, const frit_node *, loop->result_count);
-    turn_op(s->b, loop, *(const int64_t *)batch, frit_copied_operands(s, loop), s->results[loop->id]);
+    turn_op(s->b, loop, *(const batch_choice *)batch, frit_copied_operands(s, loop), s->results[loop->id]);
 }
 
 static const frit_function *sweep_loops(frit_sweep *s) {

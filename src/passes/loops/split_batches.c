@@ -34,6 +34,8 @@ enum {
     TRIP_CYCLES = 30,     /* What a trip takes beside its ops, */
     STEP_CYCLES = 15,     /* and a reduction or an update beside its elements, */
     ROUTINE_CYCLES = 300, /* and a call of the library. */
+    SIMPLE_LATENCY = 1, /* Of an op's first vector, which a part with few rows cannot hide. */
+    COSTLY_LATENCY = 40,
 };
 
 typedef struct split {
@@ -89,6 +91,8 @@ static void survey_region(survey *v, const split *s, const frit_batch_region *r,
         bool is_divided = has_batch(s, r, op), is_step = frit_has_trait(op, FRIT_TRAIT_MANY | FRIT_TRAIT_UPDATES);
         *(is_divided ? &v->divided : &v->repeated) += runs * cycles;
         v->repeated += runs * (frit_has_trait(op, FRIT_TRAIT_LIBRARY) ? ROUTINE_CYCLES : is_step * STEP_CYCLES);
+        if (is_divided && frit_has_trait(op, FRIT_TRAIT_ELEMENTWISE))
+            v->repeated += runs * (frit_has_trait(op, FRIT_TRAIT_COSTLY) ? COSTLY_LATENCY : SIMPLE_LATENCY);
         v->repeated += is_divided ? runs * cycles_to_share(v, s, r, op) : 0;
     }
 }
