@@ -93,6 +93,10 @@ static bool has_thin_products(const compilation *c) {
     return c->can.has_library_products;
 }
 
+static bool has_small_loops(const compilation *c) {
+    return c->can.plan.has_small_loops;
+}
+
 static bool hides_constants(const compilation *c) {
     return c->request->constants_are_data;
 }
@@ -270,8 +274,13 @@ static bool shorten_sorts(compilation *c) {
     return take_main(c, frit_shorten_sorts(graph_arena(c), *main_of(c)));
 }
 
+static bool spell_out_factorizations(compilation *c) {
+    return take_main(c, frit_spell_out_tiny_factorizations(graph_arena(c), *main_of(c)));
+}
+
 static bool split_batches(compilation *c) {
-    return take_main(c, frit_split_batches(graph_arena(c), *main_of(c), frit_machine_of(c->options)));
+    return take_main(c,
+                     frit_split_batches(graph_arena(c), *main_of(c), frit_machine_of(c->options), c->options->strict));
 }
 
 static bool turn_batches_last(compilation *c) {
@@ -413,6 +422,7 @@ static const stage stages[] = {
     {SIMPLIFY, "features-last",      wants_features_last,      .pass = &frit_features_last_pass},
     {SIMPLIFY, "expand",             NULL,                     .pass = &frit_expand_pass},
     {SIMPLIFY, "lookups",            has_lookups,              .pass = &frit_lookups_pass},
+    {SIMPLIFY, "tiny-factorizations", has_small_loops,         .run = spell_out_factorizations},
     {SIMPLIFY, "sorted-ends",        NULL,                     .run = select_sorted_ends},
     {SIMPLIFY, "sink-decoding",      has_thin_products,        .pass = &frit_sink_decoding_pass},
     {SIMPLIFY, "legalize-dots",      NULL,                     .pass = &frit_legalize_dots_pass},

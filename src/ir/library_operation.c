@@ -178,8 +178,20 @@ void frit_describe_product_node(const frit_node *node, frit_product *product) {
                           product);
 }
 
+static bool is_product_call(const frit_node *node) {
+    return frit_calls(node, "frit.triangular_product") || frit_calls(node, "frit.two_sided_product");
+}
+
 bool frit_calls_linear_algebra(const frit_node *node) {
+    if (node->op != FRIT_OP_CUSTOM_CALL || frit_has_effects(node))
+        return false;
     frit_dtype dtype;
-    return node->op == FRIT_OP_CUSTOM_CALL && !frit_has_effects(node) &&
+    return frit_calls(node, "frit.solve") || frit_calls(node, "frit.lu_permutation") || is_product_call(node) ||
            frit_find_linalg_handler(node->attrs.custom_call->call_target_name, &dtype);
+}
+
+int frit_batch_rank_of_call(const frit_node *call) {
+    if (!call->operand_count || is_product_call(call))
+        return 0;
+    return (int)frit_max(call->operands[0]->type.shape.count - (frit_calls(call, "frit.lu_permutation") ? 1 : 2), 0);
 }

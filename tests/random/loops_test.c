@@ -15,7 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { QUICK_COUNT = 400, BATCH_SHARE = 20, ROW_SHARE = 4, THREADED_SHARE = 50 };
+enum { QUICK_COUNT = 400, BATCH_SHARE = 20, CHAIN_SHARE = 5, ROW_SHARE = 4, THREADED_SHARE = 50 };
 
 static uint64_t first_seed(void) {
     const char *text = getenv("FRIT_RANDOM_SEED");
@@ -40,7 +40,8 @@ static program batched_program(frit_arena *arena, uint64_t seed) {
     dice d = {frit_hash_word(0, seed)};
     frit_builder b = frit_builder_begin(arena);
     generator g = {.d = &d, .b = &b, .limit = INT64_MAX, .is_large = true};
-    make_batched_loop(&g, frit_build_number(&b, frit_scalar_type(FRIT_F32), 0));
+    (seed % CHAIN_SHARE ? make_batched_loop : make_batched_chain)(&g,
+                                                                  frit_build_number(&b, frit_scalar_type(FRIT_F32), 0));
     return (program){
         seed, {.main = frit_builder_end(&b, frit_str_of("main"), g.pool.at, g.pool.count)}, .inputs = g.inputs.at};
 }
@@ -55,7 +56,7 @@ TEST(loops_over_batches_agree_with_the_evaluator) {
             scratch, frit_rewrite(&(frit_rewriter){scratch, .simplifies = true}, &frit_normalize_pass, p.module.main));
         const frit_function *carried = frit_carry_predicates(scratch, plain),
                             *updated = frit_find_updates(scratch, carried, false);
-        bool is_split = frit_split_batches(scratch, updated, &frit_reference_machine) != updated;
+        bool is_split = frit_split_batches(scratch, updated, &frit_reference_machine, false) != updated;
         split += is_split;
         predicated += is_split && carried != plain;
         turned += frit_turn_batches_last(scratch, updated) != updated;

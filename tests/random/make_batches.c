@@ -241,6 +241,61 @@ void make_batched_loop(generator *g, const frit_node *x) {
     offer(g, x);
 }
 
+/* Its carries are the counter, a state, a stack of states and a sum. The first loop fills the stack, and the second
+ * reads it. Both may add the members up. */
+static const frit_node *build_stacking_loop(const batched *outer, const frit_node *const *starts, int64_t trips,
+                                            bool fills) {
+    enum { STATE = 1, STACK, SUM, COUNT };
+    frit_builder builders[2], *b = &builders[1];
+    const frit_node *carries[COUNT];
+    begin_batched(outer, &builders[0], starts, COUNT, carries);
+    const frit_node *test = frit_build_compare(builders, FRIT_LT, carries[COUNTER], number(builders, FRIT_I32, trips));
+    batched v = begin_batched(outer, b, starts, COUNT, carries);
+    frit_type type = carries[STATE]->type;
+    const frit_node *row = frit_build_dynamic_slice_along(b, carries[STACK], 0, v.counter, 1);
+    v.g.pool.at[0] = carries[STATE];
+    v.g.pool.at[1] = fills ? carries[STATE] : frit_build_reshape(b, row, type.shape);
+    for (int64_t steps = roll(v.g.d, 2, 5); steps > 0; steps--)
+        take_batched_step(&v);
+    carries[STATE] = combine_members(&v, fit_members(&v, pick(&v.g), type));
+    if (fills)
+        carries[STACK] = frit_build_dynamic_update_along(
+            b, carries[STACK], frit_build_reshape(b, carries[STATE], row->type.shape), 0, v.counter);
+    const frit_node *term = frit_build_reduce(b, FRIT_OP_ADD, carries[STATE], FRIT_INTS(0));
+    if (one_in(v.g.d, 2))
+        term = frit_build_binary(
+            b, (frit_op)ROLL_AMONG(v.g.d, FRIT_OP_MULTIPLY, FRIT_OP_MULTIPLY, FRIT_OP_ADD, FRIT_OP_XOR), term,
+            v.counter);
+    if (!one_in(v.g.d, 4))
+        carries[SUM] = frit_build_binary(b, one_in(v.g.d, 12) ? FRIT_OP_MAXIMUM : FRIT_OP_ADD, carries[SUM], term);
+    carries[COUNTER] = frit_build_binary(b, FRIT_OP_ADD, v.counter, number(b, FRIT_I32, 1));
+    const frit_function *regions[] = {frit_builder_end(builders, (frit_str){0}, &test, 1),
+                                      frit_builder_end(b, (frit_str){0}, carries, COUNT)};
+    return frit_build(outer->g.b, (frit_node){FRIT_OP_WHILE, .operands = starts, .operand_count = COUNT,
+                                              .regions = regions, .region_count = 2});
+}
+
+void make_batched_chain(generator *g, const frit_node *x) {
+    enum { TRIPS_OF_EACH = 12 };
+    batched v = {*g, .size = ROLL_AMONG(g->d, 1024, 1000, 1531)};
+    v.g.depth = MAX_NESTING - 1;
+    frit_type type = {FRIT_I32, FRIT_INTS(v.size, 6)};
+    x = value_holding(g, type, roll_elements(g->d, g->b->arena, type));
+    const frit_node *starts[] = {number(g->b, FRIT_I32, 0), x,
+                                 frit_build_number(g->b, (frit_type){FRIT_I32, FRIT_INTS(TRIPS_OF_EACH, v.size, 6)}, 0),
+                                 frit_build_number(g->b, (frit_type){FRIT_I32, FRIT_INTS(6)}, one_in(g->d, 10))};
+    const frit_node *first = build_stacking_loop(&v, starts, TRIPS_OF_EACH, true);
+    if (one_in(g->d, 2))
+        offer(g, frit_build_unary(g->b, FRIT_OP_NEGATE, frit_build_result(g->b, first, (int)ROLL_AMONG(g->d, 1, 3))));
+    for (int k = 1; k < 3 + one_in(g->d, 3); k++)
+        starts[k] = frit_build_result(g->b, first, k);
+    starts[1] = one_in(g->d, 8) ? frit_build_reverse(g->b, starts[1], FRIT_INTS(0))
+                                : frit_build_binary(g->b, FRIT_OP_ADD, starts[1], x);
+    const frit_node *second = build_stacking_loop(&v, starts, TRIPS_OF_EACH, false);
+    offer(g, frit_build_result(g->b, second, 1));
+    offer(g, frit_build_result(g->b, second, 3));
+}
+
 /* x[slope * i + offset], with JAX's wrap-around of a negative index. */
 static const frit_node *build_row(frit_builder *b, const frit_node *i, int64_t slope, int64_t offset, int64_t rows) {
     const frit_node *row = frit_build_binary(b, FRIT_OP_MULTIPLY, i, number(b, i->type.dtype, slope));

@@ -20,6 +20,12 @@ const frit_node *frit_find_any_test(const frit_node *loop) {
     return find_any(loop->regions[0]->results[0], 0);
 }
 
+bool frit_is_plain_sum(const frit_node *op) {
+    bool adds = op->op == FRIT_OP_DOT || (op->op == FRIT_OP_REDUCE && frit_monoid_of(op->regions[0]) == FRIT_OP_ADD);
+    return adds && frit_dtypes[frit_result_type(op, 0).dtype].bits >= 32 &&
+           frit_dtype_is(frit_result_type(op, 0).dtype, FRIT_KIND_INTEGER | FRIT_KIND_FLOAT);
+}
+
 static int root_of(const frit_batches *b, int entry) {
     frit_batch_class *sets = b->sets.at;
     while (sets[entry].number != entry)
@@ -28,13 +34,14 @@ static int root_of(const frit_batches *b, int entry) {
 }
 
 static void add_entry(frit_batches *b, int64_t rows) {
-    frit_batch_class alone = {b->sets.count, rows};
+    frit_batch_class alone = {b->sets.count, rows, false};
     FRIT_PUSH(b->arena, b->sets, alone);
 }
 
 static void join(const frit_batches *b, int x, int y) {
     frit_batch_class *kept = &b->sets.at[root_of(b, x)], *joined = &b->sets.at[root_of(b, y)];
     kept->rows = frit_gcd(kept->rows, joined->rows);
+    kept->is_summed |= joined->is_summed;
     joined->number = kept->number;
 }
 
@@ -76,8 +83,12 @@ static void join_by_rule(frit_batches *b, const frit_batch_region *r, const frit
     const frit_dimension_rule *rule = &r->rules[op->id];
     r->rules[op->id] = frit_dimension_rule_of(b->arena, op);
     int first = r->first_factors[op->id] = b->sets.count;
-    for (const frit_factor *factor = rule->factors; factor < rule->factors + rule->factor_count; factor++)
-        add_entry(b, (factor->kind == FRIT_FACTOR_PARALLEL && !factor->slides) || is_any_test ? factor->size : 1);
+    for (const frit_factor *factor = rule->factors; factor < rule->factors + rule->factor_count; factor++) {
+        bool is_summed = factor->kind == FRIT_FACTOR_REDUCED && frit_is_plain_sum(op);
+        bool can_cut = (factor->kind == FRIT_FACTOR_PARALLEL && !factor->slides) || is_summed || is_any_test;
+        add_entry(b, can_cut ? factor->size : 1);
+        b->sets.at[b->sets.count - 1].is_summed = is_summed;
+    }
     for (int k = 0; k < op->operand_count; k++)
         join_factors(b, rule, first, rule->operands[k], r->first_dimensions[op->operands[k]->id],
                      op->operands[k]->type.shape.count);
@@ -85,14 +96,13 @@ static void join_by_rule(frit_batches *b, const frit_batch_region *r, const frit
         join_factors(b, rule, first, rule->results[i], first_of_result(r, op, i), frit_result_type(op, i).shape.count);
 }
 
-/* Its arrays all lead with the batch of matrices. */
 static void join_linear_algebra(const frit_batches *b, const frit_batch_region *r, const frit_node *call) {
-    int batch_rank = call->operand_count ? call->operands[0]->type.shape.count - 2 : 0;
     for (int port = -call->result_count; port < call->operand_count; port++) {
         int rank = (port < 0 ? call->result_types[~port] : call->operands[port]->type).shape.count;
         int first = port < 0 ? first_of_result(r, call, ~port) : r->first_dimensions[call->operands[port]->id];
+        bool lacks_batch = rank == 2 && frit_calls(call, "frit.solve");
         for (int d = 0; d < rank; d++) {
-            if (d < batch_rank)
+            if (d < frit_batch_rank_of_call(call) && !lacks_batch)
                 join(b, r->first_dimensions[call->operands[0]->id] + d, first + d);
             else
                 forbid(b, first + d);

@@ -16,6 +16,7 @@ typedef struct frit_batch_region {
 typedef struct frit_batch_class {
     int number;
     int64_t rows;
+    bool is_summed; /* Some op adds its rows up. */
 } frit_batch_class;
 
 typedef struct frit_batches {
@@ -24,8 +25,8 @@ typedef struct frit_batches {
     frit_batch_region *regions;
 } frit_batches;
 
-/* Returns NULL if the loop has effects, or calls anything but linear algebra. A loop's test of whether any row goes on
- * does not count as mixing the rows. */
+/* Takes a loop or a case. Returns NULL if that has effects, or calls anything but linear algebra. Neither a plain sum
+ * nor a loop's test of whether any row goes on counts as mixing the rows.  */
 const frit_batches *frit_find_batches(frit_arena *arena, const frit_node *loop);
 frit_batch_class frit_batch_at(const frit_batches *batches, const frit_batch_region *region, const frit_node *value,
                                int dimension);
@@ -41,5 +42,10 @@ const frit_node *frit_find_any_test(const frit_node *loop);
  * them as they are. Carries that lack the batch may then end with other values. */
 bool frit_done_rows_stay(const frit_batches *batches, const frit_batch_region *regions, const frit_node *loop,
                          int number);
+/* Whether it is a dot or a sum in 32 bits or more, so that it can be added up in parts. */
+bool frit_is_plain_sum(const frit_node *op);
+/* For each result of the op whose batches these are, whether the parts' results must be added up. Returns NULL if
+ * anything within it needs a whole sum. */
+const bool *frit_find_partial_sums(const frit_batches *batches, const frit_node *op, int number);
 
 #endif

@@ -38,7 +38,8 @@ static int batch_dimension(frit_ints shape, batch_choice batch) {
     int64_t before = 1;
     for (int d = 0; d < shape.count && found >= 0; d++) {
         before *= d < found ? shape.at[d] : 1;
-        if (d < found ? before > MAX_SIDE && !batch.has_stacks : d > found && (shape.at[d] >= batch.size || shape.at[d] > MAX_SIDE))
+        if (d < found ? before > MAX_SIDE && !batch.has_stacks
+                      : d > found && (shape.at[d] >= batch.size || shape.at[d] > MAX_SIDE))
             return -1;
     }
     return found;
@@ -381,7 +382,8 @@ static void list_candidates(const frit_function *function, frit_dims *sizes) {
         int64_t longest = 0;
         for (int d = 0; d < node->type.shape.count; d++)
             longest = frit_max(longest, node->type.shape.at[d]);
-        if (longest >= MIN_BATCH && frit_ints_find(FRIT_VIEW(*sizes), longest) < 0 && count_strided(node, (batch_choice){longest, false}) > 0)
+        if (longest >= MIN_BATCH && frit_ints_find(FRIT_VIEW(*sizes), longest) < 0 &&
+            count_strided(node, (batch_choice){longest, false}) > 0)
             frit_dims_push(sizes, longest);
         for (int r = 0; (node->op == FRIT_OP_WHILE || node->op == FRIT_OP_CASE) && r < node->region_count; r++)
             list_candidates(node->regions[r], sizes);

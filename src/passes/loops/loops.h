@@ -10,8 +10,13 @@
 const frit_function *frit_prune_carries(frit_arena *arena, const frit_function *function);
 /* Has a vmapped `while` carry which members of its batch are still running. */
 const frit_function *frit_carry_predicates(frit_arena *arena, const frit_function *function);
-/* Cuts a loop over a batch into parts of that batch, which are the trips of a parallel loop. It costs some memory. */
-const frit_function *frit_split_batches(frit_arena *arena, const frit_function *function, const frit_machine *machine);
+/* Within loops, replaces the factorizations and solves of tiny matrices with elementwise ops. Custom calls must have
+ * their layouts. */
+const frit_function *frit_spell_out_tiny_factorizations(frit_arena *arena, const frit_function *function);
+/* Cuts a loop over a batch into parts of that batch, which are the trips of a parallel loop. It costs some memory. Sums
+ * over the batch are cut too, unless the program is strict. */
+const frit_function *frit_split_batches(frit_arena *arena, const frit_function *function, const frit_machine *machine,
+                                        bool is_strict);
 /* Transposes the arrays of a loop whose last dimensions are short, so that a long one comes last. It costs some
  * memory. */
 const frit_function *frit_turn_batches_last(frit_arena *arena, const frit_function *function);

@@ -42,10 +42,11 @@ static bool members_stay_done(frit_arena *arena, const frit_node *loop, const fr
         if (twins[k] && !frit_is_invariant(loop, k) && mask_of(loop->regions[1], k) != test)
             return false;
     const frit_batches *batches = frit_find_batches(arena, loop);
-    for (int d = 0; batches && d < test->type.shape.count; d++)
-        if (test->type.shape.at[d] > 1 &&
-            frit_batch_at(batches, &batches->regions[1], test, d).rows != test->type.shape.at[d])
+    for (int d = 0; batches && d < test->type.shape.count; d++) {
+        frit_batch_class members = frit_batch_at(batches, &batches->regions[1], test, d);
+        if (test->type.shape.at[d] > 1 && (members.rows != test->type.shape.at[d] || members.is_summed))
             return false;
+    }
     return batches != NULL;
 }
 
