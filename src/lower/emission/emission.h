@@ -79,9 +79,6 @@ bool frit_open_trips(frit_emitter *e, int64_t first, int64_t count, const frit_v
 
 /* For an op whose region is a monoid's. */
 frit_element frit_identity_element(frit_emission *em, const frit_node *reduction);
-/* Leaves the lanes' total in every lane. If `prefixes` is not NULL, each of its lanes gains those before it. */
-frit_element frit_combine_lanes(frit_emission *em, const frit_node *reduction, frit_element total,
-                                frit_element *prefixes);
 
 /* scatters.c. The first opens a scope that is entered if the window that starts with this update is to be written. */
 void frit_open_window(frit_emission *em, const frit_domain *domain, frit_position update);

@@ -97,8 +97,9 @@ static frit_element term_element(nest_emitter *n, const frit_node *reduction, in
     return frit_select_element(em->e, is_active, term, frit_identity_element(em, reduction));
 }
 
-frit_element frit_combine_lanes(frit_emission *em, const frit_node *reduction, frit_element total,
-                                frit_element *prefixes) {
+/* Leaves the lanes' total in every lane. If `prefixes` is not NULL, each of its lanes gains those before it. */
+static frit_element combine_lanes(frit_emission *em, const frit_node *reduction, frit_element total,
+                                  frit_element *prefixes) {
     frit_emitter *e = em->e;
     for (int distance = 1; distance < e->lanes; distance *= 2) {
         frit_element neighbours = swap_lanes(e, total, distance);
@@ -117,7 +118,7 @@ static void scan_term(nest_emitter *n, const frit_node *scan, frit_element accum
         term = frit_index_affine(em->x, term, -1, n->domain->inner.at[0] - 1);
     frit_position position = frit_term_position(em->x, scan, outer, term);
     frit_element running = term_element(n, scan, 0, position), before = read_accumulator(em->e, accumulator);
-    frit_element total = n->reducing_vectors ? frit_combine_lanes(em, scan, running, &running) : running;
+    frit_element total = n->reducing_vectors ? combine_lanes(em, scan, running, &running) : running;
     write_accumulator(em->e, scan->type.dtype, accumulator, combine(em, scan, before, total));
     frit_store_element(em, result_array(n, 0), scan->type.dtype, position.flat, combine(em, scan, before, running));
 }
@@ -182,7 +183,7 @@ static const frit_element *end_reduction(const nest_emitter *n, const frit_node 
     for (int distance = 1; distance < count; distance *= 2)
         for (int i = 0; i + distance < count; i += 2 * distance)
             results[i] = combine(em, reduce, results[i], results[i + distance]);
-    results[0] = combine(em, reduce, initial_element(em, reduce, 0), frit_combine_lanes(em, reduce, results[0], NULL));
+    results[0] = combine(em, reduce, initial_element(em, reduce, 0), combine_lanes(em, reduce, results[0], NULL));
     return results;
 }
 

@@ -49,6 +49,17 @@ static frit_value bring_to_front(frit_emitter *e, frit_value x, int lane) {
     return x;
 }
 
+static frit_element element_to_front(frit_emitter *e, frit_element x, int lane) {
+    frit_value real = bring_to_front(e, x.real, lane);
+    return (frit_element){real, bring_to_front(e, x.imag, lane)};
+}
+
+/* Combines each lane with the one whose number differs in this bit. */
+static frit_element fold_lanes(frit_emission *em, const frit_node *scatter, frit_element x, int distance) {
+    frit_apply_region(em, scatter->regions[0], (frit_element[]){x, element_to_front(em->e, x, distance)}, &x);
+    return x;
+}
+
 static frit_value place_in_lane(frit_emitter *e, frit_value places, int lane) {
     return frit_emit1(e, FRIT_K_FIRST_LANE, bring_to_front(e, places, lane));
 }
@@ -59,8 +70,7 @@ static void write_each_lane(frit_emission *em, const frit_domain *domain, frit_v
     frit_element *fronts = FRIT_ARRAY(em->arena, frit_element, domain->root->result_count);
     for (int lane = 0; lane < em->active; lane++) {
         for (int i = 0; i < domain->root->result_count; i++)
-            fronts[i] =
-                (frit_element){bring_to_front(e, values[i].real, lane), bring_to_front(e, values[i].imag, lane)};
+            fronts[i] = element_to_front(e, values[i], lane);
         write_unless_dropped(em, domain, place_in_lane(e, places, lane), fronts);
     }
 }
@@ -80,8 +90,15 @@ static void write_runs_or_lanes(frit_emission *em, const frit_domain *domain, fr
     frit_element identity = frit_identity_element(em, domain->root);
     frit_element terms[] = {frit_select_element(e, runs[0], *values, identity),
                             frit_select_element(e, runs[0], identity, *values)};
+    /* After two steps each total has room in a quarter of the lanes, so one vector takes both the rest of the way. */
+    int quarter = e->lanes / 4;
+    for (int i = 0; i < 2; i++)
+        terms[i] = fold_lanes(em, domain->root, fold_lanes(em, domain->root, terms[i], 2 * quarter), quarter);
+    frit_element totals = frit_select_element(e, frit_emit_lane_has_bit(e, quarter), terms[1], terms[0]);
+    for (int distance = quarter / 2; distance; distance /= 2)
+        totals = fold_lanes(em, domain->root, totals, distance);
     for (int i = 0; i < 2; i++) {
-        frit_element total = frit_combine_lanes(em, domain->root, terms[i], NULL);
+        frit_element total = element_to_front(e, totals, i * quarter);
         write_unless_dropped(em, domain, ends[i], &total);
     }
     frit_emit_end(e);
