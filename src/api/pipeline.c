@@ -270,6 +270,10 @@ static bool select_sorted_ends(compilation *c) {
     return take_main(c, frit_select_sorted_ends(graph_arena(c), *main_of(c)));
 }
 
+static bool pair_scatters(compilation *c) {
+    return take_main(c, frit_pair_scatters(graph_arena(c), *main_of(c)));
+}
+
 static bool shorten_sorts(compilation *c) {
     return take_main(c, frit_shorten_sorts(graph_arena(c), *main_of(c)));
 }
@@ -447,6 +451,7 @@ static const stage stages[] = {
     {PLAN,     "relegalize-dots",    has_illegal_products,     .pass = &frit_relegalize_dots_pass},
     {PLAN,     "privatize-scatters", may_spend_memory,         .pass = &frit_privatize_scatters_pass},
     {PLAN,     "split-argmax",       has_argmax_to_split,      .pass = &frit_split_argmax_pass},
+    {PLAN,     "pair-scatters",      may_spend_memory,         .run = pair_scatters},
     {PLAN,     "split-reductions",   NULL,                     .pass = &frit_split_reductions_pass},
     {PLAN,     "concatenations",     may_join_in_place,        .pass = &frit_concatenations_pass},
     {PLAN,     "carries",            NULL,                     .pass = &frit_carries_pass},

@@ -26,6 +26,8 @@ enum {
     MAX_BIN_BYTES = 96, /* Of the sums of all bins. Beyond this, comparing with each bin costs more than a store. */
     MIN_BINNED_UPDATES = 256,
     BINNED_BLOCK = 2048, /* So many updates stay in the cache while each bin reads them. */
+    MIN_CHAINED_GATHERS = 3,
+    MAX_VISITS = 200,
     MIN_FILLED_BYTES = 1 << 14,
 };
 
@@ -49,6 +51,17 @@ static const frit_node *split_first(frit_builder *b, const frit_node *x, int64_t
 /* An update that fills up a part is the identity, so it may have any index. */
 static const frit_node *split_indices(frit_builder *b, const frit_node *indices, int64_t parts) {
     return split_first(b, indices, parts, frit_build_bits(b, frit_scalar_type(indices->type.dtype), 0));
+}
+
+/* Whether computing it takes one gather after another, as a search does. */
+static bool chains_gathers(const frit_node *x, int gathers, int *visits) {
+    gathers += x->op == FRIT_OP_GATHER;
+    if (gathers == MIN_CHAINED_GATHERS || --*visits < 0 || !frit_has_trait(x, FRIT_TRAIT_ELEMENTWISE | FRIT_TRAIT_VIEW))
+        return gathers == MIN_CHAINED_GATHERS;
+    for (int k = 0; k < x->operand_count; k++)
+        if (x->operands[k]->type.shape.count && chains_gathers(x->operands[k], gathers, visits))
+            return true;
+    return false;
 }
 
 static bool may_regroup(const frit_node *scatter) {
@@ -115,7 +128,11 @@ static bool scatter_in_parts(const frit_match *m) {
     frit_dims shape = frit_dims_of(FRIT_INTS(parts));
     frit_dims_append(&shape, x->type.shape);
     const frit_node *fill = frit_build_fill(b, identity, FRIT_VIEW(shape));
-    const frit_node *indices = split_indices(b, scatter.operands[1], parts);
+    /* A scatter takes one vector at a time, and would wait for each gather. A nest of their own interleaves them. */
+    const frit_node *indices = scatter.operands[1];
+    if (chains_gathers(indices, 0, &(int){MAX_VISITS}))
+        frit_build_results(b, (frit_node){FRIT_OP_OPTIMIZATION_BARRIER, FRIT_OPERANDS(indices)}, &indices);
+    indices = split_indices(b, indices, parts);
     const frit_node *updates = split_first(b, scatter.operands[2], parts, identity);
     scatter.operands = FRIT_NODES(fill, indices, updates);
     scatter.attrs.scatter = &(frit_scatter_attrs){shifted(b->arena, old->update_window_dims),

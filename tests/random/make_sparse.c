@@ -114,7 +114,17 @@ void make_sparse_product(generator *g, const frit_node *unused) {
         updates =
             frit_build_reshape(b, updates, (frit_ints){(const int64_t[]){lists, count / lists, width}, (int)rank + 1});
     }
-    offer(g, put_rows(b, region, x, indices, updates, is_by_columns));
+    const frit_node *y = put_rows(b, region, x, indices, updates, is_by_columns);
+    offer(g, y);
+    /* More with the same indices, which may start from the same array or from the last result. */
+    while (one_in(g->d, 3)) {
+        dtype = one_in(g->d, 2) ? dtype : roll_element_dtype(g, FRIT_KIND_NUMBER);
+        region =
+            one_in(g->d, 5) ? frit_build_overwriter(b, dtype) : frit_build_combiner(b, roll_monoid(g, dtype), dtype);
+        y = put_rows(b, region, frit_build_convert(b, one_in(g->d, 4) ? y : x, dtype), indices,
+                     small_whole_numbers(g, (frit_type){dtype, updates->type.shape}), is_by_columns);
+        offer(g, y);
+    }
 }
 
 /* Moves the elements that a mask keeps to the front, and takes the first few, as a neighbour list does. */

@@ -77,9 +77,6 @@ void frit_emit_loops(frit_emission *em, const frit_domain *domain, const frit_sc
  * scope to close. */
 bool frit_open_trips(frit_emitter *e, int64_t first, int64_t count, const frit_value *bounds, frit_value *trip);
 
-/* For an op whose region is a monoid's. */
-frit_element frit_identity_element(frit_emission *em, const frit_node *reduction);
-
 /* scatters.c. The first opens a scope that is entered if the window that starts with this update is to be written. */
 void frit_open_window(frit_emission *em, const frit_domain *domain, frit_position update);
 void frit_emit_scatter_update(frit_emission *em, const frit_domain *domain, frit_position update, bool is_in_window);

@@ -75,7 +75,7 @@ static frit_element combine(frit_emission *em, const frit_node *reduction, frit_
     return a;
 }
 
-frit_element frit_identity_element(frit_emission *em, const frit_node *reduction) {
+static frit_element identity_element(frit_emission *em, const frit_node *reduction) {
     frit_dtype dtype = reduction->operands[0]->type.dtype;
     frit_element_storage identity = frit_identity_of(frit_monoid_of(reduction->regions[0]), dtype);
     return frit_constant_element(em->e, dtype, &identity);
@@ -94,7 +94,7 @@ static frit_element term_element(nest_emitter *n, const frit_node *reduction, in
         return term;
     frit_value lane = frit_emit_lane(em->e);
     frit_value is_active = frit_emit2(em->e, FRIT_K_LT, lane, frit_emit_bits(em->e, FRIT_T_I32, em->active));
-    return frit_select_element(em->e, is_active, term, frit_identity_element(em, reduction));
+    return frit_select_element(em->e, is_active, term, identity_element(em, reduction));
 }
 
 /* Leaves the lanes' total in every lane. If `prefixes` is not NULL, each of its lanes gains those before it. */
@@ -165,7 +165,7 @@ static frit_element *begin_reduction(const nest_emitter *n, const frit_node *red
     int count = shares ? n->reducing_vectors : frit_result_count(reduction);
     frit_element *accumulators = FRIT_ARRAY(n->em->arena, frit_element, count);
     for (int i = 0; i < count; i++) {
-        frit_element initial = shares ? frit_identity_element(n->em, reduction) : initial_element(n->em, reduction, i);
+        frit_element initial = shares ? identity_element(n->em, reduction) : initial_element(n->em, reduction, i);
         accumulators[i] = new_accumulator(n, frit_result_type(reduction, shares ? 0 : i).dtype, initial);
     }
     return accumulators;

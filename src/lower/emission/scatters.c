@@ -7,7 +7,7 @@
  *
  * With sorted indices, each of those writes would wait for the one before. So a vector that has at most two places is
  * summed across its lanes instead, and written twice. */
-#include "ir/indexing.h"
+#include "ir/identity.h"
 #include "lower/emission/emission.h"
 
 /* The place of a lane whose update is dropped. */
@@ -54,10 +54,55 @@ static frit_element element_to_front(frit_emitter *e, frit_element x, int lane) 
     return (frit_element){real, bring_to_front(e, x.imag, lane)};
 }
 
-/* Combines each lane with the one whose number differs in this bit. */
-static frit_element fold_lanes(frit_emission *em, const frit_node *scatter, frit_element x, int distance) {
-    frit_apply_region(em, scatter->regions[0], (frit_element[]){x, element_to_front(em->e, x, distance)}, &x);
-    return x;
+/* Combines each lane with the one whose number differs in this bit. There is room for the region's arguments. */
+static void fold_lanes(frit_emission *em, const frit_node *scatter, frit_element *terms, int distance) {
+    for (int i = 0; i < scatter->result_count; i++)
+        terms[scatter->result_count + i] = element_to_front(em->e, terms[i], distance);
+    frit_apply_region(em, scatter->regions[0], terms, terms);
+}
+
+/* Whether each result is its own monoid's. A narrow float is rounded after each term, and a complex product has no
+ * exact identity. */
+static bool may_regroup(const frit_node *scatter) {
+    const frit_function *region = scatter->regions[0];
+    for (int i = 0; i < scatter->result_count; i++) {
+        const frit_node *x = region->results[i], *own = region->nodes[i],
+                        *term = region->nodes[scatter->result_count + i];
+        if (!frit_has_trait(x, FRIT_TRAIT_MONOID) || frit_is_narrow_float(x->type.dtype) ||
+            (x->op != FRIT_OP_ADD && frit_dtype_is(x->type.dtype, FRIT_KIND_COMPLEX)) ||
+            !((x->operands[0] == own && x->operands[1] == term) || (x->operands[0] == term && x->operands[1] == own)))
+            return false;
+    }
+    return true;
+}
+
+/* `is_first` is a mask of the lanes that go to the first of the two places. */
+static void write_two_runs(frit_emission *em, const frit_domain *domain, const frit_value places[2],
+                           frit_value is_first, const frit_element *values) {
+    frit_emitter *e = em->e;
+    const frit_node *scatter = domain->root;
+    int count = scatter->result_count, quarter = e->lanes / 4;
+    frit_element *runs[2];
+    for (int run = 0; run < 2; run++) {
+        runs[run] = FRIT_ARRAY(em->arena, frit_element, 2 * count);
+        for (int i = 0; i < count; i++) {
+            const frit_node *monoid = scatter->regions[0]->results[i];
+            frit_element_storage bits = frit_identity_of(monoid->op, monoid->type.dtype);
+            frit_element identity = frit_constant_element(e, monoid->type.dtype, &bits);
+            runs[run][i] = frit_select_element(e, is_first, run ? identity : values[i], run ? values[i] : identity);
+        }
+        fold_lanes(em, scatter, runs[run], 2 * quarter);
+        fold_lanes(em, scatter, runs[run], quarter);
+    }
+    /* Each total now has room in a quarter of the lanes, so one vector takes both the rest of the way. */
+    for (int i = 0; i < count; i++)
+        runs[0][i] = frit_select_element(e, frit_emit_lane_has_bit(e, quarter), runs[1][i], runs[0][i]);
+    for (int distance = quarter / 2; distance; distance /= 2)
+        fold_lanes(em, scatter, runs[0], distance);
+    for (int i = 0; i < count; i++)
+        runs[1][i] = element_to_front(e, runs[0][i], quarter);
+    for (int run = 0; run < 2; run++)
+        write_unless_dropped(em, domain, places[run], runs[run]);
 }
 
 static frit_value place_in_lane(frit_emitter *e, frit_value places, int lane) {
@@ -87,20 +132,7 @@ static void write_runs_or_lanes(frit_emission *em, const frit_domain *domain, fr
     frit_emit_end(e);
 
     frit_emit_if(e, frit_emit2(e, FRIT_K_EQ, has_more, frit_emit_bits(e, FRIT_T_INDEX, 0)));
-    frit_element identity = frit_identity_element(em, domain->root);
-    frit_element terms[] = {frit_select_element(e, runs[0], *values, identity),
-                            frit_select_element(e, runs[0], identity, *values)};
-    /* After two steps each total has room in a quarter of the lanes, so one vector takes both the rest of the way. */
-    int quarter = e->lanes / 4;
-    for (int i = 0; i < 2; i++)
-        terms[i] = fold_lanes(em, domain->root, fold_lanes(em, domain->root, terms[i], 2 * quarter), quarter);
-    frit_element totals = frit_select_element(e, frit_emit_lane_has_bit(e, quarter), terms[1], terms[0]);
-    for (int distance = quarter / 2; distance; distance /= 2)
-        totals = fold_lanes(em, domain->root, totals, distance);
-    for (int i = 0; i < 2; i++) {
-        frit_element total = element_to_front(e, totals, i * quarter);
-        write_unless_dropped(em, domain, ends[i], &total);
-    }
+    write_two_runs(em, domain, ends, runs[0], values);
     frit_emit_end(e);
 }
 
@@ -118,9 +150,7 @@ static void scatter_lanes(frit_emission *em, const frit_domain *domain, frit_pos
     frit_value places = frit_emit_index_vector(e, place);
     places = frit_emit_select(e, fits, places, frit_emit_bits(e, frit_type_of(e, places), NOWHERE));
     const frit_element *values = emit_values(em, scatter, update);
-    /* A narrow float is rounded after each term, and so may not be regrouped. */
-    if (em->active == e->lanes && frit_can_scatter_in_parts(scatter) &&
-        !frit_is_narrow_float(scatter->result_types[0].dtype)) {
+    if (em->active == e->lanes && may_regroup(scatter)) {
         write_runs_or_lanes(em, domain, places, values);
         return;
     }
