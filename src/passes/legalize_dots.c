@@ -1,6 +1,6 @@
 /* Legalizes dots, convolutions and factorizations for the library.
  *
- * - A stored matrix times a vector is left to the library, if its lines are short or ragged.
+ * - A stored matrix times a vector is left to the library, where that is faster (linalg/vector_products.c).
  * - Any other dot with few rows becomes a thin product, which fuses with what decodes its weights (thin_products.c).
  * - Narrow operands stay narrow where the processor has dot-product instructions for them (narrow_products.c).
  * - Other narrow floats are widened, and a complex product becomes four real ones.
@@ -12,8 +12,8 @@
  *     dot(x: f32[100,3], y: f32[3,50])      ->   sum(multiply(broadcast(x), broadcast(y)): f32[100,50,3], axis 2)
  */
 #include "ir/library_operation.h"
-#include "library/linalg/matrix_vector.h"
 #include "passes/expand_windows.h"
+#include "passes/linalg/linalg.h"
 #include "passes/narrow_products.h"
 #include "passes/passes.h"
 #include "passes/thin_products.h"
@@ -24,8 +24,7 @@ enum {
     MAX_FUSED_DEPTH = 4,      /* Terms in each sum. A register tile gains nothing from so few. */
     MAX_FUSED_PRODUCTS = 512, /* Multiplications in one matrix product of a batch. */
     MAX_FUSED_SIDE = 2,       /* With so few rows or columns, widening the other operand costs more than the product. */
-    MAX_CACHED_BYTES = 1 << 20,
-    MIN_INTEGER_SIDE = 8, /* With this many rows and columns, integers are faster to multiply as floats. */
+    MIN_INTEGER_SIDE = 8,     /* With this many rows and columns, integers are faster to multiply as floats. */
 };
 
 static bool is_small_dot(const frit_product *dot) {
@@ -158,19 +157,6 @@ static const frit_node *contract_complex(frit_builder *b, const frit_node *model
     return frit_build_binary(b, FRIT_OP_COMPLEX, real, imag);
 }
 
-/* A thin product is better if the matrix has something to fuse with, or has long lines that are whole vectors or come
- * from memory. */
-static bool suits_vector_routine(const frit_node *dot, const frit_product *product) {
-    int side = frit_matrix_of_vector_product(product);
-    if (side < 0 || frit_has_trait(dot->operands[side], FRIT_TRAIT_ELEMENTWISE | FRIT_TRAIT_VIEW))
-        return false;
-    frit_type matrix = dot->operands[side]->type;
-    int64_t line_bytes =
-        matrix.shape.count ? matrix.shape.at[matrix.shape.count - 1] * frit_dtypes[matrix.dtype].bytes : 0;
-    return line_bytes <= FRIT_SHORT_LINE_BYTES ||
-           (line_bytes % FRIT_ALIGNMENT && frit_type_bytes(matrix) <= MAX_CACHED_BYTES);
-}
-
 static bool lower_contraction(const frit_match *m) {
     const frit_node *node = m->node, *result;
     frit_product product;
@@ -179,7 +165,7 @@ static bool lower_contraction(const frit_match *m) {
     bool is_dot = node->op == FRIT_OP_DOT, is_small = is_dot && (m->on_scalars || is_small_dot(&product));
     bool is_thin = is_dot && shorter_side(&product) <= MAX_FUSED_SIDE;
     const frit_node *narrow = is_small || is_thin ? NULL : frit_build_narrow_product(m->b, m->library, node);
-    result = is_dot && !is_small && m->library && !suits_vector_routine(node, &product)
+    result = is_dot && !is_small && m->library && !frit_suits_vector_routine(m, &product)
                  ? frit_build_thin_product(m->b, node, narrow != NULL)
                  : NULL;
     if (result || narrow)
@@ -224,7 +210,7 @@ static const frit_rule rules[] = {
     {FRIT_OP_TRIANGULAR_SOLVE, "widen-triangular-solve", widen_factorization},
 };
 
-const frit_pass frit_legalize_dots_pass = FRIT_PASS("legalize-dots", rules);
+const frit_pass frit_legalize_dots_pass = {"legalize-dots", rules, FRIT_COUNT(rules), frit_find_rewritten_matrices};
 
 static bool is_illegal(const frit_library_options *library, const frit_node *node) {
     if ((node->op != FRIT_OP_DOT && node->op != FRIT_OP_CONVOLUTION) ||

@@ -6,9 +6,12 @@
 #include "library/linalg/matrix.h"
 
 enum {
-    PART_BYTES = 256 << 10, /* Enough to repay waking a thread. */
+    /* Threads share a matrix from about the size at which they share its update, so that each half stays in one cache.
+     */
+    PART_ELEMENTS = 42000,
+    LINE_ELEMENTS = 8, /* To start a line takes as long as so many further elements. */
     MOST_PARTS = 64,
-    LINE_GRAIN = 64,     /* Beside so many lines, a part's own sums cost little. */
+    FEWEST_PART_LINES = 32, /* Beside so many lines, a part's own sums cost little. */
     MOST_LENGTH = 4096,  /* Of a line. A longer one needs blocks, for the cache and to bound the rounding of its sum. */
     FEWEST_LINES = 5,    /* The kernels take 8 at a time. */
     ENOUGH_MATRICES = 8, /* For threads to share. */
@@ -49,7 +52,7 @@ static bool describe(const frit_product *product, matrix_vector *p) {
            product->axes[p->matrix == FRIT_A ? FRIT_ROLE_N : FRIT_ROLE_M].at->size == 1 &&
            along->stride[p->matrix] == 1 && terms->stride[!p->matrix] == 1 && outputs->stride[FRIT_C] == 1 &&
            along->size <= MOST_LENGTH && across->size >= FEWEST_LINES &&
-           (p->count == 1 || p->count >= ENOUGH_MATRICES || across->size * along->size * bytes <= PART_BYTES);
+           (p->count == 1 || p->count >= ENOUGH_MATRICES || across->size * along->size <= PART_ELEMENTS);
 }
 
 int frit_matrix_of_vector_product(const frit_product *product) {
@@ -101,8 +104,10 @@ bool frit_prepare_matrix_vector(frit_arena *arena, const frit_library_options *o
         return false;
     frit_dtype dtype = product->dtypes[FRIT_C];
     int64_t line_bytes = p.lines.columns * p.lines.across;
-    int64_t worth = frit_min(frit_max(p.count * p.lines.rows * line_bytes / PART_BYTES, 1), MOST_PARTS);
-    p.part_lines = p.count > 1 ? p.lines.rows : frit_round_up(frit_ceil_div(p.lines.rows, worth), LINE_GRAIN);
+    int64_t worth = p.count * p.lines.rows * (p.lines.columns + LINE_ELEMENTS) / PART_ELEMENTS;
+    worth = worth < 2 ? 1 : frit_min(worth - worth % 2, MOST_PARTS);
+    p.part_lines =
+        p.count > 1 ? p.lines.rows : frit_max(frit_round_up(frit_ceil_div(p.lines.rows, worth), 8), FEWEST_PART_LINES);
     p.parts = frit_ceil_div(p.lines.rows, p.part_lines);
     p.tasks = p.count > 1 ? frit_min(p.count, worth) : p.parts;
     p.sums_bytes = p.sums_lines ? frit_round_up(line_bytes, FRIT_ALIGNMENT) : 0;

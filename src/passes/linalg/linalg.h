@@ -2,6 +2,7 @@
 #ifndef FRIT_PASSES_LINALG_LINALG_H
 #define FRIT_PASSES_LINALG_LINALG_H
 
+#include "ops/product.h"
 #include "ops/triangles.h"
 #include "passes/rewrite.h"
 #include "passes/sweep.h"
@@ -13,6 +14,10 @@ bool frit_has_factorizations(const frit_function *function);
  * second one's arena must outlast later passes, since it holds the attributes of custom calls. */
 const frit_function *frit_pair_two_sided_products(frit_arena *arena, const frit_function *function);
 const frit_function *frit_skip_unused_work(frit_arena *arena, const frit_function *function);
+
+/* For legalize-dots, whose analysis is the first. */
+const void *frit_find_rewritten_matrices(frit_arena *arena, const frit_function *function);
+bool frit_suits_vector_routine(const frit_match *m, const frit_product *product);
 
 /* The rest is what the files of this folder share. */
 
