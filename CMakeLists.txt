@@ -40,6 +40,11 @@ file(GLOB unrolled src/library/*/kernels/*.c src/library/*/kernels.c)
 if(FRIT_SANITIZE MATCHES "fuzzer|thread")
   set_source_files_properties(${unrolled} PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 endif()
+# Any sanitizer checks these kernels' one source in its portable variants.
+if(FRIT_SANITIZE)
+  file(GLOB wide_variants src/library/linalg/kernels/avx*.c)
+  set_source_files_properties(${wide_variants} PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+endif()
 # The compiler does not report the files that FRIT_EMBED takes in.
 file(GLOB page_files CONFIGURE_DEPENDS src/report/page/*)
 set_source_files_properties(src/report/page.c PROPERTIES OBJECT_DEPENDS "${page_files}")

@@ -8,6 +8,7 @@
 #define INLINE FRIT_ALWAYS_INLINE TARGET
 #define KERNEL static __attribute__((noinline)) TARGET
 /* A loop whose count is known once it is inlined. */
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `i` is declared.
 #define UNROLLED(i, count) _Pragma("GCC unroll 16") for (int i = 0; (i) < (count); (i)++)
 
 #if REAL_BITS == 32
