@@ -1,10 +1,5 @@
 /* Simplifies the work around gathers and scatters.
  *
- * A binary search, as in `searchsorted` and `interp`, is a short loop of lookups. It is unrolled, and so fuses into one
- * kernel that keeps each search in a register:
- *
- *     for 10 trips:  low, high = f(low, high, table[middle], x)   ->   f(f(... f(0, 1000, table[500], x) ...))
- *
  * A part of a gather or of a scatter needs only a part of its work:
  *
  *     x[:, [1, 0]][:, 0:1]               ->   x[:, 1:2]
@@ -14,55 +9,15 @@
  *
  *     scan(i64(mask), add)   ->   i64(scan(i32(mask), add))
  *
- * It also finds the gathers that are sliding windows (gathered_windows.c). */
+ * It also unrolls binary searches (binary_searches.c), and finds the gathers that are sliding windows
+ * (gathered_windows.c). */
 #include "ir/identity.h"
 #include "ops/scalar.h"
-#include "passes/counted_loops.h"
+#include "passes/binary_searches.h"
 #include "passes/gathered_windows.h"
 #include "passes/indexed.h"
 
-enum {
-    MAX_SEARCH_TRIPS = 32,
-    MAX_SEARCH_OPS = 24,
-    MIN_SEARCHES = 64,
-    MAX_DEPTH = 4, /* Of the views between a slice and a scatter or a gather. */
-};
-
-static bool is_step_of_search(const frit_node *loop, const frit_node *node) {
-    if (node->op == FRIT_OP_GATHER)
-        return node->operands[0]->op == FRIT_OP_PARAMETER && frit_is_invariant(loop, node->operands[0]->id) &&
-               frit_ints_all(node->attrs.gather->slice_sizes, 1);
-    return frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE) &&
-           !(frit_has_trait(node, FRIT_TRAIT_COSTLY) && frit_dtype_is(node->type.dtype, FRIT_KIND_INEXACT));
-}
-
-/* Returns 0 if the loop's body is not a step of searches. */
-static int64_t count_searches(const frit_node *loop) {
-    const frit_function *body = loop->regions[1];
-    int64_t searches = 0, ops = 0;
-    for (int i = body->parameter_count; i < body->node_count; i++) {
-        const frit_node *node = body->nodes[i];
-        if (node->op == FRIT_OP_CONSTANT || node->op == FRIT_OP_BROADCAST || node->op == FRIT_OP_RESHAPE)
-            continue;
-        if (!is_step_of_search(loop, node) || ++ops > MAX_SEARCH_OPS)
-            return 0;
-        searches = node->op == FRIT_OP_GATHER ? frit_type_elements(node->type) : searches;
-    }
-    return searches;
-}
-
-static bool unroll_search(const frit_match *m) {
-    const frit_node *loop = m->node;
-    int64_t trips = count_searches(loop) >= MIN_SEARCHES ? frit_count_trips(m->b->arena, loop).trips : 0;
-    if (trips < 1 || trips > MAX_SEARCH_TRIPS || loop->regions[0]->has_effects)
-        return false;
-    const frit_node **carries = FRIT_COPY(m->b->arena, const frit_node *, loop->operands, loop->operand_count);
-    for (int64_t trip = 0; trip < trips; trip++) {
-        frit_build_inline(m->b, loop->regions[1], carries, m->results);
-        memcpy(carries, m->results, (size_t)loop->operand_count * sizeof(const frit_node *));
-    }
-    return true;
-}
+enum { MAX_DEPTH = 4 }; /* Of the views between a slice and a scatter or a gather. */
 
 /* The elements from `start` up to `limit`. */
 typedef struct box {
@@ -185,7 +140,7 @@ static bool count_in_32_bits(const frit_match *m) {
 }
 
 static const frit_rule rules[] = {
-    {FRIT_OP_WHILE, "unroll-search", unroll_search},
+    {FRIT_OP_WHILE, "unroll-searches", frit_unroll_searches},
     {FRIT_OP_SLICE, "slice-indexed", slice_indexed},
     {FRIT_OP_GATHER, "view-gathered-windows", frit_view_gathered_windows},
     {FRIT_OP_SCAN, "count-in-32-bits", count_in_32_bits},
@@ -195,7 +150,7 @@ const frit_pass frit_lookups_pass = FRIT_PASS("lookups", rules);
 
 static bool may_apply(const frit_node *node) {
     switch (node->op) {
-    case FRIT_OP_WHILE: return count_searches(node) >= MIN_SEARCHES;
+    case FRIT_OP_WHILE: return frit_steps_searches(node);
     case FRIT_OP_SCAN: return node->operands[0]->op == FRIT_OP_CONVERT;
     case FRIT_OP_GATHER: return frit_gathers_windows(node);
     case FRIT_OP_SLICE: break;

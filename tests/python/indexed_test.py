@@ -42,7 +42,7 @@ def test_a_padded_sparse_product_and_its_gradient(kind, columns):
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_searchsorted_orders_zeros_and_nan(side):
     table = np.sort(np.float32([*rng.integers(-40, 40, 200), -np.inf, np.inf, np.nan]))
-    queries = np.float32([*rng.integers(-90, 90, 3000) / 2, -0.0, np.nan, np.inf, -np.inf])
+    queries = np.float32([*rng.integers(-90, 90, 9000) / 2, -0.0, np.nan, np.inf, -np.inf])
     search = jax.jit(lambda t, q: jnp.searchsorted(t, q, side)).lower(table, queries).compile()
     assert " while(" not in search.as_text()
     np.testing.assert_array_equal(search(table, queries), np.searchsorted(table, queries, side))
