@@ -250,6 +250,10 @@ static bool find_updates(compilation *c) {
     return take_main(c, frit_find_updates(graph_arena(c), *main_of(c), c->options->strict));
 }
 
+static bool expand_masked_products(compilation *c) {
+    return take_main(c, frit_expand_masked_products(graph_arena(c), *main_of(c)));
+}
+
 static bool turn_columns(compilation *c) {
     return take_main(c, frit_turn_columns(graph_arena(c), *main_of(c)));
 }
@@ -428,6 +432,7 @@ static const stage stages[] = {
     {SIMPLIFY, "lookups",            has_lookups,              .pass = &frit_lookups_pass},
     {SIMPLIFY, "tiny-factorizations", has_small_loops,         .run = spell_out_factorizations},
     {SIMPLIFY, "sorted-ends",        NULL,                     .run = select_sorted_ends},
+    {SIMPLIFY, "masked-products",    has_thin_products,        .run = expand_masked_products},
     {SIMPLIFY, "sink-decoding",      has_thin_products,        .pass = &frit_sink_decoding_pass},
     {SIMPLIFY, "legalize-dots",      NULL,                     .pass = &frit_legalize_dots_pass},
     {SIMPLIFY, "vector-forms",       NULL,                     .pass = &frit_vector_forms_pass},

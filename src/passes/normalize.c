@@ -1,6 +1,6 @@
 /* Canonicalization: removes the corner cases that every later pass would otherwise have to handle. These are ops on
- * empty arrays, dot algorithms, regions whose types differ from their operands', branches that are known or tiny, and
- * carries that a loop only passes along.
+ * empty arrays, dot algorithms, regions whose types differ from their operands', branches that are known or tiny, loops
+ * of one trip, and carries that a loop only passes along.
  *
  *     dot(x: f32[4,0], y: f32[0,4])          ->   broadcast(0): f32[4,4]
  *     case(i, abs, negate)(x: f32[4])        ->   select(i == 0, abs(x), negate(x))
@@ -114,6 +114,13 @@ static bool if_convert(const frit_match *m) {
     return true;
 }
 
+static bool inline_only_trip(const frit_match *m) {
+    if (frit_count_trips(m->b->arena, m->node).trips != 1)
+        return false;
+    frit_build_inline(m->b, m->node->regions[1], m->node->operands, m->results);
+    return true;
+}
+
 /* After the loop, an invariant carry is replaced by its initial value. */
 static bool forward_invariants(const frit_match *m) {
     frit_build_results(m->b, *m->node, m->results);
@@ -135,6 +142,7 @@ static const frit_rule rules[] = {
     {FRIT_OP_SCATTER, "promote-scatter", normalize_reduction},
     {FRIT_OP_CASE, "known-branch", take_known_branch},
     {FRIT_OP_CASE, "if-convert", if_convert},
+    {FRIT_OP_WHILE, "only-trip", inline_only_trip},
     {FRIT_OP_WHILE, "forward-invariants", forward_invariants},
 };
 

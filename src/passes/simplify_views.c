@@ -133,7 +133,18 @@ static const frit_node *simplify_concatenate(frit_builder *b, const frit_node *n
     return count < node->operand_count ? frit_build_concatenate(b, parts, count, node->attrs.axis->dimension) : NULL;
 }
 
+/* Whether it reads the one element that has just been written. */
+static bool reads_back(const frit_node *slice) {
+    const frit_node *update = slice->operands[0];
+    return update->op == FRIT_OP_DYNAMIC_UPDATE_SLICE && frit_type_elements(slice->type) == 1 &&
+           frit_type_equal(update->operands[1]->type, slice->type) &&
+           !memcmp(update->operands + 2, slice->operands + 1,
+                   (size_t)slice->type.shape.count * sizeof(const frit_node *));
+}
+
 static const frit_node *simplify_dynamic_slice(frit_builder *b, const frit_node *node) {
+    if (reads_back(node))
+        return node->operands[0]->operands[1];
     frit_ints whole = node->operands[0]->type.shape, part = node->type.shape;
     frit_dims start = frit_dims_filled(part.count, 0), limit = start, strides = frit_dims_filled(part.count, 1);
     for (int d = 0; d < part.count; d++) {

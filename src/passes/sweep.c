@@ -72,6 +72,19 @@ const frit_function *frit_sweep_with(frit_sweep *s, const void *context, frit_sw
     return frit_end_sweep(s);
 }
 
+frit_sweep frit_begin_copy(const frit_sweep *s, const frit_function *region, frit_builder *b) {
+    *b = frit_builder_nested(s->b);
+    frit_sweep inner = {.scratch = s->scratch, .function = region, .b = b};
+    frit_begin_sweep(&inner);
+    return inner;
+}
+
+void frit_copy_the_rest(frit_sweep *s) {
+    for (int i = s->function->parameter_count; i < s->function->node_count; i++)
+        if (!s->copies[i])
+            frit_copy_node(s, s->function->nodes[i]);
+}
+
 static bool is_independent(const frit_node *node, const frit_node *current, int *budget) {
     if (node->id < current->id)
         return true;
@@ -115,14 +128,14 @@ static const void *rewrite_regions(const frit_sweep *s, const void *context, con
     return changed ? (const void *)regions : NULL;
 }
 
-static void take_regions(frit_sweep *s, const frit_node *node, const void *regions) {
+void frit_take_regions(frit_sweep *s, const frit_node *node, const void *regions) {
     frit_node control = *node;
     control.regions = (const frit_function *const *)regions;
     s->copies[node->id] = frit_build_like(s->b, &control, frit_copied_operands(s, node));
 }
 
 static const frit_function *sweep_regions(frit_sweep *s) {
-    return frit_sweep_with(s, NULL, rewrite_regions, take_regions);
+    return frit_sweep_with(s, NULL, rewrite_regions, frit_take_regions);
 }
 
 static bool apply(frit_sweep *s, frit_sweeper *sweep) {

@@ -44,6 +44,12 @@ typedef void frit_sweep_rewrite(frit_sweep *s, const frit_node *node, const void
 /* A whole sweep. */
 const frit_function *frit_sweep_with(frit_sweep *s, const void *context, frit_sweep_match *match,
                                      frit_sweep_rewrite *rewrite);
+/* A rewrite for a loop or a case, whose match is its new regions. */
+frit_sweep_rewrite frit_take_regions;
+/* Starts a copy of a region in `b`, with its parameters. More may be added, and the copies of some nodes set, before
+ * the second function copies the other nodes. */
+frit_sweep frit_begin_copy(const frit_sweep *s, const frit_function *region, frit_builder *b);
+void frit_copy_the_rest(frit_sweep *s);
 /* Copies a node ahead of its turn, with what it needs. */
 const frit_node *frit_copy_early(frit_sweep *s, const frit_node *node);
 /* Whether that takes only a few nodes, and none that depends on `current`. */

@@ -26,6 +26,7 @@ enum {
     MAX_REPEATED_NODES = 24, /* What a repeated computation may consist of. */
     MIN_LONG_SCATTER = 4096, /* See needs_stored_operand. */
     MAX_SLICES_OF_SLICES = 3,
+    MAX_MASK_DEPTH = 4,
     MAX_THIN_PRODUCTS = 2, /* In a nest. They share the registers. */
     MAX_EPILOGUE_STEPS = 4,
     MIN_GROUP = 16,         /* Of the weights that share a scale. Fewer share only a word of codes. */
@@ -398,6 +399,33 @@ static const char *who_needs(const fuser *f, int needed_by) {
     return frit_updates_in_place(reader) ? "an update in place needs it" : "it enters a loop or a branch";
 }
 
+/* Whether it is made of comparisons of iotas with what is broadcast. Writes whether it has an iota. */
+static bool compares_positions(const frit_node *node, int depth, bool *has_iota) {
+    while (node->op == FRIT_OP_BROADCAST || node->op == FRIT_OP_RESHAPE) {
+        if (node->op == FRIT_OP_BROADCAST && !node->operands[0]->type.shape.count)
+            return true;
+        node = node->operands[0];
+    }
+    *has_iota |= node->op == FRIT_OP_IOTA;
+    bool is_simple = node->op == FRIT_OP_COMPARE || node->op == FRIT_OP_AND || node->op == FRIT_OP_OR ||
+                     node->op == FRIT_OP_NOT || node->op == FRIT_OP_ADD || node->op == FRIT_OP_CONVERT;
+    for (int k = 0; is_simple && k < node->operand_count; k++)
+        is_simple = depth < MAX_MASK_DEPTH && compares_positions(node->operands[k], depth + 1, has_iota);
+    return is_simple || node->op == FRIT_OP_IOTA;
+}
+
+/* A mask of a range, and what it fills for a sum, stay in sight of the loops that they can bound. */
+static bool bounds_loops(const fuser *f, const frit_node *node) {
+    const node_state *state = state_of(f, node);
+    bool fills = node->op == FRIT_OP_SELECT && (frit_splat_of(node->operands[1]) || frit_splat_of(node->operands[2]));
+    for (int i = 0; fills && i < state->demands.count; i++)
+        fills = state->demands.at[i].nest->reduction != NULL;
+    const frit_node *mask = fills ? node->operands[0] : node;
+    bool has_iota = false;
+    return mask->type.dtype == FRIT_BOOL && state->demands.count <= MAX_COPIES &&
+           compares_positions(mask, 0, &has_iota) && has_iota;
+}
+
 /* Returns NULL if the node can be computed in every nest that needs it. */
 static const char *why_stored(const fuser *f, const frit_node *node) {
     const node_state *state = state_of(f, node);
@@ -426,7 +454,7 @@ static const char *why_stored(const fuser *f, const frit_node *node) {
         return NULL;
     bool is_free =
         (frit_has_trait(node, FRIT_TRAIT_VIEW) && node->operand_count == 1) || node->op == FRIT_OP_DYNAMIC_SLICE;
-    return is_free || only_decodes_weights(f, node) || is_worth_repeating(f, node)
+    return is_free || only_decodes_weights(f, node) || is_worth_repeating(f, node) || bounds_loops(f, node)
                ? NULL
                : "computing it at each use would cost more than storing it";
 }

@@ -27,6 +27,7 @@ static const struct {
     {make_staged_product, 3}, {make_residuals, 2},
     {make_attention, 2},
     {make_loop_in_place, 2}, {make_masked_range, 2}, {make_sparse_sum, 1}, {make_fork, 1}, {make_stacked_masks, 1},
+    {make_masked_product, 1},
     {make_cache, 3}, {make_sampler, 1},
     {make_batched_loop, 2}, {make_row_updates, 1},
     {make_while, 5}, {make_case, 2}, {make_call, 1}, {make_barrier, 1}, {make_training, 2}, {make_stacking_loop, 1},
@@ -69,7 +70,7 @@ void take_steps(generator *g, int64_t count) {
         is_long |= make == make_batched_loop || make == make_row_updates;
         is_long |= make == make_attention;
         is_long |= make == make_loop_in_place || make == make_masked_range || make == make_sparse_sum ||
-                   make == make_fork || make == make_stacked_masks;
+                   make == make_fork || make == make_stacked_masks || make == make_masked_product;
         if (is_long ? !g->depth : !nests || g->depth < (g->is_large ? 1 : MAX_DEPTH))
             make(g, pick(g));
     }

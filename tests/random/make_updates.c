@@ -154,6 +154,8 @@ static const frit_node *roll_mask(const scope *s, frit_ints shape) {
     const frit_node *mask = roll_test(s, shape);
     while (one_in(s->g->d, 3))
         mask = frit_build_binary(s->g->b, one_in(s->g->d, 5) ? FRIT_OP_OR : FRIT_OP_AND, mask, roll_test(s, shape));
+    if (one_in(s->g->d, 8))
+        mask = frit_build_binary(s->g->b, FRIT_OP_OR, mask, value_of(s->g, frit_scalar_type(FRIT_BOOL)));
     return one_in(s->g->d, 8) ? frit_build_unary(s->g->b, FRIT_OP_NOT, mask) : mask;
 }
 
@@ -468,6 +470,25 @@ static const frit_node *fork_and_join(scope *s) {
     return frit_build_binary(g->b, FRIT_OP_ADD, changed_a_little(s, other), taken);
 }
 
+/* Each trip reads an element near the one that the trip before wrote. */
+static const frit_node *continue_recurrence(scope *s) {
+    generator *g = s->g;
+    frit_ints shape = s->at[ARRAY]->type.shape;
+    window to = window_of_size(s, frit_dims_filled(shape.count, 1)), from = to;
+    int axis = (int)roll(g->d, 0, shape.count - 1);
+    frit_dtype dtype = to.starts[0]->type.dtype;
+    const frit_node *place = s->at[one_in(g->d, 4) ? OUTER : COUNTER];
+    int64_t offset = ROLL_AMONG(g->d, 0, 0, 1, shape.at[axis] - 3), back = ROLL_AMONG(g->d, 1, 1, 1, 0, 2, -1);
+    for (int d = 0; d < shape.count; d++)
+        if (one_in(g->d, 2))
+            from.starts[d] = to.starts[d] = guarded(g, s->at[OUTER], shape.at[d], dtype);
+    to.starts[axis] = guarded(g, with_number(g->b, FRIT_OP_ADD, place, offset), shape.at[axis], dtype);
+    from.starts[axis] = guarded(g, with_number(g->b, FRIT_OP_ADD, place, offset - back), shape.at[axis], dtype);
+    const frit_node *next =
+        frit_build_binary(g->b, FRIT_OP_ADD, read_window(g, s->at[ARRAY], &from), roll_operand(s, &to));
+    return write_window(g, one_in(g->d, 4) ? assign_window(s) : s->at[ARRAY], &to, next);
+}
+
 static const frit_node *roll_statements(scope *s) {
     scope next = *s;
     for (int64_t count = roll(s->g->d, 1, 2); count > 0; count--)
@@ -523,7 +544,7 @@ void make_loop_in_place(generator *g, const frit_node *x) {
     scope s = begin_program(g, x, FRIT_VIEW(shape));
     s.thin_axis = one_in(g->d, 2) ? -1 : (int)roll(g->d, shape.count / 2, shape.count - 1);
     s.at[ARRAY] = one_in(g->d, 4) ? assign_window(&s) : s.at[ARRAY];
-    offer(g, in_loop(&s, s.at[ARRAY], roll_statements));
+    offer(g, in_loop(&s, s.at[ARRAY], one_in(g->d, 4) ? continue_recurrence : roll_statements));
 }
 
 void make_masked_range(generator *g, const frit_node *x) {
@@ -602,4 +623,35 @@ void make_stacked_masks(generator *g, const frit_node *x) {
     if (one_in(g->d, 4))
         offer(g, starts[STACK]);
     offer(g, starts[ARRAY]);
+}
+
+/* A matrix times a vector, with masks on either, on both, or on the result. */
+void make_masked_product(generator *g, const frit_node *x) {
+    int summed = (int)roll(g->d, 0, 1);
+    frit_dims shape = frit_dims_filled(2, roll(g->d, 14, 22));
+    shape.at[summed] = roll(g->d, 128, g->is_large && one_in(g->d, 2) ? 500 : 135);
+    scope s = begin_program(g, frit_build_convert(g->b, x, one_in(g->d, 2) ? FRIT_F32 : FRIT_F64), FRIT_VIEW(shape));
+    frit_type type = {s.at[ARRAY]->type.dtype, FRIT_INTS(shape.at[summed])};
+    const frit_node *matrix = s.at[ARRAY], *vector = value_holding(g, type, roll_elements(g->d, g->b->arena, type));
+    const frit_node *mask = roll_mask(&s, type.shape);
+    int64_t form = roll(g->d, 0, 5);
+    if (form % 5)
+        matrix = masked(g,
+                        form == 1 ? roll_mask(&s, FRIT_VIEW(shape))
+                                  : frit_build_broadcast(g->b, mask, FRIT_VIEW(shape), FRIT_INTS(summed)),
+                        matrix);
+    vector = form % 2 ? vector : choose(g, mask, vector, frit_build_number(g->b, type, 0));
+    frit_ints along[] = {FRIT_INTS(summed), FRIT_INTS(0)};
+    const frit_node *sides[] = {matrix, vector};
+    int first = one_in(g->d, 2);
+    frit_dot_attrs attrs = {.lhs_contracting_dimensions = along[first], .rhs_contracting_dimensions = along[!first]};
+    const frit_node *product = frit_build(g->b, (frit_node){.op = FRIT_OP_DOT,
+                                                            FRIT_OPERANDS(sides[first], sides[!first]),
+                                                            .type.dtype = type.dtype,
+                                                            .attrs.dot = &attrs});
+    if (one_in(g->d, 6))
+        offer(g, product);
+    if (form == 5 || one_in(g->d, 3))
+        product = choose(g, roll_mask(&s, product->type.shape), product, value_of(g, product->type));
+    offer(g, product);
 }

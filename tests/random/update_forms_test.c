@@ -21,3 +21,7 @@ TEST(forks) {
 TEST(stacked_masks) {
     check_programs(arena, make_stacked_masks);
 }
+
+TEST(masked_products) {
+    check_programs(arena, make_masked_product);
+}

@@ -48,6 +48,8 @@ typedef struct walk {
     int test_count;
     const test *assumed; /* NULL in the first walk. */
     bool outcome;
+    const frit_node *waiver; /* Later walks take it to be false. */
+    frit_position waiver_position;
 } walk;
 
 static const frit_element_storage no_bits = {.parts = {0, 0}};
@@ -189,6 +191,16 @@ static fact product_fact(frit_dtype dtype, const fact *factors) {
     return result;
 }
 
+/* The first fixed bool that a mask is or-ed with becomes the waiver. */
+static bool is_waiver(walk *w, const frit_node *node, frit_position position, const fact *sides) {
+    if (!w->waiver && !w->assumed && sides[0].moves && !sides[1].moves && !sides[1].varies &&
+        !(position.flat->loops & FROM_DATA)) {
+        w->waiver = node;
+        w->waiver_position = position;
+    }
+    return w->waiver == node && w->waiver_position.flat == position.flat;
+}
+
 static fact elementwise_fact(walk *w, const frit_node *node, frit_position position) {
     if (w->assumed && w->assumed->compare == node && w->assumed->flat == position.flat)
         return constant_fact(FRIT_BOOL, &truths[w->outcome]);
@@ -211,6 +223,8 @@ static fact elementwise_fact(walk *w, const frit_node *node, frit_position posit
     case FRIT_OP_OR:
         if (dtype == FRIT_BOOL && (is_true(operands[0]) || is_true(operands[1])))
             return constant_fact(dtype, &truths[true]);
+        if (dtype == FRIT_BOOL && is_waiver(w, node->operands[1], position, operands) && w->assumed)
+            return operands[0];
         break;
     case FRIT_OP_AND:
     case FRIT_OP_MULTIPLY:
@@ -367,5 +381,35 @@ frit_mask_bounds frit_find_mask_bounds(frit_indexer *x, const frit_domain *domai
         copied = sources;
     }
     bounds.copied = loop.term || frit_is_scatter(domain) ? NULL : copied;
+    bounds.waiver = w.waiver;
+    bounds.waiver_position = w.waiver_position;
     return bounds;
+}
+
+/* Marks the nodes that need a reduction by another way than through this side of the select, which may be NULL. */
+static const bool *find_dependents(frit_arena *arena, const frit_function *nest, const frit_node *select, int side) {
+    bool *depends = FRIT_ARRAY(arena, bool, nest->node_count);
+    for (int i = nest->parameter_count; i < nest->node_count; i++) {
+        const frit_node *node = nest->nodes[i];
+        depends[i] = frit_is_long_reduction(node);
+        for (int k = 0; k < node->operand_count; k++)
+            depends[i] |= depends[node->operands[k]->id] && (node != select || k != side);
+    }
+    return depends;
+}
+
+frit_gate frit_find_gate(frit_arena *arena, const frit_domain *domain) {
+    const frit_function *nest = domain->nest;
+    const bool *depends = find_dependents(arena, nest, NULL, 0);
+    for (int i = nest->parameter_count; !domain->root && i < nest->node_count; i++) {
+        const frit_node *select = nest->nodes[i];
+        if (select->op != FRIT_OP_SELECT || !depends[i])
+            continue;
+        int side = depends[select->operands[1]->id] ? 1 : 2;
+        const bool *escapes = find_dependents(arena, nest, select, side);
+        for (int r = 0; r < nest->result_count; r++)
+            select = escapes[nest->results[r]->id] ? NULL : select;
+        return (frit_gate){select && !escapes[i] ? select->operands[0] : NULL, side == 1};
+    }
+    return (frit_gate){0};
 }

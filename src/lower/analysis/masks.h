@@ -28,6 +28,9 @@ typedef struct frit_mask_bounds {
     /* In a map or a dynamic update, the other trips copy each result from the parameter of this number. So they may be
      * skipped only if the two are in one place. NULL for any other loop. */
     const int *copied;
+    /* If not NULL, a bool that does not change along the loop either. Where it is true, there are no bounds. */
+    const frit_node *waiver;
+    frit_position waiver_position;
 } frit_mask_bounds;
 
 /* One loop, within those around it. */
@@ -40,6 +43,15 @@ typedef struct frit_masked_loop {
     frit_value zero; /* In emission, the INDEX 0. It stands for the counters in the bounds' positions. */
     bool is_strict;
 } frit_masked_loop;
+
+/* A *gate* is a select that alone reads what a nest's reductions give. Where it takes its other side, they need not
+ * run. */
+typedef struct frit_gate {
+    const frit_node *condition; /* NULL if there is no gate. It is read element for element, and needs no reduction. */
+    bool opens_if;
+} frit_gate;
+
+frit_gate frit_find_gate(frit_arena *arena, const frit_domain *domain);
 
 /* A quick test. If it fails, no loop has bounds. */
 bool frit_may_have_masks(const frit_domain *domain);

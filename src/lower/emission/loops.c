@@ -187,6 +187,22 @@ static const frit_element *end_reduction(const nest_emitter *n, const frit_node 
     return results;
 }
 
+/* An INDEX that is nonzero if the gate is open for any of the points. */
+static frit_value is_gate_open(const nest_emitter *n, points ps) {
+    frit_emission *em = n->em;
+    frit_gate gate = n->schedule->gate;
+    frit_value any = frit_emit_bits(em->e, FRIT_T_INDEX, 0);
+    for (int p = 0; p < ps.count; p++) {
+        em->active = ps.at[p].active;
+        frit_value holds =
+            frit_element_at(em, gate.condition, frit_position_of(em->x, gate.condition->type.shape, ps.at[p].flat))
+                .real;
+        any = frit_emit2(em->e, FRIT_K_OR, any,
+                         frit_emit1(em->e, FRIT_K_ANY, gate.opens_if ? holds : frit_emit_not(em->e, holds)));
+    }
+    return any;
+}
+
 static void emit_reductions(nest_emitter *n, points ps) {
     int count = n->domain->reductions.count;
     n->outer = ps;
@@ -194,10 +210,14 @@ static void emit_reductions(nest_emitter *n, points ps) {
     for (int i = 0; i < ps.count * count; i++)
         n->accumulators[i] = begin_reduction(n, n->domain->reductions.at[i % count]);
     points start = {&(point){frit_index_constant(n->em->x, 0), .active = 1}, 1};
+    if (n->schedule->gate.condition)
+        frit_emit_if(n->em->e, is_gate_open(n, ps));
     if (n->schedule->outer_count < n->schedule->count)
         emit_level(n, n->schedule->outer_count, start);
     else
         emit_terms(n, start);
+    if (n->schedule->gate.condition)
+        frit_emit_end(n->em->e);
 }
 
 /* How many points from this one on are all the channels of their lanes' pixels; or else 1. */

@@ -38,6 +38,12 @@ static void apply_bound(frit_emission *em, const frit_mask_bound *bound, int64_t
         range->end = frit_emit2(e, FRIT_K_MIN, quotient_of(e, distance, step - !includes, step), range->end);
 }
 
+/* Unless the condition, which is a mask, holds, the range is widened to all. */
+static void keep_only_if(frit_emitter *e, frit_value condition, frit_value all, frit_counter_range *range) {
+    range->begin = frit_emit2(e, FRIT_K_AND, range->begin, condition);
+    range->end = frit_emit2(e, FRIT_K_MAX, range->end, frit_emit2(e, FRIT_K_AND, all, frit_emit_not(e, condition)));
+}
+
 frit_counter_range frit_emit_mask_range(frit_emission *em, const frit_domain *domain, frit_masked_loop loop) {
     frit_emitter *e = em->e;
     loop.zero = frit_emit_bits(e, FRIT_T_INDEX, 0);
@@ -59,11 +65,15 @@ frit_counter_range frit_emit_mask_range(frit_emission *em, const frit_domain *do
         range.begin = quotient_of(e, range.begin, -1, 1);
     }
     const frit_function *nest = domain->nest;
-    for (int i = 0; bounds.copied && i < nest->result_count; i++) {
-        frit_value is_in_place = frit_emit2(e, FRIT_K_EQ, em->arrays[bounds.copied[i]]->address,
-                                            em->arrays[nest->parameter_count + i]->address);
-        range.begin = frit_emit2(e, FRIT_K_AND, range.begin, is_in_place);
-        range.end = frit_emit2(e, FRIT_K_MAX, range.end, frit_emit2(e, FRIT_K_AND, all, frit_emit_not(e, is_in_place)));
+    for (int i = 0; bounds.copied && i < nest->result_count; i++)
+        keep_only_if(e,
+                     frit_emit2(e, FRIT_K_EQ, em->arrays[bounds.copied[i]]->address,
+                                em->arrays[nest->parameter_count + i]->address),
+                     all, &range);
+    if (bounds.waiver) {
+        frit_value is_waived =
+            frit_emit1(e, FRIT_K_FIRST_LANE, frit_element_at(em, bounds.waiver, bounds.waiver_position).real);
+        keep_only_if(e, with_constant(e, FRIT_K_EQ, is_waived, 0), all, &range);
     }
     return range;
 }

@@ -98,6 +98,8 @@ static void print_loop(frit_text *text, const frit_schedule *schedule, int level
         frit_print(remark(&r), "strips");
     if (level >= schedule->outer_count)
         frit_print(remark(&r), "reduction");
+    if (level == schedule->outer_count && schedule->gate.condition)
+        frit_print(remark(&r), "only where it is selected");
     if (collapsed & (collapsed - 1))
         frit_print(remark(&r), "collapsed");
     if (level < schedule->grid.rank)

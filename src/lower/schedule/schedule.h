@@ -10,6 +10,7 @@
 
 #include "base/machine.h"
 #include "lower/analysis/accesses.h"
+#include "lower/analysis/masks.h"
 
 typedef enum frit_loop_kind {
     FRIT_LOOP_PLAIN,
@@ -56,6 +57,7 @@ typedef struct frit_schedule {
     int count, outer_count;
     int window_level; /* If not 0, the loops from this one on run within one window of a scatter. */
     frit_kernel_grid grid;
+    frit_gate gate; /* The loops of the reduction run only where it is open. */
     int lanes;
     bool streams; /* Its results should bypass the caches, which spares reading their old contents (streaming.h). */
     double cycles, scalar_cycles; /* Estimates for the whole nest, as it is and with no vectors; 0 if there are none. */

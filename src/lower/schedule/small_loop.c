@@ -29,7 +29,8 @@ static bool is_tiny(const frit_domain *domain, bool has_registers) {
     int computing = 0;
     for (int i = domain->nest->parameter_count; i < domain->nest->node_count; i++)
         computing += frit_has_trait(domain->nest->nodes[i], FRIT_TRAIT_COSTLY) ? COSTLY_NODES : 1;
-    return points <= MAX_UNROLLED_POINTS &&
+    /* A longer sum reads arrays that are in memory, and one term after another would be a long chain. */
+    return points <= MAX_UNROLLED_POINTS && points <= results * MAX_REGISTERS &&
            (results <= 2 || (has_registers && results <= MAX_REGISTERS && points * computing <= MAX_UNROLLED_WORK));
 }
 

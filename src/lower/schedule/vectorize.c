@@ -12,7 +12,6 @@
  *       for i1 in 0..64                 ->       for i1 in 0..64: vectorized by 16, split at [1, 63], 14 peeled
  *         test i1 - 1 >= 0
  *         test -i1 + 62 >= 0 */
-#include "lower/analysis/masks.h"
 #include "lower/lower.h"
 #include "lower/schedule/scatters.h"
 #include "lower/schedule/streaming.h"
@@ -38,7 +37,7 @@ enum {
     MAX_PART_RANGES = 4096,   /* Splits between the parts of a concatenation copy no code, so there may be many. */
     MIN_MASKED_ELEMENTS = 32, /* Of a loop with those inside it. Fewer take less time than finding their range. */
     MIN_MASKED_TRIPS = 8,     /* With fewer and longer trips, little could be skipped. */
-    MAX_JAMMED_RANGE = 1023,
+    MIN_GATED_TERMS = 256,    /* Fewer take less time than a branch that is mispredicted. */
     ENOUGH_GRID_POINTS = 64,
     FAR_STRIDE = 16384, /* In elements. Lanes that store so far apart are as many streams to memory. */
 };
@@ -63,6 +62,7 @@ typedef struct scheduler {
     double runs[FRIT_MAX_LOOPS + 1];  /* How often the code inside each number of analysed loops runs. */
     int64_t code_size;                /* Of the copies of the body so far. */
     int64_t copies, part_ranges;
+    bool has_masked_blocks; /* A loop runs over one block of a longer range that is masked. */
 } scheduler;
 
 /* How far the access moves for each value of the counter of the schedule's loop at this level. */
@@ -155,7 +155,7 @@ static void collapse_loops(scheduler *s) {
     }
 }
 
-static void find_masked_loops(frit_arena *arena, const scheduler *s) {
+static void find_masked_loops(frit_arena *arena, scheduler *s) {
     frit_schedule *schedule = s->schedule;
     frit_indexer x = {.arena = arena};
     frit_masked_loop masked = {.result = frit_index_constant(&x, 0)};
@@ -164,9 +164,13 @@ static void find_masked_loops(frit_arena *arena, const scheduler *s) {
         masked.loop = (frit_plain_loop){loop->extent, loop->stride};
         masked.term = level == schedule->outer_count ? frit_index_constant(&x, 0) : masked.term;
         int64_t terms = masked.term ? 1 : frit_ints_product(FRIT_VIEW(s->domain->inner));
+        frit_mask_bounds bounds = {0};
         if (level >= s->first && loop->extent > MAX_UNROLLED_EXTENT &&
             loop->extent * loop->stride * terms >= MIN_MASKED_ELEMENTS)
-            loop->mask_bounds = frit_find_mask_bounds(&x, s->domain, masked).count;
+            bounds = frit_find_mask_bounds(&x, s->domain, masked);
+        loop->mask_bounds = bounds.count;
+        for (int i = 0; i < bounds.count; i++)
+            s->has_masked_blocks |= bounds.at[i].base->max - bounds.at[i].base->min >= loop->extent;
         frit_atom counter = {
             .kind = FRIT_ATOM_COUNTER, .max = loop->extent - 1, .loops = frit_loop_bit(level), .value = level + 1};
         const frit_index **reached = masked.term ? &masked.term : &masked.result;
@@ -345,7 +349,7 @@ static void unroll_and_jam(scheduler *s, int vectorized) {
         copies * s->code_size > MAX_INTERLEAVED_SIZE)
         return;
     /* The blocks of a long sum have ranges far apart, and would all run over all of them. */
-    if (s->schedule->loops[vectorized].mask_bounds && s->schedule->loops[vectorized].extent > MAX_JAMMED_RANGE)
+    if (s->has_masked_blocks)
         return;
     for (int level = (int)frit_min(vectorized, s->schedule->outer_count) - 1; level >= s->first; level--) {
         frit_loop *loop = &s->schedule->loops[level];
@@ -433,6 +437,8 @@ frit_schedule frit_schedule_for_vectors(frit_arena *arena, const frit_accesses *
     collapse_loops(&s);
     if (frit_may_have_masks(s.domain))
         find_masked_loops(arena, &s);
+    if (frit_ints_product(FRIT_VIEW(s.domain->inner)) >= MIN_GATED_TERMS)
+        schedule.gate = frit_find_gate(arena, s.domain);
     int vectorized = vectorize(&s, lanes);
     /* The vectorized loop has the first claim on the budget, and then the others from the innermost outward. */
     if (vectorized != NO_LOOP)

@@ -41,20 +41,6 @@ static const frit_node *source_of(const frit_interval *known, const frit_node *x
     }
 }
 
-/* One element of a vector of indices, if it is a node of its own; otherwise NULL. */
-static const frit_node *component_of(const frit_node *indices, int64_t place) {
-    indices = frit_under_reshapes(indices);
-    if (frit_type_elements(indices->type) == 1)
-        return indices;
-    if (indices->op == FRIT_OP_BROADCAST && frit_type_elements(indices->operands[0]->type) == 1)
-        return indices->operands[0];
-    if (indices->op != FRIT_OP_CONCATENATE ||
-        indices->type.shape.at[indices->attrs.axis->dimension] != frit_type_elements(indices->type) ||
-        indices->operand_count != frit_type_elements(indices->type))
-        return NULL;
-    return frit_type_elements(indices->operands[place]->type) == 1 ? indices->operands[place] : NULL;
-}
-
 /* A slice or an update of one window. */
 typedef struct access {
     frit_dims sizes;
@@ -76,7 +62,7 @@ static bool find_window(const frit_interval *known, const frit_node *node, acces
     bool is_dynamic = !g.index_map.count;
     for (int i = 0; i < g.index_map.count; i++) {
         int64_t d = g.index_map.at[i];
-        const frit_node *start = a->starts[d] = component_of(node->operands[1], i);
+        const frit_node *start = a->starts[d] = frit_component_of(node->operands[1], i);
         if (!start || !frit_lies_within(known[start->id], (frit_interval){0, shape.at[d] - a->sizes.at[d]}))
             return false;
         is_dynamic |= !frit_splat_of(start);
@@ -172,9 +158,7 @@ static const void *match(const frit_sweep *s, const void *context, const frit_no
 static void rewrite(frit_sweep *s, const frit_node *node, const void *matched) {
     const change *c = matched;
     if (c->regions) {
-        frit_node control = *node;
-        control.regions = c->regions;
-        s->copies[node->id] = frit_build_like(s->b, &control, frit_copied_operands(s, node));
+        frit_take_regions(s, node, (const void *)c->regions);
     } else if (c->access) {
         frit_replace_node(s, node, build_access(s, node, c->access));
     } else {

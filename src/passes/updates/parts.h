@@ -11,7 +11,7 @@ enum { FRIT_MIN_UPDATED_ELEMENTS = 64 };
 /* Each is in the file of its name. */
 frit_sweeper frit_sweep_windows, frit_sweep_one_hots, frit_sweep_selects, frit_sweep_loops, frit_sweep_layers,
     frit_sweep_undo_logs, frit_sweep_slices, frit_sweep_sums, frit_sweep_accumulators, frit_sweep_forks,
-    frit_sweep_barriers;
+    frit_sweep_barriers, frit_sweep_recurrences;
 /* As frit_sweep_forks, for those in which a select has zeros on one side. */
 frit_sweeper frit_sweep_splits;
 
@@ -39,6 +39,8 @@ typedef struct frit_window {
 bool frit_is_window_slice(const frit_node *node);
 frit_window frit_window_of(frit_arena *arena, const frit_node *node);
 bool frit_same_window(frit_window a, frit_window b);
+/* One element of a vector of indices, if it is a node of its own; otherwise NULL. */
+const frit_node *frit_component_of(const frit_node *indices, int64_t place);
 
 /* These take an update as the model of a place in an array, and ignore its array and its new elements. */
 const frit_node *frit_read_updated(frit_builder *b, const frit_node *update, const frit_node *array);

@@ -294,8 +294,7 @@ static const frit_function *build_region(const new_control *n, int r) {
     for (int k = first; k < n->old->operand_count; k++)
         inner.copies[k - first] =
             n->patterns[k] ? from_sources(n, &b, k, carries + n->places[k]) : carries[n->places[k]];
-    for (int i = region->parameter_count; i < region->node_count; i++)
-        frit_copy_node(&inner, region->nodes[i]);
+    frit_copy_the_rest(&inner);
     if (first || r == 0)
         return frit_run_sweeps(b.arena, frit_end_sweep(&inner), n->s->sweepers);
     for (int k = 0; k < n->old->operand_count; k++) {

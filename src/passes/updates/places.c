@@ -34,6 +34,19 @@ bool frit_same_window(frit_window a, frit_window b) {
     return true;
 }
 
+const frit_node *frit_component_of(const frit_node *indices, int64_t place) {
+    indices = frit_under_reshapes(indices);
+    if (frit_type_elements(indices->type) == 1)
+        return indices;
+    if (indices->op == FRIT_OP_BROADCAST && frit_type_elements(indices->operands[0]->type) == 1)
+        return indices->operands[0];
+    if (indices->op != FRIT_OP_CONCATENATE ||
+        indices->type.shape.at[indices->attrs.axis->dimension] != frit_type_elements(indices->type) ||
+        indices->operand_count != frit_type_elements(indices->type))
+        return NULL;
+    return frit_type_elements(indices->operands[place]->type) == 1 ? indices->operands[place] : NULL;
+}
+
 /* A window that a scatter drops is clamped by the gather. Writing it back drops it again. */
 static const frit_node *gather_scattered(frit_builder *b, const frit_node *scatter, const frit_node *array) {
     const frit_scatter_attrs *a = scatter->attrs.scatter;

@@ -59,11 +59,8 @@ static bool is_logged_index(const frit_node *update, int operand) {
 
 /* Starts a copy of a region of the loop, to which more can be added. */
 static frit_sweep copy_region(const frit_sweep *s, const frit_function *region, frit_builder *b) {
-    *b = frit_builder_nested(s->b);
-    frit_sweep inner = {.scratch = s->scratch, .function = region, .b = b};
-    frit_begin_sweep(&inner);
-    for (int i = region->parameter_count; i < region->node_count; i++)
-        frit_copy_node(&inner, region->nodes[i]);
+    frit_sweep inner = frit_begin_copy(s, region, b);
+    frit_copy_the_rest(&inner);
     return inner;
 }
 

@@ -15,7 +15,8 @@ const frit_function *frit_find_updates(frit_arena *arena, const frit_function *f
     function =
         frit_run_sweeps(arena, function, &(frit_sweepers){first, FRIT_COUNT(first), frit_sweep_loops, is_strict});
     /* These would hide chains and layers from the others. */
-    static frit_sweeper *const last[] = {frit_sweep_undo_logs, frit_sweep_forks, frit_sweep_slices};
+    static frit_sweeper *const last[] = {frit_sweep_undo_logs, frit_sweep_forks, frit_sweep_slices,
+                                         frit_sweep_recurrences};
     return frit_run_sweeps(arena, function,
                            &(frit_sweepers){.at = last, .count = FRIT_COUNT(last), .is_strict = is_strict});
 }

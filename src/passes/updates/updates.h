@@ -11,6 +11,8 @@ const frit_function *frit_find_updates(frit_arena *arena, const frit_function *f
 /* Lets masks and iotas be seen within the loops that use them, and drops the guards that an index does not need. The
  * same holds for it. */
 const frit_function *frit_simplify_indices(frit_arena *arena, const frit_function *function);
+/* Writes a product with a vector as a sum, if a mask then bounds that sum's loop. The same holds for it. */
+const frit_function *frit_expand_masked_products(frit_arena *arena, const frit_function *function);
 /* Transposes the arrays whose columns loops take one at a time, which costs memory. The same holds for it. */
 const frit_function *frit_turn_columns(frit_arena *arena, const frit_function *function);
 
