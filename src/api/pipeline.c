@@ -240,14 +240,20 @@ static bool carry_predicates(compilation *c) {
     return take_main(c, frit_carry_predicates(graph_arena(c), *main_of(c)));
 }
 
-/* A test that is decided may leave carries dead. */
+/* For a stage that may leave carries dead. */
+static bool take_live_part(compilation *c, const frit_function *main) {
+    if (!take_main(c, main))
+        return false;
+    drop_dead_carries(c);
+    return true;
+}
+
 static bool simplify_indices(compilation *c) {
-    const frit_function *simpler = frit_simplify_indices(graph_arena(c), *main_of(c));
-    return simpler != *main_of(c) && take_main(c, frit_prune_carries(graph_arena(c), simpler));
+    return take_live_part(c, frit_simplify_indices(graph_arena(c), *main_of(c)));
 }
 
 static bool find_updates(compilation *c) {
-    return take_main(c, frit_find_updates(graph_arena(c), *main_of(c), c->options->strict));
+    return take_live_part(c, frit_find_updates(graph_arena(c), *main_of(c), c->options->strict));
 }
 
 static bool expand_masked_products(compilation *c) {

@@ -133,6 +133,34 @@ static const frit_node *simplify_concatenate(frit_builder *b, const frit_node *n
     return count < node->operand_count ? frit_build_concatenate(b, parts, count, node->attrs.axis->dimension) : NULL;
 }
 
+/* A gather from a broadcast is a broadcast, if it takes each of that one's source dimensions whole or as a batch. */
+static const frit_node *simplify_gather(frit_builder *b, const frit_node *node) {
+    const frit_node *x = node->operands[0];
+    if (x->op != FRIT_OP_BROADCAST)
+        return NULL;
+    const frit_gather_attrs *a = node->attrs.gather;
+    frit_dims dimensions = frit_dims_of(x->attrs.broadcast->broadcast_dimensions);
+    frit_dims windows = frit_dims_other(x->type.shape.count, a->collapsed_slice_dims, a->operand_batching_dims);
+    frit_dims batches = frit_dims_other(node->type.shape.count, a->offset_dims, FRIT_NO_INTS);
+    for (int i = 0; i < dimensions.count; i++) {
+        int64_t d = dimensions.at[i];
+        int window = frit_ints_find(FRIT_VIEW(windows), d), batch = frit_ints_find(a->operand_batching_dims, d);
+        if (batch < 0 && (window < 0 || a->slice_sizes.at[d] < x->type.shape.at[d]))
+            return NULL;
+        int64_t place = batch < 0 ? 0 : a->start_indices_batching_dims.at[batch];
+        dimensions.at[i] = batch < 0 ? a->offset_dims.at[window] : batches.at[place - (place > a->index_vector_dim)];
+    }
+    return frit_build_broadcast(b, x->operands[0], node->type.shape, FRIT_VIEW(dimensions));
+}
+
+/* Whether it takes the whole source of a broadcast. */
+static bool slices_only_repeats(const frit_node *slice) {
+    const frit_node *x = slice->operands[0];
+    frit_dims sizes = frit_dims_pick(
+        slice->type.shape, x->op == FRIT_OP_BROADCAST ? x->attrs.broadcast->broadcast_dimensions : FRIT_NO_INTS);
+    return x->op == FRIT_OP_BROADCAST && frit_ints_equal(FRIT_VIEW(sizes), x->operands[0]->type.shape);
+}
+
 /* Whether it reads the one element that has just been written. */
 static bool reads_back(const frit_node *slice) {
     const frit_node *update = slice->operands[0];
@@ -145,6 +173,9 @@ static bool reads_back(const frit_node *slice) {
 static const frit_node *simplify_dynamic_slice(frit_builder *b, const frit_node *node) {
     if (reads_back(node))
         return node->operands[0]->operands[1];
+    if (slices_only_repeats(node))
+        return frit_build_broadcast(b, node->operands[0]->operands[0], node->type.shape,
+                                    node->operands[0]->attrs.broadcast->broadcast_dimensions);
     frit_ints whole = node->operands[0]->type.shape, part = node->type.shape;
     frit_dims start = frit_dims_filled(part.count, 0), limit = start, strides = frit_dims_filled(part.count, 1);
     for (int d = 0; d < part.count; d++) {
@@ -183,6 +214,7 @@ const frit_node *frit_simplify_view(frit_builder *b, const frit_node *node) {
     case FRIT_OP_PAD: return simplify_pad(b, node);
     case FRIT_OP_CONCATENATE: return simplify_concatenate(b, node);
     case FRIT_OP_DYNAMIC_SLICE: return simplify_dynamic_slice(b, node);
+    case FRIT_OP_GATHER: return simplify_gather(b, node);
     case FRIT_OP_DYNAMIC_UPDATE_SLICE: return simplify_update(node);
     default: return NULL;
     }

@@ -89,6 +89,11 @@ static node_state *state_of(const fuser *f, const frit_node *node) {
     return &f->states[frit_producer_of(node)->id];
 }
 
+/* Unlike the rest of its state, each result of an op has its own. */
+static int *updater_of(const fuser *f, const frit_node *array) {
+    return &f->states[frit_under_reshapes(array)->id].updated_by;
+}
+
 static int64_t elements_of(const frit_node *node) {
     return frit_type_elements(frit_result_type(node, 0));
 }
@@ -371,7 +376,7 @@ static bool must_precede_update(const fuser *f, const frit_node *node) {
     int update = 0;
     for (int depth = 0; !update && depth < MAX_SLICES_OF_SLICES && is_slice(array); depth++) {
         array = frit_under_reshapes(array->operands[0]);
-        update = state_of(f, array)->updated_by;
+        update = *updater_of(f, array);
     }
     for (int i = 0; update && i < state->demands.count; i++) {
         const nest *reader = state->demands.at[i].nest;
@@ -462,7 +467,7 @@ static const char *why_stored(const fuser *f, const frit_node *node) {
 /* A slice is not read in place if its array is to be overwritten first. */
 static void need_operand(const fuser *f, const frit_node *op, int operand) {
     const frit_node *slice = f->slices_in_place && operand < 32 ? frit_slice_in_place(op, operand) : NULL;
-    int update = slice ? state_of(f, frit_under_reshapes(slice->operands[0]))->updated_by : 0;
+    int update = slice ? *updater_of(f, slice->operands[0]) : 0;
     if (!slice || (update && update < op->id)) {
         need_in_memory(f, op->operands[operand], op->id);
         return;
@@ -470,6 +475,15 @@ static void need_operand(const fuser *f, const frit_node *op, int operand) {
     f->sliced[op->id] |= 1U << operand;
     for (int k = 0; k < slice->operand_count; k++)
         need_in_memory(f, slice->operands[k], op->id);
+}
+
+/* Such an index joins no other nest, since that one might have to wait for the update. */
+static bool indexes_saved_slice(const frit_node *node, const node_state *state) {
+    bool is_index = frit_has_trait(node, FRIT_TRAIT_ELEMENTWISE) && frit_dtype_is(node->type.dtype, FRIT_KIND_INTEGER);
+    for (int i = 0; is_index && i < state->demands.count; i++)
+        if (state->demands.at[i].nest->precedes_update)
+            return true;
+    return false;
 }
 
 static void decide(const fuser *f, const frit_node *node) {
@@ -486,7 +500,7 @@ static void decide(const fuser *f, const frit_node *node) {
         for (int i = 0; i < state->demands.count; i++)
             compute_in(f, node, state->demands.at[i]);
     } else {
-        store(f, node, true);
+        store(f, node, !indexes_saved_slice(node, state));
     }
 }
 
@@ -506,12 +520,12 @@ frit_nest_assignment frit_fuse(frit_arena *arena, const frit_machine *machine, c
         for (int k = 0; k < node->operand_count && node->op != FRIT_OP_RESULT; k++)
             state_of(&f, node->operands[k])->uses++;
         for (int k = 0; frit_updates_in_place(node) && k < frit_result_count(node); k++)
-            state_of(&f, frit_under_reshapes(node->operands[k]))->updated_by = i;
+            *updater_of(&f, node->operands[k]) = i;
         const frit_node *control = frit_producer_of(node);
         bool is_control = control != node && (control->op == FRIT_OP_WHILE || control->op == FRIT_OP_CASE);
         int overwritten = is_control ? frit_overwritten_operand(control, (int)node->attrs.position->index) : -1;
         if (overwritten >= 0)
-            state_of(&f, frit_under_reshapes(control->operands[overwritten]))->updated_by = control->id;
+            *updater_of(&f, control->operands[overwritten]) = control->id;
     }
     for (int i = 0; i < function->result_count; i++)
         need_in_memory(&f, function->results[i], INT_MAX);

@@ -90,34 +90,52 @@ static int by_number(const void *a, const void *b) {
     return *(const int *)a - *(const int *)b;
 }
 
-/* Places the reader now, after the units that it still waits for, unless one of those is the update. */
-static void place_before(orderer *o, int reader, int update) {
-    int needed[MAX_ADVANCED_UNITS] = {reader}, count = 1;
-    for (int i = 0; i < count; i++) {
-        const frit_unit *unit = &o->units[needed[i]];
-        if (needed[i] == update || frit_has_effects(unit->node))
+typedef struct advance {
+    int at[MAX_ADVANCED_UNITS];
+    int count;
+} advance;
+
+/* False if that makes too many. */
+static bool advance_too(const orderer *o, advance *needed, int unit) {
+    for (int i = 0; i < needed->count; i++)
+        if (needed->at[i] == unit)
+            return true;
+    if (o->placed[unit] || needed->count == MAX_ADVANCED_UNITS)
+        return o->placed[unit];
+    needed->at[needed->count++] = unit;
+    return true;
+}
+
+/* Places the reader now, after the units that it still waits for, unless one of those is the update. If one of them
+ * updates an array of at least so many bytes, it waits for that array's earlier readers too. */
+static void place_before(orderer *o, int reader, int update, int64_t bytes) {
+    advance needed = {{reader}, 1};
+    for (int i = 0; i < needed.count; i++) {
+        const frit_unit *unit = &o->units[needed.at[i]];
+        if (needed.at[i] == update || frit_has_effects(unit->node))
             return;
         for (int k = 0; k < unit->input_count; k++) {
-            int maker = o->values[unit->inputs[k]->id].maker, known = 0;
-            while (known < count && needed[known] != maker)
-                known++;
-            if (!is_computed(unit->inputs[k]) || o->placed[maker] || known < count)
-                continue;
-            if (count == MAX_ADVANCED_UNITS)
+            const value_state *input = &o->values[unit->inputs[k]->id];
+            if (is_computed(unit->inputs[k]) && !advance_too(o, &needed, input->maker))
                 return;
-            needed[count++] = maker;
+            bool overwrites =
+                (k < unit->updated_count || unit->regions) && frit_type_bytes(unit->inputs[k]->type) >= bytes;
+            for (int r = 0; overwrites && input->readers.at[r] < needed.at[i]; r++)
+                if (input->readers.at[r] == update ? frit_type_bytes(unit->inputs[k]->type) > bytes
+                                                   : !advance_too(o, &needed, input->readers.at[r]))
+                    return;
         }
     }
-    qsort(needed, (size_t)count, sizeof *needed, by_number);
-    for (int i = 0; i < count; i++)
-        place(o, needed[i]);
+    qsort(needed.at, (size_t)needed.count, sizeof *needed.at, by_number);
+    for (int i = 0; i < needed.count; i++)
+        place(o, needed.at[i]);
 }
 
 static void place_other_readers(orderer *o, int index, const frit_node *array) {
     const value_state *value = &o->values[array->id];
     for (int r = 0; r < value->readers.count; r++)
         if (!o->placed[value->readers.at[r]])
-            place_before(o, value->readers.at[r], index);
+            place_before(o, value->readers.at[r], index, frit_type_bytes(array->type));
 }
 
 /* A loop or a case may update an array too. */

@@ -26,7 +26,7 @@ static const struct {
     {make_linear_algebra, 2}, {make_random_bits, 1},
     {make_staged_product, 3}, {make_residuals, 2},
     {make_attention, 2},
-    {make_loop_in_place, 2}, {make_masked_range, 2}, {make_sparse_sum, 1}, {make_fork, 1}, {make_stacked_masks, 1},
+    {make_loop_in_place, 4}, {make_masked_range, 2}, {make_sparse_sum, 2}, {make_fork, 2}, {make_stacked_masks, 1},
     {make_masked_product, 1},
     {make_cache, 3}, {make_sampler, 1},
     {make_batched_loop, 2}, {make_row_updates, 1},

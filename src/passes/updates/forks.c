@@ -19,6 +19,7 @@
 enum {
     MAX_VERSIONS = 128,
     MAX_TABULATED_CONDITIONS = 6,
+    MAX_SHORT_FOOTPRINT = 1024, /* A longer one has long windows, which are quicker to move whole. */
     COST_OF_MOVE = 128, /* Of reading or writing a footprint, beside its elements. In the units of frit_update_cost. */
     DENSE_PASSES = 4,   /* About how many a fork makes as it is written. */
 };
@@ -267,8 +268,16 @@ static int count_switches(const array_fork *f, bool *shares_control) {
     return switches + (frit_under_reshapes(f->end) != frit_under_reshapes(resident));
 }
 
-static bool is_worth_it(const finder *w, array_fork *f, bool only_splits) {
-    if (f->escapes || f->versions.count < 2 || (only_splits && !f->splits))
+/* selects.c doubles the updates for each select that they pass through. */
+static bool has_nested_selects(const array_fork *f) {
+    int selects = 0;
+    for (int i = 0; i < f->versions.count; i++)
+        selects += f->versions.at[i]->op == FRIT_OP_SELECT;
+    return selects > 1;
+}
+
+static bool is_worth_it(const finder *w, array_fork *f, bool only_if_hard) {
+    if (f->escapes || f->versions.count < 2 || (only_if_hard && !f->splits && !has_nested_selects(f)))
         return false;
     bool shares_control = false;
     int switches = count_switches(f, &shares_control);
@@ -282,6 +291,8 @@ static bool is_worth_it(const finder *w, array_fork *f, bool only_splits) {
         if (is_control(frit_producer_of(f->versions.at[i])))
             f->first_need = (int)frit_min(f->first_need, frit_producer_of(f->versions.at[i])->id);
     int64_t elements = measure_footprint(w, f);
+    if (only_if_hard && !f->splits && elements > MAX_SHORT_FOOTPRINT)
+        return false;
     return elements >= 0 && 2 * switches * (frit_update_cost(elements, 0) + COST_OF_MOVE) <=
                                 DENSE_PASSES * frit_type_elements(f->end->type);
 }
@@ -493,7 +504,7 @@ static bool has_places(const frit_function *function) {
     return false;
 }
 
-static const frit_function *sweep_forks(frit_sweep *s, bool only_splits) {
+static const frit_function *sweep_forks(frit_sweep *s, bool only_if_hard) {
     int count = s->function->node_count;
     if (!has_places(s->function))
         return s->function;
@@ -502,13 +513,13 @@ static const frit_function *sweep_forks(frit_sweep *s, bool only_splits) {
     fork_list forks = {0};
     for (int i = 0; i < count; i++) {
         array_fork *f = w.facts[i].ended;
-        if (f && (f->is_chosen = is_worth_it(&w, f, only_splits)))
+        if (f && (f->is_chosen = is_worth_it(&w, f, only_if_hard)))
             FRIT_PUSH(s->scratch, forks, f);
     }
     return forks.count ? rewrite(&w, forks) : s->function;
 }
 
-const frit_function *frit_sweep_splits(frit_sweep *s) {
+const frit_function *frit_sweep_hard_forks(frit_sweep *s) {
     return sweep_forks(s, true);
 }
 

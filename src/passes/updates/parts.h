@@ -12,8 +12,8 @@ enum { FRIT_MIN_UPDATED_ELEMENTS = 64 };
 frit_sweeper frit_sweep_windows, frit_sweep_one_hots, frit_sweep_selects, frit_sweep_loops, frit_sweep_layers,
     frit_sweep_undo_logs, frit_sweep_slices, frit_sweep_sums, frit_sweep_accumulators, frit_sweep_forks,
     frit_sweep_barriers, frit_sweep_recurrences;
-/* As frit_sweep_forks, for those in which a select has zeros on one side. */
-frit_sweeper frit_sweep_splits;
+/* As frit_sweep_forks, for those that the other sweeps would handle badly. */
+frit_sweeper frit_sweep_hard_forks;
 
 /* patterns.c */
 const frit_function *frit_pass_sources_of_patterns(frit_arena *arena, const frit_function *function);
