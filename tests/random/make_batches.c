@@ -255,14 +255,14 @@ static const frit_node *build_stacking_loop(const batched *outer, const frit_nod
     const frit_node *row = frit_build_dynamic_slice_along(b, carries[STACK], 0, v.counter, 1);
     v.g.pool.at[0] = carries[STATE];
     v.g.pool.at[1] = fills ? carries[STATE] : frit_build_reshape(b, row, type.shape);
-    for (int64_t steps = roll(v.g.d, 2, 5); steps > 0; steps--)
+    for (int64_t steps = roll(v.g.d, 3, 6); steps > 0; steps--)
         take_batched_step(&v);
     carries[STATE] = combine_members(&v, fit_members(&v, pick(&v.g), type));
     if (fills)
         carries[STACK] = frit_build_dynamic_update_along(
             b, carries[STACK], frit_build_reshape(b, carries[STATE], row->type.shape), 0, v.counter);
     const frit_node *term = frit_build_reduce(b, FRIT_OP_ADD, carries[STATE], FRIT_INTS(0));
-    if (one_in(v.g.d, 2))
+    if (one_in(v.g.d, 3))
         term = frit_build_binary(
             b, (frit_op)ROLL_AMONG(v.g.d, FRIT_OP_MULTIPLY, FRIT_OP_MULTIPLY, FRIT_OP_ADD, FRIT_OP_XOR), term,
             v.counter);
@@ -277,8 +277,8 @@ static const frit_node *build_stacking_loop(const batched *outer, const frit_nod
 
 void make_batched_chain(generator *g, const frit_node *x) {
     enum { TRIPS_OF_EACH = 12 };
-    batched v = {*g, .size = ROLL_AMONG(g->d, 1024, 1000, 1531)};
-    v.g.depth = MAX_NESTING - 1;
+    batched v = {*g, .size = ROLL_AMONG(g->d, 1024, 1024, 1000, 1200, 1531)};
+    v.g.depth = MAX_NESTING - 2 + !one_in(g->d, 8);
     frit_type type = {FRIT_I32, FRIT_INTS(v.size, 6)};
     x = value_holding(g, type, roll_elements(g->d, g->b->arena, type));
     const frit_node *starts[] = {number(g->b, FRIT_I32, 0), x,

@@ -124,7 +124,7 @@ static void choose_parts(frit_batch_split *s, double least_rows) {
     for (s->parts = most; s->parts > 1 && 2 * s->parts > most; s->parts--) {
         s->rows = whole / s->parts;
         bool is_balanced = s->parts % 2 == 0 || s->parts >= ENOUGH_PARTS;
-        if (whole % s->parts == 0 && is_balanced && (s->rows % unit == 0 || s->rows >= ENOUGH_PARTS * unit))
+        if (whole % s->parts == 0 && is_balanced && (s->rows % unit == 0 || s->batch.is_summed || s->rows >= ENOUGH_PARTS * unit))
             return;
     }
     s->rows = frit_round_up(frit_ceil_div(whole, frit_max(most - most % 2, 1)), unit);
