@@ -292,6 +292,10 @@ static bool spell_out_factorizations(compilation *c) {
     return take_main(c, frit_spell_out_tiny_factorizations(graph_arena(c), *main_of(c)));
 }
 
+static bool distribute_sums(compilation *c) {
+    return take_main(c, frit_distribute_sums(graph_arena(c), *main_of(c)));
+}
+
 static bool split_batches(compilation *c) {
     return take_main(c,
                      frit_split_batches(graph_arena(c), *main_of(c), frit_machine_of(c->options), c->options->strict));
@@ -456,6 +460,7 @@ static const stage stages[] = {
     {PLAN,     "columns",            may_spend_memory,         .run = turn_columns},
     {PLAN,     "loop-code-motion",   may_spend_memory,         .pass = &frit_loop_code_motion_pass},
     {PLAN,     "unused-work",        may_regroup_products,     .run = skip_unused_work},
+    {PLAN,     "distribute-sums",    may_tile,                 .run = distribute_sums},
     {PLAN,     "split-batches",      may_tile,                 .run = split_batches},
     {PLAN,     "batches-last",       may_tile,                 .run = turn_batches_last},
     {PLAN,     "tile",               may_tile,                 .run = tile},

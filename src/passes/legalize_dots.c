@@ -21,16 +21,26 @@
 #include <math.h>
 
 enum {
-    MAX_FUSED_DEPTH = 4,      /* Terms in each sum. A register tile gains nothing from so few. */
+    MAX_FUSED_DEPTH = 4, /* Terms in each sum. A register tile gains nothing from so few. */
+    MAX_WEIGHTED_TERMS = 8,
     MAX_FUSED_PRODUCTS = 512, /* Multiplications in one matrix product of a batch. */
     MAX_FUSED_SIDE = 2,       /* With so few rows or columns, widening the other operand costs more than the product. */
     MIN_INTEGER_SIDE = 8,     /* With this many rows and columns, integers are faster to multiply as floats. */
 };
 
+/* A few weights times as many arrays, such as the stages of a Runge-Kutta step. */
+static bool is_short_weighted_sum(const frit_product *dot) {
+    const frit_product_axes *terms = &dot->axes[FRIT_ROLE_K];
+    bool has_one_row = frit_product_size(dot, FRIT_ROLE_M) == 1;
+    return (has_one_row || frit_product_size(dot, FRIT_ROLE_N) == 1) && terms->count == 1 &&
+           terms->at->size <= MAX_WEIGHTED_TERMS && terms->at->stride[has_one_row ? FRIT_B : FRIT_A] > 1;
+}
+
 static bool is_small_dot(const frit_product *dot) {
     int64_t depth = frit_product_size(dot, FRIT_ROLE_K);
     int64_t outputs = frit_product_size(dot, FRIT_ROLE_M) * frit_product_size(dot, FRIT_ROLE_N);
-    return depth <= MAX_FUSED_DEPTH || outputs == 1 || outputs <= MAX_FUSED_PRODUCTS / depth;
+    return depth <= MAX_FUSED_DEPTH || outputs == 1 || outputs <= MAX_FUSED_PRODUCTS / depth ||
+           is_short_weighted_sum(dot);
 }
 
 /* The rows or the columns of one matrix product, whichever are fewer. */

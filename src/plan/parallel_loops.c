@@ -7,8 +7,6 @@
 #include "plan/parallel_loops.h"
 
 #include "base/machine.h"
-#include "ir/library_operation.h"
-#include "passes/carries.h"
 #include "passes/loops/apart.h"
 #include "passes/loops/work.h"
 #include "plan/buffers.h"
@@ -19,21 +17,8 @@ enum {
     STEP_CYCLES = 4, /* For a step that is not the library's, beside its ops. */
 };
 
-/* A user's handler need not be safe to call from two threads. */
-static bool calls_out(const frit_function *function) {
-    for (int i = 0; i < function->node_count; i++) {
-        const frit_node *node = function->nodes[i];
-        if (node->op == FRIT_OP_CUSTOM_CALL && !frit_is_unset(node) && !frit_calls_linear_algebra(node))
-            return true;
-        for (int r = 0; r < node->region_count; r++)
-            if (calls_out(node->regions[r]))
-                return true;
-    }
-    return false;
-}
-
 bool frit_is_parallel_loop(frit_arena *arena, const frit_counted_loop *counting) {
-    return frit_has_independent_trips(arena, counting) && !calls_out(counting->loop->regions[1]);
+    return frit_has_independent_trips(arena, counting) && !frit_has_node(counting->loop->regions[1], frit_calls_out);
 }
 
 static bool is_buffer(const frit_planner *p, int buffer, int wanted) {

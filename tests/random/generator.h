@@ -39,7 +39,7 @@ maker make_staged_product, make_residuals;
 maker make_attention;
 maker make_cache, make_sampler;
 maker make_loop_in_place, make_masked_range, make_sparse_sum, make_fork, make_stacked_masks, make_masked_product;
-maker make_batched_loop, make_batched_chain, make_row_updates;
+maker make_batched_loop, make_batched_chain, make_summing_loop, make_row_updates;
 maker make_while, make_case, make_call, make_barrier, make_training, make_stacking_loop;
 
 /* A short program that starts with this maker's ops. */

@@ -15,7 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { QUICK_COUNT = 400, BATCH_SHARE = 20, CHAIN_SHARE = 4, ROW_SHARE = 4, THREADED_SHARE = 50 };
+enum { QUICK_COUNT = 400, BATCH_SHARE = 20, CHAIN_SHARE = 4, ROW_SHARE = 4, SUM_SHARE = 100, THREADED_SHARE = 50 };
 
 static uint64_t first_seed(void) {
     const char *text = getenv("FRIT_RANDOM_SEED");
@@ -36,12 +36,11 @@ static void expect_pass(frit_arena *arena, const program *p) {
     }
 }
 
-static program batched_program(frit_arena *arena, uint64_t seed) {
+static program program_of(frit_arena *arena, uint64_t seed, maker *make) {
     dice d = {frit_hash_word(0, seed)};
     frit_builder b = frit_builder_begin(arena);
     generator g = {.d = &d, .b = &b, .limit = INT64_MAX, .is_large = true};
-    (seed % CHAIN_SHARE ? make_batched_loop : make_batched_chain)(&g,
-                                                                  frit_build_number(&b, frit_scalar_type(FRIT_F32), 0));
+    make(&g, frit_build_number(&b, frit_scalar_type(FRIT_F32), 0));
     return (program){
         seed, {.main = frit_builder_end(&b, frit_str_of("main"), g.pool.at, g.pool.count)}, .inputs = g.inputs.at};
 }
@@ -50,7 +49,7 @@ TEST(loops_over_batches_agree_with_the_evaluator) {
     int predicated = 0, chained = 0, split = 0, turned = 0;
     for (uint64_t seed = first_seed(); seed < end_seed(BATCH_SHARE); seed++) {
         frit_arena *scratch = frit_arena_child(arena);
-        program p = batched_program(scratch, seed);
+        program p = program_of(scratch, seed, seed % CHAIN_SHARE ? make_batched_loop : make_batched_chain);
         expect_pass(scratch, &p);
         const frit_function *plain = frit_prune_carries(
             scratch, frit_rewrite(&(frit_rewriter){scratch, .simplifies = true}, &frit_normalize_pass, p.module.main));
@@ -63,8 +62,21 @@ TEST(loops_over_batches_agree_with_the_evaluator) {
         turned += frit_turn_batches_last(scratch, updated) != updated;
         frit_arena_end(scratch);
     }
-    printf("%d were cut, %d of them with predicates and %d as chains, and %d were turned\n", split, predicated, chained, turned);
+    printf("%d were cut, %d of them with predicates and %d as chains, and %d were turned\n", split, predicated, chained,
+           turned);
     CHECK(predicated > 0 && chained > 0 && split > predicated + chained && turned > 0);
+}
+
+TEST(sums_leave_a_loop_whose_trips_are_otherwise_independent) {
+    int distributed = 0;
+    for (uint64_t seed = first_seed(); seed < end_seed(SUM_SHARE); seed++) {
+        frit_arena *scratch = frit_arena_child(arena);
+        program p = program_of(scratch, seed, make_summing_loop);
+        expect_pass(scratch, &p);
+        distributed += frit_distribute_sums(scratch, p.module.main) != p.module.main;
+        frit_arena_end(scratch);
+    }
+    CHECK(distributed > 0);
 }
 
 static program row_program(frit_arena *arena, uint64_t seed, int64_t trips, int64_t width, bool is_backward) {

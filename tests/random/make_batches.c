@@ -296,6 +296,45 @@ void make_batched_chain(generator *g, const frit_node *x) {
     offer(g, frit_build_result(g->b, second, 3));
 }
 
+/* Each trip computes long on a row of its own, and adds the little that it gets to some carries. */
+void make_summing_loop(generator *g, const frit_node *x) {
+    enum { ROWS = 1, FIRST_SUM, COUNT = 5, TRIP_COUNT = 16, WIDTH = 4000 };
+    int64_t first = ROLL_AMONG(g->d, 0, 0, 3, -2);
+    frit_type rows = {FRIT_I32, FRIT_INTS(TRIP_COUNT, WIDTH)}, sum = {FRIT_I32, FRIT_INTS(4)};
+    const frit_node *starts[COUNT] = {number(g->b, FRIT_I32, first),
+                                      value_holding(g, rows, roll_elements(g->d, g->b->arena, rows))};
+    for (int k = FIRST_SUM; k < COUNT; k++)
+        starts[k] = fit(g, x, one_in(g->d, 2) ? sum : frit_scalar_type(FRIT_I32));
+    frit_builder builders[] = {frit_builder_nested(g->b), frit_builder_nested(g->b)}, *b = &builders[1];
+    const frit_node *carries[COUNT], *test = NULL;
+    for (int r = 0; r < 2; r++) {
+        for (int k = 0; k < COUNT; k++)
+            carries[k] = frit_build_parameter(&builders[r], starts[k]->type);
+        test =
+            r ? test
+              : frit_build_compare(builders, FRIT_LT, carries[COUNTER], number(builders, FRIT_I32, first + TRIP_COUNT));
+    }
+    const frit_node *row = frit_build_dynamic_slice_along(b, carries[ROWS], 0, carries[COUNTER], 1);
+    for (int64_t divisor = 1009; divisor > 1000; divisor -= 2)
+        row = frit_build_binary(b, FRIT_OP_REMAINDER, frit_build_binary(b, FRIT_OP_MULTIPLY, row, row),
+                                number(b, FRIT_I32, divisor));
+    for (int k = FIRST_SUM; k < COUNT; k++) {
+        bool is_scalar = !carries[k]->type.shape.count || one_in(g->d, 3);
+        const frit_node *term = frit_build_reduce(b, FRIT_OP_ADD, frit_build_reshape(b, row, FRIT_INTS(4, WIDTH / 4)),
+                                                  is_scalar ? FRIT_INTS(0, 1) : FRIT_INTS(1));
+        if (k > FIRST_SUM && frit_type_equal(carries[k - 1]->type, term->type) && one_in(g->d, 5))
+            term = frit_build_binary(b, FRIT_OP_XOR, term, carries[k - 1]);
+        term = one_in(g->d, 8) ? number(b, FRIT_I32, 3) : term;
+        carries[k] = frit_build_binary(b, (frit_op)ROLL_AMONG(g->d, FRIT_OP_ADD, FRIT_OP_SUBTRACT, FRIT_OP_MULTIPLY),
+                                       term, carries[k]);
+    }
+    carries[COUNTER] = frit_build_binary(b, FRIT_OP_ADD, carries[COUNTER], number(b, FRIT_I32, 1));
+    const frit_function *regions[] = {frit_builder_end(builders, (frit_str){0}, &test, 1),
+                                      frit_builder_end(b, (frit_str){0}, carries, COUNT)};
+    offer(g, frit_build(g->b, (frit_node){FRIT_OP_WHILE, .operands = starts, .operand_count = COUNT, .regions = regions,
+                                          .region_count = 2}));
+}
+
 /* x[slope * i + offset], with JAX's wrap-around of a negative index. */
 static const frit_node *build_row(frit_builder *b, const frit_node *i, int64_t slope, int64_t offset, int64_t rows) {
     const frit_node *row = frit_build_binary(b, FRIT_OP_MULTIPLY, i, number(b, i->type.dtype, slope));

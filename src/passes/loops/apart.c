@@ -6,7 +6,9 @@
 #include "passes/loops/apart.h"
 
 #include "ir/indexing.h"
+#include "ir/library_operation.h"
 #include "ir/updates.h"
+#include "passes/carries.h"
 #include "passes/simplify.h"
 
 enum { MAX_DEPTH = 12 }; /* Of an index expression. */
@@ -218,10 +220,19 @@ bool frit_trips_keep_apart(frit_arena *arena, const frit_counted_loop *counting,
     return false;
 }
 
+bool frit_passes_nothing_on(frit_arena *arena, const frit_counted_loop *counting, int carry) {
+    return carry == counting->counter || frit_is_invariant(counting->loop, carry) ||
+           frit_trips_keep_apart(arena, counting, carry) ||
+           frit_coverage_of(arena, counting, carry) != FRIT_COVERS_UNKNOWN;
+}
+
 bool frit_has_independent_trips(frit_arena *arena, const frit_counted_loop *counting) {
     for (int k = 0; counting->trips > 1 && k < counting->loop->operand_count; k++)
-        if (k != counting->counter && !frit_is_invariant(counting->loop, k) &&
-            !frit_trips_keep_apart(arena, counting, k) && frit_coverage_of(arena, counting, k) == FRIT_COVERS_UNKNOWN)
+        if (!frit_passes_nothing_on(arena, counting, k))
             return false;
     return counting->trips > 1;
+}
+
+bool frit_calls_out(const frit_node *node) {
+    return node->op == FRIT_OP_CUSTOM_CALL && !frit_is_unset(node) && !frit_calls_linear_algebra(node);
 }

@@ -82,7 +82,7 @@ static const frit_node *restored(frit_builder *b, const frit_node *x, frit_dims 
 }
 
 static const frit_node *turned(frit_builder *b, const frit_node *x, batch_choice batch) {
-    return permuted(b, x, order_of(x->type.shape, batch));
+    return batch_dimension(x->type.shape, batch) < 0 ? x : permuted(b, x, order_of(x->type.shape, batch));
 }
 
 /* One op that is being rebuilt. Its operands and results are in their old layouts. */
@@ -241,7 +241,8 @@ static void turn_control(turning *t) {
     t->op.regions = regions;
     frit_build_results(t->b, t->op, t->results);
     for (int i = 0; i < t->op.result_count; i++)
-        t->results[i] = restored(t->b, t->results[i], order_of(t->op.result_types[i].shape, t->batch));
+        if (batch_dimension(t->op.result_types[i].shape, t->batch) >= 0)
+            t->results[i] = restored(t->b, t->results[i], order_of(t->op.result_types[i].shape, t->batch));
 }
 
 static void turn_barrier(turning *t) {
@@ -429,6 +430,9 @@ static const void *match(const frit_sweep *s, const void *context, const frit_no
     double most = 0;
     for (int i = 0; i < 2 * sizes.count; i++) {
         batch_choice batch = {sizes.at[i / 2], i % 2};
+        if (batch.has_stacks &&
+            count_turned(loop, batch, false) == count_turned(loop, (batch_choice){batch.size, false}, false))
+            continue;
         double gain = estimate_gain(s->scratch, loop, batch) - MIN_GAIN * count_entering(s, loop, batch);
         best = gain > most ? FRIT_COPY(s->scratch, batch_choice, &batch, 1) : best;
         most = gain > most ? gain : most;

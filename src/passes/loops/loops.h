@@ -13,6 +13,8 @@ const frit_function *frit_carry_predicates(frit_arena *arena, const frit_functio
 /* Within loops, replaces the factorizations and solves of tiny matrices with elementwise ops. Custom calls must have
  * their layouts. */
 const frit_function *frit_spell_out_tiny_factorizations(frit_arena *arena, const frit_function *function);
+/* Separates the sums from a loop whose trips are otherwise independent. It costs some memory. */
+const frit_function *frit_distribute_sums(frit_arena *arena, const frit_function *function);
 /* Cuts a loop over a batch into parts of that batch, which are the trips of a parallel loop. It costs some memory. Sums
  * over the batch are cut too, unless the program is strict. */
 const frit_function *frit_split_batches(frit_arena *arena, const frit_function *function, const frit_machine *machine,

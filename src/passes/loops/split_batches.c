@@ -28,6 +28,8 @@ enum {
     MAX_OP_TASKS = 4,   /* Threads could share a longer op, which is better than a few parts, */
     ENOUGH_PARTS = 16,  /* though not than so many. */
     MAX_PARTS = 1 << 14,
+    NESTED_DOUBT =
+        8,          /* An inner loop may make far fewer trips than is guessed, and would then lose each time it runs. */
     MAX_CHAINS = 4, /* That are tried in one function. */
     VECTOR_ROWS = 16,
     TRIP_CYCLES = 30,     /* What a trip takes beside its ops, */
@@ -124,7 +126,8 @@ static void choose_parts(frit_batch_split *s, double least_rows) {
     for (s->parts = most; s->parts > 1 && 2 * s->parts > most; s->parts--) {
         s->rows = whole / s->parts;
         bool is_balanced = s->parts % 2 == 0 || s->parts >= ENOUGH_PARTS;
-        if (whole % s->parts == 0 && is_balanced && (s->rows % unit == 0 || s->batch.is_summed || s->rows >= ENOUGH_PARTS * unit))
+        if (whole % s->parts == 0 && is_balanced &&
+            (s->rows % unit == 0 || s->batch.is_summed || s->rows >= ENOUGH_PARTS * unit))
             return;
     }
     s->rows = frit_round_up(frit_ceil_div(whole, frit_max(most - most % 2, 1)), unit);
@@ -134,6 +137,8 @@ static void choose_parts(frit_batch_split *s, double least_rows) {
 typedef struct splitting {
     frit_sweepers sweepers; /* First, so that it leads back here. */
     const frit_machine *machine;
+    const frit_function *main;
+    bool *is_nested; /* The function that is being swept is a region. */
 } splitting;
 
 /* The cycles to move the parts in and out. What the parts all compute alike is added to what they repeat. */
@@ -154,14 +159,17 @@ static double cycles_to_copy(survey *v, const frit_batch_split *s) {
 
 /* Returns false if it is wrong, or does not pay. */
 static bool plan_split(const frit_sweep *sweep, frit_batch_split *s) {
-    const frit_machine *machine = ((const splitting *)sweep->sweepers)->machine;
+    const splitting *how = (const splitting *)sweep->sweepers;
+    const frit_machine *machine = how->machine;
     if (s->batch.is_summed &&
         (sweep->sweepers->is_strict || !(s->is_partial = frit_find_partial_sums(s->batches, s->op, s->batch.number))))
         return false;
     survey v = {.scratch = sweep->scratch, .machine = machine};
     survey_control(&v, s, s->batches->regions, s->op, sweep->function, 1);
-    double copied = cycles_to_copy(&v, s);
-    if (v.is_unsafe || v.divided < MIN_TASKS * machine->costs.task || v.divided < COPYING_SHARE * copied)
+    double copied = cycles_to_copy(&v, s), sure = v.divided;
+    if (*how->is_nested && s->op->op == FRIT_OP_WHILE && !frit_count_trips(sweep->scratch, s->op).trips)
+        sure /= NESTED_DOUBT;
+    if (v.is_unsafe || sure < MIN_TASKS * machine->costs.task || sure < COPYING_SHARE * copied)
         return false;
     double share = (v.is_uneven ? UNEVEN_SHARE : OVERHEAD_SHARE) * v.repeated / v.divided;
     choose_parts(s, fmin(share, 1) * (double)s->batch.rows);
@@ -247,6 +255,8 @@ static const frit_function *split_chain(frit_sweep *sweep) {
 }
 
 static const frit_function *sweep_loops(frit_sweep *s) {
+    const splitting *how = (const splitting *)s->sweepers;
+    *how->is_nested = s->function != how->main;
     for (int count = 0; count < MAX_CHAINS; count++) {
         const frit_function *cut = split_chain(s);
         if (!cut)
@@ -259,7 +269,7 @@ static const frit_function *sweep_loops(frit_sweep *s) {
 
 const frit_function *frit_split_batches(frit_arena *arena, const frit_function *function, const frit_machine *machine,
                                         bool is_strict) {
-    splitting how = {{.outside_in = sweep_loops, .is_strict = is_strict}, machine};
+    splitting how = {{.outside_in = sweep_loops, .is_strict = is_strict}, machine, function, &(bool){false}};
     const frit_function *cut = frit_run_sweeps(arena, function, &how.sweepers);
     return cut == function ? function : frit_prune_carries(arena, frit_drop_dead_carries(arena, cut));
 }
