@@ -84,7 +84,7 @@ static void decide(unroller *u, value *condition) {
 /* `values` has one for each node of the loop's body before this one. */
 static value unroll_node(unroller *u, const frit_node *node, value *values) {
     frit_builder *b = u->b;
-    const frit_node *operands[3], *by_path[3];
+    const frit_node *operands[3] = {0}, *by_path[3] = {0};
     bool has_all = frit_type_elements(node->type) == frit_type_elements(u->paths->type);
     if (node->op == FRIT_OP_SELECT && has_all && u->decisions < u->most_decisions &&
         !values[node->operands[0]->id].by_path && values[node->operands[1]->id].by_path &&

@@ -1,5 +1,5 @@
-/* Threads share a long scatter by the rule that the *owner computes*. Each owns a range of the result. It
- * reads every index, and makes only the updates that fall in its range:
+/* Threads share a long scatter by the rule that the *owner computes*. Each owns a range of the result. It reads every
+ * index, and makes only the updates that fall in its range:
  *
  *     for i0 in 0..100000                       for i0 in 0..100000
  *       for i1 in 0..64                  ->       if begin <= 64*data(i0) < end
@@ -51,8 +51,9 @@ static bool gains_from_owners(const frit_schedule *schedule, const frit_accesses
     const frit_node *scatter = accesses->domain->root;
     bool suits = level < schedule->count ? schedule->loops[level - 1].stride >= MIN_OWNED_WINDOW
                                          : gains_from_sifting_elements(scatter);
-    return suits && !schedule->grid.rank && frit_tasks_worth(machine, schedule->cycles) >= MIN_OWNED_TASKS &&
-           has_disjoint_windows(scatter);
+    /* A sieve would read the indices that a mask leaves out. */
+    return suits && !schedule->grid.rank && !schedule->loops[level - 1].mask_bounds &&
+           frit_tasks_worth(machine, schedule->cycles) >= MIN_OWNED_TASKS && has_disjoint_windows(scatter);
 }
 
 void frit_schedule_windows(frit_schedule *schedule, const frit_accesses *accesses, const frit_machine *machine,
