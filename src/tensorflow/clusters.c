@@ -161,7 +161,7 @@ static frit_status make_variant(frit_tf_cluster *cluster, const frit_tf_array *i
     if (!variant)
         return frit_out_of_memory();
     *variant = (frit_tf_variant){frit_arena_begin(registry.context->devices->heap), registry.context,
-                                 .input_count = count, .references = 1};
+                                 .input_count = count, cluster->interface.has_seed, .references = 1};
     frit_status status = frit_catch(copy_types, &(keying){variant, inputs, 0});
     if (!status) {
         registry.compiler(cluster->id, variant, inputs, count, has_recurred);
@@ -215,7 +215,7 @@ frit_status frit_tf_set_program(frit_tf_variant *variant, const char *name, cons
                    {.program = {text, size},
                     .source_name = frit_str_of(name),
                     .options = variant->context->options,
-                    .resolver.find = frit_tf_find_seed_call},
+                    .resolver.find = variant->has_seed ? frit_tf_find_seed_call : NULL},
                    NULL};
     FRIT_TRY(frit_catch(compile, &c));
     *(is_guard ? &variant->guard : &variant->program) = c.executable;

@@ -24,6 +24,7 @@ typedef struct frit_tf_variant {
     frit_context *context;
     frit_tf_array *key; /* The types of the inputs, with the elements of those that are compiled in. */
     int input_count;
+    bool has_seed;
     /* Both take all the inputs. The program returns the op's results, and then the variables' new values, each of which
      * has an alias. The guard returns whether TensorFlow's own checks would pass. Without a program, TensorFlow runs
      * the cluster. */

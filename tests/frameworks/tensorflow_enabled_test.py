@@ -163,6 +163,12 @@ def test_what_frit_cannot_run_goes_to_xla_and_is_reported(monkeypatch, capfd):
     assert "frit: warning: TensorFlow runs positives, because Frit cannot run it" in capfd.readouterr().err
 
 
+def test_a_compiled_function_in_a_pipeline_is_reported(monkeypatch, capfd):
+    monkeypatch.setenv("FRIT_LOG", "warning")
+    compare(lambda: [*tf.data.Dataset.from_tensors(X).map(tf.function(tf.tanh, jit_compile=True))], 0)
+    assert "TensorFlow runs tanh, because tf.data calls it" in capfd.readouterr().err
+
+
 def test_errors_are_tensorflows_own():
     with pytest.raises(tf.errors.InvalidArgumentError, match="AsString"):
         tf.function(lambda x: tf.strings.length(tf.strings.as_string(x)), jit_compile=True)(X)

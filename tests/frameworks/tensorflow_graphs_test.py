@@ -1,6 +1,7 @@
 """Sessions and auto-clustered functions, against stock TensorFlow on the same graphs."""
 
 import concurrent.futures
+import os
 
 import numpy as np
 import pytest
@@ -284,6 +285,61 @@ def test_variables_on_two_devices():
     step = tf1.train.MomentumOptimizer(0.1, 0.9).minimize(loss)
     config = tf1.ConfigProto(device_count={"CPU": 2})
     compare(lambda session: [[session.run(step), session.run(weights)] for _ in range(2)], 2, config=config)
+
+
+def test_a_gpu_that_is_absent():
+    with tf.device("/gpu:0"):
+        w = tf.Variable(X)
+        step = w.assign_add(layer(w))
+    compare(lambda session: session.run(step), 1, config=tf1.ConfigProto(allow_soft_placement=True))
+
+
+def random_graph(random, x, flag):
+    """Reads and writes are chained, so that there is one right answer. Returns its tensors."""
+    variables = [tf.Variable(X * k) for k in (0.5, -0.3)]
+    last = [[], []]
+
+    def access(values):
+        k, kind, value = random.integers(2), random.integers(3), values[random.integers(len(values))]
+        if kind:
+            with tf.control_dependencies(last[k]):
+                last[k] = [(variables[k].assign_add if kind == 1 else variables[k].assign)(value, read_value=False)]
+        with tf.control_dependencies(last[k]):
+            last[k] = [variables[k].read_value()]
+        return last[k][0]
+
+    def grow(values, count, depth):
+        values = [*values]
+        for _ in range(count):
+            a, b = (values[i] for i in random.integers(len(values), size=2))
+            kind = random.integers(6 if depth == 2 else 8)
+            if kind < 3:
+                values.append([layer(a), tf.tanh(a @ b), tf.reshape(a * 0.5 - b, tf.shape(b))][kind])
+            elif kind == 3:
+                values.append(tf.gather_nd(a, [[3], [2], [1], [0]]))
+            elif kind < 6:
+                values.append(tf.sin(a) if depth else access(values))
+            elif kind == 6:
+                values.append(tf.cond(flag, *[lambda: grow(values, 3, depth + 1)[-1]] * 2))
+            else:
+                step = lambda i, a, b: [i + 1, grow([*values, a, b], 3, depth + 1)[-1], a]  # noqa: E731
+                values.append(tf.while_loop(lambda i, *_: i < 2, step, [0, a, b])[2])
+        return values
+
+    return grow([x], 16, 0)[1:], variables, [tf.group(*each) for each in last]
+
+
+@pytest.mark.usefixtures("control_flow")
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FRIT_RANDOM_COUNT", "3"))))
+def test_random_graphs(seed):
+    random, x, flag = np.random.default_rng(seed), tf1.placeholder(tf.float32, [4, 4]), tf1.placeholder(tf.bool, [])
+    values, variables, effects = random_graph(random, x, flag)
+    fetches = [values[i] for i in random.integers(len(values), size=4)], layer(values[-1]), effects
+
+    def script(session):
+        return [[session.run(fetches, {x: X, flag: each}), session.run(variables)] for each in (True, False)]
+
+    compare(script, None)
 
 
 def test_the_log_names_each_cluster_and_each_op_that_is_left(monkeypatch, capfd):

@@ -4,7 +4,7 @@
     rewrite               makes its copy, with the help of:
         support           which ops Frit can take
         clusters          which of them can run as one
-        calls             the nodes that stand for a cluster
+        bodies, calls     a cluster as a function, and the nodes that stand for it
     kernel                the op itself, which is in C and calls back for each new set of shapes, to:
         programs, export  have TensorFlow write the cluster as StableHLO, and Frit compile that
 

@@ -26,6 +26,9 @@ class Extractor:
         self._graph = graph
         self._readers: dict[Tensor, list[str]] = {}
         self._writers: dict[Hashable, set[str]] = {}
+        graphs = graph, *graph.library.reached_from(graph.ops()).values()
+        # Python may write any variable, without its handle.
+        self._calls_python = any("PyFunc" in node.op for each in graphs for node in each.ops())
         for node in graph.nodes.values():
             for tensor in node.inputs:
                 self._readers.setdefault(tensor, []).append(node.name)
@@ -42,7 +45,7 @@ class Extractor:
         if node.op != "ReadVariableOp":
             return False
         writers = self._writers.get(variables.identity_of(self._graph, node.inputs[0]))
-        return bool(writers and writers <= members)
+        return bool(writers and writers <= members and not self._calls_python)
 
     def extract(self, cluster: list[Node]) -> Body:
         outer, members = self._graph, {node.name for node in cluster}
@@ -93,8 +96,7 @@ def _detach(node: Node) -> Node:
 def _put_reads_first(graph: Graph, order: list[Node]) -> None:
     """A read that follows no write comes before every write.
 
-    The graph leaves their order open, as when a run fetches a loss beside a training op. TensorFlow starts such reads
-    at once, and scripts count on that.
+    The graph may leave their order open, as when a run fetches a loss beside a training op.
     """
     reads, writes, late = [], [], set()
     for node in order:

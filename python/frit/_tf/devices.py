@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable
+from typing import Any
 
 import tensorflow as tf
 
@@ -11,11 +12,12 @@ LOCALHOST = tf.DeviceSpec(job="localhost", task=0)
 
 
 class Devices:
-    """For a graph that runs in the task `local`, with these devices for its variables, and this one as the default."""
+    """For a graph that runs in the task `local` under a `ConfigProto`, and has its variables on these devices."""
 
-    def __init__(self, local: tf.DeviceSpec, variables: Iterable[str], default: str = "") -> None:
-        kind = "GPU" if tf.config.get_visible_devices("GPU") else "CPU"
-        self._local = local.replace(replica=0, device_type=kind, device_index=0)
+    def __init__(self, local: tf.DeviceSpec, config: Any, variables: Iterable[str], default: str = "") -> None:
+        has_gpu = config.device_count.get("GPU", 1) and tf.config.get_visible_devices("GPU")
+        self._moves_to_cpu = config.allow_soft_placement and not has_gpu
+        self._local = local.replace(replica=0, device_type="GPU" if has_gpu else "CPU", device_index=0)
         self._default = self._local.make_merged_spec(tf.DeviceSpec.from_string(default))
         self._complete = functools.cache(self._default_for)
         self._homes = sorted({self._complete(each) for each in variables})
@@ -24,7 +26,10 @@ class Devices:
         spec = tf.DeviceSpec.from_string(device)
         if spec.job not in (None, self._default.job) and spec.task is None:
             spec = spec.replace(task=0)
-        return str(self._default.make_merged_spec(spec).to_string())
+        spec = self._default.make_merged_spec(spec)
+        if spec.device_type == "GPU" and self._moves_to_cpu:
+            spec = spec.replace(device_type="CPU", device_index=0)
+        return str(spec.to_string())
 
     def _is_local(self, device: str) -> bool:
         return device.startswith(f"/job:{self._local.job}/replica:0/task:{self._local.task}/device:CPU:")

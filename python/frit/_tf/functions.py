@@ -8,11 +8,12 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.data.ops import structured_function
 from tensorflow.python.eager import context
 
 from frit._library import FritError
 from frit._patches import around
-from frit._tf import rewrite, support, switch
+from frit._tf import kernel, report, rewrite, support, switch
 from frit._tf.calls import EagerCall
 from frit._tf.devices import LOCALHOST, Devices
 from frit._tf.export import ExportError
@@ -41,8 +42,8 @@ class _Copy:
         self._excluded: dict[str, str] = earlier._excluded if earlier else {}
         self._earlier = earlier  # Another thread may still be running it.
         variables = [each.device for each in inputs if each.dtype == tf.resource]
-        devices = Devices(LOCALHOST, variables, runtime.device_name)
-        library = Library(functools.cache(runtime.get_function_def))
+        devices = Devices(LOCALHOST, runtime.config, variables, runtime.device_name)
+        library = Library(runtime.get_function_def)
         self.rewriter = rewrite.Rewriter(library, devices, _clusters, self._excluded, is_enabled=switch.is_on)
         splits = switch.is_on and bool(runtime.optimizer_jit or _is_within_keras())
         self.name, self.call = name.encode(), None
@@ -50,11 +51,13 @@ class _Copy:
             self.name = self.rewriter.function(name, splits=splits).encode()
         elif cluster := self.rewriter.compiled(name):
             self.call = EagerCall(cluster)
-        for definition in library.added.values():
+        self._added = []
+        for definition in library.take_added():
             runtime.add_function_def(definition)
+            self._added.append(definition.signature.name)
 
     def remove(self) -> None:
-        for name in self.rewriter.library.added:
+        for name in self._added:
             self._runtime.remove_function(name)
         if self._earlier:
             self._earlier.remove()
@@ -81,6 +84,8 @@ def _call(call: Callable[..., Any], runtime: Any, name: bytes, inputs: Sequence[
         return call(runtime, copy.name, inputs, count)
     except tf.errors.OpError as error:
         error._message = rewrite.without_suffixes(error.message)
+        if kernel.INTERRUPTED in error.message:
+            raise KeyboardInterrupt from None
         for opening, kind in ("TensorFlow cannot export", ExportError), ("Frit cannot run", FritError):
             if isinstance(error, tf.errors.UnimplementedError) and opening in error.message:
                 raise kind(error.message[error.message.index(opening) :]) from None
@@ -93,7 +98,17 @@ def _remove(remove: Callable[..., None], runtime: Any, name: str | bytes) -> Non
     remove(runtime, name)
 
 
+def _report_pipeline(wrap: Callable[..., None], wrapper: Any, /, *args: Any, **kwargs: Any) -> None:
+    """An eager dataset takes its function straight to TensorFlow."""
+    wrap(wrapper, *args, **kwargs)
+    if switch.is_on and tf.executing_eagerly():
+        for name, callee in wrapper.function.graph._functions.items():
+            if support.has_jit(callee.cached_definition):
+                report.decline(rewrite.short_name(name), "tf.data calls it")
+
+
 @functools.cache
 def install() -> None:
     around(context.Context, "call_function")(_call)
     around(context.Context, "remove_function")(_remove)
+    around(structured_function.StructuredFunctionWrapper, "__init__")(_report_pipeline)

@@ -1,6 +1,7 @@
 """One form for the graphs of sessions and of functions, which spell their edges differently."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -49,6 +50,10 @@ class Node:
             found += [(each.name, place, dtype) for place, dtype in enumerate(dtypes)]
         return found
 
+    def seeds(self) -> tuple[int, int]:
+        """Of a random op. Both are 0 if it has none."""
+        return self.attr("seed").i, self.attr("seed2").i
+
     def predecessors(self) -> list[str]:
         return [each.node for each in self.inputs] + self.controls
 
@@ -77,9 +82,15 @@ class Library:
     """The functions that a graph may call. `find` gives the `FunctionDef` of a name."""
 
     def __init__(self, find: Callable[[str], Any]) -> None:
-        self._find = find
+        self._find = functools.cache(find)
         self._graphs: dict[str, Graph] = {}
         self.added: dict[str, Any] = {}
+
+    def take_added(self) -> list[Any]:
+        """It also drops what it has read, which may hold large constants."""
+        added, self.added, self._graphs = self.added, {}, {}
+        self._find.cache_clear()
+        return [*added.values()]
 
     def definition(self, name: str) -> Any:
         return self.added[name] if name in self.added else self._find(name)

@@ -14,7 +14,8 @@ from tensorflow.python.client import _pywrap_tf_session
 
 from frit import _library, _runtime
 
-RESOURCE_EXHAUSTED, UNIMPLEMENTED, INTERNAL = 8, 12, 13
+CANCELLED, RESOURCE_EXHAUSTED, UNIMPLEMENTED, INTERNAL = 1, 8, 12, 13
+INTERRUPTED = "Frit was interrupted while it compiled"
 
 
 class _Array(ctypes.Structure):
@@ -72,6 +73,8 @@ def _compile(cluster: int, address: int, inputs: Any, count: int, has_recurred: 
             compiler.compile(variant)
         else:
             variant.decline()
+    except KeyboardInterrupt:
+        variant.refuse(CANCELLED, INTERRUPTED)
     except Exception:  # noqa: BLE001 (No exception can pass through TensorFlow's executor.)
         variant.refuse(INTERNAL, f"Frit failed to compile a cluster:\n{traceback.format_exc()}")
 

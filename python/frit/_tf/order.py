@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from frit._tf.graphs import Graph, Node, Tensor
 
 Conditions = frozenset[Hashable]
+_FIRST_TRIP = "the first trip"  # Only then is a loop variable's initial value there.
 
 
 def _kind(node: Node) -> str:
@@ -62,6 +63,8 @@ def find_conditions(graph: Graph, order: list[Node]) -> dict[str, Conditions]:
 
     def of(tensor: Tensor) -> Conditions:
         node = graph.nodes[tensor.node]
+        if _kind(node) == "Enter" and not node.attr("is_constant").b:
+            return found[node.name] | {_FIRST_TRIP}
         if _kind(node) != "Switch":
             return found[node.name]
         predicate = node.inputs[1]
@@ -70,7 +73,7 @@ def find_conditions(graph: Graph, order: list[Node]) -> dict[str, Conditions]:
         return found[node.name] | {(predicate, tensor.port)}
 
     def of_merge(node: Node) -> Conditions:
-        sides = [of(each) for each in _forward_inputs(graph, node)]
+        sides = [of(each) - {_FIRST_TRIP} for each in _forward_inputs(graph, node)]
         odd = [each[0] if isinstance(each, tuple) else each for each in sides[0] ^ sides[-1]]
         are_opposite = len(odd) == 2 and odd[0] == odd[1]
         if len(sides) == 1 or (len(sides) == 2 and are_opposite and len(sides[0]) == len(sides[1])):

@@ -56,7 +56,7 @@ class Cluster:
             if body.dtype(each) == RESOURCE
         }
         nodes = (node for graph in (body, *self._callees.values()) for node in graph.ops())
-        seeds = [(node.attr("seed").i, node.attr("seed2").i) for node in nodes if "seed2" in node.proto.attr]
+        seeds = [node.seeds() for node in nodes if any(each.name == "seed2" for each in node.signature.attr)]
         self.seeds = next((each for each in seeds if any(each)), (0, 0) if seeds else None)
         sparse = sum(uses[i].is_sparse for i in self.handles)
         writes = any(uses[i].is_written or not uses[i].is_sparse for i in self.handles)

@@ -43,13 +43,12 @@ def _note_server(start: Callable[..., None], server: Any, /, *args: Any, **kwarg
 
 def _open(start: Callable[..., None], session: Any, target: Any = "", graph: Any = None, config: Any = None) -> None:
     source = tf.compat.v1.get_default_graph() if graph is None else graph
-    is_valid = isinstance(source, tf.Graph) and isinstance(target, str | bytes | None)
-    if not is_valid or not (switch.is_on or isinstance(session, Session)):
+    if not isinstance(source, tf.Graph) or not (switch.is_on or isinstance(session, Session)):
         start(session, target, graph, config)
         return
-    shadow = Shadow(source, _task_of(target))
-    start(session, target, shadow.graph, config)
-    session._graph, session._frit_shadow = source, shadow
+    start(session, target, tf.Graph(), config)
+    session._frit_shadow = Shadow(session._graph, source, _task_of(target), session._config)
+    session._graph = source
 
 
 def _shadow_of(session: Any) -> Shadow | None:

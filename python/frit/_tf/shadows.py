@@ -13,7 +13,7 @@ import tensorflow as tf
 from tensorflow.python.client import pywrap_tf_session as c_api
 from tensorflow.python.framework import c_api_util
 
-from frit._tf import report, rewrite
+from frit._tf import races, report, rewrite
 from frit._tf.devices import Devices
 from frit._tf.graphs import ARGUMENT, RESULT, Graph, Library, Node, Tensor, reach
 from frit._tf.programs import Cluster
@@ -40,9 +40,9 @@ def spell(tensor: Tensor) -> str:
 
 
 class Shadow:
-    def __init__(self, source: Any, local: tf.DeviceSpec | None) -> None:
-        """`local` is the task that runs the graph, unless that is in another process."""
-        self.graph, self._source, self._local = tf.Graph(), source, local
+    def __init__(self, graph: Any, source: Any, local: tf.DeviceSpec | None, config: Any) -> None:
+        """`graph` is empty, and `source` is the script's. `local` is the session's task, if it is in this process."""
+        self._graph, self._source, self._local, self._config = graph, source, local, config
         self._present: dict[str, Any] = {}  # Each node's TF_Operation.
         self._functions: dict[str, Any] = {}
         self._plans: dict[Signature, Plan] = {}
@@ -117,14 +117,16 @@ class Shadow:
             return Plan([*fetches], [*targets])
         graph = self._read(signature)
         before = {name: (node.proto, [*node.inputs], [*node.controls]) for name, node in graph.nodes.items()}
-        devices = Devices(self._local, (node.proto.device for node in graph.ops() if node.op == "VarHandleOp"))
+        devices = Devices(
+            self._local, self._config, (node.proto.device for node in graph.ops() if node.op == "VarHandleOp")
+        )
         excluded = self._excluded.setdefault(signature, {})
         rewriter = rewrite.Rewriter(graph.library, devices, self._clusters, excluded, is_enabled=True)
         # A copy of an op that makes a resource would make another.
         pinned = graph.ancestors(
             each for node in graph.ops() if "shared_name" in node.proto.attr for each in node.predecessors()
         )
-        _initialize_first(graph, pinned)
+        races.settle(graph, pinned)
         rewriter.rewrite(graph, f"run_{len(self._kept)}", splits=True, pinned=pinned.__contains__)
 
         def is_changed(node: Node) -> bool:
@@ -141,7 +143,7 @@ class Shadow:
             node = graph.nodes[name]
             controls = [f"^{source(Tensor(each)).node}" for each in node.controls]
             node.write(addition.node.add(), new_name, [*(spell(source(each)) for each in node.inputs), *controls])
-        addition.library.function.extend(graph.library.added.values())
+        addition.library.function.extend(graph.library.take_added())
         self._extend(addition, [*(each.node for each in feeds), *(n.name for n in graph.ops() if n.name not in names)])
         ran = [source(Tensor(name)).node for each in graph.results for name in each.controls]
         return Plan([*map(source, graph.returned())], ran, rewriter)
@@ -169,7 +171,7 @@ class Shadow:
                 c_api.TF_ImportGraphDefOptionsRemapControlDependency(options, tensor.node, self.operation(tensor.node))
             elif tensor.node in self._present:
                 c_api.TF_ImportGraphDefOptionsAddInputMapping(options, *tensor, self.output(tensor))
-        with c_api_util.tf_buffer(addition.SerializeToString()) as serialized, self.graph._c_graph.get() as c_graph:
+        with c_api_util.tf_buffer(addition.SerializeToString()) as serialized, self._graph._c_graph.get() as c_graph:
             made = c_api_util.ScopedTFImportGraphDefResults(
                 c_api.TF_GraphImportGraphDefWithResults(c_graph, serialized, options)
             )
@@ -178,16 +180,6 @@ class Shadow:
 
     def output(self, tensor: Tensor) -> Any:
         return c_api_util.tf_output(self.operation(tensor.node), tensor.port)
-
-
-def _initialize_first(graph: Graph, pinned: set[str]) -> None:
-    """One variable's first value may be computed from another's. TensorFlow leaves it to chance which comes first."""
-    for node in graph.ops():
-        if node.op == "ReadVariableOp" and node.name not in pinned:
-            initializer = graph.nodes.get(f"{node.inputs[0].node}/Assign")
-            is_one = initializer and initializer.op == "AssignVariableOp" and initializer.inputs[0] == node.inputs[0]
-            if initializer and is_one and node.name not in graph.ancestors([initializer.name]):
-                node.controls.append(initializer.name)
 
 
 def _new_names(graph: Graph, is_changed: Callable[[Node], bool]) -> dict[str, str]:

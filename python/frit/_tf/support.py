@@ -117,7 +117,7 @@ class Support:
         self.weights: dict[str, int] = {}
         self.checked: set[str] = set()  # Those that need a guard.
         self._varying: set[str] = set()
-        self._seeds = collections.Counter(_seeds_of(node) for node in order if node.op in RANDOM)
+        self._seeds = collections.Counter(node.seeds() for node in order if node.op in RANDOM)
         self._read = {
             variables.identity_of(graph, handle)
             for node in order
@@ -169,7 +169,7 @@ class Support:
         return self._reason_by_values(node)
 
     def _reason_by_values(self, node: Node) -> str | None:
-        if node.op in RANDOM and any(_seeds_of(node)) and self._seeds[_seeds_of(node)] > 1:
+        if node.op in RANDOM and any(node.seeds()) and self._seeds[node.seeds()] > 1:
             return "another op has its seed, and must draw the same numbers"
         if node.op == "StatelessRandomUniformV2" and node.dtypes[0] not in spellings.FRACTION_BITS:
             return _DIFFERS
@@ -212,10 +212,6 @@ class Support:
     def _is_shape(self, node: Node, name: str, tensor: Tensor) -> bool:
         is_integer = tf.as_dtype(self._graph.dtype(tensor)).is_integer
         return bool(_SHAPE_INPUT.fullmatch(name) and (is_integer or node.op == "Range"))
-
-
-def _seeds_of(node: Node) -> tuple[int, int]:
-    return node.attr("seed").i, node.attr("seed2").i
 
 
 def _obstacle_in(body: Graph, given: Callable[[Node], str | None]) -> str | None:
