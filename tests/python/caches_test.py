@@ -1,6 +1,5 @@
 """A token's steps touch only its own row of a key-value cache, however the program spells the update."""
 
-import math
 import re
 
 import jax
@@ -8,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from plans import whole_passes
 
 LAYERS, CAPACITY, WIDTH, BATCH, TOKENS = 3, 256, 24, 2, 5
 
@@ -90,15 +90,6 @@ def while_tokens(step):
 
 def one_token(step):
     return step
-
-
-def whole_passes(plan, elements):
-    """The steps that write so many elements, except updates in place."""
-    for line in plan.splitlines():
-        copy, made = re.search(r"copy (\d+) bytes", line), re.findall(r"tensor<([\dx]+)xf32>", line.split("=")[0])
-        sizes = [int(copy[1]) // 4] if copy else [math.prod(map(int, shape.split("x"))) for shape in made]
-        if max(sizes, default=0) >= elements and not line.endswith(("dynamic_update_slice", "scatter")):
-            yield line
 
 
 def check(function, batch, tmp_path):

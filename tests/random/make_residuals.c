@@ -12,6 +12,7 @@ typedef struct shape {
 } shape;
 
 static const frit_function *roll_body(generator *g, const frit_node *const *starts, int count, shape s, bool is_first) {
+    FRIT_ASSERT(count > FIRST_STACK);
     frit_builder b = frit_builder_nested(g->b);
     const frit_node *carries[FIRST_STACK + MOST_STACKS] = {0}, *values[MOST_STACKS + 1];
     for (int k = 0; k < count; k++)

@@ -50,7 +50,7 @@ static bool refuse_non_finite(frit_linalg_item *item, char rows, int triangle) {
         return false;
     for (int i = 0; i < problem->result_count; i++)
         memset(item->out[i], 0xFF, (size_t)problem->out[i].bytes);
-    item->info = FRIT_NOT_FINITE;
+    item->info = FRIT_INFO_NOT_FINITE;
     return true;
 }
 

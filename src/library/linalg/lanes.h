@@ -6,7 +6,8 @@
 
 #include "library/linalg/matrix.h"
 
-enum { FRIT_NOT_FINITE = -4 }; /* The `info` of an iterative method, for a matrix that has an infinity or a NaN. */
+/* The `info` of an iterative method, for a matrix that has an infinity or a NaN. */
+enum { FRIT_INFO_NOT_FINITE = -4 };
 
 /* These do what LAPACK's routines do, on views of a group. Pivots and `info` are vectors of reals too. */
 struct frit_lane_kernels {

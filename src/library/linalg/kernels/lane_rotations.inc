@@ -36,7 +36,7 @@ INLINE vector unscaled(vector x, vector up) {
 }
 
 INLINE vector info_of(mask is_bad, mask is_stuck) {
-    return choose(is_bad, splat(FRIT_NOT_FINITE), choose(is_stuck, splat(1), splat(0)));
+    return choose(is_bad, splat(FRIT_INFO_NOT_FINITE), choose(is_stuck, splat(1), splat(0)));
 }
 
 /* It takes (x, y) to (c x + s y, c y - s x). */
