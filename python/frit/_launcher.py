@@ -5,6 +5,7 @@ import builtins
 import functools
 import importlib
 import importlib.machinery
+import linecache
 import os
 import pkgutil
 import runpy
@@ -131,6 +132,8 @@ def _prepare(arguments: list[str], namespace: dict[str, Any]) -> Callable[[], No
         case ["-c", code, *rest]:
             sys.argv[:] = ["-c", *rest]
             _set_first_path("")
+            if sys.version_info >= (3, 13):  # Its tracebacks quote the command.
+                linecache.cache["<string>"] = len(code), None, code.splitlines(keepends=True), "<string>"
             return lambda: exec(compile(code, "<string>", "exec", dont_inherit=True), namespace)
         case [script, *_] if not script.startswith("-"):
             sys.argv[:] = arguments

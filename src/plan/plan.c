@@ -175,10 +175,11 @@ static void plan_library_call(walk *w, const frit_unit *unit) {
         results[i] = results[i] ? results[i] : new_buffer(w, frit_result_type(unit->node, i));
         define(w, unit->outputs[i], results[i]);
     }
-    frit_add_step(w->p, &w->steps,
-                  (frit_step){.kind = FRIT_STEP_LIBRARY,
-                              .node = unit->node,
-                              .library = {{buffers, unit->input_count}, {results, unit->output_count}, unit->shifts}});
+    frit_add_step(
+        w->p, &w->steps,
+        (frit_step){.kind = FRIT_STEP_LIBRARY,
+                    .node = unit->node,
+                    .library = {{buffers, unit->input_count}, {results, unit->output_count}, .shifts = unit->shifts}});
 }
 
 /* In a stage's list of arrays, the product's own. */

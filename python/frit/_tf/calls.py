@@ -117,6 +117,7 @@ class EagerCall:
         if cluster.seeds:
             attrs = "seed", cluster.seeds[0], "seed2", cluster.seeds[1], "T", _INT64, "Tout", _INT64
             inputs += execute.execute(b"RandomUniformInt", 1, self._seed_bounds, attrs, runtime)
+        results: list[Any]
         declined, *results = execute.execute(b"FritCall", 1 + len(cluster.results), inputs, self._attrs, runtime)
         if declined:
             return None

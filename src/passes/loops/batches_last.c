@@ -363,6 +363,22 @@ static double count_strided(const frit_node *op, batch_choice batch) {
     return (picks ? -1 : is_narrow) * (double)frit_type_elements(touched->type);
 }
 
+static double estimate_gain(frit_arena *scratch, const frit_node *op, batch_choice batch);
+
+/* What a thin product reads is decoded in its registers, in the layout that it chose. */
+static double estimate_region(frit_arena *scratch, const frit_function *region, batch_choice batch) {
+    bool *is_decoded = FRIT_ARRAY(scratch, bool, region->node_count);
+    double gain = 0;
+    for (int i = region->node_count - 1; i >= 0; i--) {
+        const frit_node *node = region->nodes[i];
+        bool decodes = is_decoded[i] && frit_has_trait(node, FRIT_TRAIT_VIEW | FRIT_TRAIT_ELEMENTWISE);
+        gain += decodes ? 0 : estimate_gain(scratch, node, batch);
+        for (int k = 0; (decodes || node->op == FRIT_OP_THIN_PRODUCT) && k < node->operand_count; k++)
+            is_decoded[node->operands[k]->id] = true;
+    }
+    return gain;
+}
+
 /* In strided accesses to an element. */
 static double estimate_gain(frit_arena *scratch, const frit_node *op, batch_choice batch) {
     if (op->op != FRIT_OP_WHILE && op->op != FRIT_OP_CASE) {
@@ -372,8 +388,7 @@ static double estimate_gain(frit_arena *scratch, const frit_node *op, batch_choi
     }
     double gain = 0;
     for (int r = 0; r < op->region_count; r++)
-        for (int i = 0; i < op->regions[r]->node_count; i++)
-            gain += estimate_gain(scratch, op->regions[r]->nodes[i], batch);
+        gain += estimate_region(scratch, op->regions[r], batch);
     return op->op == FRIT_OP_WHILE ? gain * frit_likely_trips(scratch, op) : gain;
 }
 

@@ -268,8 +268,10 @@ static int count_switches(const array_fork *f, bool *shares_control) {
     return switches + (frit_under_reshapes(f->end) != frit_under_reshapes(resident));
 }
 
-/* selects.c doubles the updates for each select that they pass through. */
+/* selects.c doubles the updates for each select that they pass through. But only its chains can move into a stack. */
 static bool has_nested_selects(const array_fork *f) {
+    if (frit_is_window_slice(frit_under_reshapes(f->origin)))
+        return false;
     int selects = 0;
     for (int i = 0; i < f->versions.count; i++)
         selects += f->versions.at[i]->op == FRIT_OP_SELECT;
