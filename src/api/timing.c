@@ -60,6 +60,17 @@ static void find_overlaps(const frit_loaded_image *loaded, frit_block block, dou
     }
 }
 
+static void find_waves(const frit_loaded_image *loaded, double *overlaps) {
+    for (int b = 0; b < loaded->image->blocks.count; b++) {
+        frit_ints ids = loaded->blocks[b].steps;
+        for (int i = 0; i < ids.count; i++) {
+            frit_wave wave = loaded->steps[ids.at[i]].wave;
+            for (int member = 0; member < wave.count; member++)
+                overlaps[ids.at[i + member]] *= (double)frit_min(wave.count, wave.seats);
+        }
+    }
+}
+
 static bool wants_another_run(int runs, double seconds) {
     return !runs || (runs < MOST_RUNS && seconds < (runs < FEW_RUNS ? LONGEST_SECONDS : TIMED_SECONDS));
 }
@@ -111,6 +122,7 @@ frit_timings frit_time_steps(frit_arena *arena, const frit_executable_info *info
                      FRIT_ARRAY(scratch, double, steps)};
     find_overlaps(info->loaded, info->graph->plan.main, m.overlaps,
                   frit_min(devices, frit_threads_count(request->threads)));
+    find_waves(info->loaded, m.overlaps);
     const frit_routine **routines = FRIT_ARRAY(scratch, const frit_routine *, devices);
     for (int device = 0; device < devices; device++)
         routines[device] = info->loaded->routines;

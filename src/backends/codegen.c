@@ -122,6 +122,8 @@ static void write_step(const frit_codegen *g, frit_image_step *record, const fri
     }
     record->kind = step->kind;
     record->workspace = step->workspace;
+    record->flops = step->kind == FRIT_STEP_LIBRARY ? frit_library_flops(step->node) : 0;
+    record->runs = step->runs;
     if (frit_has_routine(step->kind) && step->node)
         frit_encode_origin(b, record, step->node->op, step->node->location);
     switch (step->kind) {

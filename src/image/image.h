@@ -135,6 +135,8 @@ typedef struct frit_image_step {
      */
     frit_image_slice arrays;
     int64_t workspace;
+    /* Estimates: of a library call's own work, and of how often the step runs, as far as trip counts are known. */
+    double flops, runs;
     union {
         /* With several strips, each strip passes through all the kernels in turn. Values between them then need only a
          * buffer of one strip for each thread, and `strip_bytes` lists the sizes of those. */

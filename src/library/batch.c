@@ -1,7 +1,6 @@
 #include "library/batch.h"
 
 #include <math.h>
-#include <stdatomic.h>
 
 enum { CHUNKS_PER_SLOT = 8 }; /* Enough to even out unequal items and late starters. */
 
@@ -10,7 +9,6 @@ typedef struct batch_job {
     char *workspace;
     frit_batch_body body;
     void *context;
-    _Atomic int64_t next;
 } batch_job;
 
 frit_batch frit_plan_batch(const frit_machine *machine, int threads, int64_t count, double item_cycles,
@@ -22,17 +20,11 @@ frit_batch frit_plan_batch(const frit_machine *machine, int threads, int64_t cou
     return batch;
 }
 
-static void run_slot(void *context, int64_t slot, int worker) {
-    (void)worker;
-    batch_job *job = context;
+static void run_chunk(void *context, int64_t chunk, int slot) {
+    const batch_job *job = context;
     const frit_batch *batch = job->batch;
     void *scratch = batch->slot_bytes ? job->workspace + (size_t)slot * batch->slot_bytes : NULL;
-    for (;;) {
-        int64_t begin = atomic_fetch_add_explicit(&job->next, batch->chunk, memory_order_relaxed);
-        if (begin >= batch->count)
-            return;
-        job->body(job->context, begin, frit_min(begin + batch->chunk, batch->count), scratch);
-    }
+    job->body(job->context, chunk * batch->chunk, frit_min((chunk + 1) * batch->chunk, batch->count), scratch);
 }
 
 void frit_run_batch(const frit_batch *batch, frit_threads *threads, void *workspace, frit_batch_body body,
@@ -42,5 +34,6 @@ void frit_run_batch(const frit_batch *batch, frit_threads *threads, void *worksp
         return;
     }
     batch_job job = {.batch = batch, .workspace = workspace, .body = body, .context = context};
-    frit_parallel_for(threads, batch->slots, run_slot, &job);
+    frit_parallel_for(frit_threads_narrow(threads, batch->slots), frit_ceil_div(batch->count, batch->chunk), run_chunk,
+                      &job);
 }

@@ -83,7 +83,7 @@ static void run_task(void *context, int64_t task, int worker) {
 
 static frit_status run_fusion(const void *state, const frit_call *call) {
     job j = {state, call};
-    if (j.fusion->tasks > 1)
+    if (j.fusion->tasks > 1 && call->threads)
         frit_parallel_for(call->threads, j.fusion->tasks, run_task, &j);
     else
         run_units(&j, call->workspace, 0, j.fusion->units);
@@ -151,5 +151,5 @@ frit_routine frit_bind_fusion(frit_loader *loader, int step, int threads) {
     return (frit_routine){.run = f.tasks > 1 || f.has_strips || strip_bytes.count || !f.units ? run_fusion
                                                                                               : run_whole_grid,
                           FRIT_COPY(loader->arena, fusion, &f, 1),
-                          (size_t)(f.worker_bytes * (f.tasks > 1 ? threads : 1))};
+                          (size_t)(f.worker_bytes * frit_min(f.tasks, threads))};
 }

@@ -1,6 +1,8 @@
 /* The loader makes an image ready to run. All that depends on the number of threads is decided here:
  *
- *   map the code -> bind a routine to each step, which states its workspace -> assign offsets in the scratch block */
+ *   map the code -> form waves of steps that run side by side -> bind a routine to each step, which states its
+ * workspace
+ *   -> assign offsets in the scratch block */
 #ifndef FRIT_LOADER_LOAD_H
 #define FRIT_LOADER_LOAD_H
 
@@ -25,6 +27,7 @@ typedef struct frit_loader {
     frit_image_decoder decoder;
     const frit_loaded_kernel *kernels;
     frit_loaded_step *steps;
+    frit_loaded_block *blocks;
 } frit_loader;
 
 /* What one step's routine may use. */
@@ -37,6 +40,7 @@ typedef struct frit_step_budget {
 typedef struct frit_binder {
     frit_routine (*bind)(void *context, frit_loader *loader, int step, frit_step_budget budget);
     void *context;
+    bool runs_on_threads; /* Its routines may run side by side, and on fewer threads than they were bound for. */
 } frit_binder;
 
 /* The result lives in the arena, which the image must outlast. */

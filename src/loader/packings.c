@@ -1,5 +1,7 @@
 #include "loader/packings.h"
 
+#include "image/accesses.h"
+
 typedef struct finder {
     frit_loader *loader;
     const frit_image *image;
@@ -21,27 +23,13 @@ static void visit_within(const finder *f, const frit_image_step *step, step_visi
     }
 }
 
+static void note_write(void *context, int64_t buffer) {
+    const finder *f = context;
+    f->writers[buffer] = f->loop;
+}
+
 static void note_writes(const finder *f, int64_t id) {
-    const frit_image_step *step = &f->image->steps.at[id];
-    frit_ints arrays = frit_image_list(f->image, step->kind == FRIT_STEP_WHILE ? step->loop.swaps : step->arrays);
-    frit_image_slice calls = frit_calls_of(step);
-    for (int64_t c = 0; c < calls.count; c++) {
-        const frit_kernel_call *call = &f->image->calls.at[calls.first + c];
-        frit_ints slots = frit_image_list(f->image, call->slots);
-        for (int64_t i = call->input_count; i < slots.count; i++)
-            if (slots.at[i] >= 0)
-                f->writers[arrays.at[slots.at[i]]] = f->loop;
-    }
-    frit_image_slice written = {0, step->kind == FRIT_STEP_FUSION ? 0 : arrays.count};
-    if (step->kind == FRIT_STEP_SMALL_LOOP)
-        written = (frit_image_slice){step->small_loop.read_count, arrays.count - step->small_loop.read_count};
-    if (step->kind == FRIT_STEP_LIBRARY)
-        written =
-            (frit_image_slice){step->library.operand_count, step->library.types.count - step->library.operand_count};
-    for (int64_t i = 0; i < written.count; i++)
-        f->writers[arrays.at[written.first + i]] = f->loop;
-    if (step->kind == FRIT_STEP_COPY)
-        f->writers[step->copy.to] = f->loop;
+    frit_visit_written(f->image, &f->image->steps.at[id], note_write, (void *)f);
 }
 
 static int64_t packed_buffer(const finder *f, int64_t id) {

@@ -73,6 +73,8 @@ static void print_heading(const printer *p, int64_t id) {
         if (loaded->shared)
             frit_text_printf(p->text, ", with %" PRId64 " trips shared among %d threads", step->loop.trips,
                              loaded->shared->workers);
+        if (loaded->shared && loaded->shared->threads > 1)
+            frit_text_printf(p->text, ", and their steps among %d", loaded->shared->threads);
         break;
     case FRIT_STEP_CASE:
         frit_print(p->text, "case");
@@ -90,9 +92,13 @@ static void print_heading(const printer *p, int64_t id) {
 }
 
 static void print_block(const printer *p, int64_t block, int indent) {
-    frit_ints ids = frit_image_block(p->image, block);
+    frit_ints ids = p->loaded->blocks[block].steps;
     for (int i = 0; i < ids.count; i++) {
         const frit_image_step *step = &p->image->steps.at[ids.at[i]];
+        frit_wave wave = p->loaded->steps[ids.at[i]].wave;
+        if (wave.count)
+            frit_text_printf(p->text, "%*sthe next %d run side by side, %d at a time\n", indent, "", wave.count,
+                             (int)frit_min(wave.count, wave.seats));
         frit_text_printf(p->text, "%*s%" PRId64 ": ", indent, "", ids.at[i]);
         print_heading(p, ids.at[i]);
         for (int64_t c = 0; c < frit_calls_of(step).count; c++) {

@@ -250,6 +250,7 @@ static frit_value copy(scalarizer *s, frit_value old) {
         frit_emit_if(e, condition_of(s, in.a));
         return 0;
     case FRIT_K_END:
+        FRIT_ASSERT(s->scopes.at);
         frit_emit_end(e);
         sweep_scope(s, s->scopes.at[--s->scopes.count], false);
         return 0;

@@ -17,6 +17,7 @@
 #include "plan/slices.h"
 
 #include <limits.h>
+#include <math.h>
 
 enum {
     MAX_NEST_SIZE = 1024,    /* Nodes in a nest, with their copies. It bounds the lowering's time. */
@@ -52,6 +53,7 @@ typedef struct demand {
     int copies;      /* How often the code is emitted, through unrolling. */
     int depth;       /* Of the longest chain of ops that asks for it. */
     int64_t weights; /* If it is for the weights of a thin product, how many those are; otherwise 0. */
+    bool is_strided; /* A transpose on the way has moved the last dimension. */
 } demand;
 
 typedef struct node_state {
@@ -131,6 +133,14 @@ static int64_t shared_repeats(const frit_node *broadcast) {
     return repeats_last && shape.at[shape.count - 1] <= MAX_SHARED_REPEATS ? shape.at[shape.count - 1] : 1;
 }
 
+/* A short one is unrolled, and so has no stride. */
+static bool moves_last_dimension(const frit_node *transpose) {
+    frit_ints shape = transpose->type.shape;
+    return shape.count && transpose->attrs.transpose->permutation.at[shape.count - 1] != shape.count - 1 &&
+           shape.at[shape.count - 1] > MAX_SHARED_REPEATS &&
+           transpose->operands[0]->type.shape.at[shape.count - 1] > MAX_SHARED_REPEATS;
+}
+
 /* Turns a demand for the node into a demand for one of its operands. */
 static demand pass_on(const frit_node *node, int operand, demand wanted) {
     if (node->op == FRIT_OP_THIN_PRODUCT && operand == 1) {
@@ -149,6 +159,8 @@ static demand pass_on(const frit_node *node, int operand, demand wanted) {
         int64_t length = frit_reduced_length(node);
         wanted.elements *= (double)length;
         wanted.copies *= frit_is_long_reduction(node) ? 1 : (int)length;
+    } else if (node->op == FRIT_OP_TRANSPOSE) {
+        wanted.is_strided ^= moves_last_dimension(node);
     } else if (node->op == FRIT_OP_BROADCAST) {
         wanted.elements /= (double)shared_repeats(node);
     } else if (node->operand_count > 1) {
@@ -301,6 +313,19 @@ typedef struct cone {
     double cycles;
 } cone;
 
+/* How many arrays of about its size an element of the node is read from, by as many views. */
+static int count_loads(const fuser *f, const frit_node *node, int64_t elements, int *budget) {
+    node = frit_producer_of(node);
+    if (node->op == FRIT_OP_CONSTANT || 2 * elements_of(node) <= elements || --*budget < 0)
+        return 0;
+    if (frit_stands_alone(node) || state_of(f, node)->needed_by)
+        return 1;
+    int loads = 0;
+    for (int k = 0; k < node->operand_count; k++)
+        loads += count_loads(f, node->operands[k], elements, budget);
+    return loads;
+}
+
 /* Adds up what so many elements of the node cost to compute from values in memory. False if that is too much to repeat.
  */
 static bool measure_cone(const fuser *f, cone *c, const frit_node *node, double terms) {
@@ -337,16 +362,22 @@ static bool measure_cone(const fuser *f, cone *c, const frit_node *node, double 
 /* Whether computing the node at each use costs less than storing it once and loading it. */
 static bool is_worth_repeating(const fuser *f, const frit_node *node) {
     const node_state *state = state_of(f, node);
-    double elements = (double)elements_of(node), wanted = 0;
+    double elements = (double)elements_of(node), wanted = 0, strided = 0;
     /* A single element is hoisted out of every loop. */
-    for (int i = 0; i < state->demands.count; i++)
+    for (int i = 0; i < state->demands.count; i++) {
         wanted += elements == 1 ? 1 : state->demands.at[i].elements;
+        strided += state->demands.at[i].is_strided ? state->demands.at[i].elements : 0;
+    }
     if (state->demands.count == 1 && wanted <= elements)
         return true;
     cone c = {.elements = elements_of(node)};
     if (state->demands.count > MAX_COPIES || !measure_cone(f, &c, node, 1))
         return false;
     double storing = elements * f->costs->store + wanted * f->costs->load + f->costs->kernel_call;
+    /* As in `y + y.T`: one of the two orders gathers all its loads, where a stored `y` would need one gather. */
+    if (strided > 0 && strided < wanted)
+        storing -= fmin(strided, wanted - strided) * f->costs->lane_access *
+                   (double)frit_max(count_loads(f, node, c.elements, &(int){2 * MAX_REPEATED_NODES}) - 1, 0);
     return (wanted - elements) * c.cycles <= storing;
 }
 

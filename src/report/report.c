@@ -14,8 +14,9 @@ static bool is_at(const void *use, const void *place) {
 
 const frit_cpu_kernel *frit_kernel_of(const frit_report *report, const frit_step *step, int nest) {
     const void *place = step;
-    if (nest < frit_nests_of(step).count)
-        place = frit_nests_of(step).at[nest].function;
+    frit_fused_nests nests = frit_nests_of(step);
+    if (nests.at && nest < nests.count)
+        place = nests.at[nest].function;
     else if (nest)
         return NULL;
     else if (step->kind == FRIT_STEP_LIBRARY && step->node->region_count)

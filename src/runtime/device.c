@@ -1,5 +1,7 @@
 #include "runtime/device.h"
 
+#include "base/os/processors.h"
+
 frit_status frit_devices_create(frit_allocator *heap, const frit_options *options, frit_driver *const *drivers,
                                 frit_devices **out) {
     *out = NULL;
@@ -11,7 +13,8 @@ frit_status frit_devices_create(frit_allocator *heap, const frit_options *option
                               .references = 1,
                               .memory_limit = options->memory_limit_source && !drivers ? 0 : options->memory_limit,
                               .limit_source = options->memory_limit_source};
-    frit_status status = frit_threads_create(heap, options->threads, &devices->threads);
+    frit_status status = frit_threads_create_with(
+        heap, (frit_threads_request){options->threads, .processors = frit_allowed_processors()}, &devices->threads);
     for (; !status && devices->count < options->devices; devices->count++) {
         frit_device *device = &devices->at[devices->count];
         *device = (frit_device){

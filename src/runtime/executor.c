@@ -1,5 +1,6 @@
 #include "runtime/executor.h"
 
+#include "base/clock.h"
 #include "image/operations.h"
 #include "ops/scalar.h"
 
@@ -27,11 +28,18 @@ typedef struct execution {
     void **run_states;       /* Of each step; NULL if no routine has a hook. */
     frit_semaphore *permits; /* NULL on a worker. */
     running_loop *loop;      /* The innermost, or NULL. */
+    frit_threads *threads;
+    bool is_alone; /* Short steps stay on this thread. */
 } execution;
+
+typedef struct wave_job {
+    const execution *e;
+    const int64_t *ids;
+    _Atomic(frit_status) failure;
+} wave_job;
 
 typedef struct trips_job {
     const execution *e;
-    frit_run_request alone; /* The same request, without threads. */
     const frit_image_step *step;
     const frit_shared_trips *shared;
     char *workspace;
@@ -46,7 +54,7 @@ static frit_driver *driver_of(const execution *e) {
 }
 
 static frit_status copy_buffer(const execution *e, int64_t from, int64_t to) {
-    frit_copy copy = {e->addresses[to], e->addresses[from], e->loaded->buffers.at[to].bytes, e->request->threads};
+    frit_copy copy = {e->addresses[to], e->addresses[from], e->loaded->buffers.at[to].bytes, e->threads};
     if (driver_of(e) != &frit_host_driver || copy.bytes > MAX_DIRECT_COPY || !copy.bytes)
         return frit_driver_copy(driver_of(e), copy);
     memcpy(copy.to, copy.from, (size_t)copy.bytes);
@@ -62,9 +70,13 @@ static inline frit_status read_choice(const execution *e, int64_t buffer, void *
     return NULL;
 }
 
+static frit_threads *threads_of(const execution *e, int64_t id) {
+    return e->is_alone && e->loaded->steps[id].is_short ? NULL : e->threads;
+}
+
 static frit_call call_of(const execution *e, int64_t id) {
     return (frit_call){.workspace = e->addresses[e->image->steps.at[id].workspace],
-                       .threads = e->request->threads,
+                       .threads = threads_of(e, id),
                        .host_context = e->request->host_context,
                        .cancel = e->request->cancel,
                        .driver = driver_of(e),
@@ -115,7 +127,7 @@ static frit_packing_entry *borrow_packing(const execution *e, int64_t id, frit_i
     const char *elements = e->arguments[packer->operand];
     frit_packing_source source = {is_shared_by_arrays ? number : 0, elements - (const char *)e->addresses[number],
                                   e->loaded->buffers.at[number].bytes, elements};
-    return owner ? frit_borrow_packing(owner, &source, packer, e->request->threads) : NULL;
+    return owner ? frit_borrow_packing(owner, &source, packer, e->threads) : NULL;
 }
 
 static frit_status run_routine(const execution *e, int64_t id) {
@@ -139,6 +151,49 @@ static frit_status run_routine(const execution *e, int64_t id) {
     return status ? blame_step(e, id, status) : NULL;
 }
 
+static void note_failure(_Atomic(frit_status) *failure, frit_status status) {
+    frit_status none = NULL;
+    if (status && !atomic_compare_exchange_strong(failure, &none, status))
+        frit_status_free(status);
+}
+
+static void run_member(void *context, int64_t task, int worker) {
+    (void)worker;
+    wave_job *job = context;
+    void *arguments[FRIT_MOST_WAVE_ARRAYS];
+    execution e = *job->e;
+    e.arguments = arguments;
+    e.threads = frit_threads_narrow(e.threads, e.loaded->steps[job->ids[task]].threads);
+    note_failure(&job->failure, run_routine(&e, job->ids[task]));
+}
+
+static frit_status run_wave(const execution *e, const int64_t *ids) {
+    frit_wave wave = e->loaded->steps[*ids].wave;
+    wave_job job = {.e = e, ids};
+    frit_parallel_for(frit_threads_narrow(threads_of(e, *ids), wave.seats), wave.count, run_member, &job);
+    return job.failure;
+}
+
+/* The caller holds the block's tuner. */
+static frit_status run_tuned_block(execution *e, int64_t block) {
+    frit_tuner *tuner = e->loaded->blocks[block].tuner;
+    frit_tuned_run run = frit_next_tuned_run(tuner);
+    e->is_alone = run.is_alone;
+    int64_t begun = run.is_timed ? frit_nanoseconds() : 0;
+    frit_status status = run_block(e, block);
+    if (run.is_timed)
+        frit_note_tuned_run(tuner, frit_nanoseconds() - begun);
+    return status;
+}
+
+/* Returns the block's tuner, if it has one and this thread gets to hold it. */
+static frit_tuner *begin_tuning(execution *e, int64_t block) {
+    frit_tuner *tuner = e->loaded->blocks[block].tuner;
+    if (tuner)
+        e->is_alone = tuner->prefers_alone;
+    return tuner && frit_hold_tuner(tuner) ? tuner : NULL;
+}
+
 static void swap_addresses(const execution *e, frit_ints pairs) {
     for (int i = 0; i < pairs.count; i += 2) {
         void *carry = e->addresses[pairs.at[i]];
@@ -147,7 +202,7 @@ static void swap_addresses(const execution *e, frit_ints pairs) {
     }
 }
 
-static frit_status run_loop(const execution *e, const frit_image_step *step) {
+static frit_status run_trips_in_order(execution *e, const frit_image_step *step, bool tunes) {
     frit_ints swaps = frit_image_list(e->image, step->loop.swaps);
     bool is_swapped = false;
     for (;; is_swapped = !is_swapped) {
@@ -156,7 +211,7 @@ static frit_status run_loop(const execution *e, const frit_image_step *step) {
         FRIT_TRY(read_choice(e, step->loop.predicate, &goes_on, sizeof goes_on));
         if (!goes_on)
             break;
-        FRIT_TRY(run_block(e, step->loop.body));
+        FRIT_TRY(tunes ? run_tuned_block(e, step->loop.body) : run_block(e, step->loop.body));
         swap_addresses(e, swaps);
         frit_threads_give_way(e->permits); /* Both blocks may be empty. */
         FRIT_TRY(frit_check_cancel(e->request->cancel));
@@ -170,6 +225,14 @@ static frit_status run_loop(const execution *e, const frit_image_step *step) {
     return NULL;
 }
 
+static frit_status run_loop(execution *e, const frit_image_step *step) {
+    frit_tuner *tuner = begin_tuning(e, step->loop.body);
+    frit_status status = run_trips_in_order(e, step, tuner != NULL);
+    if (tuner)
+        frit_release_tuner(tuner);
+    return status;
+}
+
 static void set_counter(const execution *e, const frit_image_step *step, int64_t trip) {
     void *counter = e->addresses[step->loop.counter];
     if (e->loaded->buffers.at[step->loop.counter].bytes == sizeof(int32_t))
@@ -180,7 +243,7 @@ static void set_counter(const execution *e, const frit_image_step *step, int64_t
 
 static execution worker_execution(const trips_job *job, int worker) {
     execution e = *job->e;
-    e.request = &job->alone;
+    e.threads = job->shared->threads > 1 ? frit_threads_narrow(e.threads, job->shared->threads) : NULL;
     e.permits = frit_threads_own_semaphore();
     if (worker) {
         e.addresses = (void **)(job->workspace + (worker - 1) * job->worker_bytes + job->shared->own_bytes);
@@ -207,29 +270,24 @@ static void run_trips(void *context, int64_t task, int worker) {
     for (int64_t trip = trips * task / job->tasks; trip < end; trip += stride) {
         if (atomic_load_explicit(&job->failure, memory_order_relaxed))
             return;
-        frit_status none = NULL, status = run_range(&e, job->step, trip, end);
-        if (status && !atomic_compare_exchange_strong(&job->failure, &none, status))
-            frit_status_free(status);
+        note_failure(&job->failure, run_range(&e, job->step, trip, end));
     }
 }
 
 static frit_status share_trips(const execution *e, const frit_image_step *step, const frit_shared_trips *shared) {
     trips_job job = {.e = e,
-                     .alone = *e->request,
                      .step = step,
                      .shared = shared,
                      .workspace = e->addresses[step->workspace],
                      .worker_bytes = e->loaded->buffers.at[step->workspace].bytes / (shared->workers - 1),
                      .tasks = frit_min(step->loop.trips, (int64_t)shared->workers * TASKS_PER_WORKER)};
-    job.alone.threads = NULL;
     for (int worker = 1; worker < shared->workers; worker++) {
         void **addresses = worker_execution(&job, worker).addresses;
         char *own = job.workspace + (worker - 1) * job.worker_bytes;
         for (const frit_trip_buffer *used = shared->buffers; used < shared->buffers + shared->buffer_count; used++)
             addresses[used->buffer] = used->offset < 0 ? e->addresses[used->buffer] : own + used->offset;
     }
-    frit_threads *threads = e->request->threads;
-    frit_parallel_for(threads ? frit_threads_narrow(threads, shared->workers) : NULL, job.tasks, run_trips, &job);
+    frit_parallel_for(frit_threads_narrow(e->threads, shared->workers), job.tasks, run_trips, &job);
     set_counter(e, step, step->loop.trips);
     return job.failure;
 }
@@ -255,10 +313,16 @@ static frit_status run_case(const execution *e, const frit_image_step *step) {
 }
 
 static frit_status run_block(const execution *e, int64_t block) {
-    frit_ints ids = frit_image_block(e->image, block);
+    frit_ints ids = e->loaded->blocks[block].steps;
     for (const int64_t *id = ids.at; id < ids.at + ids.count; id++) {
         const frit_image_step *step = &e->image->steps.at[*id];
         frit_threads_give_way(e->permits);
+        int members = e->loaded->steps[*id].wave.count;
+        if (members) {
+            FRIT_TRY(run_wave(e, id));
+            id += members - 1;
+            continue;
+        }
         switch (step->kind) {
         case FRIT_STEP_FUSION:
         case FRIT_STEP_SMALL_LOOP:
@@ -270,6 +334,15 @@ static frit_status run_block(const execution *e, int64_t block) {
         }
     }
     return NULL;
+}
+
+static frit_status run_main(execution *e) {
+    frit_tuner *tuner = begin_tuning(e, e->image->facts.main);
+    if (!tuner)
+        return run_block(e, e->image->facts.main);
+    frit_status status = run_tuned_block(e, e->image->facts.main);
+    frit_release_tuner(tuner);
+    return status;
 }
 
 static void *address_of(const frit_image *image, const frit_image_buffer *buffer, const frit_run_request *request) {
@@ -301,7 +374,7 @@ static frit_status run_with_hooks(execution e) {
         return frit_out_of_memory();
     frit_status status = run_hooks(&e, FRIT_HOOK_PREPARE);
     status = status ? status : run_hooks(&e, FRIT_HOOK_INITIALIZE);
-    status = status ? status : run_block(&e, e.image->facts.main);
+    status = status ? status : run_main(&e);
     frit_status_free(run_hooks(&e, FRIT_HOOK_FINISH));
     free((void *)e.run_states);
     return status;
@@ -319,6 +392,7 @@ frit_status frit_run_steps(const frit_loaded_image *loaded, const frit_routine *
                    request,
                    addresses,
                    addresses + loaded->buffers.count,
-                   .permits = frit_threads_own_semaphore()};
-    return loaded->has_hooks ? run_with_hooks(e) : run_block(&e, image->facts.main);
+                   .permits = frit_threads_own_semaphore(),
+                   .threads = request->threads};
+    return loaded->has_hooks ? run_with_hooks(e) : run_main(&e);
 }

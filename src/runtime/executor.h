@@ -4,6 +4,7 @@
 
 #include "image/image.h"
 #include "runtime/packings.h"
+#include "runtime/tuner.h"
 
 /* Arrays are as a frit_call has them. A result with an alias has that parameter's address, and nothing else overlaps
  * it. Other parameters are only read, and may overlap each other. */
@@ -33,24 +34,43 @@ typedef struct frit_trip_buffer {
  * the loop's workspace, followed by its tables of addresses. */
 typedef struct frit_shared_trips {
     int workers;
+    int threads;                     /* That may share each step of a trip. */
     const frit_trip_buffer *buffers; /* All that the body uses. */
     int buffer_count;
     int64_t own_bytes; /* Of one worker's buffers. */
 } frit_shared_trips;
 
+/* Neighbouring steps that do not depend on each other, and run at once. */
+typedef struct frit_wave {
+    int count, seats; /* At most `seats` of them at a time. */
+    double cycles;
+} frit_wave;
+
+enum { FRIT_MOST_WAVE_ARRAYS = 64 }; /* Of a step in a wave, whose arguments are on the stack. */
+
 /* What the loader decided for one step. */
 typedef struct frit_loaded_step {
+    double cycles;                   /* An estimate, for one thread. */
+    int threads;                     /* That its routine was bound for. */
+    bool is_short;                   /* It stays on one thread where a tuner says so. */
+    frit_wave wave;                  /* That it is the first of; or zeros. */
     int64_t tasks;                   /* Of a fusion: how many parts the threads share. */
     const frit_shared_trips *shared; /* Of a loop. NULL if one thread leads its trips in order. */
     /* Of a routine with a packer: the outermost loop around it that leaves the operand as it is, or NULL. */
     const frit_image_step *packing_loop;
 } frit_loaded_step;
 
+typedef struct frit_loaded_block {
+    frit_ints steps;   /* In the order in which they run. */
+    frit_tuner *tuner; /* Only a loop's body or the main block may have one. */
+} frit_loaded_block;
+
 /* An image that is ready to run on some number of threads. */
 typedef struct frit_loaded_image {
     const frit_image *image;
     frit_buffer_table buffers; /* The image's, with the sizes of the workspaces, and with offsets. */
     const frit_loaded_step *steps;
+    const frit_loaded_block *blocks;
     const frit_routine *routines; /* For each step. `run` is NULL for those that compute nothing. */
     const char *code;             /* Where the image's machine code is mapped; or NULL. */
     /* The scratch block has the buffers, and then the executor's tables of addresses. */

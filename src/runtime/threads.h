@@ -10,11 +10,32 @@ typedef struct frit_threads frit_threads;
 /* `worker` is under the pool's count, and no two tasks of a job have the same one at the same time. */
 typedef void (*frit_task)(void *context, int64_t task, int worker);
 
-frit_status frit_threads_create(frit_allocator *heap, int count, frit_threads **out);
+/* Runs each job in a pool's place, on the calling thread. At most `seats` of its tasks could have run at once. */
+typedef struct frit_stand_in {
+    void (*run)(const struct frit_stand_in *self, int seats, int64_t count, frit_task task, void *context);
+} frit_stand_in;
+
+enum { FRIT_MOST_THREADS = 4096 };
+
+typedef struct frit_threads_request {
+    int count;
+    int processors;                /* If not 0, no more threads compute at once, since they would only take turns. */
+    const frit_stand_in *stand_in; /* May be NULL. */
+} frit_threads_request;
+
+frit_status frit_threads_create_with(frit_allocator *heap, frit_threads_request request, frit_threads **out);
+
+static inline frit_status frit_threads_create(frit_allocator *heap, int count, frit_threads **out) {
+    return frit_threads_create_with(heap, (frit_threads_request){.count = count}, out);
+}
+
 void frit_threads_destroy(frit_threads *threads);
 /* 1 for NULL, which stands for the calling thread alone. */
 int frit_threads_count(const frit_threads *threads);
-/* The same pool, using at most `count` of its threads. It lives as long as the pool, and is not destroyed. */
+/* How many of them compute at once. */
+int frit_threads_at_once(const frit_threads *threads);
+/* The same pool, with at most `count` of its threads in each job. It lives as long as the pool, and is not destroyed.
+ */
 frit_threads *frit_threads_narrow(frit_threads *threads, int count);
 
 /* A calling thread takes a permit from the pool's semaphore before it computes. For each permit that is taken beyond
@@ -38,11 +59,12 @@ static inline void frit_threads_give_way(const frit_semaphore *own) {
 }
 
 /* Runs tasks 0 to count - 1, in the caller's floating-point mode, and returns when all are done. A worker tends to get
- * the same run of neighbouring tasks each time, and so finds its data in its own cache. Any thread may call this. A
- * single task, or a job that finds the pool busy, runs on the caller alone, as worker 0. */
+ * the same run of neighbouring tasks each time, and so finds its data in its own cache. Any thread may call this, and
+ * so may a task. The jobs that run at one time share the pool's threads. */
 void frit_parallel_for(frit_threads *threads, int64_t count, frit_task task, void *context);
 
-/* `worked` is called on each worker that took part in a job, as its part ends, with the nanosecond when that began. */
+/* `worked` is called on each thread that helps with a job, after each run of tasks, with the nanosecond when that
+ * began. */
 typedef struct frit_job_watcher {
     void (*worked)(const struct frit_job_watcher *self, int64_t begun);
 } frit_job_watcher;

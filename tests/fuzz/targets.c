@@ -171,7 +171,7 @@ static void try_image(void *context) {
     frit_options options = plain_options();
     frit_load_request request = {&options, .scratch_limit = INT64_MAX / 2};
     const frit_loaded_image *loaded =
-        frit_load_image_with(t->arena, image, &request, (frit_binder){bind_without_library, NULL});
+        frit_load_image_with(t->arena, image, &request, (frit_binder){bind_without_library, .context = NULL});
     frit_print_loaded_image(&(frit_text){.arena = t->arena}, loaded);
 }
 

@@ -259,6 +259,7 @@ static void run_trials(void *context) {
     t->options.isa = frit_best_isa();
     /* A cache so small that these arrays are worth slicing for it. */
     t->small_caches = frit_machine_with_l2(frit_this_machine(), INT64_C(16) << t->p->seed % 12);
+    t->small_caches.costs.task = (double)(4 << t->p->seed % 7); /* And these steps are worth sharing, and waves. */
     t->options.machine = &t->small_caches;
     run_alone_and_together(t, threads, expected, t->p->seed / 12 % 2);
     run_under_limits(t, threads, expected);

@@ -99,7 +99,7 @@ static frit_routine bind_step(void *context, frit_loader *loader, int id, frit_s
 frit_loaded_image *frit_load_for_gpu(frit_arena *arena, const frit_image *image, const frit_load_request *request) {
     binding b = {frit_begin_gpu_program(arena, image, request->options),
                  .gpu = frit_choose_cards(request->options).at[0]};
-    frit_loaded_image *loaded = frit_load_image_with(arena, image, request, (frit_binder){bind_step, &b});
+    frit_loaded_image *loaded = frit_load_image_with(arena, image, request, (frit_binder){bind_step, .context = &b});
     loaded->run = frit_run_on_gpu;
     loaded->target_state = b.program;
     return loaded;

@@ -10,11 +10,15 @@
 
 enum { MOST_CACHES = 8 };
 
-int frit_count_processors(const char **source) {
+int frit_allowed_processors(void) {
     cpu_set_t mask[8]; /* Room for the 8192 processors that Linux can have. */
-    int64_t online = sysconf(_SC_NPROCESSORS_ONLN),
+    bool is_known = sched_getaffinity(0, sizeof mask, mask) == 0;
+    return (int)frit_max(is_known ? CPU_COUNT_S(sizeof mask, mask) : sysconf(_SC_NPROCESSORS_ONLN), 1);
+}
+
+int frit_count_processors(const char **source) {
+    int64_t online = sysconf(_SC_NPROCESSORS_ONLN), count = frit_allowed_processors(),
             quota = frit_cgroup_processors("/proc/self/cgroup", "/sys/fs/cgroup");
-    int64_t count = sched_getaffinity(0, sizeof mask, mask) == 0 ? CPU_COUNT_S(sizeof mask, mask) : online;
     *source = quota < count ? "the cgroup's quota" : count < online ? "the affinity mask" : "the machine's processors";
     return (int)frit_max(frit_min(count, quota), 1);
 }

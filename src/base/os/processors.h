@@ -4,7 +4,9 @@
 
 #include "base/machine.h"
 
-/* The processors in the affinity mask, or fewer if a cgroup's quota pays for fewer. */
+/* Those in the affinity mask. */
+int frit_allowed_processors(void);
+/* The same, or fewer if a cgroup's quota pays for fewer. */
 int frit_usable_processors(void);
 /* The same, with what set it, as in "the affinity mask". */
 int frit_count_processors(const char **source);

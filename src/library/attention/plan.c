@@ -113,7 +113,7 @@ static frit_status run(const void *state, const frit_call *call) {
         frit_attention_worker *w = frit_attention_worker_of(&job, worker);
         *w = carve_worker(&(carver){(char *)w, 0}, p);
     }
-    frit_threads *threads = call->threads ? frit_threads_narrow(call->threads, p->threads) : NULL;
+    frit_threads *threads = frit_threads_narrow(call->threads, p->threads);
     (p->op.is_gradient ? frit_pull_back_attention : frit_attend)(&job, threads);
     return NULL;
 }

@@ -299,7 +299,7 @@ void frit_run_contraction(const frit_contraction_plan *plan, const frit_contract
     frit_split_k split = {plan->kernels, c, (char *)call->workspace + plan->workers * plan->layout.bytes, plan->c_bytes,
                           plan->k_splits};
     job j = {plan, call, split};
-    frit_threads *pool = plan->workers > 1 ? call->threads : NULL;
+    frit_threads *pool = frit_threads_narrow(call->threads, plan->workers);
     frit_parallel_for(pool, plan->k_splits * count_groups(plan) * plan->row_shares * count_column_blocks(plan),
                       run_task, &j);
     frit_add_partial_sums(&split, pool);

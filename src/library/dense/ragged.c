@@ -153,7 +153,7 @@ static bool clear_between_groups(const job *j) {
 
 static frit_status run_ragged_dot(const void *state, const frit_call *call) {
     const ragged_dot *dot = state;
-    frit_threads *threads = call->threads ? frit_threads_narrow(call->threads, dot->workers) : NULL;
+    frit_threads *threads = frit_threads_narrow(call->threads, dot->workers);
     int64_t parts = dot->batches * dot->parts, items = parts * dot->groups / groups_in_item(dot);
     job j = {dot, call, parts * dot->rows / SHARE_PARTS / dot->workers};
     if (!dot->how.contracts_rows && !clear_between_groups(&j)) {

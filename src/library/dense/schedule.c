@@ -148,9 +148,6 @@ static void schedule(frit_contraction_plan *plan, const frit_machine *machine, i
     plan->packed_b_bytes = plan->block_columns * column_bytes;
     choose_pitches(plan);
     lay_out_worker(plan);
-    /* A worker's share is found by its index in the pool. */
-    if (plan->workers > 1)
-        plan->workers = threads;
 }
 
 /* Over the limit, it halves the splits of K while their partial sums take over half of that, and otherwise B's block.

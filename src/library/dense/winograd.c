@@ -257,7 +257,7 @@ bool frit_run_winograd(const void *state, const frit_call *call) {
              {w->kernels, call->results[0], workspace + w->workers * w->worker_bytes, w->c_bytes, w->k_splits},
              workspace,
              false};
-    frit_threads *threads = w->workers > 1 ? call->threads : NULL;
+    frit_threads *threads = frit_threads_narrow(call->threads, w->workers);
     for (j.phase = w->phases; j.phase < w->phases + w->phase_count; j.phase++)
         frit_parallel_for(threads, w->k_splits * j.phase->row_shares * j.phase->column_shares, run_task, &j);
     frit_add_partial_sums(&j.c, threads);

@@ -280,7 +280,7 @@ double frit_convolve_by_winograd(frit_arena *arena, const frit_library_options *
     if (!out)
         return cycles;
     int workers = frit_useful_workers(frit_library_machine(options), cycles / w.phase_count, options->threads);
-    w.workers = workers > 1 ? options->threads : 1;
+    w.workers = workers;
     for (int i = 0; i < w.phase_count; i++)
         w.worker_bytes = frit_max(w.worker_bytes, schedule_phase(&w, &w.phases[i], workers));
     int64_t bytes = w.workers * w.worker_bytes + frit_partial_sums_bytes(w.k_splits, w.c_bytes);

@@ -124,19 +124,25 @@ static void emit_while(loop_emitter *s, const frit_step *step) {
     frit_emit_end(e);
 }
 
+/* An index that is out of range takes the last branch. */
+static frit_value takes_branch(frit_emitter *e, frit_value index, int branch, int count) {
+    if (branch + 1 < count)
+        return frit_emit2(e, FRIT_K_EQ, index, frit_emit_bits(e, FRIT_T_INDEX, branch));
+    if (count == 2)
+        return index;
+    frit_value is_negative = frit_emit2(e, FRIT_K_LT, index, frit_emit_bits(e, FRIT_T_INDEX, 0));
+    return frit_emit2(e, FRIT_K_OR, is_negative,
+                      frit_emit2(e, FRIT_K_LT, frit_emit_bits(e, FRIT_T_INDEX, branch - 1), index));
+}
+
 static void emit_case(loop_emitter *s, const frit_step *step) {
-    frit_emitter *e = s->e;
     frit_value index = read_scalar(s, array_of(s, step->branch.index), FRIT_I32);
     for (int b = 0; b < frit_count_blocks(step); b++) {
-        frit_value number = frit_emit_bits(e, FRIT_T_INDEX, b), taken = frit_emit2(e, FRIT_K_EQ, index, number);
-        if (b + 1 == frit_count_blocks(step)) {
-            frit_value is_negative = frit_emit2(e, FRIT_K_LT, index, frit_emit_bits(e, FRIT_T_INDEX, 0));
-            taken = frit_emit2(e, FRIT_K_OR, is_negative,
-                               frit_emit2(e, FRIT_K_LT, frit_emit_bits(e, FRIT_T_INDEX, b - 1), index));
-        }
-        frit_emit_if(e, taken);
+        if (!frit_block_of(step, b).count)
+            continue;
+        frit_emit_if(s->e, takes_branch(s->e, index, b, frit_count_blocks(step)));
         emit_block(s, frit_block_of(step, b));
-        frit_emit_end(e);
+        frit_emit_end(s->e);
     }
 }
 

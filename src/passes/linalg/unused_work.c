@@ -137,12 +137,12 @@ static const void *find_triangles(const frit_sweep *s, const void *needs, const 
     if (count < 2)
         return NULL;
     frit_arena *arena = s->b->arena;
-    const frit_attribute entries[] = {
-        frit_byte_attribute(arena, "lhs", triangles[0]), frit_byte_attribute(arena, "result", triangles[2]),
-        frit_byte_attribute(arena, "rhs", triangles[1]), frit_byte_attribute(arena, "transposes_lhs", transposes[0]),
-        frit_byte_attribute(arena, "transposes_rhs", transposes[1])};
-    frit_attribute config = {FRIT_ATTRIBUTE_DICTIONARY, .entry_count = FRIT_COUNT(entries),
-                             .entries = FRIT_COPY(arena, frit_attribute, entries, FRIT_COUNT(entries))};
+    const char *const names[] = {"lhs", "result", "rhs", "transposes_lhs", "transposes_rhs"};
+    const uint8_t values[] = {triangles[0], triangles[2], triangles[1], transposes[0], transposes[1]};
+    frit_attribute *entries = FRIT_ARRAY(arena, frit_attribute, FRIT_COUNT(names));
+    for (size_t i = 0; i < FRIT_COUNT(names); i++)
+        entries[i] = frit_byte_attribute(arena, names[i], values[i]);
+    frit_attribute config = {FRIT_ATTRIBUTE_DICTIONARY, .entry_count = FRIT_COUNT(names), .entries = entries};
     return FRIT_COPY(arena, frit_attribute, &config, 1);
 }
 

@@ -58,6 +58,7 @@ static matrix take_apart(const speller *s, const frit_node *x, bool transposes) 
 
 /* Joins arrays of one shape along a new dimension, which comes right after the batch. */
 static element stack(const speller *s, const element *parts, int count) {
+    FRIT_ASSERT(count > 0 && parts[0]);
     frit_ints own = parts[0]->type.shape;
     frit_dims shape = frit_dims_of(s->batch);
     frit_dims_push(&shape, 1);

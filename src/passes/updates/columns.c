@@ -126,6 +126,7 @@ static int survey(webs *w, const frit_function *function, bool is_region, double
     int base = w->members.count, **results = FRIT_ARRAY(w->scratch, int *, function->node_count);
     for (int i = 0; i < function->node_count; i++)
         FRIT_PUSH(w->scratch, w->members, ((member){.parent = base + i}));
+    FRIT_ASSERT(w->members.at || !function->result_count);
     for (int i = 0; i < function->node_count; i++) {
         const frit_node *node = function->nodes[i], *op = frit_producer_of(node);
         if (is_control(node)) {

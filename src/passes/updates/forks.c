@@ -375,7 +375,7 @@ static const frit_node *values_of(frit_sweep *s, array_fork *f, const frit_node 
  * many elements. */
 static const frit_node *join_again(const frit_sweep *s, frit_builder *b, const array_fork *f, const frit_node *origin,
                                    const frit_node *const *conditions) {
-    const frit_node **made = FRIT_ARRAY(s->scratch, const frit_node *, f->versions.count + 1), *sources[2];
+    const frit_node **made = FRIT_ARRAY(s->scratch, const frit_node *, f->versions.count + 1), *sources[2] = {0};
     made[0] = origin;
     for (int i = 0; i < f->versions.count; i++) {
         const frit_node *node = f->versions.at[i];

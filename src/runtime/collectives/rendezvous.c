@@ -78,7 +78,7 @@ static bool sleep_a_while(frit_participant *self) {
 static frit_status wait_for_work(frit_participant *self, const frit_call *call) {
     frit_rendezvous *rendezvous = self->rendezvous;
     for (int i = 0;
-         call && rendezvous->count <= frit_threads_count(call->threads) && i < LOOKS_BEFORE_SLEEP && !is_over(self);
+         call && rendezvous->count <= frit_threads_at_once(call->threads) && i < LOOKS_BEFORE_SLEEP && !is_over(self);
          i++)
         ;
     if (!is_over(self)) {
