@@ -7,6 +7,8 @@ import html
 import inspect
 import json
 import linecache
+import math
+import operator
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +18,7 @@ from typing import Any
 from frit import _backends, _library, _lowering
 
 _STABLEHLO_VERSION = "1.25.0"  # What src/pjrt/plugin.c asks jaxlib for.
+_MOST_CORES = 4096  # As in src/runtime/threads.h.
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -54,6 +57,10 @@ _Read = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
 _Receive = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p)
 
 
+class _Simulated(ctypes.Structure):
+    _fields_ = (("cores", ctypes.c_int), ("bytes_per_second", ctypes.c_double))
+
+
 class _Call(ctypes.Structure):
     """As in src/pjrt/explain.h."""
 
@@ -67,6 +74,7 @@ class _Call(ctypes.Structure):
         ("replicas", ctypes.c_int),
         ("partitions", ctypes.c_int),
         ("local_devices", ctypes.c_int),
+        ("simulated", _Simulated),
         ("runs", ctypes.c_bool),
         ("cancel", ctypes.c_bool),
         ("read", _Read),
@@ -75,7 +83,15 @@ class _Call(ctypes.Structure):
     )
 
 
-def explain(function: Callable[..., Any], /, *args: Any, run: bool = True, **kwargs: Any) -> Explanation:
+def explain(
+    function: Callable[..., Any],
+    /,
+    *args: Any,
+    run: bool = True,
+    cores: int | None = None,
+    memory_bandwidth: float | None = None,
+    **kwargs: Any,
+) -> Explanation:
     """Compiles a function for these arguments, times its kernels, and says what came of it.
 
     Args:
@@ -84,16 +100,31 @@ def explain(function: Callable[..., Any], /, *args: Any, run: bool = True, **kwa
         args: Its arguments, which are left intact even if it donates them. A `jax.ShapeDtypeStruct` stands for random
             elements.
         run: False leaves out the times.
+        cores: Also predicts the speed-up on so many cores, and the steps that would limit it.
+        memory_bandwidth: Of those cores, in GB a second. By default each has as much as one has here.
         kwargs: Its keyword arguments.
     """
+    simulated = _simulated_machine(cores, memory_bandwidth, run)
     _hide_own_frames()
     jitted, args, kwargs = _as_jitted(function, args, kwargs)
     lowered = _lowering.lower_for_frit(jitted.trace(*args, **kwargs))
     arrays = list(_flat_arguments(jitted, lowered, args, kwargs)) if run else []
-    texts = _call_library(lowered, arrays, run)
+    texts = _call_library(lowered, arrays, run, simulated)
     if "error" in texts:
         raise RuntimeError(texts["error"])
     return Explanation(texts["summary"], json.loads(texts["json"]), texts["page"])
+
+
+def _simulated_machine(cores: int | None, bandwidth: float | None, run: bool) -> _Simulated:
+    if cores is not None and not 1 <= operator.index(cores) <= _MOST_CORES:
+        raise ValueError(f"cores must be from 1 to {_MOST_CORES}, but is {cores}")
+    if bandwidth is not None and not 0 < bandwidth < math.inf:
+        raise ValueError(f"memory_bandwidth must be a positive number of GB a second, but is {bandwidth}")
+    if bandwidth and not cores:
+        raise ValueError("memory_bandwidth is for a prediction, and so needs cores")
+    if cores and not run:
+        raise ValueError("give cores or run=False, but not both: a prediction takes a run")
+    return _Simulated(cores or 0, 1e9 * (bandwidth or 0))
 
 
 @functools.cache
@@ -167,7 +198,7 @@ def _count_devices(lowered: Any) -> dict[str, int]:
     return {"replicas": replicas, "partitions": partitions, "local_devices": local}
 
 
-def _call_library(lowered: Any, arrays: list[Any], run: bool) -> dict[str, str]:
+def _call_library(lowered: Any, arrays: list[Any], run: bool, simulated: _Simulated) -> dict[str, str]:
     program = _serialize(lowered)
     options = [str(part).encode() for pair in lowered._lowering._compiler_options_kvs for part in pair]
     lapack = _backends.find_lapack()
@@ -190,6 +221,7 @@ def _call_library(lowered: Any, arrays: list[Any], run: bool) -> dict[str, str]:
         argument_count=len(arrays),
         lapack=lapack and os.fsencode(lapack),
         **_count_devices(lowered),
+        simulated=simulated,
         runs=run,
         read=_Read(read),
         receive=_Receive(receive),

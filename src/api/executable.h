@@ -75,6 +75,8 @@ frit_status frit_executable_within(const frit_executable *executable, int64_t sc
                                    const frit_executable **out);
 /* The executable itself; or, if that was loaded, the same program compiled from its source. The rest is as above. */
 frit_status frit_executable_with_graph(const frit_executable *executable, const frit_executable **out);
+/* What it would be with another number of threads: its image, loaded again. It raises. */
+frit_executable_info frit_load_for_threads(frit_arena *arena, const frit_executable *executable, int threads);
 /* The size of its image as bytes, which is 0 if that would not serve another process. The second fills so many. */
 size_t frit_executable_image_bytes(const frit_executable *executable);
 void frit_write_executable_image(const frit_executable *executable, char *bytes);

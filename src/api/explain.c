@@ -1,4 +1,6 @@
 #include "api/explain.h"
+
+#include "api/scaling.h"
 #include "ir/collectives.h"
 
 frit_report frit_report_of(const frit_executable_info *info) {
@@ -31,6 +33,18 @@ bool frit_has_outside_effects(const frit_function *function) {
     return false;
 }
 
+static frit_scaling predict(frit_arena *arena, const frit_executable *executable, const frit_explain_request *request,
+                            const frit_report *report) {
+    const char *why_not = !report->timings.runs ? "Nothing is predicted, since that takes a run."
+                          : request->group || report->placement
+                              ? "Nothing is predicted, since that is only for a program on one CPU device."
+                              : NULL;
+    if (why_not)
+        return (frit_scaling){request->simulated, .why_unpredicted = why_not};
+    frit_trial_request trial = {request->arguments, request->threads, .cancel = request->cancel};
+    return frit_predict_scaling(arena, executable, &trial, report->timings.limits, request->simulated);
+}
+
 frit_report frit_explain(frit_arena *arena, const frit_executable *executable, const frit_explain_request *request) {
     frit_require(frit_executable_with_graph(executable, &executable));
     /* Under a limit that nobody stated, a launch is what chooses the plan. */
@@ -57,6 +71,8 @@ frit_report frit_explain(frit_arena *arena, const frit_executable *executable, c
     else
         report.timings = frit_time_steps(
             arena, info, &(frit_trial_request){request->arguments, request->threads, request->cancel, request->group});
+    if (request->simulated.cores)
+        report.scaling = predict(arena, executable, request, &report);
     frit_complete_report(arena, &report);
     return report;
 }

@@ -10,7 +10,8 @@ typedef struct frit_explain_request {
     frit_threads *threads;
     const atomic_bool *cancel;
     const frit_group *group;
-    frit_source_reader reader; /* May be zero. */
+    frit_source_reader reader;        /* May be zero. */
+    frit_simulated_machine simulated; /* May be zero. */
 } frit_explain_request;
 
 /* A program that is not timed has the reason in its report. The report needs the executable. */

@@ -121,7 +121,7 @@ frit_timings frit_time_steps(frit_arena *arena, const frit_executable_info *info
                      FRIT_ARRAY(arena, int64_t, steps),
                      FRIT_ARRAY(scratch, double, steps)};
     find_overlaps(info->loaded, info->graph->plan.main, m.overlaps,
-                  frit_min(devices, frit_threads_count(request->threads)));
+                  frit_min(devices, frit_threads_at_once(request->threads)));
     find_waves(info->loaded, m.overlaps);
     const frit_routine **routines = FRIT_ARRAY(scratch, const frit_routine *, devices);
     for (int device = 0; device < devices; device++)

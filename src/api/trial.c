@@ -128,6 +128,15 @@ frit_trial *frit_prepare_trial(frit_arena *arena, const frit_executable_info *in
     return t;
 }
 
+void frit_touch_trial(const frit_trial *t) {
+    const frit_function *main = t->info->graph->module.main;
+    for (const device_run *device = t->devices; device < t->devices + t->count; device++) {
+        memset(device->request.scratch, 0, t->info->scratch_bytes);
+        for (int i = 0; i < main->result_count; i++)
+            memset(device->request.results[i], 0, (size_t)frit_type_bytes(main->results[i]->type));
+    }
+}
+
 static void restore_donations(const frit_executable_info *info, const device_run *device) {
     const frit_function *main = info->graph->module.main;
     for (int i = 0; i < main->result_count; i++)

@@ -18,6 +18,8 @@ typedef struct frit_trial frit_trial;
 /* These two raise. The second takes a table of routines for each device, and returns the seconds of the run. */
 frit_trial *frit_prepare_trial(frit_arena *arena, const frit_executable_info *info, const frit_trial_request *request);
 double frit_run_trial(frit_trial *trial, const frit_routine *const *routines);
+/* Takes the page faults of its scratch and its results now. */
+void frit_touch_trial(const frit_trial *trial);
 
 /* The type of the whole array that a request takes for a parameter. */
 frit_type frit_whole_type(frit_arena *arena, const frit_executable_info *info, int parameter);

@@ -25,20 +25,13 @@ typedef struct benchmark {
     FRIT_VECTOR(double) latencies;
 } benchmark;
 
-/* 0 for anything but a positive number. */
-static double read_number(const char *text) {
-    char *end = NULL;
-    double number = text ? strtod(text, &end) : 0;
-    return end && !*end && number > 0 && isfinite(number) ? number : 0;
-}
-
 static frit_status check_usage(const frit_invocation *invocation) {
     const char *runs = invocation->flags[FRIT_FLAG_RUNS], *seconds = invocation->flags[FRIT_FLAG_SECONDS];
-    double count = read_number(runs);
+    double count = frit_read_positive(runs);
     if (runs && (count < 1 || count != floor(count) || count > MOST_RUNS))
         return frit_errorf(FRIT_INVALID_ARGUMENT, "--runs: expected a number from 1 to %d, but got '%s'", MOST_RUNS,
                            runs);
-    if (seconds && read_number(seconds) == 0)
+    if (seconds && frit_read_positive(seconds) == 0)
         return frit_errorf(FRIT_INVALID_ARGUMENT, "--seconds: expected a number such as 10 or 0.5, but got '%s'",
                            seconds);
     return runs && seconds ? frit_errorf(FRIT_INVALID_ARGUMENT, "give --runs or --seconds, but not both") : NULL;
@@ -143,8 +136,8 @@ static int run_benchmark(const frit_invocation *invocation) {
     const char *seconds = invocation->flags[FRIT_FLAG_SECONDS];
     benchmark b = {.session = session,
                    .arguments = FRIT_ARRAY(invocation->arena, frit_buffer *, session->signature->parameter_count),
-                   .runs = (int)read_number(invocation->flags[FRIT_FLAG_RUNS]),
-                   .seconds = seconds ? read_number(seconds) : DEFAULT_SECONDS,
+                   .runs = (int)frit_read_positive(invocation->flags[FRIT_FLAG_RUNS]),
+                   .seconds = seconds ? frit_read_positive(seconds) : DEFAULT_SECONDS,
                    .shows_progress = frit_is_terminal(STDERR_FILENO)};
     frit_status error = frit_catch(measure, &b);
     drop_copies(&b);

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include <math.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -83,4 +84,10 @@ const atomic_bool *frit_catch_interrupts(void) {
 
 bool frit_was_interrupted(void) {
     return interrupted;
+}
+
+double frit_read_positive(const char *text) {
+    char *end = NULL;
+    double number = text ? strtod(text, &end) : 0;
+    return end && !*end && number > 0 && isfinite(number) ? number : 0;
 }

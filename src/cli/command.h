@@ -15,6 +15,8 @@ typedef enum frit_flag {
     FRIT_FLAG_RUNS,
     FRIT_FLAG_SECONDS,
     FRIT_FLAG_NO_RUN,
+    FRIT_FLAG_CORES,
+    FRIT_FLAG_BANDWIDTH,
     FRIT_FLAG_JSON,
     FRIT_FLAG_COUNT
 } frit_flag;
@@ -41,6 +43,8 @@ typedef struct frit_command {
 extern const frit_command frit_run_command, frit_compile_command, frit_bench_command, frit_explain_command,
     frit_check_command, frit_doctor_command;
 
+/* A flag's value. It is 0 for NULL, and for anything but a positive number. */
+double frit_read_positive(const char *text);
 /* Prints the error on stderr, and frees it. */
 void frit_print_error(frit_status error);
 /* The path `-` is standard input, which has another name in messages, or else standard output. */

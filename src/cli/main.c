@@ -14,9 +14,14 @@ static const frit_command *const commands[] = {&frit_run_command,     &frit_comp
 /* A switch has no value. */
 static const struct {
     const char *name, *value;
-} flags[FRIT_FLAG_COUNT] = {
-    [FRIT_FLAG_OUTPUT] = {"output", "FILE"}, [FRIT_FLAG_RANDOM] = {"random", NULL}, [FRIT_FLAG_RUNS] = {"runs", "N"},
-    [FRIT_FLAG_SECONDS] = {"seconds", "S"},  [FRIT_FLAG_NO_RUN] = {"no-run", NULL}, [FRIT_FLAG_JSON] = {"json", NULL}};
+} flags[FRIT_FLAG_COUNT] = {[FRIT_FLAG_OUTPUT] = {"output", "FILE"},
+                            [FRIT_FLAG_RANDOM] = {"random", NULL},
+                            [FRIT_FLAG_RUNS] = {"runs", "N"},
+                            [FRIT_FLAG_SECONDS] = {"seconds", "S"},
+                            [FRIT_FLAG_NO_RUN] = {"no-run", NULL},
+                            [FRIT_FLAG_CORES] = {"cores", "N"},
+                            [FRIT_FLAG_BANDWIDTH] = {"bandwidth", "GB/S"},
+                            [FRIT_FLAG_JSON] = {"json", NULL}};
 
 typedef struct flag_name {
     char text[LONGEST_FLAG];

@@ -2,6 +2,7 @@
 
 #include "api/explain.h"
 #include "backends/target.h"
+#include "base/os/processors.h"
 #include "library/linalg/lapack.h"
 #include "pjrt/callbacks.h"
 #include "pjrt/user_rules.h"
@@ -69,8 +70,12 @@ static void explain(void *context) {
     e->group = frit_grid_size(grid) > 1 ? compile_group(e, compile, grid) : NULL;
     e->executable = e->group ? e->group->executable : frit_compile_in(&e->arena, &compile);
     frit_require(
-        frit_threads_create(e->arena.heap, frit_executable_describe(e->executable)->options.threads, &e->threads));
-    frit_explain_request request = {call->runs, check_arguments(e), e->threads, &call->cancel, e->group, call->reader};
+        frit_threads_create_with(e->arena.heap,
+                                 (frit_threads_request){frit_executable_describe(e->executable)->options.threads,
+                                                        .processors = frit_allowed_processors()},
+                                 &e->threads));
+    frit_explain_request request = {call->runs, check_arguments(e), e->threads,     &call->cancel,
+                                    e->group,   call->reader,       call->simulated};
     frit_report report = frit_explain(&e->arena, e->executable, &request);
 
     frit_text summary = {.arena = &e->arena}, json = summary, page = summary;

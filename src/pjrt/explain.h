@@ -2,6 +2,7 @@
 #ifndef FRIT_PJRT_EXPLAIN_H
 #define FRIT_PJRT_EXPLAIN_H
 
+#include "report/scaling.h"
 #include "report/sources.h"
 
 #include <stdatomic.h>
@@ -15,6 +16,7 @@ typedef struct frit_explain_call {
     const char *lapack; /* As `frit_lapack_prefer` takes it; or NULL. */
     int replicas, partitions;
     int local_devices; /* How many of those are in this process. */
+    frit_simulated_machine simulated;
     bool runs;
     atomic_bool cancel;
     frit_source_reader reader;

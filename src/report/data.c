@@ -308,6 +308,42 @@ static void print_placement(frit_text *text, const frit_placement *placement) {
     frit_json_close(text, '}');
 }
 
+static void print_scaled_times(frit_text *text, frit_scaled_step step) {
+    frit_json_number(text, "seconds", step.seconds);
+    frit_json_number(text, "critical_seconds", step.critical_seconds);
+    frit_json_number(text, "one_core_seconds", step.one_core_seconds);
+    frit_json_number(text, "work_seconds", step.work);
+    frit_json_number(text, "speed_up", step.one_core_seconds / step.seconds);
+}
+
+static void print_prediction(frit_text *text, const frit_report *report) {
+    const frit_scaling *scaling = &report->scaling;
+    frit_json_open(text, "prediction", '{');
+    frit_json_int(text, "cores", scaling->machine.cores);
+    if (!scaling->steps) {
+        frit_json_string(text, "why_unpredicted", scaling->why_unpredicted);
+        frit_json_close(text, '}');
+        return;
+    }
+    frit_json_number(text, "bytes_per_second", scaling->machine.bytes_per_second);
+    frit_json_number(text, "hand_over_seconds", scaling->hand_over);
+    print_scaled_times(text, scaling->whole);
+    frit_json_open(text, "steps", '[');
+    for (int e = 0; e < report->outline.count; e++) {
+        frit_scaled_step step = scaling->steps[report->outline.entries[e].step->id];
+        if (step.seconds == 0)
+            continue;
+        frit_json_open(text, NULL, '{');
+        frit_json_int(text, "step", e);
+        print_scaled_times(text, step);
+        frit_json_number(text, "lost_seconds", frit_lost_seconds(scaling, step));
+        frit_json_string(text, "limit", frit_say_limit(scaling, step));
+        frit_json_close(text, '}');
+    }
+    frit_json_close(text, ']');
+    frit_json_close(text, '}');
+}
+
 void frit_print_report_json(frit_text *text, frit_report *report, bool with_listings) {
     frit_json_open(text, NULL, '{');
     frit_json_string(text, "version", FRIT_VERSION);
@@ -341,6 +377,8 @@ void frit_print_report_json(frit_text *text, frit_report *report, bool with_list
     print_lines(text, "library_lines", report, &report->library_sources);
     print_layers(text, report);
     print_devices(text, report);
+    if (report->scaling.machine.cores)
+        print_prediction(text, report);
     if (with_listings)
         print_code(text, report);
     frit_json_close(text, '}');

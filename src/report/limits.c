@@ -14,6 +14,9 @@ enum {
     STREAMED_CACHES = 8, /* The streamed array is this many times the L3 cache, so that it comes from memory. */
     PIECE_BYTES = 1 << 20,
     STREAM_ROUNDS = 4,
+    MEETINGS = 20, /* In a round. */
+    MEETING_ROUNDS = 10,
+    PATIENCE_NS = 200 * 1000,
 };
 
 /* A task for each limit, in vectors of one width. NOLINTBEGIN(bugprone-macro-parentheses): a type takes none. */
@@ -79,16 +82,42 @@ double frit_measure_flops(frit_threads *threads, frit_isa isa, int rounds) {
     tasks chosen = tasks_for(isa);
     _Atomic float sink;
     return 2.0 * chosen.lanes * CHAINS * TRIPS *
-           tasks_per_second(threads, TASKS_PER_THREAD * frit_threads_count(threads), chosen.chains, (void *)&sink,
+           tasks_per_second(threads, TASKS_PER_THREAD * frit_threads_at_once(threads), chosen.chains, (void *)&sink,
                             rounds);
 }
 
-frit_machine_limits frit_measure_limits(frit_arena *arena, frit_threads *threads, const frit_options *options) {
+/* Waits for the other task to begin, so that one thread cannot take both. */
+static void meet(void *context, int64_t task, int worker) {
+    (void)task;
+    (void)worker;
+    atomic_int *arrived = context;
+    ++*arrived;
+    for (int64_t start = frit_nanoseconds(); *arrived < 2 && frit_nanoseconds() - start < PATIENCE_NS;)
+        ;
+}
+
+double frit_measure_hand_over(frit_threads *threads, const frit_machine *machine) {
+    double best = 1e-9 * machine->costs.task / 2 / machine->cycles_per_nanosecond;
+    for (int round = 0; frit_threads_at_once(threads) > 1 && round < MEETING_ROUNDS; round++) {
+        int64_t start = frit_nanoseconds();
+        for (int i = 0; i < MEETINGS; i++)
+            frit_parallel_for(threads, 2, meet, &(atomic_int){0});
+        best = fmin(round ? best : INFINITY, frit_seconds_since(start) / MEETINGS);
+    }
+    return best;
+}
+
+double frit_measure_bandwidth(frit_arena *arena, frit_threads *threads, frit_isa isa) {
     frit_arena *scratch = frit_arena_child(arena);
     int64_t wanted = STREAMED_CACHES * frit_this_machine()->caches.l3;
     int64_t pieces = frit_max(frit_min(wanted, frit_usable_memory().free / 4) / PIECE_BYTES, 1);
     void *array = memset(frit_arena_bytes(scratch, (size_t)pieces * PIECE_BYTES), 0, (size_t)pieces * PIECE_BYTES);
-    double streamed = tasks_per_second(threads, pieces, tasks_for(options->isa).stream, array, STREAM_ROUNDS);
+    double streamed = tasks_per_second(threads, pieces, tasks_for(isa).stream, array, STREAM_ROUNDS);
     frit_arena_end(scratch);
-    return (frit_machine_limits){frit_measure_flops(threads, options->isa, FLOP_ROUNDS), 2.0 * PIECE_BYTES * streamed};
+    return 2.0 * PIECE_BYTES * streamed;
+}
+
+frit_machine_limits frit_measure_limits(frit_arena *arena, frit_threads *threads, const frit_options *options) {
+    double bandwidth = frit_measure_bandwidth(arena, threads, options->isa);
+    return (frit_machine_limits){frit_measure_flops(threads, options->isa, FLOP_ROUNDS), bandwidth};
 }

@@ -12,7 +12,11 @@ typedef struct frit_machine_limits {
 
 /* On all the threads, and the best of some rounds of a few milliseconds each. */
 double frit_measure_flops(frit_threads *threads, frit_isa isa, int rounds);
-/* Takes a few tenths of a second. */
+/* The seconds that a job takes if two threads must each do a task that is next to nothing. With one thread, it is the
+ * machine description's estimate. */
+double frit_measure_hand_over(frit_threads *threads, const frit_machine *machine);
+/* These take a few tenths of a second. */
+double frit_measure_bandwidth(frit_arena *arena, frit_threads *threads, frit_isa isa);
 frit_machine_limits frit_measure_limits(frit_arena *arena, frit_threads *threads, const frit_options *options);
 
 #endif

@@ -8,6 +8,7 @@
 #include "report/layers.h"
 #include "report/limits.h"
 #include "report/outline.h"
+#include "report/scaling.h"
 #include "report/sources.h"
 
 typedef struct frit_device_times {
@@ -49,6 +50,7 @@ typedef struct frit_report {
     double compile_seconds;
     frit_timings timings;    /* Zero if it was not run. */
     const char *why_untimed; /* A sentence, if it was not run. */
+    frit_scaling scaling;    /* Zero unless it was asked for. */
     frit_memory_use memory;  /* Only the scratch and the peak are given. */
     frit_sources sources;    /* Only the reader is given. */
 

@@ -58,6 +58,42 @@ static void print_kernels(frit_text *text, const frit_report *report, bool in_co
     }
 }
 
+static void print_scaling(frit_text *text, const frit_report *report, bool in_colour) {
+    frit_arena *arena = text->arena;
+    const frit_scaling *scaling = &report->scaling;
+    frit_scaled_step whole = scaling->whole;
+    const char *heading = frit_format(arena, "A prediction for %s, and not a measurement",
+                                      frit_say_many(arena, scaling->machine.cores, "core"));
+    frit_text_printf(text, "\n%s\n", frit_styled(arena, in_colour, FRIT_BOLD, heading));
+    if (!scaling->steps) {
+        frit_text_printf(text, "  %s\n", scaling->why_unpredicted);
+        return;
+    }
+    frit_text_printf(text, "  %8s for a run: a speed-up of %s over the %s that one core takes here\n",
+                     frit_say_seconds(arena, whole.seconds),
+                     frit_say_number(arena, whole.one_core_seconds / whole.seconds),
+                     frit_say_seconds(arena, whole.one_core_seconds));
+    frit_text_printf(text, "  %8s on the critical path, which no more cores would shorten\n",
+                     frit_say_seconds(arena, whole.critical_seconds));
+    frit_text_printf(text, "  It assumes %s of memory bandwidth, %s; and %s for a hand-over between two threads.\n",
+                     say_rate(arena, scaling->machine.bytes_per_second, 1, "GB/s"),
+                     scaling->is_bandwidth_stated ? "as stated" : "as much for each core as here",
+                     frit_say_seconds(arena, scaling->hand_over));
+    leaders best = {0};
+    for (int e = 0; e < report->outline.count; e++)
+        consider(&best, e, frit_lost_seconds(scaling, scaling->steps[report->outline.entries[e].step->id]));
+    print_heading(text, in_colour, &best,
+                  "Steps that would limit it, with their time, their own speed-up and the cause");
+    for (int i = 0; i < best.count; i++) {
+        const frit_entry *entry = &report->outline.entries[best.at[i]];
+        frit_scaled_step step = scaling->steps[entry->step->id];
+        frit_text_printf(text, "  %8s %3.0f%% %6.1fx  %-14s #%-4d %-*s %-20s %s\n",
+                         frit_say_seconds(arena, step.seconds), 100 * step.seconds / whole.seconds,
+                         step.one_core_seconds / step.seconds, frit_say_limit(scaling, step), entry->step->id,
+                         TITLE_WIDTH, entry->title, entry->shape, frit_say_place(arena, entry->location));
+    }
+}
+
 /* A library has many files of one name, so its places start at the package. */
 static const char *say_library_place(frit_arena *arena, const frit_location *location) {
     frit_str file = frit_path_in_packages(location->file);
@@ -231,4 +267,6 @@ void frit_print_summary(frit_text *text, frit_report *report, bool in_colour) {
     }
     print_collectives(text, report, in_colour);
     print_arrays(text, report, in_colour);
+    if (report->scaling.machine.cores)
+        print_scaling(text, report, in_colour);
 }

@@ -32,7 +32,8 @@ static frit_status run(frit_guard side, stray s, char *result) {
     frit_image image = {.numbers = {(int64_t[]){0, PARAMETER, RESULT}, 3},
                         .steps = {&(frit_image_step){FRIT_STEP_FUSION, .arrays = {1, 2}, .workspace = WORKSPACE}, 1},
                         .blocks = {&(frit_image_slice){0, 1}, 1}};
-    frit_loaded_image loaded = {&image, .buffers = {buffers, FRIT_COUNT(buffers)}, .steps = &(frit_loaded_step){0}, .blocks = &(frit_loaded_block){.steps = FRIT_INTS(0)}};
+    frit_loaded_image loaded = {&image, .buffers = {buffers, FRIT_COUNT(buffers)}, .steps = &(frit_loaded_step){0},
+                                .blocks = &(frit_loaded_block){.steps = FRIT_INTS(0)}};
     char parameter[BYTES] = "given";
     void *tables[8];
     frit_run_request request = {(void *[]){parameter}, (void *[]){result}, .scratch = tables};

@@ -62,7 +62,7 @@ static int64_t largest_matrix(const frit_linalg_problem *problem) {
 static frit_status run_linalg_call(const void *state, const frit_call *call) {
     const frit_linalg_problem *problem = state;
     if (!problem->own_code) /* Either our threads share the batch, or LAPACK's may share each matrix. */
-        frit_lapack_enter(problem->batch.slots == 1 ? frit_threads_count(call->threads) : 1);
+        frit_lapack_enter(problem->batch.slots == 1 ? frit_threads_at_once(call->threads) : 1);
     frit_run_batch(&problem->batch, call->threads, call->workspace, solve_members, &(linalg_job){problem, call});
     if (!problem->own_code)
         frit_lapack_leave();

@@ -46,6 +46,25 @@ function drawRoofline(shown, width) {
     }, svg("title", {}, `${nameOf(step)}, ${saySeconds(step.seconds)}`))));
 }
 
+function predictionView({ cores, why_unpredicted: whyNot, ...predicted }) {
+  const heading = html("h3", {}, `A prediction for ${sayMany(cores, "core")}, and not a measurement`);
+  if (whyNot) return [heading, note(whyNot)];
+  const number = (name, key, say) => ({ name, kind: "number", key: row => row[key], cell: row => say(row[key]) });
+  const list = table([
+    { name: "Step", key: row => row.step, cell: row => `#${steps[row.step].id}` },
+    { name: "Kernel", kind: "wide", key: row => steps[row.step].title, cell: row => steps[row.step].title },
+    number("Predicted", "seconds", saySeconds),
+    number("Speed-up", "speed_up", sayNumber),
+    number("Lost", "lost_seconds", seconds => seconds > 0 && saySeconds(seconds)),
+    { name: "Cause", key: row => row.limit, cell: row => row.lost_seconds > 0 && row.limit },
+  ], "Lost", row => choose({ step: steps[row.step] }), () => false);
+  list.setRows(predicted.steps);
+  return [heading,
+    note(`A run would take ${saySeconds(predicted.seconds)}, a speed-up of ${sayNumber(predicted.speed_up)} over one core, with `,
+      `${saySeconds(predicted.critical_seconds)} on the critical path and ${sayNumber(predicted.bytes_per_second / 1e9)} GB/s of memory bandwidth.`),
+    list.element];
+}
+
 function kernelsView(section) {
   const list = table([
     { name: "Step", key: step => step.index, cell: step => [swatch(colourOf(step)), `#${step.id}`] },
@@ -59,7 +78,8 @@ function kernelsView(section) {
       ? `A dot's area is its time. Kernels take ${sayPercent(shareOf({ seconds: sum(kernels.map(step => step.seconds)) }))} of a run, ` +
         "and copies and the control of loops any rest. A kernel can pass a limit if its arrays are in the cache, or if it saves multiplications."
       : report.why_untimed),
-    list.element);
+    list.element,
+    report.prediction && predictionView(report.prediction));
   return change => {
     const shown = kernels.filter(step => !state.matches || state.matches.has(step));
     if (isTimed) show(chart, drawRoofline(shown, chart.clientWidth));
