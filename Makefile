@@ -15,6 +15,7 @@
 #   make bench-science    a part of that: scientific libraries, random loops, and the checkout of NPBench that NPBENCH names
 #   make bench-rivals     the last part: inference beside PyTorch, ONNX Runtime and OpenVINO; RIVALS names cases
 #   make bench-memory     time four large programs under memory limits
+#   make bench-scaling    the gain from a second core, as measured; and from 16 and 64, as predicted
 #   make bench-sharding   what each device holds and does in sharded training steps
 #   make bench-tensorflow unchanged TensorFlow programs, beside TensorFlow's own kernels and XLA
 #   make sanitize         the C tests under ASan and UBSan
@@ -66,7 +67,7 @@ FORMATTED = $(C_SOURCES) $(foreach pattern,*.h *.inc *.cc,$(call sources,$(CODE)
 TYPED = $(call sources,$(filter-out tests,$(CODE)),*.py)
 
 .PHONY: demo bench bench-science bench-rivals bench-memory bench-sharding test test-c test-python test-frameworks test-gpu gpu-check \
-        bench-tensorflow test-libraries test-newest-jax golden \
+        bench-scaling bench-tensorflow test-libraries test-newest-jax golden \
         examples install test-arm sanitize test-threads test-large test-faults test-random fuzz soak conformance \
         lint quick-lint tidy format clean configure library package
 # Ninja, CTest and xargs use every core themselves, and pip must not run twice at once.
@@ -93,6 +94,10 @@ bench-rivals: package .venv/rivals.done
 bench-memory: package .venv/bench.done
 	$(BIN)/python bench/memory.py --chart build/memory-limits.png
 	$(BIN)/python bench/fitting.py
+
+bench-scaling: package .venv/examples.done
+	$(BIN)/python bench/scaling.py measure
+	$(BIN)/python bench/scaling.py predict
 
 bench-sharding: package .venv/examples.done
 	PYTHONPATH=examples $(BIN)/python bench/sharding.py
@@ -154,10 +159,13 @@ sanitize: .venv/build.done
 	$(BIN)/cmake --build build/sanitize
 	FRIT_TEST_PERCENT=50 UBSAN_OPTIONS=print_stacktrace=1 $(CTEST) build/sanitize
 
-# With Clang, so that both compilers build Frit. TSan cannot follow a forked child that starts threads.
+# With Clang, so that both compilers build Frit. In this build the scheduler delays its threads at random. TSan cannot
+# follow a forked child that starts threads, if its parent had any.
 test-threads: .venv/build.done
 	$(CONFIGURE) -B build/threads -DFRIT_SANITIZE=thread -DCMAKE_C_COMPILER=clang $(QUICK_BUILD)
-	$(BIN)/cmake --build build/threads --target concurrency_test dispatch_test group_test
+	$(BIN)/cmake --build build/threads --target threads_test concurrency_test dispatch_test group_test programs_test
+	TSAN_OPTIONS=halt_on_error=1 build/threads/tests/threads_test
+	TSAN_OPTIONS=halt_on_error=1 FRIT_RANDOM_COUNT=60 build/threads/tests/programs_test
 	TSAN_OPTIONS=halt_on_error=1 build/threads/tests/concurrency_test eight_threads_compile_and_run_at_once
 	TSAN_OPTIONS=halt_on_error=1 build/threads/tests/dispatch_test more_callers_than_threads_queue_chains_of_donations \
 	    an_interrupted_loop_goes_on_until_its_result_is_dropped

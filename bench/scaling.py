@@ -39,7 +39,10 @@ MEASURED: dict[str, Callable[[], Workload]] = {
     make.__name__: make for suite in (networks, numerics, models) for make in suite.WORKLOADS
 }
 PREDICTED: dict[str, Callable[[], Workload]] = {
-    **{make.__name__: partial(make, 64) for make in (networks.inception_v3, networks.resnet18_unet, networks.transformer)},
+    **{
+        make.__name__: partial(make, 64)
+        for make in (networks.inception_v3, networks.resnet18_unet, networks.transformer)
+    },
     **{name: partial(infer, name) for name in ("bert", "resnet50")},
     **STEPS,
 }
@@ -66,7 +69,9 @@ def times_in_turns(calls: list[Callable[[], object]], seconds: float) -> list[li
 @contextlib.contextmanager
 def second_process(name: str) -> Iterator[Callable[[], None]]:
     """Gives what starts another process running the workload, again and again."""
-    with subprocess.Popen([sys.executable, __file__, "rival", name], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+    with subprocess.Popen(
+        [sys.executable, __file__, "rival", name], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as other:
         assert other.stdin
         assert other.stdout
         other.stdout.readline()
@@ -92,7 +97,9 @@ def predict(workload: Workload, cores: int) -> dict[str, Any]:
 
 
 def measure_all(names: list[str], seconds: float) -> None:
-    print(f"| Workload | 1 thread, ms | Gain of a second | Predicted | {MANY_THREADS} threads against 2 | Beside a second process |")
+    print(
+        f"| Workload | 1 thread, ms | Gain of a second | Predicted | {MANY_THREADS} threads against 2 | Beside a second process |"
+    )
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
     rows = []
     for name in names or MEASURED:
@@ -117,7 +124,10 @@ def predict_all(names: list[str]) -> None:
     for name in names or PREDICTED:
         workload = PREDICTED[name]()
         some, many = predict(workload, 16), predict(workload, 64)
-        print(f"| {name} | {1e3 * some['one_core_seconds']:,.1f} | {some['speed_up']:.1f}x | {many['speed_up']:.1f}x |", flush=True)
+        print(
+            f"| {name} | {1e3 * some['one_core_seconds']:,.1f} | {some['speed_up']:.1f}x | {many['speed_up']:.1f}x |",
+            flush=True,
+        )
 
 
 def main() -> None:

@@ -19,7 +19,9 @@
 enum {
     MIN_UPDATES = 1 << 16,
     MIN_REUSE = 8, /* The fewest updates for each element of all the copies, unless there are only two. */
-    MOST_PARTS = 16,
+    FEW_PARTS = 16,
+    MOST_PARTS = 128,
+    MIN_PART_UPDATES = 1 << 15, /* If there are more than a few. */
     /* On a CPU, threads share wide windows by ranges of the array, which pays once its copies would leave the cache. */
     MIN_WIDE_WINDOW = 16,
     MAX_COPIED_BYTES = 1 << 17,
@@ -83,7 +85,8 @@ static int64_t count_parts(const frit_node *scatter, bool is_for_cpu) {
         return 0;
     /* A power of two is shared evenly among most counts of threads. */
     int64_t parts = 2, length = updates->type.shape.at[0];
-    while (2 * parts <= frit_min(MOST_PARTS, reuse / MIN_REUSE))
+    int64_t most = frit_max(FEW_PARTS, frit_min(frit_min(MOST_PARTS, count / MIN_PART_UPDATES), length / MOST_PARTS));
+    while (2 * parts <= frit_min(most, reuse / MIN_REUSE))
         parts *= 2;
     if (length >= parts * parts)
         return parts;
@@ -117,7 +120,7 @@ static bool scatter_in_parts(const frit_match *m) {
     if (!may_regroup(m->node) || frit_type_elements(m->node->operands[2]->type) < MIN_UPDATES)
         return false;
     /* Listing them may put divisions into the indices, so it is only for a first dimension that is hard to cut. */
-    frit_node scatter = m->node->operands[2]->type.shape.at[0] < MOST_PARTS ? list_updates(b, *m->node) : *m->node;
+    frit_node scatter = m->node->operands[2]->type.shape.at[0] < FEW_PARTS ? list_updates(b, *m->node) : *m->node;
     int64_t parts = count_parts(&scatter, m->library != NULL);
     if (!parts)
         return false;

@@ -13,6 +13,8 @@
 enum {
     MIN_STRIP_BYTES = 4 << 10, /* Below this, calling the stages costs more than the cache saves. */
     MIN_STRIPS = 6,            /* So that the threads can share them evenly. */
+    MANY_STRIPS = 256,         /* With fewer, a strip may not be so long that it streams past the cache anyway. */
+    STREAMING_STRIPS = 4,      /* That is this many times the most that the stages may share. */
     MAX_DISTANCE = 1 << 20,    /* Of the search for a divisor, so that its time does not grow with the array. */
 };
 
@@ -38,12 +40,14 @@ typedef struct value_mark {
 typedef struct run {
     int number, first;
     int64_t rows, shared_bytes;
+    int64_t own_bytes; /* Of the largest array that lines up with the strips. */
 } run;
 
-/* A divisor of `rows` that makes strips of a good size, or 0. */
-static int64_t choose_strips(strip_sizes sizes, int64_t rows, int64_t bytes) {
-    int64_t fewest = frit_max(frit_ceil_div(bytes, sizes.most), MIN_STRIPS),
-            most = frit_min(bytes / MIN_STRIP_BYTES, rows);
+/* A divisor of the run's rows that makes strips of a good size, or 0. */
+static int64_t choose_strips(strip_sizes sizes, const run *r) {
+    int64_t rows = r->rows, bytes = r->shared_bytes, most = frit_min(bytes / MIN_STRIP_BYTES, rows);
+    int64_t fewest = frit_max(frit_max(frit_ceil_div(bytes, sizes.most), MIN_STRIPS),
+                              frit_min(r->own_bytes / (STREAMING_STRIPS * sizes.most), MANY_STRIPS));
     int64_t best = frit_min(frit_max(bytes / sizes.best, fewest), most);
     int64_t farthest = frit_min(frit_max(best - fewest, most - best), MAX_DISTANCE);
     for (int64_t distance = 0; distance <= farthest; distance++) {
@@ -62,6 +66,14 @@ static bool touches_much(strip_sizes sizes, const frit_unit *unit) {
     return bytes >= sizes.most;
 }
 
+static int64_t own_bytes(const frit_unit *unit) {
+    int64_t bytes = 0;
+    for (int k = 0; unit->aligned_rows && k < unit->input_count; k++)
+        if (unit->aligned_rows[k] > 1)
+            bytes = frit_max(bytes, frit_type_bytes(unit->inputs[k]->type));
+    return bytes;
+}
+
 /* Into how many contiguous strips the nest's own loops can be cut. */
 static int64_t own_rows(const frit_function *nest) {
     const frit_node *root = nest->results[0];
@@ -75,18 +87,19 @@ static bool try_to_extend(strip_sizes sizes, run *r, const value_mark *marks, co
                           const int64_t *aligned) {
     run longer = *r;
     longer.rows = frit_gcd(r->rows, own_rows(unit->nest));
+    longer.own_bytes = frit_max(r->own_bytes, own_bytes(unit));
     for (int k = 0; k < unit->input_count; k++)
         if (marks[unit->inputs[k]->id].run == r->number && marks[unit->inputs[k]->id].is_made)
             longer.rows = frit_gcd(longer.rows, aligned[k]);
     bool shares = false;
     for (int k = 0; k < unit->input_count; k++) {
         const value_mark *mark = &marks[unit->inputs[k]->id];
-        int64_t rows = frit_gcd(frit_gcd(longer.rows, mark->rows), aligned[k]);
-        int64_t bytes = frit_max(longer.shared_bytes, frit_type_bytes(unit->inputs[k]->type));
-        if (mark->run != r->number || bytes < sizes.most || !choose_strips(sizes, rows, bytes))
+        run sharing = longer;
+        sharing.rows = frit_gcd(frit_gcd(longer.rows, mark->rows), aligned[k]);
+        sharing.shared_bytes = frit_max(longer.shared_bytes, frit_type_bytes(unit->inputs[k]->type));
+        if (mark->run != r->number || sharing.shared_bytes < sizes.most || !choose_strips(sizes, &sharing))
             continue;
-        longer.rows = rows;
-        longer.shared_bytes = bytes;
+        longer = sharing;
         shares = true;
     }
     if (shares)
@@ -95,7 +108,7 @@ static bool try_to_extend(strip_sizes sizes, run *r, const value_mark *marks, co
 }
 
 static void end_run(strip_sizes sizes, const run *r, frit_unit *units, int end) {
-    int64_t strips = r->shared_bytes ? choose_strips(sizes, r->rows, r->shared_bytes) : 1;
+    int64_t strips = r->shared_bytes ? choose_strips(sizes, r) : 1;
     for (int u = r->first; u < end; u++)
         units[u].strips = strips;
 }
@@ -116,7 +129,8 @@ void frit_find_strips(frit_arena *scratch, const frit_caches *caches, frit_units
         unit->joins_previous = can_strip && r.rows && try_to_extend(sizes, &r, marks, unit, aligned);
         if (!unit->joins_previous) {
             end_run(sizes, &r, units->at, u);
-            r = (run){r.number + 1, u, can_strip && touches_much(sizes, unit) ? own_rows(unit->nest) : 0, 0};
+            r = (run){r.number + 1, u, can_strip && touches_much(sizes, unit) ? own_rows(unit->nest) : 0, 0,
+                      own_bytes(unit)};
         }
         for (int k = 0; r.rows && k < unit->input_count; k++)
             if (marks[unit->inputs[k]->id].run != r.number)

@@ -22,7 +22,7 @@ static uint64_t tag_of(uint64_t word) {
 }
 
 /* Above 0 if the word is of a later job, and below if it is of an earlier one. */
-static int32_t age_of(uint64_t word, frit_notice notice) {
+static int32_t age_of(uint64_t word, frit_job_notice notice) {
     return (int32_t)((uint32_t)(word >> 32) - (uint32_t)(notice >> 32));
 }
 
@@ -34,20 +34,20 @@ static int share_end(uint64_t share) {
     return (int)(share >> UNIT_BITS & FRIT_MOST_UNITS);
 }
 
-static int first_unit(frit_notice notice, int seat) {
+static int first_unit(frit_job_notice notice, int seat) {
     int seats = frit_seats_of(notice);
     return seat >= seats ? frit_units_of(notice) : (frit_units_of(notice) * seat + seats - 1) / seats;
 }
 
 /* What a share's word means to this job. That of a later job is taken, and empty. */
-static uint64_t share_for(frit_notice notice, int seat, uint64_t word) {
+static uint64_t share_for(frit_job_notice notice, int seat, uint64_t word) {
     int32_t age = age_of(word, notice);
     if (age >= 0)
         return age ? SEATED : word;
     return tag_of(notice) | (uint64_t)first_unit(notice, seat + 1) << UNIT_BITS | (uint64_t)first_unit(notice, seat);
 }
 
-frit_notice frit_next_notice(frit_seat *seats, int capacity, uint32_t *generation, int seat_count, int64_t tasks) {
+frit_job_notice frit_next_notice(frit_seat *seats, int capacity, uint32_t *generation, int seat_count, int64_t tasks) {
     if (*generation % RENEWAL_GENERATIONS == 0) {
         uint64_t tag = (uint64_t)++ * generation << 32;
         for (frit_seat *seat = seats; seat < seats + capacity; seat++) {
@@ -74,18 +74,18 @@ typedef struct tree_node {
     bool is_root;
 } tree_node;
 
-static tree_node node_above(frit_notice notice, int seat, int level) {
+static tree_node node_above(frit_job_notice notice, int seat, int level) {
     int width = 1 << LEVEL_BITS * (level + 1), first = seat & -width;
     return (tree_node){first + level, first_unit(notice, first + width) - first_unit(notice, first),
                        width >= frit_seats_of(notice)};
 }
 
-static bool is_node_done(const frit_seat *seats, frit_notice notice, tree_node node) {
+static bool is_node_done(const frit_seat *seats, frit_job_notice notice, tree_node node) {
     uint64_t word = atomic_load(&seats[node.place].finished);
     return age_of(word, notice) > 0 || word == (tag_of(notice) | (uint64_t)node.units);
 }
 
-bool frit_is_job_done(const frit_seat *seats, frit_notice notice) {
+bool frit_is_job_done(const frit_seat *seats, frit_job_notice notice) {
     int level = 0;
     while (1 << LEVEL_BITS * (level + 1) < frit_seats_of(notice))
         level++;

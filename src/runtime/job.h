@@ -25,26 +25,26 @@ typedef struct frit_seat {
 } frit_seat;
 
 /* A job's generation, seats and units, which a thread reads at once. It is 0 for no job. */
-typedef uint64_t frit_notice;
+typedef uint64_t frit_job_notice;
 
 /* A *unit* is one task; or a run of them, if there are more than this. */
 enum { FRIT_MOST_UNITS = (1 << 15) - 1 };
 
-static inline int frit_seats_of(frit_notice notice) {
+static inline int frit_seats_of(frit_job_notice notice) {
     return (int)(notice >> 16 & UINT16_MAX);
 }
 
-static inline int frit_units_of(frit_notice notice) {
+static inline int frit_units_of(frit_job_notice notice) {
     return (int)(notice & UINT16_MAX);
 }
 
 /* Returns the notice of the next job on these seats, of which there are `capacity`. `generation` starts as 0. */
-frit_notice frit_next_notice(frit_seat *seats, int capacity, uint32_t *generation, int seat_count, int64_t tasks);
+frit_job_notice frit_next_notice(frit_seat *seats, int capacity, uint32_t *generation, int seat_count, int64_t tasks);
 
 /* A thread's part in a job. */
 typedef struct frit_claimer {
     frit_seat *seats;
-    frit_notice notice;
+    frit_job_notice notice;
     int seat;
     int distance;   /* Of the share that it is at: that is the share of `seat ^ distance`. */
     int unreported; /* Units of that share. While there are any, the job cannot end. */
@@ -60,7 +60,7 @@ bool frit_claim_units(frit_claimer *claimer);
 bool frit_claim_more(frit_claimer *claimer);
 /* Counts its claims as done, and frees the seat although units may be left. */
 void frit_leave_seat(frit_claimer *claimer);
-bool frit_is_job_done(const frit_seat *seats, frit_notice notice);
+bool frit_is_job_done(const frit_seat *seats, frit_job_notice notice);
 
 /* In a build for ThreadSanitizer, holds the thread up now and then, so that tests meet rare orders of events. */
 #ifdef FRIT_RANDOM_DELAYS

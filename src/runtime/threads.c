@@ -47,7 +47,7 @@ typedef struct assignment {
 } assignment;
 
 typedef struct job {
-    _Alignas(FRIT_LINE_PAIR) _Atomic frit_notice notice;
+    _Alignas(FRIT_LINE_PAIR) _Atomic frit_job_notice notice;
     assignment work;
     _Atomic uint64_t lineage; /* The places of this job and of those that it runs within. */
     frit_seat *seats;
@@ -89,7 +89,7 @@ typedef struct seeker {
     pool *pool;
     thread_state *self;
     const job *own; /* The job that it leads and waits for; or NULL, for a worker that is free. */
-    frit_notice seen[MOST_JOBS];
+    frit_job_notice seen[MOST_JOBS];
 } seeker;
 
 static void relax(void) {
@@ -119,11 +119,11 @@ static void wake_workers(pool *p, int end, int most) {
 }
 
 /* The workers before this number may be of use to a job. */
-static int end_of_helpers(const pool *p, const job *j, frit_notice notice) {
+static int end_of_helpers(const pool *p, const job *j, frit_job_notice notice) {
     return j == p->board ? (int)frit_min(frit_seats_of(notice), p->at_once) : p->at_once;
 }
 
-static void call_helpers(pool *p, const job *j, frit_notice notice) {
+static void call_helpers(pool *p, const job *j, frit_job_notice notice) {
     wake_workers(p, (int)frit_min(end_of_helpers(p, j, notice), free_permits(p) + 1), WAKES_PER_THREAD);
 }
 
@@ -174,7 +174,7 @@ static bool find_seat(const seeker *s, const job *j, frit_claimer *c) {
     return false;
 }
 
-static bool is_new(const seeker *s, int place, frit_notice *notice) {
+static bool is_new(const seeker *s, int place, frit_job_notice *notice) {
     const job *j = &s->pool->board[place];
     if ((*notice = atomic_load(&j->notice)) == s->seen[place] || j == s->own)
         return false;
@@ -183,7 +183,7 @@ static bool is_new(const seeker *s, int place, frit_notice *notice) {
 
 /* Returns the place of a job that it has not tried yet and may help with, or -1. The first place goes first, since the
  * others are mostly within that. */
-static int find_job(const seeker *s, frit_notice *notice) {
+static int find_job(const seeker *s, frit_job_notice *notice) {
     if (!s->own && s->self->number > free_permits(s->pool))
         return -1;
     if (is_new(s, 0, notice))
@@ -197,7 +197,7 @@ static int find_job(const seeker *s, frit_notice *notice) {
     return -1;
 }
 
-static void help(seeker *s, int place, frit_notice notice) {
+static void help(seeker *s, int place, frit_job_notice notice) {
     job *j = &s->pool->board[place];
     frit_claimer c = {.seats = j->seats, .notice = notice};
     if (find_seat(s, j, &c)) {
@@ -213,14 +213,14 @@ static bool is_over(const seeker *s) {
     return s->own ? frit_is_job_done(s->own->seats, s->seen[s->own - s->pool->board]) : atomic_load(&s->pool->stopping);
 }
 
-/* Helps with jobs, and spins between them. Returns when it is over, or time to sleep. That is at once if the core is
- * wanted: by another caller, which has taken this worker's permit, or by a thread that a yield has let in. */
+/* Helps with jobs, and spins between them. Returns when it is over, or time to sleep, which is soon if another caller
+ * has taken this worker's permit. A longer wait yields the core to any other thread that wants it. */
 static void stay_awake(seeker *s) {
     for (int64_t idle_since = 0;;) {
         for (int spin = 0; spin < SPINS_PER_LOOK; spin++) {
             if (is_over(s))
                 return;
-            frit_notice notice;
+            frit_job_notice notice;
             int place = find_job(s, &notice);
             if (place < 0) {
                 relax();
@@ -251,7 +251,7 @@ static void *work(void *view) {
     for (uint64_t bit = UINT64_C(1) << number % 64; stay_awake(&s), !is_over(&s);) {
         atomic_fetch_or(sleepers, bit);
         frit_random_delay();
-        bool is_needed = is_over(&s) || find_job(&s, &(frit_notice){0}) >= 0;
+        bool is_needed = is_over(&s) || find_job(&s, &(frit_job_notice){0}) >= 0;
         if (!is_needed || !(atomic_fetch_and(sleepers, ~bit) & bit))
             frit_wait_for_post(&p->slots[number].alarm);
     }
@@ -268,7 +268,7 @@ static void start_workers(pool *p, int count) {
     frit_lock_release(&p->lock);
 }
 
-static void await_end(pool *p, job *j, frit_notice notice, thread_state *self) {
+static void await_end(pool *p, job *j, frit_job_notice notice, thread_state *self) {
     seeker s;
     s.pool = p;
     s.self = self;
@@ -299,7 +299,8 @@ static job *take_place(pool *p) {
 
 static void lead(pool *p, job *j, int seats, assignment work, thread_state *self) {
     uint64_t place = UINT64_C(1) << (j - p->board);
-    frit_notice notice = frit_next_notice(j->seats, p->at_once + FRIT_SPARE_SEATS, &j->generation, seats, work.count);
+    frit_job_notice notice =
+        frit_next_notice(j->seats, p->at_once + FRIT_SPARE_SEATS, &j->generation, seats, work.count);
     if (atomic_load_explicit(&p->started, memory_order_relaxed) < end_of_helpers(p, j, notice))
         start_workers(p, end_of_helpers(p, j, notice));
     j->work = work;

@@ -1,14 +1,13 @@
 #include "base/options.h"
 #include "base/os/cgroups.h"
 #include "base/os/processors.h"
+#include "base/trees.h"
 #include "support/test.h"
 
-#include <ftw.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static frit_options options;
@@ -132,65 +131,42 @@ TEST(the_affinity_mask_bounds_the_threads) {
     CHECK_EQ(usable, 1);
 }
 
-/* Makes a folder if there is no text. */
-static void make(frit_arena *arena, const char *root, const char *name, const char *text) {
-    const char *path = frit_format(arena, "%s/%s", root, name);
-    if (!text) {
-        CHECK_EQ(mkdir(path, 0700), 0);
-        return;
-    }
-    FILE *file = fopen(path, "w");
-    CHECK(file);
-    (void)fputs(text, file);
-    CHECK_EQ(fclose(file), 0);
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
-}
-
-static void remove_tree(void *root) {
-    nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-}
-
 TEST(the_least_cgroup_limits_bound_the_threads_and_the_memory) {
-    char *root = mkdtemp((char *)frit_format(arena, "%s/frit-cgroup-XXXXXX", P_tmpdir));
-    CHECK(root);
-    frit_arena_defer(arena, remove_tree, root);
+    const char *root = make_root(arena);
     const char *membership = frit_format(arena, "%s/membership", root);
     CHECK_EQ(frit_cgroup_processors(membership, root), INT_MAX);
-    make(arena, root, "membership", "0::/outer/inner\n");
-    make(arena, root, "outer", NULL);
-    make(arena, root, "outer/inner", NULL);
-    make(arena, root, "outer/inner/cpu.max", "max 100000\n");
+    make_entry(arena, root, "membership", "0::/outer/inner\n");
+    make_entry(arena, root, "outer", NULL);
+    make_entry(arena, root, "outer/inner", NULL);
+    make_entry(arena, root, "outer/inner/cpu.max", "max 100000\n");
     CHECK_EQ(frit_cgroup_processors(membership, root), INT_MAX);
-    make(arena, root, "cpu.max", "800000 100000\n");
+    make_entry(arena, root, "cpu.max", "800000 100000\n");
     CHECK_EQ(frit_cgroup_processors(membership, root), 8);
-    make(arena, root, "outer/cpu.max", "250000 100000\n");
+    make_entry(arena, root, "outer/cpu.max", "250000 100000\n");
     CHECK_EQ(frit_cgroup_processors(membership, root), 3);
-    make(arena, root, "outer/inner/memory.max", "max\n");
+    make_entry(arena, root, "outer/inner/memory.max", "max\n");
     CHECK_EQ(frit_cgroup_memory(membership, root).total, INT64_MAX);
-    make(arena, root, "outer/memory.max", "4294967296\n");
+    make_entry(arena, root, "outer/memory.max", "4294967296\n");
     CHECK_EQ(frit_cgroup_memory(membership, root).total, INT64_C(4) << 30);
-    make(arena, root, "outer/inner/memory.max", "9000\n");
-    make(arena, root, "outer/inner/memory.current", "1000\n");
+    make_entry(arena, root, "outer/inner/memory.max", "9000\n");
+    make_entry(arena, root, "outer/inner/memory.current", "1000\n");
     CHECK_EQ(frit_cgroup_memory(membership, root).free, 8000);
-    make(arena, root, "outer/memory.current", "4294967000\n");
-    make(arena, root, "outer/memory.stat", "anon 7\nfile 5000\nshmem 2000\ninactive_file 1000\nactive_file 2000\n");
+    make_entry(arena, root, "outer/memory.current", "4294967000\n");
+    make_entry(arena, root, "outer/memory.stat",
+               "anon 7\nfile 5000\nshmem 2000\ninactive_file 1000\nactive_file 2000\n");
     CHECK_EQ(frit_cgroup_memory(membership, root).free, 3296);
 
-    make(arena, root, "membership", "5:memory:/box\n4:cpu,cpuacct:/box\n");
-    make(arena, root, "cpu,cpuacct", NULL);
-    make(arena, root, "cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
-    make(arena, root, "cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+    make_entry(arena, root, "membership", "5:memory:/box\n4:cpu,cpuacct:/box\n");
+    make_entry(arena, root, "cpu,cpuacct", NULL);
+    make_entry(arena, root, "cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
+    make_entry(arena, root, "cpu,cpuacct/cpu.cfs_period_us", "100000\n");
     CHECK_EQ(frit_cgroup_processors(membership, root), 1);
-    make(arena, root, "memory", NULL);
-    make(arena, root, "memory/memory.limit_in_bytes", "9223372036854771712\n");
-    make(arena, root, "memory/memory.usage_in_bytes", "5000\n");
+    make_entry(arena, root, "memory", NULL);
+    make_entry(arena, root, "memory/memory.limit_in_bytes", "9223372036854771712\n");
+    make_entry(arena, root, "memory/memory.usage_in_bytes", "5000\n");
     CHECK_EQ(frit_cgroup_memory(membership, root).free, INT64_MAX);
-    make(arena, root, "memory/memory.stat",
-         "inactive_file 1\nhierarchical_memory_limit 8000\ntotal_inactive_file 500\n");
+    make_entry(arena, root, "memory/memory.stat",
+               "inactive_file 1\nhierarchical_memory_limit 8000\ntotal_inactive_file 500\n");
     CHECK_EQ(frit_cgroup_memory(membership, root).free, 3500);
 }
 

@@ -385,7 +385,7 @@ TEST(workspace_stays_within_a_limit) {
         product p = {build_layer(arena, layers[i / 3], FRIT_F32, true, i % 3).node, prepare_limited};
         for (int way = 0; way < 2; way++) {
             allows_winograd = way;
-            check_product(arena, p, i);
+            check_product_on_few_threads(arena, p, i);
         }
     }
 }

@@ -77,7 +77,8 @@ static frit_routine prepare_limited(frit_arena *arena, const frit_library_option
 TEST(workspace_stays_within_a_limit) {
     static const int64_t shapes[][4] = {{1, 26, 500, 700}, {1, 20, 16400, 20}};
     for (int i = 0; i < (int)FRIT_COUNT(shapes); i++)
-        check_product(arena, (product){batched_dot(arena, FRIT_F32, shapes[i], 0).node, prepare_limited}, i);
+        check_product_on_few_threads(arena, (product){batched_dot(arena, FRIT_F32, shapes[i], 0).node, prepare_limited},
+                                     i);
 }
 
 static frit_routine prepare_for_small_caches(frit_arena *arena, const frit_library_options *options,

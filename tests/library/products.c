@@ -78,7 +78,7 @@ static double largest_magnitude(frit_type type, const void *array) {
     return largest;
 }
 
-void check_product(frit_arena *arena, product p, int label) {
+static void check_on_threads(frit_arena *arena, product p, int label, bool takes_crowd) {
     const frit_node *node = p.node;
     const double scale = 1.0 / 3;
     void *integers[2];
@@ -100,8 +100,23 @@ void check_product(frit_arena *arena, product p, int label) {
         const void *shared = run_product(scratch, isa, false, three_threads(), p, fractions);
         if (memcmp(alone, shared, (size_t)frit_type_bytes(node->type)) != 0)
             FAIL("case %d on %s: the threads change the result", label, frit_isa_name(isa));
+        if (isa != frit_best_isa() || !takes_crowd)
+            continue;
+        frit_library_options options = crowded_options();
+        frit_routine routine = p.prepare(scratch, &options, frit_library_operation(scratch, node));
+        shared = run_guarded(scratch, routine, node, fractions, crowd_of_threads())[0];
+        if (memcmp(alone, shared, (size_t)frit_type_bytes(node->type)) != 0)
+            FAIL("case %d: a crowd of threads changes the result", label);
     }
     frit_arena_end(scratch);
+}
+
+void check_product(frit_arena *arena, product p, int label) {
+    check_on_threads(arena, p, label, true);
+}
+
+void check_product_on_few_threads(frit_arena *arena, product p, int label) {
+    check_on_threads(arena, p, label, false);
 }
 
 void check_specials(frit_arena *arena, product p, int label) {

@@ -29,6 +29,8 @@ const void *run_product(frit_arena *arena, frit_isa isa, bool strict, frit_threa
 /* On every instruction set, the node must give what the evaluator gives: exactly for small integers, in strict mode,
  * and within rounding for fractions. Three threads must not change a bit. The label names the case in a failure. */
 void check_product(frit_arena *arena, product p, int label);
+/* The same, on no more than three. */
+void check_product_on_few_threads(frit_arena *arena, product p, int label);
 /* Puts an infinity or a NaN into each operand, and expects them where the evaluator has them. */
 void check_specials(frit_arena *arena, product p, int label);
 

@@ -32,6 +32,22 @@ frit_threads *three_threads(void) {
     return threads;
 }
 
+enum { CROWD = 16 };
+
+frit_library_options crowded_options(void) {
+    static frit_machine machine;
+    machine = *frit_this_machine();
+    machine.costs.task = 1000;
+    return (frit_library_options){frit_best_isa(), CROWD, .machine = &machine};
+}
+
+frit_threads *crowd_of_threads(void) {
+    static frit_threads *threads;
+    if (!threads)
+        frit_require(frit_threads_create(frit_system_allocator(), CROWD, &threads));
+    return threads;
+}
+
 void **run_guarded(frit_arena *arena, frit_routine routine, const frit_node *node, void *const *operands,
                    frit_threads *threads) {
     frit_arena *scratch = frit_arena_child(arena);
@@ -62,25 +78,30 @@ void **run_guarded(frit_arena *arena, frit_routine routine, const frit_node *nod
     return results;
 }
 
-static void **run_with(frit_arena *arena, frit_isa isa, routine_maker make, const frit_node *node,
-                       void *const *operands, frit_threads *threads, int64_t workspace_limit) {
+static void **run_with(frit_arena *arena, frit_library_options options, routine_maker make, const frit_node *node,
+                       void *const *operands, frit_threads *threads) {
     frit_arena *scratch = frit_arena_child(arena);
-    frit_library_options options = {isa, frit_threads_count(threads), .workspace_limit = workspace_limit};
     void **results =
         run_guarded(arena, make(scratch, &options, frit_library_operation(scratch, node)), node, operands, threads);
     frit_arena_end(scratch);
     return results;
 }
 
+static void check_same_bits(frit_arena *arena, const frit_node *node, void **alone, void **together) {
+    for (int i = 0; i < frit_result_count(node); i++)
+        if (memcmp(alone[i], together[i], (size_t)frit_type_bytes(frit_result_type(node, i))) != 0)
+            FAIL("result %d, a %s, depends on the thread count", i, frit_type_name(arena, frit_result_type(node, i)));
+}
+
 void **run_routine(frit_arena *arena, frit_isa isa, routine_maker make, const frit_node *node, void *const *operands) {
-    void **alone = run_with(arena, isa, make, node, operands, NULL, 0);
+    void **alone = run_with(arena, (frit_library_options){isa, .threads = 1}, make, node, operands, NULL);
     for (int64_t limit = 0; limit <= 1; limit++) {
-        void **together = run_with(arena, isa, make, node, operands, three_threads(), limit);
-        for (int i = 0; i < frit_result_count(node); i++)
-            if (memcmp(alone[i], together[i], (size_t)frit_type_bytes(frit_result_type(node, i))) != 0)
-                FAIL("result %d, a %s, depends on the thread count", i,
-                     frit_type_name(arena, frit_result_type(node, i)));
+        frit_library_options options = {isa, 3, .workspace_limit = limit};
+        check_same_bits(arena, node, alone, run_with(arena, options, make, node, operands, three_threads()));
     }
+    if (isa == frit_best_isa())
+        check_same_bits(arena, node, alone,
+                        run_with(arena, crowded_options(), make, node, operands, crowd_of_threads()));
     return alone;
 }
 

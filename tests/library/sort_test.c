@@ -246,3 +246,13 @@ TEST(top_k_of_long_and_of_ascending_rows) {
     type.shape = FRIT_INTS(200003);
     check_top_k(arena, type, 30, random_elements(arena, type, 9999));
 }
+
+/* One far key leaves all the others in a few buckets, which are split again. */
+TEST(long_rows_of_crowded_keys) {
+    enum { N = 150000 };
+    frit_type type = {FRIT_I32, FRIT_INTS(N)};
+    int32_t *keys = FRIT_ARRAY(arena, int32_t, N);
+    for (int i = 0; i < N; i++)
+        keys[i] = i == N / 3 ? INT32_MAX : (int32_t)(next_random() % 50000) + (i % 2 << 28);
+    check_top_k(arena, type, N / 2, keys);
+}

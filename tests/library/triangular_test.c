@@ -94,6 +94,7 @@ TEST(triangular_solves_that_threads_share) {
     frit_solve_attrs how = {.left_side = true, .lower = true, .transpose_a = FRIT_NO_TRANSPOSE};
     check_solve(arena, FRIT_F32, how, 1, 40, 900);
     check_solve(arena, FRIT_F64, how, 1, 260, 100);
+    check_solve(arena, FRIT_F32, how, 1, 270, 400);
     check_solve(arena, FRIT_C64, how, 1, 300, 1);
     check_solve(arena, FRIT_F64, how, 200, 12, 9);
 }

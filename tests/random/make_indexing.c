@@ -118,8 +118,34 @@ void make_gather(generator *g, const frit_node *x) {
     offer(g, frit_build(g->b, (frit_node){.op = FRIT_OP_GATHER, FRIT_OPERANDS(x, l.indices), .attrs.gather = &attrs}));
 }
 
+/* Overwrites rows in a shuffled order. Some places are past the end, and none comes twice. */
+static void overwrite_unique_rows(generator *g, const frit_node *x) {
+    frit_builder *b = g->b, region = frit_builder_begin(b->arena);
+    frit_dims shape = frit_dims_of(x->type.shape), windows = frit_dims_range(1, shape.count - 1);
+    int64_t places = shape.at[0] + roll(g->d, 0, 3), step = roll(g->d, 1, 100);
+    while (frit_gcd(step, places) != 1)
+        step++;
+    shape.at[0] -= roll(g->d, 0, shape.at[0] / 4);
+    frit_type type = {FRIT_I32, FRIT_INTS(shape.at[0], 1)};
+    const frit_node *indices =
+        frit_build_binary(b, FRIT_OP_MULTIPLY, frit_build_iota(b, type, 0), frit_build_number(b, type, (double)step));
+    indices = frit_build_binary(b, FRIT_OP_REMAINDER, indices, frit_build_number(b, type, (double)places));
+    frit_build_parameter(&region, frit_scalar_type(x->type.dtype));
+    const frit_node *update = frit_build_parameter(&region, frit_scalar_type(x->type.dtype));
+    const frit_function *overwrite = frit_builder_end(&region, frit_str_of("overwrite"), &update, 1);
+    frit_scatter_attrs attrs = {FRIT_VIEW(windows), FRIT_INTS(0), .scatter_dims_to_operand_dims = FRIT_INTS(0),
+                                .index_vector_dim = 1, .unique_indices = true};
+    const frit_node *updates = value_of(g, (frit_type){x->type.dtype, FRIT_VIEW(shape)});
+    offer(g, frit_build(b, (frit_node){FRIT_OP_SCATTER, FRIT_OPERANDS(x, indices, updates), .regions = &overwrite,
+                                       .region_count = 1, .attrs.scatter = &attrs}));
+}
+
 /* The order of updates matters only with the windows last, where every natural order is the same. */
 void make_scatter(generator *g, const frit_node *x) {
+    if (x->type.shape.count && x->type.shape.at[0] > 1 && one_in(g->d, g->is_large ? 4 : 12)) {
+        overwrite_unique_rows(g, x);
+        return;
+    }
     layout l;
     bool windows_last = !one_in(g->d, 3);
     int count = one_in(g->d, 6) ? 2 : 1;

@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MOST_TASKS = 1000, MOST_THREADS = 8 };
+enum { MOST_TASKS = 1000, MOST_THREADS = 8, MANY_SEATS = 70 };
 
 static void destroy_pool(void *threads) {
     frit_threads_destroy(threads);
@@ -24,7 +24,7 @@ static frit_threads *make_pool(frit_arena *arena, int count) {
 
 typedef struct tally {
     int runs[MOST_TASKS];
-    atomic_bool in_use[MOST_THREADS];
+    atomic_bool in_use[MANY_SEATS];
     atomic_bool wrong_worker;
     int threads;
 } tally;
@@ -52,6 +52,24 @@ TEST(each_task_runs_once_on_a_worker_of_its_own) {
     for (int round = 0; round < 5000; round++)
         CHECK(
             runs_each_once(frit_threads_narrow(threads, 1 + round % MOST_THREADS), round * 7 % (round % 3 ? 13 : 999)));
+}
+
+/* So many seats take three levels of the tree that counts finished tasks. */
+TEST(jobs_of_many_seats_end_when_their_last_task_does) {
+    frit_threads *threads = make_pool(arena, MANY_SEATS);
+    for (int round = 0; round < 300; round++)
+        CHECK(runs_each_once(frit_threads_narrow(threads, MANY_SEATS - round % 3 * (round % 31)), round * 37 % 500));
+}
+
+static void add_task_number(void *context, int64_t task, int worker) {
+    ((int64_t *)context)[worker] += task;
+}
+
+TEST(a_job_may_have_more_tasks_than_a_share_can_count) {
+    enum { COUNT = 100003 };
+    int64_t sums[3] = {0};
+    frit_parallel_for(make_pool(arena, 3), COUNT, add_task_number, sums);
+    CHECK_EQ(sums[0] + sums[1] + sums[2], (int64_t)COUNT * (COUNT - 1) / 2);
 }
 
 typedef struct rendezvous {
@@ -89,6 +107,50 @@ TEST(sleeping_workers_all_wake_and_take_the_callers_float_mode) {
         CHECK(met);
         usleep(20000);
     }
+}
+
+typedef struct halves {
+    frit_threads *threads;
+    rendezvous all;
+} halves;
+
+static void wait_for_all(void *context, int64_t task, int worker) {
+    (void)task, (void)worker;
+    pthread_barrier_wait(&((halves *)context)->all.barrier);
+}
+
+static void run_half(void *context, int64_t task, int worker) {
+    (void)task, (void)worker;
+    frit_parallel_for(((halves *)context)->threads, 3, wait_for_all, context);
+}
+
+static void *call_half(void *context) {
+    run_half(context, 0, 0);
+    return NULL;
+}
+
+/* Each of these returns only if two jobs of three tasks have a thread for every task. */
+TEST(jobs_within_a_job_and_beside_each_other_get_the_free_threads) {
+    halves h = {.threads = make_pool(arena, 6)};
+    CHECK_EQ(pthread_barrier_init(&h.all.barrier, NULL, 6), 0);
+    for (int round = 0; round < 50; round++) {
+        frit_parallel_for(h.threads, 2, run_half, &h);
+        pthread_t other;
+        CHECK_EQ(pthread_create(&other, NULL, call_half, &h), 0);
+        call_half(&h);
+        CHECK_EQ(pthread_join(other, NULL), 0);
+    }
+    pthread_barrier_destroy(&h.all.barrier);
+}
+
+TEST(no_more_threads_compute_than_there_are_processors) {
+    frit_threads *threads;
+    frit_require(frit_threads_create_with(arena->heap, (frit_threads_request){64, .processors = 2}, &threads));
+    frit_arena_defer(arena, destroy_pool, threads);
+    tally t = {.threads = 2};
+    frit_parallel_for(threads, MOST_TASKS, count_run, &t);
+    CHECK(!t.wrong_worker && t.runs[0] == 1 && t.runs[MOST_TASKS - 1] == 1);
+    CHECK_EQ(frit_threads_count(threads), 64);
 }
 
 static int count_process_threads(void) {
@@ -195,7 +257,7 @@ TEST(a_worker_stands_aside_for_a_second_caller) {
     CHECK_EQ(c.failures, 0);
 }
 
-#ifndef __SANITIZE_THREAD__ /* It forbids new threads after a fork. */
+#ifndef FRIT_RANDOM_DELAYS /* ThreadSanitizer forbids new threads after a fork. */
 TEST(a_forked_child_gets_workers_of_its_own) {
     frit_threads *threads = make_pool(arena, 3);
     CHECK(all_meet_in_our_mode(threads));

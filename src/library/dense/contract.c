@@ -19,6 +19,7 @@ typedef struct job {
     const frit_contraction_plan *plan;
     const frit_contraction_call *call;
     frit_split_k c;
+    const char *b; /* As the tasks read it. */
 } job;
 
 static inline void share_prefetching(task *t, frit_microtile *tile, const char *b, int64_t terms) {
@@ -272,7 +273,7 @@ static void run_task(void *context, int64_t index, int worker) {
     frit_range batches = frit_piece(plan->batch.size, plan->group_batches, frit_take_digit(&index, count_groups(plan)));
     t.batch_count = (int)batches.count;
     t.a = j->call->operands[plan->swapped];
-    t.b = plan->is_prepacked ? j->call->call->packed : j->call->operands[!plan->swapped];
+    t.b = j->b;
     t.c = frit_partial_sum(&j->c, index);
     t.ahead[FRIT_A] = t.ahead[FRIT_B] = (frit_prefetch_stream){0};
     frit_list_offsets(plan->batch, batches, plan->origin, t.batches);
@@ -298,8 +299,15 @@ void frit_run_contraction(const frit_contraction_plan *plan, const frit_contract
     char *c = plan->sums_pitch && !plan->scatters ? NULL : (char *)call->c + call->c_offset;
     frit_split_k split = {plan->kernels, c, (char *)call->workspace + plan->workers * plan->layout.bytes, plan->c_bytes,
                           plan->k_splits};
-    job j = {plan, call, split};
+    job j = {plan, call, split, call->operands[!plan->swapped]};
     frit_threads *pool = frit_threads_narrow(call->threads, plan->workers);
+    if (plan->shares_packing) {
+        char *packed = (char *)call->workspace + frit_shared_packing_offset(plan);
+        frit_prepack(plan, j.b, packed, pool);
+        j.b = packed;
+    } else if (plan->is_prepacked) {
+        j.b = call->call->packed;
+    }
     frit_parallel_for(pool, plan->k_splits * count_groups(plan) * plan->row_shares * count_column_blocks(plan),
                       run_task, &j);
     frit_add_partial_sums(&split, pool);

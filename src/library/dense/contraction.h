@@ -100,6 +100,7 @@ typedef struct frit_contraction_plan {
     const frit_stage *stages[FRIT_ARRAYS];
     bool keeps_sums_aside;                         /* They go from the workspace to the epilogue, and never to C. */
     bool is_prepacked;                             /* B is as `frit_prepack` leaves it. */
+    bool shares_packing;                           /* Each call first does that, into the end of the workspace. */
     const struct frit_contraction_plan *prepacked; /* The same plan for such a B, if that is offered. */
 
     /* The schedule. A task is one split of K, group of batches, block of columns and share of each box's rows. */
@@ -125,6 +126,9 @@ void frit_schedule_contraction(frit_contraction_plan *plan, const frit_machine *
 void frit_take_stages(frit_contraction_plan *plan, frit_stages *stages, int first);
 frit_packer *frit_offer_packer(frit_arena *arena, frit_contraction_plan *plan, const frit_machine *machine, int threads,
                                int first);
+/* After the schedule. If many tasks would pack the same blocks of B, it has the threads pack B once, together, provided
+ * that the workspace stays within a limit that is not 0. */
+void frit_share_packing(frit_contraction_plan *plan, const frit_machine *machine, int threads, int64_t limit);
 bool frit_can_run_epilogue(const frit_contraction_plan *plan, const frit_stage *stage);
 /* Does both around the schedule, for a contraction that is a whole operation. */
 frit_routine frit_contraction_routine(frit_arena *arena, const frit_library_options *options,
@@ -145,6 +149,7 @@ typedef struct frit_contraction_call {
 
 void frit_run_contraction(const frit_contraction_plan *plan, const frit_contraction_call *call);
 
+int64_t frit_shared_packing_offset(const frit_contraction_plan *plan);
 size_t frit_contraction_workspace_bytes(const frit_contraction_plan *plan);
 /* The most that a worker of any plan needs. */
 size_t frit_largest_worker_bytes(const frit_dense_kernels *kernels);

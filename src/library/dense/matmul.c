@@ -21,5 +21,7 @@ void frit_multiply_matrices(frit_isa isa, const frit_matmul *product, void *work
     frit_contraction_axis storage[FRIT_COUNT(axes) + FRIT_ROLE_COUNT];
     frit_contraction_plan plan = frit_plan_contraction(&contraction, storage);
     frit_schedule_contraction(&plan, frit_this_machine(), frit_threads_count(threads), 0);
+    frit_share_packing(&plan, frit_this_machine(), plan.workers,
+                       plan.workers * (int64_t)frit_matmul_workspace_bytes(isa));
     frit_contract(&plan, a.at, b.at, c.at, workspace, threads);
 }

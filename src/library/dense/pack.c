@@ -174,21 +174,18 @@ typedef struct prepacking {
     const frit_contraction_plan *plan;
     const char *b;
     char *packed;
+    int64_t task_columns;
 } prepacking;
 
 /* Each task packs some panels of one block, and lists its runs a few at a time. */
 enum { PREPACKED_PANELS = 4, PREPACKED_TERMS = 128 };
 
-static int64_t count_panel_groups(const frit_contraction_plan *plan) {
-    return frit_ceil_div(plan->columns.size, PREPACKED_PANELS * (int64_t)plan->microtile.columns);
-}
-
 static void prepack_panels(void *context, int64_t index, int worker) {
     (void)worker;
     const prepacking *p = context;
     const frit_contraction_plan *plan = p->plan;
-    frit_range columns = frit_piece(plan->columns.size, PREPACKED_PANELS * (int64_t)plan->microtile.columns,
-                                    frit_take_digit(&index, count_panel_groups(plan)));
+    frit_range columns = frit_piece(plan->columns.size, p->task_columns,
+                                    frit_take_digit(&index, frit_ceil_div(plan->columns.size, p->task_columns)));
     int64_t block = frit_take_digit(&index, frit_ceil_div(plan->terms.size, plan->block_terms));
     frit_offsets batch, lanes[PREPACKED_PANELS * FRIT_MICROTILE_VECTORS * MOST_LANES];
     frit_list_offsets(plan->batch, (frit_range){index, 1}, plan->origin, &batch);
@@ -213,7 +210,9 @@ static void prepack_panels(void *context, int64_t index, int worker) {
 }
 
 void frit_prepack(const frit_contraction_plan *plan, const void *b, void *packed, frit_threads *threads) {
-    int64_t blocks = frit_ceil_div(plan->terms.size, plan->block_terms);
-    frit_parallel_for(threads, plan->batch.size * blocks * count_panel_groups(plan), prepack_panels,
-                      &(prepacking){plan, b, packed});
+    int64_t blocks = plan->batch.size * frit_ceil_div(plan->terms.size, plan->block_terms);
+    int64_t share = blocks * frit_ceil_div(plan->columns.size, plan->microtile.columns) / frit_threads_at_once(threads);
+    int64_t columns = frit_max(frit_min(share / 2, PREPACKED_PANELS), 1) * plan->microtile.columns;
+    frit_parallel_for(threads, blocks * frit_ceil_div(plan->columns.size, columns), prepack_panels,
+                      &(prepacking){plan, b, packed, columns});
 }

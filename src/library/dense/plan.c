@@ -16,6 +16,7 @@ enum {
     SPLIT_TERMS = 1024,         /* The fewest that repay writing a copy of C and adding it up. */
     FEW_PANELS = 5,             /* With more, one panel over matters little. */
     WIDE_COLUMNS = 256,         /* So many give several threads some panels each. */
+    WIDE_TERMS = 16,            /* For each of those columns. A longer sum has more work than they can share out. */
     FAR_STEP_BYTES = 512,       /* Steps this long use few sets of the cache, and cross a page every few terms. */
     NEAR_BYTES = 32 << 10,      /* An operand this small stays in the first-level cache. */
     PACKING_TILES = 4,          /* Packing an operand pays once this many micro-tiles read it. */
@@ -288,8 +289,10 @@ static void block_k(frit_contraction_plan *plan) {
     most = frit_min(most, BLOCK_TERMS * minor->size);
     /* With few rows and many columns, threads that share out the columns read B once between them too. */
     bool is_wide = plan->form == FRIT_FORM_OUTER && !plan->packs_a && !plan->streams_b_in_place &&
-                   plan->columns.size >= frit_max(WIDE_COLUMNS, plan->rows.size);
-    plan->k_splits = is_wide ? 1 : frit_count_k_splits(terms / SPLIT_TERMS, plan->c_bytes);
+                   plan->columns.size >= frit_max(frit_max(WIDE_COLUMNS, plan->rows.size), terms / WIDE_TERMS);
+    double operand_bytes = (double)plan->batch.size * (double)terms * (double)(plan->rows.size + plan->columns.size) *
+                           plan->kernels->element_bytes;
+    plan->k_splits = is_wide ? 1 : frit_count_k_splits(terms / SPLIT_TERMS, plan->c_bytes, operand_bytes);
     int64_t blocks = frit_round_up(frit_ceil_div(terms, most), plan->k_splits);
     int64_t grain = minor->size <= most / 4 ? minor->size : plan->kernels->lanes;
     plan->block_terms = frit_min(terms, frit_round_up(frit_ceil_div(terms, blocks), grain));

@@ -5,6 +5,8 @@ enum {
     MOST_GRAIN = 256,              /* Of a stage, in columns. A coarser one would spoil the blocks. */
     FEWEST_PREPACKED_BYTES = 4096, /* Less is packed as quickly as it is looked up. */
     MOST_PREPACKED_ROWS = 16384,   /* With more, packing B is lost in the rest. */
+    FEWEST_PACKING_SHARES = 4,     /* Of the rows. So many repay a job that packs B for all of them, */
+    MOST_SHARE_ROWS = 384,         /* unless each is so long that its own packing is lost in the rest. */
 };
 
 bool frit_can_run_epilogue(const frit_contraction_plan *plan, const frit_stage *stage) {
@@ -81,18 +83,34 @@ static frit_ints describe_layout(frit_arena *arena, const frit_contraction_plan 
     return (frit_ints){numbers.at, numbers.count};
 }
 
-frit_packer *frit_offer_packer(frit_arena *arena, frit_contraction_plan *plan, const frit_machine *machine, int threads,
-                               int first) {
+static bool gains_from_prepacking(const frit_contraction_plan *plan) {
     /* A batch that B lacks would be packed again for each of its values. */
     for (int i = 0; i < plan->batch.count; i++)
         if (plan->batch.at[i].size > 1 && !plan->batch.at[i].stride[FRIT_B])
-            return NULL;
-    if (plan->form != FRIT_FORM_OUTER || !plan->packs_b || plan->stages[FRIT_A] || plan->stages[FRIT_B] ||
-        plan->rows.size > MOST_PREPACKED_ROWS || 2 * plan->columns.size < plan->microtile.columns ||
-        frit_prepacked_bytes(plan) < FEWEST_PREPACKED_BYTES)
+            return false;
+    return plan->form == FRIT_FORM_OUTER && plan->packs_b && !plan->stages[FRIT_A] && !plan->stages[FRIT_B] &&
+           plan->rows.size <= MOST_PREPACKED_ROWS && 2 * plan->columns.size >= plan->microtile.columns &&
+           frit_prepacked_bytes(plan) >= FEWEST_PREPACKED_BYTES;
+}
+
+void frit_share_packing(frit_contraction_plan *plan, const frit_machine *machine, int threads, int64_t limit) {
+    if (plan->row_shares < FEWEST_PACKING_SHARES || plan->rows.size / plan->row_shares > MOST_SHARE_ROWS ||
+        !gains_from_prepacking(plan) || frit_prepacked_bytes(plan) > plan->workers * machine->caches.l2)
+        return;
+    frit_contraction_plan shared = *plan;
+    shared.is_prepacked = shared.shares_packing = true;
+    frit_schedule_contraction(&shared, machine, threads, 0);
+    if (limit <= 0 || frit_contraction_workspace_bytes(&shared) <= (size_t)limit)
+        *plan = shared;
+}
+
+frit_packer *frit_offer_packer(frit_arena *arena, frit_contraction_plan *plan, const frit_machine *machine, int threads,
+                               int first) {
+    if (!gains_from_prepacking(plan))
         return NULL;
     frit_contraction_plan *prepacked = FRIT_COPY(arena, frit_contraction_plan, plan, 1);
     prepacked->is_prepacked = true;
+    prepacked->shares_packing = false;
     frit_schedule_contraction(prepacked, machine, threads, 0);
     plan->prepacked = prepacked;
     frit_packer packer = {!(first ^ plan->swapped), frit_prepacked_bytes(plan), describe_layout(arena, plan),
@@ -122,6 +140,7 @@ frit_routine frit_contraction_routine(frit_arena *arena, const frit_library_opti
     *w = (whole){*plan, first};
     frit_take_stages(&w->plan, stages, first);
     frit_schedule_contraction(&w->plan, frit_library_machine(options), options->threads, options->workspace_limit);
+    frit_share_packing(&w->plan, frit_library_machine(options), options->threads, options->workspace_limit);
     const frit_packer *packer =
         options->keeps_packings
             ? frit_offer_packer(arena, &w->plan, frit_library_machine(options), options->threads, first)

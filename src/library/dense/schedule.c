@@ -165,8 +165,13 @@ void frit_schedule_contraction(frit_contraction_plan *plan, const frit_machine *
     }
 }
 
+int64_t frit_shared_packing_offset(const frit_contraction_plan *plan) {
+    return plan->workers * plan->layout.bytes + frit_partial_sums_bytes(plan->k_splits, plan->c_bytes);
+}
+
 size_t frit_contraction_workspace_bytes(const frit_contraction_plan *plan) {
-    size_t own = (size_t)(plan->workers * plan->layout.bytes + frit_partial_sums_bytes(plan->k_splits, plan->c_bytes));
+    int64_t packed = plan->shares_packing ? frit_round_up(frit_prepacked_bytes(plan), FRIT_ALIGNMENT) : 0;
+    size_t own = (size_t)(frit_shared_packing_offset(plan) + packed);
     size_t other = plan->prepacked ? frit_contraction_workspace_bytes(plan->prepacked) : 0;
     return own > other ? own : other;
 }

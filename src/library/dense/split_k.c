@@ -1,13 +1,20 @@
 #include "library/dense/split_k.h"
 
+#include <math.h>
+
 enum {
-    PARTIAL_SUMS_BYTES = 2 << 20, /* Keeps the workspace small, and the partial sums in the cache. */
-    ADDED_BYTES = 16 << 10,       /* Of C, for one task. */
+    CACHED_BYTES = 2 << 20, /* Of partial sums. So few stay in the cache, and cost next to nothing. */
+    MOST_BYTES = 32 << 20,
+    /* Between those, they must be small beside the operands, or each split must be some times the shortest. */
+    OPERANDS_SHARE = 16,
+    LONG_SPLIT = 4,
+    ADDED_BYTES = 16 << 10, /* Of C, for one task. */
 };
 
-int64_t frit_count_k_splits(int64_t most, int64_t bytes) {
-    int64_t count = 1;
-    while (bytes > 0 && 2 * count <= frit_min(most, FRIT_MOST_K_SPLITS) && 2 * count * bytes <= PARTIAL_SUMS_BYTES)
+int64_t frit_count_k_splits(int64_t most, int64_t bytes, double operand_bytes) {
+    double repaid = fmax(operand_bytes / OPERANDS_SHARE, (double)bytes * (double)most / LONG_SPLIT);
+    int64_t room = (int64_t)fmax(CACHED_BYTES, fmin(repaid, MOST_BYTES)), count = 1;
+    while (bytes > 0 && 2 * count <= frit_min(most, FRIT_MOST_K_SPLITS) && 2 * count * bytes <= room)
         count *= 2;
     return count;
 }

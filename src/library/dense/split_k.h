@@ -16,7 +16,7 @@ typedef struct frit_split_k {
 } frit_split_k;
 
 /* How many splits to make, if the sum is long enough for `most`. A C of 0 bytes gets one. */
-int64_t frit_count_k_splits(int64_t most, int64_t bytes);
+int64_t frit_count_k_splits(int64_t most, int64_t bytes, double operand_bytes);
 int64_t frit_partial_sums_bytes(int64_t count, int64_t bytes);
 /* Where a split puts its sums. */
 char *frit_partial_sum(const frit_split_k *split, int64_t index);

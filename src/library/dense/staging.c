@@ -369,8 +369,10 @@ static frit_routine schedule(frit_arena *arena, const frit_library_options *opti
         if (!one)
             continue;
         int64_t limit = options->workspace_limit;
-        frit_schedule_contraction(&one->plan, frit_library_machine(options), sharers,
-                                  limit > 0 ? frit_max(1, limit / (s->workers / sharers) - one->copy_bytes) : 0);
+        limit = limit > 0 ? frit_max(1, limit / (s->workers / sharers) - one->copy_bytes) : 0;
+        frit_schedule_contraction(&one->plan, frit_library_machine(options), sharers, limit);
+        if (sharers > 1)
+            frit_share_packing(&one->plan, frit_library_machine(options), sharers, limit);
         frit_packer *packer =
             options->keeps_packings && s->slice_count == 1
                 ? frit_offer_packer(arena, &one->plan, frit_library_machine(options), sharers, s->conv.input)

@@ -25,6 +25,7 @@ enum {
 static const double PRODUCT = 0.6; /* Of a vector, at the short depths that are usual here. */
 static const double TRANSFORM = 5; /* Of a vector at one point, with its way through the caches. */
 static const double TRANSFORM_CALL = 100;
+static const double WORTHWHILE = 0.9; /* The estimates are rough, so a finer cut must promise this share of the time. */
 
 /* Of B and C, the one that is not cut into tiles has the filter's shape. */
 static int other_than(int tiled) {
@@ -198,19 +199,58 @@ static double plan_phase(const frit_winograd *w, frit_winograd_phase *phase) {
     return fewest;
 }
 
-/* Returns the bytes that a worker needs. */
-static int64_t schedule_phase(const frit_winograd *w, frit_winograd_phase *p, int workers) {
-    int64_t element = w->kernels->element_bytes;
+static int64_t fewest_column_shares(const frit_winograd *w, const frit_winograd_phase *p) {
+    return p->terms > p->block_terms ? frit_ceil_div(frit_count_column_blocks(w), KEPT_C_BLOCKS) : 1;
+}
+
+static void share_blocks(const frit_winograd *w, frit_winograd_phase *p, int workers) {
     int64_t blocks = frit_ceil_div(p->rows, p->block_rows);
     int64_t wanted = workers > 1 ? FRIT_TASKS_PER_WORKER * (int64_t)workers : 1;
     p->row_shares =
         p->keeps_b ? frit_min(blocks, frit_max(workers, frit_min(wanted, blocks / 8 / workers * workers))) : blocks;
     int64_t tasks = p->row_shares * w->k_splits;
     bool even = tasks % workers == 0 || tasks >= wanted;
-    p->column_shares = even ? 1 : frit_min(frit_count_column_blocks(w), workers);
+    p->column_shares = frit_max(even ? 1 : frit_min(frit_count_column_blocks(w), workers), fewest_column_shares(w, p));
+}
+
+/* How long the workers take, if each task is as long as the longest. */
+static double makespan(const frit_winograd *w, const frit_winograd_phase *p, int workers) {
+    frit_winograd part = *w;
+    frit_winograd_phase task = *p;
+    int64_t column_blocks = frit_ceil_div(frit_count_column_blocks(w), p->column_shares);
+    part.columns.size[FRIT_C] = frit_min(w->columns.size[FRIT_C], column_blocks * w->block_columns);
+    task.rows = frit_min(p->rows, frit_ceil_div(frit_ceil_div(p->rows, p->block_rows), p->row_shares) * p->block_rows);
+    task.terms = frit_ceil_div(p->terms, w->k_splits);
+    int64_t tasks = w->k_splits * p->row_shares * p->column_shares;
+    return estimate_cycles(&part, &task) * (double)frit_ceil_div(tasks, workers);
+}
+
+/* If the blocks are too few to keep the workers busy, this tries smaller blocks of rows, which each transform B again,
+ * with each count of shares of the columns, which each transform A again. Neither changes a sum. */
+static void cut_for_workers(const frit_winograd *w, frit_winograd_phase *p, int workers) {
+    share_blocks(w, p, workers);
+    if (workers == 1 || w->k_splits * p->row_shares >= FRIT_TASKS_PER_WORKER * (int64_t)workers)
+        return;
+    int64_t grain = w->tiled == FRIT_C ? w->microtile.rows : w->kernels->lanes;
+    double shortest = WORTHWHILE * makespan(w, p, workers);
+    for (frit_winograd_phase cut = *p; cut.block_rows >= grain; cut.block_rows -= grain) {
+        share_blocks(w, &cut, workers);
+        int64_t most = frit_min(frit_count_column_blocks(w), frit_max(workers, fewest_column_shares(w, p)));
+        for (cut.column_shares = fewest_column_shares(w, p); cut.column_shares <= most; cut.column_shares++) {
+            double time = makespan(w, &cut, workers);
+            if (time < shortest) {
+                shortest = time;
+                *p = cut;
+            }
+        }
+    }
+}
+
+/* Returns the bytes that a worker needs. */
+static int64_t schedule_phase(const frit_winograd *w, frit_winograd_phase *p, int workers) {
+    cut_for_workers(w, p, workers);
+    int64_t element = w->kernels->element_bytes;
     bool keeps_c = p->terms > p->block_terms;
-    if (keeps_c)
-        p->column_shares = frit_max(p->column_shares, frit_ceil_div(frit_count_column_blocks(w), KEPT_C_BLOCKS));
     int64_t column_blocks = frit_ceil_div(frit_count_column_blocks(w), p->column_shares);
 
     int64_t row_bytes = w->block_columns * element;
@@ -267,13 +307,13 @@ double frit_convolve_by_winograd(frit_arena *arena, const frit_library_options *
     w.block_columns =
         even_piece(w.columns.size[FRIT_C], FRIT_WINOGRAD_ROW_BYTES / w.kernels->element_bytes, w.microtile.columns);
     double cycles = 0;
+    double operand_bytes = (double)(conv->elements[FRIT_A] + conv->elements[FRIT_B]) * w.kernels->element_bytes;
     for (frit_winograd_phase *p = w.phases; p < w.phases + w.phase_count; p++) {
         cycles += plan_phase(&w, p);
         if (isinf(cycles))
             return cycles;
-        w.k_splits = frit_min(
-            w.k_splits,
-            w.tiled == FRIT_C ? 1 : frit_count_k_splits(p->terms / frit_max(SPLIT_TILES, p->block_terms), w.c_bytes));
+        int64_t most = w.tiled == FRIT_C ? 1 : p->terms / frit_max(SPLIT_TILES, p->block_terms);
+        w.k_splits = frit_min(w.k_splits, frit_count_k_splits(most, w.c_bytes, operand_bytes));
     }
     while (w.k_splits > 1 && frit_partial_sums_bytes(w.k_splits, w.c_bytes) / options->threads > w.budget / 8)
         w.k_splits /= 2;

@@ -72,17 +72,29 @@ static int64_t panel_width(int64_t order, int64_t sides) {
     return frit_round_up(frit_ceil_div(sides, count + count % 2 * (sides > PANEL_COLUMNS / 2)), LEAF_COLUMNS / 2);
 }
 
-/* Threads share the panels if there are enough, or else each panel's products. */
+static void solve_panel_in_team(void *context, int64_t number, int worker) {
+    (void)worker;
+    panels p = *(const panels *)context;
+    int size = (int)(p.solver->slots / p.count);
+    frit_solver team = frit_solver_in_slots(p.solver, (int)number * size, size);
+    p.solver = &team;
+    solve_panels(&p, number, number + 1, team.workspace);
+}
+
+/* Threads share the panels. If there are few, each has a team of threads for its products. */
 static void solve_from_left(const frit_solver *solver, const frit_triangular_system *system) {
     int64_t order = system->a.rows, width = panel_width(order, system->b.columns);
     panels p = {solver, *system, width, frit_ceil_div(system->b.columns, width), false};
     p.skips_zeros = may_skip_zeros(&p);
-    if (solver->slots == 1 || p.count == 1 || (p.count < solver->slots && order > FRIT_SOLVED_LEAF)) {
+    if (solver->slots == 1 || p.count == 1) {
         solve_panels(&p, 0, p.count, solver->workspace);
         return;
     }
-    frit_solver alone = *solver;
-    alone.slots = 1;
+    if (2 * p.count <= solver->slots && order > FRIT_SOLVED_LEAF) {
+        frit_parallel_for(solver->threads, p.count, solve_panel_in_team, &p);
+        return;
+    }
+    frit_solver alone = frit_solver_in_slots(solver, 0, 1);
     p.solver = &alone;
     frit_batch batch = frit_plan_batch(frit_this_machine(), solver->slots, p.count,
                                        (double)order * (double)(order * width) / FLOPS_PER_CYCLE, solver->slot_bytes);

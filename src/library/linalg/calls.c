@@ -1,6 +1,7 @@
 /* Prepares and runs the handlers of handlers.h: what they all have in common. */
 #include "library/linalg/handlers.h"
 #include "ops/scalar.h"
+#include "runtime/copy.h"
 #include "runtime/float_mode.h"
 
 #include <float.h>
@@ -44,7 +45,8 @@ static void solve_members(void *context, int64_t begin, int64_t end, void *scrat
             frit_linalg_array layout = problem->out[i];
             item.out[i] = member_of(job->call->results[i], layout, index, &item);
             if (layout.source >= 0 && item.out[i] != item.in[layout.source])
-                memcpy(item.out[i], item.in[layout.source], (size_t)layout.bytes);
+                frit_copy_bytes(problem->batch.slots == 1 ? job->call->threads : NULL, item.out[i],
+                                item.in[layout.source], layout.bytes);
         }
         item.info = 0;
         problem->handler->solve(&item);

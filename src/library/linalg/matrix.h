@@ -103,6 +103,15 @@ typedef struct frit_solver {
 frit_solver frit_plan_solver(const frit_library_options *options, frit_dtype dtype, int64_t count, int64_t order,
                              int64_t sides, frit_batch *batch);
 
+/* The same solver, with only so many of its slots and threads. */
+static inline frit_solver frit_solver_in_slots(const frit_solver *solver, int first, int count) {
+    frit_solver part = *solver;
+    part.slots = count;
+    part.threads = count > 1 ? frit_threads_narrow(solver->threads, count) : NULL;
+    part.workspace = solver->slot_bytes ? (char *)solver->workspace + (size_t)first * solver->slot_bytes : NULL;
+    return part;
+}
+
 /* c -= a b; if `lower`, only on and below the diagonal. */
 void frit_subtract_product(const frit_solver *solver, frit_matrix_view c, frit_matrix_view a, frit_matrix_view b,
                            bool lower);

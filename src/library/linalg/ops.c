@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { COPIED_ROWS = 128, SHARED_BYTES = 1 << 20 };
+enum { COPIED_ROWS = 32, SHARED_BYTES = 1 << 20 };
 
 typedef struct matrix_op {
     frit_solver solver;

@@ -10,6 +10,7 @@ enum {
     LOWER_BLOCK = 144,
     MOST_LOWER_BLOCKS = 4,
     DIAGONAL_LEAF = 48,
+    FEWEST_DIVIDED_SLOTS = 8,
 };
 
 typedef struct product {
@@ -85,14 +86,29 @@ __attribute__((noinline)) static void subtract_from_leaf(const frit_solver *solv
 /* The tasks are the blocks on and below the diagonal, row by row. */
 static void subtract_lower_block(void *context, int64_t task, int worker) {
     const product *p = context;
-    frit_solver alone = *p->solver;
-    alone.slots = 1;
-    alone.workspace = alone.slot_bytes ? (char *)alone.workspace + (size_t)worker * alone.slot_bytes : NULL;
+    frit_solver alone = frit_solver_in_slots(p->solver, worker, 1);
     int64_t row = 0;
     while (task > row)
         task -= ++row;
     product part = block_of(p, row, task, LOWER_BLOCK);
     frit_subtract_product(&alone, part.c, part.a, part.b, row == task);
+}
+
+/* Of a halved triangle, the tasks are the upper triangle, the rectangle and the lower triangle. If they run side by
+ * side, each has slots in proportion to its work. */
+static void subtract_third(void *context, int64_t task, int worker) {
+    (void)worker;
+    const product *p = context;
+    int slots = p->solver->slots, starts[] = {0, slots / 4, slots - slots / 4, slots};
+    frit_solver solver = slots < FEWEST_DIVIDED_SLOTS
+                             ? *p->solver
+                             : frit_solver_in_slots(p->solver, starts[task], starts[task + 1] - starts[task]);
+    int64_t early = frit_first_half(p->c.rows, DIAGONAL_LEAF), late = p->c.rows - early, depth = p->a.columns;
+    int64_t row = task > 0 ? early : 0, rows = task > 0 ? late : early;
+    int64_t column = task > 1 ? early : 0, columns = task > 1 ? late : early;
+    frit_subtract_product(&solver, frit_submatrix(p->c, row, column, rows, columns),
+                          frit_submatrix(p->a, row, 0, rows, depth), frit_submatrix(p->b, 0, column, depth, columns),
+                          task != 1);
 }
 
 void frit_subtract_product(const frit_solver *solver, frit_matrix_view c, frit_matrix_view a, frit_matrix_view b,
@@ -106,11 +122,7 @@ void frit_subtract_product(const frit_solver *solver, frit_matrix_view c, frit_m
     } else if (c.rows <= DIAGONAL_LEAF) {
         subtract_from_leaf(solver, c, a, b);
     } else {
-        int64_t early = frit_first_half(c.rows, DIAGONAL_LEAF), late = c.rows - early, depth = a.columns;
-        frit_matrix_view top = frit_submatrix(a, 0, 0, early, depth), bottom = frit_submatrix(a, early, 0, late, depth);
-        frit_matrix_view left = frit_submatrix(b, 0, 0, depth, early), right = frit_submatrix(b, 0, early, depth, late);
-        frit_subtract_product(solver, frit_submatrix(c, 0, 0, early, early), top, left, true);
-        frit_subtract_product(solver, frit_submatrix(c, early, 0, late, early), bottom, left, false);
-        frit_subtract_product(solver, frit_submatrix(c, early, early, late, late), bottom, right, true);
+        frit_parallel_for(solver->slots < FEWEST_DIVIDED_SLOTS ? NULL : solver->threads, 3, subtract_third,
+                          &(product){solver, c, a, b});
     }
 }

@@ -19,6 +19,7 @@ enum {
     MIN_SIFTED_ELEMENTS = 1 << 16,
     MIN_COMPACTION = 8,
     MIN_UNCACHED_BYTES = 1 << 22,
+    MIN_SHARED_CACHES = 4,
 };
 
 /* Whether two windows have the same elements, or else none in common. */
@@ -35,6 +36,14 @@ static bool has_disjoint_windows(const frit_node *scatter) {
 bool frit_can_scatter_by_lanes(const frit_accesses *accesses, int plain_level, int64_t extent) {
     return plain_level + 1 == accesses->loops.count && accesses->ordered_loops & frit_loop_bit(plain_level) &&
            extent >= MIN_UPDATES_IN_LANES && accesses->domain->root->regions[0]->node_count <= MAX_REGION_NODES;
+}
+
+/* Threads that write neighbouring elements of an array in their caches would pass its lines back and forth. */
+bool frit_can_share_updates(const frit_node *scatter, const frit_machine *machine) {
+    const frit_function *region = scatter->regions[0];
+    return scatter->attrs.scatter->unique_indices && scatter->result_count == 1 &&
+           region->results[0] == region->nodes[1] &&
+           frit_type_bytes(scatter->result_types[0]) >= MIN_SHARED_CACHES * machine->caches.l2;
 }
 
 /* A single element costs about as much to sift as to write. That pays if most are dropped, as when an array is

@@ -9,5 +9,8 @@ bool frit_can_scatter_by_lanes(const frit_accesses *accesses, int plain_level, i
 /* Sets the level of the windows, and for a long scatter a grid of owned elements. */
 void frit_schedule_windows(frit_schedule *schedule, const frit_accesses *accesses, const frit_machine *machine,
                            int lanes);
+/* Whether threads may each take some of the updates. They must only overwrite, at places that are stated to differ. So
+ * if that statement is false, each element still holds one of its updates. */
+bool frit_can_share_updates(const frit_node *scatter, const frit_machine *machine);
 
 #endif

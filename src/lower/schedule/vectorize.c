@@ -39,6 +39,8 @@ enum {
     MIN_MASKED_TRIPS = 8,     /* With fewer and longer trips, little could be skipped. */
     MIN_GATED_TERMS = 256,    /* Fewer take less time than a branch that is mispredicted. */
     ENOUGH_GRID_POINTS = 64,
+    MANY_GRID_POINTS = 1024, /* A grid goes on to so many, as long as each point is worth a few tasks. */
+    COARSE_TASKS = 4,
     FAR_STRIDE = 16384, /* In elements. Lanes that store so far apart are as many streams to memory. */
 };
 
@@ -400,19 +402,34 @@ static void interleave(const scheduler *s, int level) {
         loop->copies /= 2;
 }
 
+static int64_t grid_points(const frit_schedule *schedule, int level) {
+    return frit_ceil_div(schedule->loops[level].extent, frit_loop_span(&schedule->loops[level], schedule->lanes));
+}
+
+static bool can_share_scatter(const scheduler *s) {
+    if (!s->schedule->outer_count)
+        return false;
+    return (s->facts[0].plain_level == 0 && s->accesses->batch_loops & frit_loop_bit(0)) ||
+           (grid_points(s->schedule, 0) >= ENOUGH_GRID_POINTS && frit_can_share_updates(s->domain->root, s->machine));
+}
+
 static int choose_grid_rank(const scheduler *s) {
     const frit_schedule *schedule = s->schedule;
     if (s->accesses->loops.has_strips)
         return 1;
+    double tasks = frit_tasks_worth(s->machine, schedule->cycles);
     /* The estimate counts every part of a concatenation, but after a split each trip has only its own. */
-    if (frit_tasks_worth(s->machine, schedule->cycles) < (s->part_ranges > 1 ? 4 : 2))
+    if (tasks < (s->part_ranges > 1 ? 4 : 2))
         return 0;
     if (frit_is_scatter(s->domain))
-        return schedule->outer_count && s->facts[0].plain_level == 0 && s->accesses->batch_loops & frit_loop_bit(0);
+        return can_share_scatter(s);
     int rank = 0;
-    for (int64_t points = 1; points < ENOUGH_GRID_POINTS && rank < frit_min(schedule->outer_count, FRIT_MAX_GRID_RANK);
-         rank++)
-        points *= frit_ceil_div(schedule->loops[rank].extent, frit_loop_span(&schedule->loops[rank], schedule->lanes));
+    for (int64_t points = 1; rank < frit_min(schedule->outer_count, FRIT_MAX_GRID_RANK); rank++) {
+        bool is_coarse = points < MANY_GRID_POINTS && tasks > (double)(COARSE_TASKS * points);
+        if (points >= ENOUGH_GRID_POINTS && !is_coarse)
+            break;
+        points *= grid_points(schedule, rank);
+    }
     return rank;
 }
 
