@@ -97,9 +97,7 @@ def predict(workload: Workload, cores: int) -> dict[str, Any]:
 
 
 def measure_all(names: list[str], seconds: float) -> None:
-    print(
-        f"| Workload | 1 thread, ms | Gain of a second | Predicted | {MANY_THREADS} threads against 2 | Beside a second process |"
-    )
+    print(f"| Workload | 1 thread, ms | Gain of 2 | Predicted | {MANY_THREADS} against 2 | Beside another process |")
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
     rows = []
     for name in names or MEASURED:

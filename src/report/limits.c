@@ -100,8 +100,10 @@ double frit_measure_hand_over(frit_threads *threads, const frit_machine *machine
     double best = 1e-9 * machine->costs.task / 2 / machine->cycles_per_nanosecond;
     for (int round = 0; frit_threads_at_once(threads) > 1 && round < MEETING_ROUNDS; round++) {
         int64_t start = frit_nanoseconds();
-        for (int i = 0; i < MEETINGS; i++)
-            frit_parallel_for(threads, 2, meet, &(atomic_int){0});
+        for (int i = 0; i < MEETINGS; i++) {
+            atomic_int arrived = 0;
+            frit_parallel_for(threads, 2, meet, &arrived);
+        }
         best = fmin(round ? best : INFINITY, frit_seconds_since(start) / MEETINGS);
     }
     return best;

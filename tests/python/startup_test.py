@@ -1,5 +1,6 @@
 """How Frit starts, and what its options do to a process."""
 
+import os
 import re
 
 import pytest
@@ -139,7 +140,8 @@ def test_the_threads_are_capped_and_rest_when_idle(run_script):
         print(len(workers()), asleep and switches() == before)
     """
     assert run_script(script, FRIT_THREADS="1").stdout == "0 True\n"
-    assert run_script(script, FRIT_THREADS="3").stdout == "2 True\n"
+    workers = min(3, len(os.sched_getaffinity(0))) - 1
+    assert run_script(script, FRIT_THREADS="3").stdout == f"{workers} True\n"
 
 
 def test_a_forked_child_computes(run_script):

@@ -12,7 +12,8 @@ STEPS = """
     from jax import lax
     random = np.random.default_rng(0)
     def normal(*shape): return random.standard_normal(shape, "f4")
-    def convolve(x, w): return lax.conv_general_dilated(x, w, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"))
+    def convolve(x, w):
+        return lax.conv_general_dilated(x, w, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"))
     def check(function, *arguments, expected=None, tolerance=0):
         lowered = jax.jit(function).lower(*arguments)
         alone, *others = (jax.tree.leaves(lowered.compile({"frit_threads": str(n)})(*arguments)) for n in (1, 2, 9, 64))
@@ -24,7 +25,8 @@ STEPS = """
 KINDS = {
     "scatters": """
         places, x = random.permutation(3_000_000).astype("i4"), normal(3_000_000)
-        check(lambda i, x: jnp.zeros_like(x).at[i].set(x, unique_indices=True), places, x, expected=x[np.argsort(places)])
+        shuffle = lambda i, x: jnp.zeros_like(x).at[i].set(x, unique_indices=True)
+        check(shuffle, places, x, expected=x[np.argsort(places)])
         bins = random.integers(0, 500, 4_200_001, "i4")
         check(lambda i: jnp.zeros(500).at[i].add(1), bins, expected=np.bincount(bins))
     """,
@@ -37,7 +39,8 @@ KINDS = {
     "products": """
         x, y = normal(40_000, 160), normal(40_000, 300)
         check(lambda x, y: x.T @ y, x, y, expected=x.T.astype("f8") @ y, tolerance=1e-5)
-        check(lambda x, y: jax.nn.relu(x @ y), x[:2000], y[:160], expected=np.maximum(x[:2000] @ y[:160], 0), tolerance=1e-5)
+        x, y = x[:2000], y[:160]
+        check(lambda x, y: jax.nn.relu(x @ y), x, y, expected=np.maximum(x @ y, 0), tolerance=1e-5)
         check(jax.grad(lambda x, w: jnp.sum(convolve(x, w) ** 2), (0, 1)), normal(8, 28, 28, 96), normal(3, 3, 96, 80))
     """,
     "factorisations": """
