@@ -104,9 +104,10 @@ def measure_all(names: list[str], seconds: float) -> None:
         workload = MEASURED[name]()
         calls = prepare(workload, 1, 2, MANY_THREADS)
         one, two, many = map(min, times_in_turns(calls, seconds))
-        if two < SHORTEST_SECONDS:
+        if one < SHORTEST_SECONDS:
             continue
         with second_process(name) as start:
+            calls[1]()  # Its memory has gone back to the system meanwhile.
             alone = statistics.mean(times_in_turns(calls[1:2], seconds)[0])
             start()
             crowded = statistics.mean(times_in_turns(calls[1:2], 2 * seconds)[0])

@@ -69,7 +69,8 @@ class TorchLayers:
         return _on_images(functional.batch_norm, x, None, None, *self._scale_and_shift(x), training=True, eps=1e-3)
 
     def layer_norm(self, x: Array) -> Array:
-        return functional.layer_norm(x, x.shape[-1:], *self._scale_and_shift(x), eps=1e-3)
+        scale, shift = self._scale_and_shift(x)
+        return functional.layer_norm(x, x.shape[-1:], scale, shift, eps=1e-3)
 
     def max_pool(self, x: Array, size: int) -> Array:
         return _on_images(functional.max_pool2d, x, size, 2)
@@ -84,8 +85,8 @@ class TorchLayers:
         return functional.dropout(x, 0.5)
 
     def causal_attention(self, q: Array, k: Array, v: Array) -> Array:
-        heads = (a.transpose(1, 2) for a in (q, k, v))
-        return functional.scaled_dot_product_attention(*heads, is_causal=True).transpose(1, 2)
+        q, k, v = (a.transpose(1, 2) for a in (q, k, v))
+        return functional.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2)
 
     def lstm(self, x: Array, width: int) -> Array:
         weights = [self.weight((4 * width, inputs), width**-0.5) for inputs in (x.shape[-1], width)]
