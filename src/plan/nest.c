@@ -53,16 +53,19 @@ bool frit_is_unrounded_product(const frit_node *node) {
     return node->op == FRIT_OP_SUMMED_PRODUCT || node->op == FRIT_OP_THIN_PRODUCT;
 }
 
+/* An update of a tiny array is a select for each element, so that the array can stay in registers. One store is cheaper
+ * than more selects than this. */
+enum { MOST_SELECTED_ELEMENTS = 6 };
+
 bool frit_updates_in_place(const frit_node *node) {
     if (node->op != FRIT_OP_DYNAMIC_UPDATE_SLICE)
         return frit_has_trait(node, FRIT_TRAIT_UPDATES);
     int64_t elements = frit_type_elements(node->type);
-    if (elements <= TINY_ELEMENTS)
-        return false;
+    int64_t written = frit_type_elements(node->operands[1]->type);
     for (int i = 2; i < node->operand_count; i++)
         if (!frit_splat_of(node->operands[i]))
-            return true;
-    return 2 * frit_type_elements(node->operands[1]->type) <= elements;
+            return elements > (written == 1 ? MOST_SELECTED_ELEMENTS : TINY_ELEMENTS);
+    return elements > TINY_ELEMENTS && 2 * written <= elements;
 }
 
 bool frit_reads_same_element(const frit_node *node, int operand) {
