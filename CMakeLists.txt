@@ -60,7 +60,7 @@ add_custom_command(OUTPUT build_id.stamp BYPRODUCTS build_id.c DEPENDS ${all_sou
                    COMMAND ${CMAKE_COMMAND} -E touch build_id.stamp)
 
 # The runtime loads and runs images. A test links it without the compiler.
-foreach(folder base ops kernel image runtime library loader)
+foreach(folder base ops kernel image runtime library loader standalone)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.c)
   list(APPEND runtime_sources ${sources})
 endforeach()
@@ -68,6 +68,15 @@ list(REMOVE_ITEM core_sources ${runtime_sources})
 add_library(frit_runtime OBJECT ${runtime_sources} ${PROJECT_BINARY_DIR}/build_id.c build_id.stamp)
 target_include_directories(frit_runtime PUBLIC include src)
 target_link_libraries(frit_runtime PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
+
+# A library that Frit makes of a program is linked with this archive, which Frit holds within itself.
+add_library(frit_archive STATIC $<TARGET_OBJECTS:frit_runtime>)
+set_target_properties(frit_archive PROPERTIES OUTPUT_NAME frit_runtime LINKER_LANGUAGE C)
+set(archive ${PROJECT_BINARY_DIR}/libfrit_runtime.a)
+add_custom_command(TARGET frit_archive POST_BUILD COMMAND ${CMAKE_STRIP} -S ${archive} VERBATIM)
+set_source_files_properties(src/api/aot/runtime.c PROPERTIES
+                            COMPILE_DEFINITIONS FRIT_RUNTIME_ARCHIVE="${archive}" OBJECT_DEPENDS ${archive})
+set_source_files_properties(src/api/aot/sources.c PROPERTIES OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/src/standalone/abi.h)
 
 add_library(frit_core STATIC ${core_sources} $<TARGET_OBJECTS:frit_runtime>)
 target_include_directories(frit_core PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/src>")

@@ -10,12 +10,13 @@
 #   make gpu-check        on an NVIDIA card, with no downloads: results and times; PARTS names some, and LOGS a folder
 #   make examples         build the C examples in build/test/examples, and install Frit in .venv
 #   make install          the C library and the command, under PREFIX
-#   make test-arm         the C tests, built for 64-bit Arm and run under qemu-user
+#   make test-arm         the C tests and compiled libraries, built for 64-bit Arm and run under qemu-user
 #   make bench            time the workloads beside XLA, PyTorch and NumPy; WORKLOADS names some
 #   make bench-science    a part of that: scientific libraries, random loops, and the checkout of NPBench that NPBENCH names
 #   make bench-rivals     the last part: inference beside PyTorch, ONNX Runtime and OpenVINO; RIVALS names cases
 #   make bench-memory     time four large programs under memory limits
 #   make bench-scaling    the gain from a second core, as measured; and from 16 and 64, as predicted
+#   make bench-standalone the workloads as libraries, beside the JIT; and the size and latency of small libraries
 #   make bench-sharding   what each device holds and does in sharded training steps
 #   make bench-tensorflow unchanged TensorFlow programs, beside TensorFlow's own kernels and XLA
 #   make sanitize         the C tests under ASan and UBSan
@@ -67,7 +68,7 @@ FORMATTED = $(C_SOURCES) $(foreach pattern,*.h *.inc *.cc,$(call sources,$(CODE)
 TYPED = $(call sources,$(filter-out tests,$(CODE)),*.py)
 
 .PHONY: demo bench bench-science bench-rivals bench-memory bench-sharding test test-c test-python test-frameworks test-gpu gpu-check \
-        bench-scaling bench-tensorflow test-libraries test-newest-jax golden \
+        bench-scaling bench-standalone bench-tensorflow test-libraries test-newest-jax golden \
         examples install test-arm sanitize test-threads test-large test-faults test-random fuzz soak conformance \
         lint quick-lint tidy format clean configure library package
 # Ninja, CTest and xargs use every core themselves, and pip must not run twice at once.
@@ -98,6 +99,9 @@ bench-memory: package .venv/bench.done
 bench-scaling: package .venv/examples.done
 	$(BIN)/python bench/scaling.py measure
 	$(BIN)/python bench/scaling.py predict
+
+bench-standalone: package .venv/examples.done
+	$(BIN)/python bench/standalone.py
 
 bench-sharding: package .venv/examples.done
 	PYTHONPATH=examples $(BIN)/python bench/sharding.py
@@ -151,8 +155,9 @@ examples: library package .venv/examples.done .venv/tests.done
 install: library
 	$(BIN)/cmake --install build/test --prefix "$(PREFIX)" --strip
 
-test-arm: .venv/build.done
+test-arm: package .venv/tests.done
 	WERROR=$(WERROR) JOBS=$(JOBS) bash .ci/check_arm.sh
+	PYTHONPATH=tests/python $(BIN)/python -m pytest tests/arm
 
 sanitize: .venv/build.done
 	$(CONFIGURE) -B build/sanitize -DFRIT_SANITIZE=address,undefined $(QUICK_BUILD)

@@ -15,6 +15,7 @@ LAYERS = [
     ["src/runtime"],
     ["src/library"],
     ["src/loader"],
+    ["src/standalone"],
     ["src/ir"],
     ["src/import"],
     ["src/passes"],

@@ -5,6 +5,7 @@ include(CMakePackageConfigHelpers)
 # Nothing public is ever taken away, so the library's number stays.
 set_target_properties(frit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 install(TARGETS frit frit_core EXPORT frit INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS frit_archive)
 install(DIRECTORY include/frit TYPE INCLUDE)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/frit)

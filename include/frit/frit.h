@@ -204,6 +204,9 @@ FRIT_API frit_status frit_program_load(frit_context *context, const char *path, 
 FRIT_API frit_status frit_program_save(const frit_program *program, const char *path);
 FRIT_API void frit_program_destroy(frit_program *program);
 
+/* Stands for a symbolic size. A program that has any is compiled when it runs, and its facts are only its types. */
+#define FRIT_ANY_SIZE (-1)
+
 typedef struct frit_program_facts {
     size_t size;
     int parameter_count, result_count;

@@ -2,7 +2,6 @@
 
 import ctypes
 import dataclasses
-import functools
 import html
 import inspect
 import json
@@ -17,7 +16,6 @@ from typing import Any
 
 from frit import _backends, _library, _lowering
 
-_STABLEHLO_VERSION = "1.25.0"  # What src/pjrt/plugin.c asks jaxlib for.
 _MOST_CORES = 4096  # As in src/runtime/threads.h.
 
 
@@ -105,7 +103,7 @@ def explain(
         kwargs: Its keyword arguments.
     """
     simulated = _simulated_machine(cores, memory_bandwidth, run)
-    _hide_own_frames()
+    _lowering.hide_own_frames()
     jitted, args, kwargs = _as_jitted(function, args, kwargs)
     lowered = _lowering.lower_for_frit(jitted.trace(*args, **kwargs))
     arrays = list(_flat_arguments(jitted, lowered, args, kwargs)) if run else []
@@ -125,14 +123,6 @@ def _simulated_machine(cores: int | None, bandwidth: float | None, run: bool) ->
     if cores and not run:
         raise ValueError("give cores or run=False, but not both: a prediction takes a run")
     return _Simulated(cores or 0, 1e9 * (bandwidth or 0))
-
-
-@functools.cache
-def _hide_own_frames() -> None:
-    """JAX would otherwise take this file for the user's."""
-    from jax.extend import source_info_util
-
-    source_info_util.register_exclusion(f"{Path(__file__).parent}{os.sep}")
 
 
 def _as_jitted(
@@ -178,16 +168,6 @@ def _flat_arguments(jitted: Any, lowered: Any, args: tuple[Any, ...], kwargs: di
             yield np.require(x, aval.dtype, requirements=["C", "A"])
 
 
-def _serialize(lowered: Any) -> bytes:
-    """The bytes that jaxlib would send to the plugin. They differ from the text, since it expands some ops first."""
-    from jax._src.interpreters import mlir
-    from jaxlib import _jax
-    from jaxlib.mlir.dialects import stablehlo
-
-    version = stablehlo.get_smaller_version(_STABLEHLO_VERSION, stablehlo.get_current_version())
-    return bytes(_jax.mlir.serialize_portable_artifact(mlir.module_to_bytecode(lowered.compiler_ir()), version, True))
-
-
 def _count_devices(lowered: Any) -> dict[str, int]:
     """As a _Call has them. The devices of an abstract mesh are taken to be in this process."""
     attributes = lowered.compiler_ir().operation.attributes
@@ -199,8 +179,7 @@ def _count_devices(lowered: Any) -> dict[str, int]:
 
 
 def _call_library(lowered: Any, arrays: list[Any], run: bool, simulated: _Simulated) -> dict[str, str]:
-    program = _serialize(lowered)
-    options = [str(part).encode() for pair in lowered._lowering._compiler_options_kvs for part in pair]
+    program = _lowering.serialize(lowered)
     lapack = _backends.find_lapack()
     texts: dict[str, str] = {}
     sources: list[ctypes.Array[ctypes.c_char]] = []
@@ -216,7 +195,7 @@ def _call_library(lowered: Any, arrays: list[Any], run: bool, simulated: _Simula
     call = _Call(
         program=program,
         program_size=len(program),
-        options=(ctypes.c_char_p * (len(options) + 1))(*options),
+        options=_lowering.options_of(lowered),
         arguments=(_Bytes * len(arrays))(*(_Bytes() if x is None else _Bytes(x.ctypes.data, x.nbytes) for x in arrays)),
         argument_count=len(arrays),
         lapack=lapack and os.fsencode(lapack),

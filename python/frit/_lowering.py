@@ -1,18 +1,22 @@
 """Frit takes JAX's lowering rules for `cpu`, except where one is registered for `frit`.
 
-Those apply only to a program that is lowered for a device of Frit's, or for `frit.explain`. What is exported, or
+Those apply only to a program that is lowered for a device of Frit's, or by Frit itself. What is exported, or
 lowered for XLA, is the same as without Frit.
 """
 
+import ctypes
 import dataclasses
 import functools
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from frit import _settings
 from frit._backends import is_frit
 from frit._patches import around, enable_features, feature
 
+_STABLEHLO_VERSION = "1.25.0"  # What src/pjrt/plugin.c asks jaxlib for.
 # Their rules for `cpu` work around XLA, or call LAPACK for what Frit does itself in any layout.
 _BETTER_BY_DEFAULT = {"threefry2x32", "select_and_scatter_add", "cholesky", "triangular_solve"}
 
@@ -22,9 +26,33 @@ def _is_for_frit(module: Any) -> bool:
     return hasattr(parameters, "is_for_frit") or (is_frit(module.backend) and not parameters.for_export)
 
 
-def lower_for_frit(traced: Any) -> Any:
+def lower_for_frit(traced: Any, **parameters: bool) -> Any:
     """Lowers a traced function as for a device of Frit's, wherever JAX would run it."""
-    return traced.lower(lowering_platforms=("cpu",), _private_parameters=_marked_parameters()())
+    return traced.lower(lowering_platforms=("cpu",), _private_parameters=_marked_parameters()(**parameters))
+
+
+@functools.cache
+def hide_own_frames() -> None:
+    """JAX would otherwise take Frit's files for the user's."""
+    from jax.extend import source_info_util
+
+    source_info_util.register_exclusion(f"{Path(__file__).parent}{os.sep}")
+
+
+def serialize(lowered: Any) -> bytes:
+    """The bytes that jaxlib would send to the plugin. They differ from the text, since it expands some ops first."""
+    from jax._src.interpreters import mlir
+    from jaxlib import _jax
+    from jaxlib.mlir.dialects import stablehlo
+
+    version = stablehlo.get_smaller_version(_STABLEHLO_VERSION, stablehlo.get_current_version())
+    return bytes(_jax.mlir.serialize_portable_artifact(mlir.module_to_bytecode(lowered.compiler_ir()), version, True))
+
+
+def options_of(lowered: Any) -> "ctypes.Array[ctypes.c_char_p]":
+    """Its compiler options: keys and values in turn, and then NULL."""
+    options = [str(part).encode() for pair in lowered._lowering._compiler_options_kvs for part in pair]
+    return (ctypes.c_char_p * (len(options) + 1))(*options)
 
 
 @functools.cache

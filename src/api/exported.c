@@ -10,8 +10,10 @@ enum {
     MLIR_MODULE_SERIALIZED = 13,
     MODULE_KEPT_VAR_IDX = 15,
     VJP = 17,
+    UNIQUE_AVALS = 19,
     IN_AVALS_IDXS = 22,
     OUT_AVALS_IDXS = 23,
+    SHAPE_OF_AVAL = 1,
 };
 
 typedef struct vector {
@@ -71,4 +73,23 @@ bool frit_read_vjp(const frit_exported *function, frit_exported *out) {
 
 int frit_kept_argument(const frit_exported *function, int parameter) {
     return (int)number_at(function->bytes, function->kept_at + 2 * (int64_t)parameter, 2);
+}
+
+/* Where an entry of a vector of tables or strings points to, or 0 if there is none. */
+static int64_t entry_of(frit_str bytes, vector entries, int64_t index) {
+    int64_t at = entries.start + 4 * index;
+    return index >= 0 && index < entries.count ? at + number_at(bytes, at, 4) : 0;
+}
+
+frit_str frit_exported_size(const frit_exported *function, int argument, int dimension) {
+    frit_str bytes = function->bytes;
+    vector places = vector_at(bytes, function->table, IN_AVALS_IDXS, 4);
+    int64_t aval = argument >= 0 && argument < places.count
+                       ? entry_of(bytes, vector_at(bytes, function->table, UNIQUE_AVALS, 4),
+                                  number_at(bytes, places.start + 4 * (int64_t)argument, 4))
+                       : entry_of(bytes, vector_at(bytes, function->table, IN_AVALS, 4), argument);
+    int64_t string = aval ? entry_of(bytes, vector_at(bytes, aval, SHAPE_OF_AVAL, 4), dimension) : 0;
+    size_t size = (size_t)number_at(bytes, string, 4);
+    return string && (size_t)string + 4 + size <= bytes.size ? (frit_str){bytes.data + string + 4, size}
+                                                             : (frit_str){0};
 }

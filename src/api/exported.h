@@ -21,5 +21,8 @@ bool frit_read_exported(frit_str bytes, frit_exported *out);
 bool frit_read_vjp(const frit_exported *function, frit_exported *out);
 /* Which argument the module's parameter is, counting from the first that is one. Damage may put it out of range. */
 int frit_kept_argument(const frit_exported *function, int parameter);
+/* A size of one of the function's arguments as JAX writes it, such as "3", "rows" or "2*rows + 1". It is empty if there
+ * is no such size. */
+frit_str frit_exported_size(const frit_exported *function, int argument, int dimension);
 
 #endif

@@ -68,7 +68,7 @@ frit_status frit_check_isa(frit_isa isa) {
 
 /* Threads that arrive together each run the check, and the first verdict stands. A lock could be held across a fork. */
 frit_status frit_settle_isa(frit_isa *isa) {
-    if (*isa != FRIT_ISA_NEON || is_checking)
+    if (*isa != FRIT_ISA_NEON || is_checking || !frit_isa_available(*isa))
         return NULL;
     if (neon_verdict == UNTRIED) {
         frit_status fault = frit_check_isa(*isa);

@@ -9,7 +9,8 @@
 frit_status frit_check_isa(frit_isa isa);
 
 /* Replaces an ISA that needs the check, and fails it, with the portable one, and says so on stderr. The check and the
- * message come once in a process. The only error is a lack of memory, which settles nothing. */
+ * message come once in a process. The only error is a lack of memory, which settles nothing. An ISA of another
+ * processor is left as it is. */
 frit_status frit_settle_isa(frit_isa *isa);
 
 /* For the Python package: why kernels would be interpreted, in a few words. NULL if they would not be, or if FRIT_ISA

@@ -7,17 +7,21 @@ const char *frit_isa_name(frit_isa isa) {
     return names[isa];
 }
 
-#define HAS(name) frit_has_feature(frit_this_machine(), FRIT_FEATURE_##name)
+#define BIT(name) frit_feature_bit(FRIT_FEATURE_##name)
+
+uint64_t frit_isa_features(frit_isa isa) {
+    switch (isa) {
+    case FRIT_ISA_AVX2: return BIT(AVX2) | BIT(FMA) | BIT(F16C) | BIT(BMI2);
+    case FRIT_ISA_AVX512:
+        return frit_isa_features(FRIT_ISA_AVX2) | BIT(AVX512F) | BIT(AVX512BW) | BIT(AVX512DQ) | BIT(AVX512CD) |
+               BIT(AVX512VL);
+    case FRIT_ISA_NEON: return BIT(NEON);
+    default: return 0;
+    }
+}
 
 bool frit_isa_available(frit_isa isa) {
-    switch (isa) {
-    case FRIT_ISA_AVX2: return HAS(AVX2) && HAS(FMA) && HAS(F16C) && HAS(BMI2);
-    case FRIT_ISA_AVX512:
-        return frit_isa_available(FRIT_ISA_AVX2) && HAS(AVX512F) && HAS(AVX512BW) && HAS(AVX512DQ) && HAS(AVX512CD) &&
-               HAS(AVX512VL);
-    case FRIT_ISA_NEON: return HAS(NEON);
-    default: return isa == FRIT_ISA_PORTABLE;
-    }
+    return !(frit_isa_features(isa) & ~frit_this_machine()->features);
 }
 
 frit_isa frit_best_isa(void) {

@@ -13,6 +13,8 @@ typedef enum frit_isa {
 } frit_isa;
 
 const char *frit_isa_name(frit_isa isa);
+/* Those that it needs, as a frit_machine has them. */
+uint64_t frit_isa_features(frit_isa isa);
 bool frit_isa_available(frit_isa isa);
 frit_isa frit_best_isa(void);
 

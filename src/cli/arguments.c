@@ -1,6 +1,5 @@
 /* A program's arguments, from files of arrays. Nothing is converted: a file of another type is a mistake to report. */
 #include "api/timing.h"
-#include "cli/npy.h"
 #include "cli/session.h"
 #include "cli/zip.h"
 #include "report/words.h"
@@ -12,7 +11,8 @@ typedef struct parameter {
     frit_type type;
 } parameter;
 
-typedef FRIT_VECTOR(frit_npy) array_list;
+typedef FRIT_VECTOR(parameter) parameter_list;
+typedef __typeof__((frit_inputs){0}.arrays) array_list;
 
 /* One file may hold several in turn, as `cat` or repeated calls of numpy.save leave them. */
 static void add_arrays(frit_arena *arena, array_list *arrays, frit_str bytes, const char *origin, const char *key) {
@@ -85,7 +85,7 @@ static void read_arrays(frit_arena *arena, array_list *arrays, const char *path,
 
 static const char *describe_parameter(frit_arena *arena, const parameter *wanted) {
     return frit_format(arena, "%s should be %s", frit_argument_name(arena, wanted->name, wanted->index),
-                       frit_say_type(arena, wanted->type));
+                       frit_say_declared(arena, wanted->type));
 }
 
 static void check_array(frit_arena *arena, const parameter *wanted, const frit_npy *array) {
@@ -96,17 +96,48 @@ static void check_array(frit_arena *arena, const parameter *wanted, const frit_n
               frit_npy_type_name(arena, array), has_shape ? "; convert it with astype before saving it" : "");
 }
 
-void frit_load_arguments(frit_session *session, char *const *paths, int path_count, bool allows_random) {
-    frit_arena *arena = frit_arena_child(session->arena);
-    const frit_program_signature *signature = session->signature;
-    parameter *wanted = FRIT_ARRAY(arena, parameter, signature->parameter_count);
-    int count = 0;
-    for (int i = 0; i < signature->parameter_count; i++)
-        if (signature->parameters[i].dtype != FRIT_TOKEN)
-            wanted[count++] = (parameter){i, signature->parameter_names[i], signature->parameters[i]};
-    array_list arrays = {0};
+static parameter_list list_parameters(frit_arena *arena, int count, const frit_str *names, const frit_type *types) {
+    parameter_list wanted = {0};
+    for (int i = 0; i < count; i++)
+        if (types[i].dtype != FRIT_TOKEN)
+            FRIT_PUSH(arena, wanted, (parameter){i, names[i], types[i]});
+    return wanted;
+}
+
+static void read_inputs(frit_session *session, parameter_list wanted, char *const *paths, int path_count) {
+    if (session->inputs.arena)
+        return;
+    session->inputs.arena = frit_arena_child(session->arena);
     for (int i = 0; i < path_count; i++)
-        read_arrays(arena, &arrays, paths[i], wanted, count);
+        read_arrays(session->inputs.arena, &session->inputs.arrays, paths[i], wanted.at, wanted.count);
+}
+
+const frit_type *frit_read_shapes(frit_session *session, char *const *paths, int path_count) {
+    frit_arena *arena = session->arena;
+    const frit_declared_signature *declared = session->symbolic;
+    frit_type *types = FRIT_COPY(arena, frit_type, declared->parameters, declared->parameter_count);
+    parameter_list wanted = list_parameters(arena, declared->parameter_count, declared->parameter_names, types);
+    read_inputs(session, wanted, paths, path_count);
+    for (int i = 0; i < wanted.count; i++) {
+        if (!frit_is_symbolic(wanted.at[i].type))
+            continue;
+        if (i >= session->inputs.arrays.count)
+            frit_fail(FRIT_INVALID_ARGUMENT, "%s; its size is symbolic, so give it in a .npy or .npz file",
+                      describe_parameter(arena, &wanted.at[i]));
+        types[wanted.at[i].index].shape = frit_ints_copy(arena, session->inputs.arrays.at[i].shape);
+    }
+    return types;
+}
+
+void frit_load_arguments(frit_session *session, char *const *paths, int path_count, bool allows_random) {
+    const frit_program_signature *signature = session->signature;
+    parameter_list list =
+        list_parameters(session->arena, signature->parameter_count, signature->parameter_names, signature->parameters);
+    read_inputs(session, list, paths, path_count);
+    frit_arena *arena = session->inputs.arena;
+    array_list arrays = session->inputs.arrays;
+    const parameter *wanted = list.at;
+    int count = list.count;
 
     const char *counts =
         frit_format(arena, "the program takes %s, but got %d", frit_say_many(arena, count, "argument"), arrays.count);
@@ -136,4 +167,5 @@ void frit_load_arguments(frit_session *session, char *const *paths, int path_cou
             frit_require(frit_buffer_fill(argument, elements));
     }
     frit_arena_end(arena);
+    session->inputs = (frit_inputs){0};
 }

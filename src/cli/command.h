@@ -17,6 +17,10 @@ typedef enum frit_flag {
     FRIT_FLAG_NO_RUN,
     FRIT_FLAG_CORES,
     FRIT_FLAG_BANDWIDTH,
+    FRIT_FLAG_NAME,
+    FRIT_FLAG_ISA,
+    FRIT_FLAG_SHAPE,
+    FRIT_FLAG_RUNTIME,
     FRIT_FLAG_JSON,
     FRIT_FLAG_COUNT
 } frit_flag;

@@ -1,13 +1,11 @@
 #include "base/embed.h"
 #include "base/os/process.h"
+#include "base/subprocess.h"
 #include "cli/doctor.h"
 
-#include <fcntl.h>
 #include <limits.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define FINDING "finding\t"
@@ -43,30 +41,11 @@ static const char *find_python(frit_arena *arena) {
     return beside ? beside : find_program(arena, getenv("PATH"), "python3");
 }
 
-/* Returns all that it wrote, to either stream. */
-static frit_str run_script(frit_arena *arena, const char *python, bool *succeeded) {
-    int ends[2], status = -1;
-    if (pipe(ends) != 0)
-        frit_fail(FRIT_UNAVAILABLE, "cannot make a pipe to %s", python);
-    for (int i = 0; i < 2; i++)
-        (void)fcntl(ends[i], F_SETFD, FD_CLOEXEC);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+static frit_finished_program run_script(frit_arena *arena, const char *python) {
     setenv("PYTHONSAFEPATH", "1", 1); /* The current folder's files are not to be imported. */
     unsetenv("FRIT_DUMP");
     unsetenv("FRIT_PROFILE");
-    pid_t child;
-    bool started = posix_spawn(&child, python, &actions, NULL,
-                               (char *[]){(char *)python, "-c", (char *)frit_doctor_script, NULL}, environ) == 0;
-    posix_spawn_file_actions_destroy(&actions);
-    (void)close(ends[1]);
-    frit_str output = frit_read_to_end(arena, ends[0], python);
-    (void)close(ends[0]);
-    *succeeded = started && waitpid(child, &status, 0) == child && status == 0;
-    return output;
+    return frit_run_subprocess(arena, (const char *[]){python, "-c", frit_doctor_script, NULL});
 }
 
 void frit_examine_jax(frit_examination *e) {
@@ -76,8 +55,8 @@ void frit_examine_jax(frit_examination *e) {
                          "activate the environment that has JAX");
         return;
     }
-    bool succeeded;
-    char *output = (char *)run_script(e->arena, python, &succeeded).data;
+    frit_finished_program script = run_script(e->arena, python);
+    char *output = (char *)script.output.data;
     for (char *line; (line = strsep(&output, "\n"));) {
         if (!frit_str_starts_with(frit_str_of(line), FINDING)) {
             last_line = *line ? line : last_line;
@@ -91,7 +70,7 @@ void frit_examine_jax(frit_examination *e) {
         if (line)
             frit_add_finding(e, name, health, detail, *line ? line : NULL);
     }
-    if (!succeeded)
+    if (!script.has_succeeded)
         frit_add_finding(e, "Python", FRIT_HEALTH_FAILED, frit_format(e->arena, "%s stopped: %s", python, last_line),
                          "see what `python3 -c 'import jax; jax.devices()'` says");
 }

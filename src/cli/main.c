@@ -21,6 +21,10 @@ static const struct {
                             [FRIT_FLAG_NO_RUN] = {"no-run", NULL},
                             [FRIT_FLAG_CORES] = {"cores", "N"},
                             [FRIT_FLAG_BANDWIDTH] = {"bandwidth", "GB/S"},
+                            [FRIT_FLAG_NAME] = {"name", "NAME"},
+                            [FRIT_FLAG_ISA] = {"isa", "ISA,..."},
+                            [FRIT_FLAG_SHAPE] = {"shape", "SYMBOL=N,..."},
+                            [FRIT_FLAG_RUNTIME] = {"runtime", "FILE"},
                             [FRIT_FLAG_JSON] = {"json", NULL}};
 
 typedef struct flag_name {
@@ -124,8 +128,11 @@ static frit_status read_flag(const frit_command *command, char ***argument, frit
         value = *++*argument;
     if (!value || !*value)
         return frit_errorf(FRIT_INVALID_ARGUMENT, "%.*s needs a value", (int)size, typed);
-    if (option->name)
+    if (flag == FRIT_FLAG_COUNT)
         return frit_set_option(&invocation->options, frit_str_of(option->name), frit_str_of(value));
+    if (flag == FRIT_FLAG_SHAPE && invocation->flags[flag])
+        return frit_errorf(FRIT_INVALID_ARGUMENT,
+                           "give --shape once, with spaces between the symbols: 'rows=1,8 steps=4'");
     invocation->flags[flag] = value;
     return NULL;
 }

@@ -33,14 +33,20 @@ static int64_t origin_of(const frit_image *image, const frit_image_buffer *buffe
     return excerpt ? (int64_t)excerpt->offset : NO_ORIGIN;
 }
 
-size_t frit_image_file_bytes(const frit_image *image, const frit_excerpts *excerpts) {
+/* With the header and the origins. */
+static size_t table_bytes(const frit_image *image) {
     size_t size = aligned(sizeof(header)) + aligned(sizeof(int64_t) * (size_t)image->buffers.count);
+#define ADD_SIZE(type, name) size += aligned(sizeof(type) * (size_t)image->name.count);
+    FRIT_EACH_IMAGE_TABLE(ADD_SIZE)
+    return size;
+}
+
+size_t frit_image_file_bytes(const frit_image *image, const frit_excerpts *excerpts) {
+    size_t size = table_bytes(image);
     for (const frit_image_buffer *buffer = image->buffers.at; buffer < image->buffers.at + image->buffers.count;
          buffer++)
         if (buffer->kind == FRIT_BUFFER_CONSTANT && origin_of(image, buffer, excerpts) == NO_ORIGIN)
             size += aligned((size_t)buffer->bytes);
-#define ADD_SIZE(type, name) size += aligned(sizeof(type) * (size_t)image->name.count);
-    FRIT_EACH_IMAGE_TABLE(ADD_SIZE)
     return size;
 }
 
@@ -52,12 +58,26 @@ static char *put_part(char *to, const void *part, size_t size) {
     return to + aligned(size);
 }
 
-void frit_write_image(char *bytes, const frit_image *image, const frit_excerpts *excerpts, uint64_t key) {
+/* Returns where the origins go. */
+static char *put_tables(char *bytes, const frit_image *image, uint64_t key) {
 #define GIVE_COUNT(type, name) .name = image->name.count,
     header start = {.key = key, .facts = image->facts, FRIT_EACH_IMAGE_TABLE(GIVE_COUNT)};
     char *next = put_part(bytes, &start, sizeof start);
 #define PUT_TABLE(type, name) next = put_part(next, image->name.at, sizeof(type) * (size_t)image->name.count);
     FRIT_EACH_IMAGE_TABLE(PUT_TABLE)
+    return next;
+}
+
+frit_str frit_write_image_tables(frit_arena *arena, const frit_image *image, const int64_t *origins) {
+    frit_image tables = *image;
+    tables.code.count = 0;
+    char *bytes = frit_arena_bytes(arena, table_bytes(&tables));
+    put_part(put_tables(bytes, &tables, 0), origins, sizeof *origins * (size_t)image->buffers.count);
+    return (frit_str){bytes, table_bytes(&tables)};
+}
+
+void frit_write_image(char *bytes, const frit_image *image, const frit_excerpts *excerpts, uint64_t key) {
+    char *next = put_tables(bytes, image, key);
     size_t origin_bytes = aligned(sizeof(int64_t) * (size_t)image->buffers.count);
     char *origins = memset(next, 0, origin_bytes);
     next += origin_bytes;
@@ -99,18 +119,37 @@ static const char *take_constant(frit_str *rest, size_t size, int64_t origin, fr
     return frit_take_excerpt(excerpts, program, (frit_str){program.data + origin, size});
 }
 
-const frit_image *frit_read_image_of(frit_arena *arena, frit_str bytes, frit_str program, frit_excerpts *excerpts) {
-    frit_require_of_image(bytes.size >= sizeof(header), "the header is whole");
-    frit_str rest = {memcpy(frit_arena_bytes(arena, bytes.size), bytes.data, bytes.size), bytes.size};
-    const header *start = take_part(&rest, 1, sizeof(header));
-    frit_require_of_image(start->checksum == checksum_of(bytes.data, bytes.size), "it has its checksum");
-    frit_image *image = FRIT_NEW(arena, frit_image);
+/* Takes the header and the tables, and returns the origins. */
+static const int64_t *take_tables(frit_str *rest, frit_image *image) {
+    const header *start = take_part(rest, 1, sizeof(header));
     image->facts = start->facts;
-#define TAKE_TABLE(type, name)                                    \
-    image->name.at = take_part(&rest, start->name, sizeof(type)); \
+#define TAKE_TABLE(type, name)                                   \
+    image->name.at = take_part(rest, start->name, sizeof(type)); \
     image->name.count = (int)start->name;
     FRIT_EACH_IMAGE_TABLE(TAKE_TABLE)
-    const int64_t *origins = take_part(&rest, image->buffers.count, sizeof(int64_t));
+    return take_part(rest, image->buffers.count, sizeof(int64_t));
+}
+
+const frit_image *frit_view_image(frit_arena *arena, frit_str tables, const char *code, const char *constants) {
+    frit_image *image = FRIT_NEW(arena, frit_image);
+    const int64_t *origins = take_tables(&tables, image);
+    const char **places = FRIT_ARRAY(arena, const char *, image->buffers.count);
+    for (int i = 0; i < image->buffers.count; i++)
+        if (image->buffers.at[i].kind == FRIT_BUFFER_CONSTANT)
+            places[image->buffers.at[i].index] = constants + origins[i];
+    image->constants = places;
+    image->code.at = code;
+    image->is_code_executable = true;
+    return image;
+}
+
+const frit_image *frit_read_image_of(frit_arena *arena, frit_str bytes, frit_str program, frit_excerpts *excerpts) {
+    frit_require_of_image(bytes.size >= aligned(sizeof(header)), "the header is whole");
+    frit_str rest = {memcpy(frit_arena_bytes(arena, bytes.size), bytes.data, bytes.size), bytes.size};
+    frit_require_of_image(((const header *)rest.data)->checksum == checksum_of(bytes.data, bytes.size),
+                          "it has its checksum");
+    frit_image *image = FRIT_NEW(arena, frit_image);
+    const int64_t *origins = take_tables(&rest, image);
     frit_check_image(arena, image);
 
     const char **constants = FRIT_ARRAY(arena, const char *, image->buffers.count);

@@ -21,6 +21,12 @@ const frit_image *frit_read_image(frit_arena *arena, frit_str bytes);
 /* The same, for an image that may have left constants in this program. They become excerpts. */
 const frit_image *frit_read_image_of(frit_arena *arena, frit_str bytes, frit_str program, frit_excerpts *excerpts);
 
+/* A library keeps an image's code and constants apart from its tables. `origins` says for each buffer that is a
+ * constant where it is among the constants. The second copies and checks nothing, since the parts are as trusted as the
+ * code. */
+frit_str frit_write_image_tables(frit_arena *arena, const frit_image *image, const int64_t *origins);
+const frit_image *frit_view_image(frit_arena *arena, frit_str tables, const char *code, const char *constants);
+
 /* Sets the checksum of bytes that were changed on purpose, as the fuzzer's are. */
 void frit_seal_image(char *bytes, size_t size);
 

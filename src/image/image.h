@@ -219,6 +219,7 @@ typedef struct frit_image {
 #undef FRIT_DECLARE_TABLE
     /* Where each constant is. They are left where the importer put them, since a model's weights may be among them. */
     const char *const *constants;
+    bool is_code_executable; /* Where it is, as in a library. Otherwise the loader maps a copy. */
 } frit_image;
 
 static inline frit_ints frit_image_list(const frit_image *image, frit_image_slice list) {

@@ -32,9 +32,9 @@ static frit_status name_source(frit_status error, frit_str source_name) {
     return source_name.size ? frit_status_wrap(error, "%.*s", FRIT_STR_ARG(source_name)) : error;
 }
 
-frit_module frit_import_noting(frit_arena *arena, frit_str program, frit_str source_name, frit_grid grid,
-                               frit_sharded_module *sharded, frit_excerpts *excerpts) {
-    frit_import_source source = {program, excerpts};
+static frit_module import_source(frit_arena *arena, frit_import_source source, frit_str source_name, frit_grid grid,
+                                 frit_sharded_module *sharded) {
+    frit_str program = source.program;
     size_t skipped = frit_str_starts_with(program, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     if (program.size == skipped)
         frit_raise(name_source(frit_errorf(FRIT_INVALID_ARGUMENT, "the program is empty"), source_name));
@@ -55,6 +55,23 @@ frit_module frit_import_noting(frit_arena *arena, frit_str program, frit_str sou
     if (sharded)
         sharded->module = job.module;
     return job.module;
+}
+
+frit_module frit_import_noting(frit_arena *arena, frit_str program, frit_str source_name, frit_grid grid,
+                               frit_sharded_module *sharded, frit_excerpts *excerpts) {
+    return import_source(arena, (frit_import_source){program, .excerpts = excerpts}, source_name, grid, sharded);
+}
+
+frit_declared_signature frit_import_signature(frit_arena *arena, frit_str program, frit_str source_name) {
+    frit_declared_signature declared = {0};
+    import_source(arena, (frit_import_source){program, .declared = &declared}, source_name, (frit_grid){1, 1}, NULL);
+    return declared;
+}
+
+frit_module frit_import_specialized(frit_arena *arena, frit_str program, frit_str source_name,
+                                    const frit_type *parameters) {
+    return import_source(arena, (frit_import_source){program, .parameters = parameters}, source_name, (frit_grid){1, 1},
+                         NULL);
 }
 
 frit_module frit_import(frit_arena *arena, frit_str program, frit_str source_name) {

@@ -66,7 +66,7 @@ typedef struct small_loop {
 static frit_status run_small_loop(const void *state, const frit_call *call) {
     static const atomic_bool never;
     const small_loop *loop = state;
-    frit_semaphore *permits = frit_threads_own_semaphore();
+    frit_semaphore *permits = call->permits;
     int64_t *arguments = (int64_t *)call->table, *words = arguments + loop->buffer_count;
     int64_t *paused = &words[FRIT_WORD_ROOM];
     words[FRIT_WORD_CANCEL] = (intptr_t)(call->cancel ? call->cancel : &never);

@@ -166,6 +166,8 @@ static int64_t table_bytes(const frit_image *image) {
 }
 
 static const char *map_machine_code(frit_arena *arena, const frit_image *image) {
+    if (image->is_code_executable)
+        return image->code.at;
     for (int k = 0; k < image->kernels.count; k++)
         if (image->kernels.at[k].form == FRIT_MACHINE_CODE)
             return frit_map_code(arena, (frit_str){image->code.at, (size_t)image->code.count});

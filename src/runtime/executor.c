@@ -137,6 +137,7 @@ static frit_status run_routine(const execution *e, int64_t id) {
         e->arguments[i] = e->addresses[arrays.at[i]];
     frit_call call = call_of(e, id);
     call.table = e->addresses;
+    call.permits = e->permits;
     call.operands = call.results = call.arrays = e->arguments;
     frit_packing_entry *packing = NULL;
     if (step->kind == FRIT_STEP_LIBRARY) {
@@ -392,7 +393,7 @@ frit_status frit_run_steps(const frit_loaded_image *loaded, const frit_routine *
                    request,
                    addresses,
                    addresses + loaded->buffers.count,
-                   .permits = frit_threads_own_semaphore(),
+                   .permits = request->threads ? frit_threads_own_semaphore() : NULL,
                    .threads = request->threads};
     return loaded->has_hooks ? run_with_hooks(e) : run_main(&e);
 }

@@ -20,6 +20,7 @@ typedef struct frit_call {
     void **run_state;          /* If the routine has a hook: a pointer of its own for the whole run, at first NULL. */
     const void *packed;        /* If the routine has a packer: what that made of its operand, or NULL. */
     void *const *arrays;       /* All that the step has: the operands, the results, and then its stages' own. */
+    frit_semaphore *permits;   /* Those that the calling thread holds one of, or NULL. */
     void **table;              /* For a small loop: the address of every buffer, and room for its other arguments. */
 } frit_call;
 

@@ -1,6 +1,7 @@
 /* Compiling, saving and running. */
 #include "api/public/handles.h"
 #include "api/source.h"
+#include "api/specializations.h"
 #include "base/files.h"
 
 #include <stdlib.h>
@@ -9,8 +10,9 @@ struct frit_program {
     frit_arena arena;
     frit_devices *devices;
     frit_saved source;
-    frit_executable *executable;
-    frit_type *parameters, *results;
+    frit_executable *executable; /* NULL if it has symbolic shapes, and then it has these two. */
+    const frit_declared_signature *symbolic;
+    frit_specializations *specializations;
 };
 
 struct frit_cancel {
@@ -53,7 +55,9 @@ static void make_program(void *state) {
                                     .image = source->image,
                                     .options = options_for(&m->context->options, m->options.options)};
     source->strict = request.options.strict = source->strict || request.options.strict;
-    program->executable = frit_compile_in(arena, &request);
+    program->executable = frit_compile_unless_symbolic(arena, source, &request, &program->symbolic);
+    if (program->symbolic)
+        program->specializations = frit_begin_specializations(arena, source, program->symbolic, request.options);
 }
 
 frit_status frit_make_program(frit_context *context, frit_source_finder find, const void *subject,
@@ -132,21 +136,31 @@ void frit_program_destroy(frit_program *program) {
     frit_devices_release(devices);
 }
 
+static frit_program_facts facts_of(const frit_program *program) {
+    const frit_declared_signature *declared = program->symbolic;
+    if (declared)
+        return (frit_program_facts){.parameter_count = declared->parameter_count,
+                                    .result_count = declared->result_count,
+                                    .parameters = declared->parameters,
+                                    .results = declared->results};
+    const frit_executable_info *info = frit_executable_describe(program->executable);
+    return (frit_program_facts){.parameter_count = info->signature.parameter_count,
+                                .result_count = info->signature.result_count,
+                                .parameters = info->signature.parameters,
+                                .results = info->signature.results,
+                                .peak_bytes = info->peak_bytes,
+                                .scratch_bytes = (int64_t)info->scratch_bytes,
+                                .ops = info->ops,
+                                .kernels = info->kernels,
+                                .interpreted_kernels = info->interpreted,
+                                .flops = info->flops,
+                                .compile_seconds = info->compile_seconds};
+}
+
 void frit_program_describe(const frit_program *program, frit_program_facts *facts) {
     if (!program || !facts)
         return;
-    const frit_executable_info *info = frit_executable_describe(program->executable);
-    frit_program_facts all = {.parameter_count = info->signature.parameter_count,
-                              .result_count = info->signature.result_count,
-                              .parameters = info->signature.parameters,
-                              .results = info->signature.results,
-                              .peak_bytes = info->peak_bytes,
-                              .scratch_bytes = (int64_t)info->scratch_bytes,
-                              .ops = info->ops,
-                              .kernels = info->kernels,
-                              .interpreted_kernels = info->interpreted,
-                              .flops = info->flops,
-                              .compile_seconds = info->compile_seconds};
+    frit_program_facts all = facts_of(program);
     frit_write_sized(facts, &all, sizeof all);
 }
 
@@ -174,7 +188,7 @@ frit_status frit_program_run(const frit_program *program, frit_buffer *const *ar
     frit_run_options given;
     FRIT_TRY(FRIT_READ_SIZED(frit_run_options, options, &given));
     FRIT_DEMAND(given.kept.count == 0 || (given.kept.count > 0 && given.kept.at), "`kept` is no list");
-    int expected = frit_executable_describe(program->executable)->signature.result_count;
+    int expected = facts_of(program).result_count;
     if (result_count != expected)
         return frit_errorf(FRIT_INVALID_ARGUMENT, "the program has %d results, but there is room for %d", expected,
                            result_count);
@@ -188,5 +202,6 @@ frit_status frit_program_run(const frit_program *program, frit_buffer *const *ar
     const atomic_bool *cancel = given.cancel ? &given.cancel->is_requested : NULL;
     FRIT_TRY(frit_check_cancel(cancel));
     frit_launch_request request = {device, arguments, argument_count, .kept = given.kept, .cancel = cancel};
-    return frit_launch(program->executable, &request, results);
+    return program->symbolic ? frit_launch_specialized(program->specializations, &request, results)
+                             : frit_launch(program->executable, &request, results);
 }

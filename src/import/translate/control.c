@@ -11,17 +11,22 @@ frit_callee *frit_find_callee(const frit_translator *translator, frit_str name) 
     return frit_table_find(&translator->functions, frit_hash_bytes(0, name.data, name.size), is_callee_named, &name);
 }
 
-static frit_callee *enter_callee(const frit_site *site, frit_str name) {
-    frit_callee *callee = frit_find_callee(site->translator, name);
+const frit_mlir_block *frit_body_of_callee(const frit_site *site, const frit_callee *callee, frit_str name) {
     if (!callee || !callee->op->regions.count || !callee->op->regions.at[0]->ops.count)
         frit_reject(site, "the function @%.*s is not defined", FRIT_STR_ARG(name));
+    return callee->op->regions.at[0];
+}
+
+static frit_callee *enter_callee(const frit_site *site, frit_str name) {
+    frit_callee *callee = frit_find_callee(site->translator, name);
+    frit_body_of_callee(site, callee, name);
     if (callee->is_active)
         frit_unsupported(site, "@%.*s calls itself; write the recursion as a loop", FRIT_STR_ARG(name));
     callee->is_active = true;
     return callee;
 }
 
-static const frit_mlir_type *type_of_callee(const frit_site *site, const frit_callee *callee) {
+const frit_mlir_type *frit_type_of_callee(const frit_site *site, const frit_callee *callee) {
     const frit_mlir_attr *attr = frit_mlir_find(callee->op->attrs, "function_type");
     if (!attr || attr->kind != FRIT_MLIR_TYPE || attr->type->member_count != 2)
         frit_reject(site, "the function @%.*s has no type", FRIT_STR_ARG(callee->name));
@@ -39,7 +44,8 @@ const frit_function *frit_translate_callee(const frit_site *site, frit_str name)
         outside.location = frit_resolve_location(translator, callee->op->location);
         frit_site definition = {translator, NULL, &outside, site->scratch, .op = callee->op};
         frit_import_scope *scope = frit_open_scope(&definition, NULL, callee->op->regions.at[0], NULL, NULL);
-        frit_check_declared(&definition, "a result", type_of_callee(&definition, callee)->members[1], scope->results);
+        frit_check_declared(&definition, "a result", frit_type_of_callee(&definition, callee)->members[1],
+                            scope->results);
         callee->function = frit_close_scope(scope, frit_str_copy(translator->arena, name));
         callee->height = translator->deepest - translator->depth;
         *translator->current = site->op;
@@ -51,13 +57,29 @@ const frit_function *frit_translate_callee(const frit_site *site, frit_str name)
     return callee->function;
 }
 
-/* A function with a `?` in its type is inlined, since its shapes are known at the call. */
+/* JAX passes the value of each symbolic size to every function, as a parameter that it marks. This makes constants of
+ * those operands, so that regions see them as such too. Returns whether there are any. */
+static bool fold_sizes(frit_site *site, const frit_callee *callee) {
+    const frit_mlir_attr *list = frit_mlir_find(callee->op->attrs, "arg_attrs");
+    bool has_sizes = false;
+    for (int i = 0; list && i < list->entries.count && i < site->operands.count; i++) {
+        const frit_node *size = site->operands.at[i];
+        const frit_mlir_attr *name = frit_mlir_member(list->entries.at[i].value, "jax.global_constant");
+        const void *value = name && !size->type.shape.count ? frit_try_folding(site->translator, size) : NULL;
+        if (value)
+            site->operands.at[i] = frit_build_splat(site->b, size->type, value);
+        has_sizes |= value != NULL;
+    }
+    return has_sizes;
+}
+
+/* A function with symbolic sizes is inlined, since they are known at the call. */
 void frit_call_function(frit_site *site, frit_str name) {
     const frit_callee *known = frit_find_callee(site->translator, name);
-    if (known && type_of_callee(site, known)->dynamic) {
+    if (known && (fold_sizes(site, known) || frit_type_of_callee(site, known)->dynamic)) {
         frit_callee *callee = enter_callee(site, name);
         site->results = frit_translate_block(site, site->scope, callee->op->regions.at[0], site->operands);
-        frit_check_declared(site, "a result", type_of_callee(site, callee)->members[1], site->results);
+        frit_check_declared(site, "a result", frit_type_of_callee(site, callee)->members[1], site->results);
         callee->is_active = false;
         return;
     }

@@ -319,6 +319,8 @@ static const frit_translation known_targets[] = {
     {"ApproxTopK", translate_approximate_top_k, -1, 0},
     {"stablehlo.dynamic_approx_top_k", translate_approximate_top_k, -1, 0},
     {"stablehlo.dynamic_top_k", translate_top_k, 2, 0},
+    {"stablehlo.dynamic_reduce_window", frit_translate_dynamic_windows, -1, 0},
+    {"stablehlo.dynamic_rng_bit_generator", frit_translate_dynamic_random_bits, 2, 0},
     {"cpu_digamma_ffi", translate_special_function, -1, DIGAMMA},
     {"cpu_lgamma_ffi", translate_special_function, -1, LGAMMA},
     {"mhlo.topk", translate_top_k, 1, 0},

@@ -81,6 +81,29 @@ static void translate_set_size(frit_site *site) {
     frit_yield(site, frit_build_slice_along(site->b, x, dimension, 0, size.at[0]));
 }
 
+/* After the arrays and their initial values come the window's sizes, strides, two dilations and padding. */
+void frit_translate_dynamic_windows(frit_site *site) {
+    enum { WINDOW_OPERANDS = 5 };
+    int first = site->operands.count - WINDOW_OPERANDS;
+    if (first < 2)
+        frit_reject(site, "expected at least %d operands, but got %d", WINDOW_OPERANDS + 2, site->operands.count);
+    frit_window_attrs attrs = {.window_dimensions = frit_folded_ints(site, first),
+                               .window_strides = frit_folded_ints(site, first + 1),
+                               .base_dilations = frit_folded_ints(site, first + 2),
+                               .window_dilations = frit_folded_ints(site, first + 3),
+                               .padding = frit_folded_ints(site, first + 4)};
+    const frit_function *body = frit_called_computation(site, 0);
+    yield_on_first(site, first,
+                   (frit_node){FRIT_OP_REDUCE_WINDOW, .regions = &body, .region_count = 1, .attrs.window = &attrs});
+}
+
+void frit_translate_dynamic_random_bits(frit_site *site) {
+    frit_type types[] = {site->operands.at[0]->type, {frit_result_dtype(site, 1), frit_folded_ints(site, 1)}};
+    yield_on_first(site, 1,
+                   (frit_node){FRIT_OP_RNG_BIT_GENERATOR, .result_types = types, .result_count = 2,
+                               .attrs.any = frit_read_attrs(site, FRIT_OP_RNG_BIT_GENERATOR)});
+}
+
 const frit_translation frit_dynamic_translations[] = {
     {"stablehlo.dynamic_iota", translate_shaped, 1, FRIT_OP_IOTA},
     {"stablehlo.dynamic_reshape", translate_shaped, 2, FRIT_OP_RESHAPE},

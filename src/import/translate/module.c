@@ -168,7 +168,12 @@ frit_module frit_translate(frit_arena *arena, frit_arena *scratch, const frit_ml
     }
     check_grid(&site);
     frit_str entry_name = index_symbols(&site, top);
-    frit_module module = {.main = frit_translate_callee(&site, entry_name)};
+    if (source.declared) {
+        *source.declared = frit_read_signature(&site, entry_name);
+        return (frit_module){0};
+    }
+    frit_module module = {.main = source.parameters ? frit_specialize_entry(&site, entry_name, source.parameters)
+                                                    : frit_translate_callee(&site, entry_name)};
     module.name = frit_str_copy(arena, frit_attr(&site, "sym_name") ? frit_string_attr(&site, "sym_name") : entry_name);
 
     frit_site entry = site;

@@ -164,10 +164,23 @@ typedef struct frit_callee {
 } frit_callee;
 
 frit_callee *frit_find_callee(const frit_translator *translator, frit_str name);
+/* The callee may be NULL, and then this raises. */
+const frit_mlir_block *frit_body_of_callee(const frit_site *site, const frit_callee *callee, frit_str name);
+const frit_mlir_type *frit_type_of_callee(const frit_site *site, const frit_callee *callee);
 const frit_function *frit_translate_callee(const frit_site *site, frit_str name);
 void frit_call_function(frit_site *site, frit_str name);
 /* Inlines the op's one region. */
 void frit_inline_region(frit_site *site);
+
+/* ---- signature.c: of the function with this name ---- */
+
+frit_declared_signature frit_read_signature(const frit_site *site, frit_str name);
+const frit_function *frit_specialize_entry(const frit_site *site, frit_str name, const frit_type *parameters);
+
+/* ---- dynamic.c: JAX's custom calls that take sizes as operands ---- */
+
+void frit_translate_dynamic_windows(frit_site *site);
+void frit_translate_dynamic_random_bits(frit_site *site);
 
 /* ---- fold.c ---- */
 

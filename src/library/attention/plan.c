@@ -121,11 +121,10 @@ static frit_status run(const void *state, const frit_call *call) {
 static const frit_attention_kernels *kernels_for(frit_isa isa) {
     static const frit_attention_kernels *const kernels[FRIT_ISA_COUNT] = {
         [FRIT_ISA_PORTABLE] = &frit_portable_attention_kernels,
+        [FRIT_ISA_NEON] = &frit_neon_attention_kernels,
 #ifdef __x86_64__
         [FRIT_ISA_AVX2] = &frit_avx2_attention_kernels,
         [FRIT_ISA_AVX512] = &frit_avx512_attention_kernels,
-#elif defined(__aarch64__)
-        [FRIT_ISA_NEON] = &frit_neon_attention_kernels,
 #endif
     };
     FRIT_ASSERT(kernels[isa]);

@@ -3,11 +3,10 @@
 const frit_dense_kernels *frit_dense_kernels_for(frit_isa isa, frit_dtype dtype) {
     static const frit_dense_kernels *const kernels[FRIT_ISA_COUNT][2] = {
         [FRIT_ISA_PORTABLE] = {&frit_portable_f32_kernels, &frit_portable_f64_kernels},
+        [FRIT_ISA_NEON] = {&frit_neon_f32_kernels, &frit_neon_f64_kernels},
 #ifdef __x86_64__
         [FRIT_ISA_AVX2] = {&frit_avx2_f32_kernels, &frit_avx2_f64_kernels},
         [FRIT_ISA_AVX512] = {&frit_avx512_f32_kernels, &frit_avx512_f64_kernels},
-#elif defined(__aarch64__)
-        [FRIT_ISA_NEON] = {&frit_neon_f32_kernels, &frit_neon_f64_kernels},
 #endif
     };
     FRIT_ASSERT((dtype == FRIT_F32 || dtype == FRIT_F64) && kernels[isa][0]);

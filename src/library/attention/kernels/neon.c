@@ -1,14 +1,14 @@
 /* The kernels for NEON. See template.inc. */
 #include "library/attention/kernels.h"
 
+#define VECTOR_BYTES 16
+enum { VECTORS = 4 };
+
 #ifdef __aarch64__
 #include <arm_neon.h>
 
 #define TARGET
-#define VECTOR_BYTES 16
 #include "library/attention/kernels/vectors.inc"
-
-enum { VECTORS = 4 };
 
 INLINE vector multiply_add(vector a, vector b, vector c) {
     return vfmaq_f32(c, a, b);
@@ -46,4 +46,8 @@ INLINE void store_f16(void *to, vector value) {
 
 #define KERNELS frit_neon_attention_kernels
 #include "library/attention/kernels/template.inc"
+#else
+/* Another processor plans for NEON when it compiles a library, and needs only the sizes for that. */
+const frit_attention_kernels frit_neon_attention_kernels = {.lanes = VECTOR_BYTES / sizeof(float),
+                                                            .panel_rows = VECTOR_BYTES / sizeof(float) * VECTORS};
 #endif

@@ -36,7 +36,6 @@ INLINE void depthwise_kernel(const frit_depthwise_tile *tile, const char *input,
     }
 }
 
-#define EACH_DEPTHWISE_KERNEL(X) X(3, 1) X(3, 2) X(5, 1) X(5, 2) X(7, 1)
 #define DEFINE_DEPTHWISE_KERNEL(taps, stride)                                                             \
     TARGET static void depthwise_##taps##_by_##stride(const frit_depthwise_tile *tile, const char *input, \
                                                       const char *filter, char *output) {                 \

@@ -1,12 +1,5 @@
 /* The kernels for NEON. See template.inc. */
-#ifdef __aarch64__
 #include "library/dense/kernels.h"
-
-#include <arm_neon.h>
-#include <string.h>
-
-#define TARGET
-#define INLINE static inline __attribute__((always_inline))
 
 typedef real vector __attribute__((vector_size(16)));
 typedef int lane_mask; /* NEON has no masks, so this is the count of lanes. */
@@ -26,6 +19,13 @@ enum { LANES = sizeof(vector) / sizeof(real), BLOCK_BYTES = 256 << 10 };
     ROWS_1_2_4_8(X, INNER, 1) ROWS_1_2_4(X, INNER, 2) ROWS_1_2_4(X, INNER, 3) ROWS_1_2_4(X, INNER, 4)
 #endif
 // clang-format on
+
+#ifdef __aarch64__
+#include <arm_neon.h>
+#include <string.h>
+
+#define TARGET
+#define INLINE static inline __attribute__((always_inline))
 
 INLINE lane_mask first_lanes(int count) {
     return count;
@@ -93,4 +93,18 @@ INLINE integers widen(const char *from) {
 #endif
 
 #include "library/dense/kernels/template.inc"
+#elif !defined(NARROW_BYTES)
+/* Another processor plans for NEON when it compiles a library. That needs only to know which kernels there are. */
+#include "library/dense/kernels/shapes.inc"
+
+#include <stdlib.h>
+
+#define LIST_MICROKERNEL(form, width, rows) \
+    [FRIT_FORM_##form][(width)-1][(rows)-1] = (frit_microkernel)(void (*)(void))abort,
+#define LIST_DEPTHWISE_KERNEL(taps, stride) [taps][stride] = (frit_depthwise_kernel)(void (*)(void))abort,
+const frit_dense_kernels KERNELS = {.element_bytes = sizeof(real),
+                                    .lanes = LANES,
+                                    .block_bytes = BLOCK_BYTES,
+                                    .microkernels = {EACH_MICROKERNEL(LIST_MICROKERNEL)},
+                                    .depthwise = {EACH_DEPTHWISE_KERNEL(LIST_DEPTHWISE_KERNEL)}};
 #endif

@@ -10,6 +10,8 @@
  *
  * For narrow kernels, `real` is the type of the sums, and narrow.inc says what else must be defined.
  */
+#include "library/dense/kernels/shapes.inc"
+
 #include <string.h>
 
 /* Unrolled loops over constant bounds turn arrays of vectors into registers. */
@@ -72,12 +74,6 @@ INLINE real total_of(vector sums) {
 
 /* The scatter uses packing's transpose. */
 #include "library/dense/kernels/microkernels.inc"
-
-#define ROWS_1_2_4(X, form, width) X(form, width, 1) X(form, width, 2) X(form, width, 4)
-#define ROWS_1_2_4_8(X, form, width) ROWS_1_2_4(X, form, width) X(form, width, 8)
-#define ROWS_TO_6(X, form, width) ROWS_1_2_4(X, form, width) X(form, width, 3) X(form, width, 5) X(form, width, 6)
-#define ROWS_1_TO_4_6(X, form, width) ROWS_1_2_4(X, form, width) X(form, width, 3) X(form, width, 6)
-#define ROWS_TO_8(X, form, width) ROWS_TO_6(X, form, width) X(form, width, 7) X(form, width, 8)
 
 #define DEFINE_MICROKERNEL(form, width, rows)                                                                          \
     TARGET static void microkernel_##form##_##rows##x##width(const frit_microtile *tile, const char *a, const char *b, \

@@ -1,0 +1,10 @@
+/* Frit holds the archive of its own runtime, so there is no file to find, and none that could be of another build. */
+#include "api/aot/link.h"
+
+__asm__(".pushsection .rodata\nfrit_runtime_archive:\n.incbin \"" FRIT_RUNTIME_ARCHIVE "\"\n"
+        "frit_runtime_archive_end:\n.popsection");
+extern __attribute__((visibility("hidden"))) const char frit_runtime_archive[], frit_runtime_archive_end[];
+
+frit_str frit_own_runtime(void) {
+    return (frit_str){frit_runtime_archive, (uintptr_t)frit_runtime_archive_end - (uintptr_t)frit_runtime_archive};
+}
