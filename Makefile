@@ -56,7 +56,8 @@ CONFIGURE := $(BIN)/cmake -G Ninja -S . --log-level=WARNING -DCMAKE_BUILD_TYPE=$
 QUICK_BUILD := -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1"
 CTEST := $(BIN)/ctest --parallel $(JOBS) --output-on-failure --no-tests=error --test-dir
 # The program itself, because its launcher prints a line each time.
-TIDY := .venv/lib/python3*/site-packages/clang_tidy/data/bin/clang-tidy --quiet --extra-arg=-fno-caret-diagnostics
+TIDY := .venv/lib/python3*/site-packages/clang_tidy/data/bin/clang-tidy --quiet --extra-arg=-fno-caret-diagnostics \
+        --extra-arg=-I$(CURDIR)/.ci/stand_ins
 # The tests start Python hundreds of times. Without cached bytecode, each import of jax takes seconds.
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
