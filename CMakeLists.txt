@@ -69,13 +69,11 @@ add_library(frit_runtime OBJECT ${runtime_sources} ${PROJECT_BINARY_DIR}/build_i
 target_include_directories(frit_runtime PUBLIC include src)
 target_link_libraries(frit_runtime PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
 
-# A library that Frit makes of a program is linked with this archive, which Frit holds within itself.
+# A library that Frit makes of a program is linked with this archive. The command and the Python package each have it.
 add_library(frit_archive STATIC $<TARGET_OBJECTS:frit_runtime>)
 set_target_properties(frit_archive PROPERTIES OUTPUT_NAME frit_runtime LINKER_LANGUAGE C)
 set(archive ${PROJECT_BINARY_DIR}/libfrit_runtime.a)
 add_custom_command(TARGET frit_archive POST_BUILD COMMAND ${CMAKE_STRIP} -S ${archive} VERBATIM)
-set_source_files_properties(src/api/aot/runtime.c PROPERTIES
-                            COMPILE_DEFINITIONS FRIT_RUNTIME_ARCHIVE="${archive}" OBJECT_DEPENDS ${archive})
 set_source_files_properties(src/api/aot/sources.c PROPERTIES OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/src/standalone/abi.h)
 
 add_library(frit_core STATIC ${core_sources} $<TARGET_OBJECTS:frit_runtime>)
@@ -94,7 +92,7 @@ set_target_properties(frit PROPERTIES LIBRARY_OUTPUT_DIRECTORY python/frit LINKE
 add_library(frit::frit ALIAS frit)
 
 if(SKBUILD)
-  install(TARGETS frit LIBRARY DESTINATION frit)
+  install(TARGETS frit frit_archive LIBRARY DESTINATION frit ARCHIVE DESTINATION frit)
   install(FILES python/frit.pth python/_frit_startup.py DESTINATION .)
 else()
   include(cmake/install.cmake)
@@ -105,6 +103,7 @@ else()
   file(GLOB_RECURSE python_sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS python/frit/*.py)
   file(WRITE ${PROJECT_BINARY_DIR}/python/jax_plugins/frit.py "from frit._jax import initialize\n")
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/python/frit/_tf)
+  file(CREATE_LINK ${archive} ${PROJECT_BINARY_DIR}/python/frit/libfrit_runtime.a SYMBOLIC)
   foreach(source ${python_sources})
     file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${source} ${PROJECT_BINARY_DIR}/${source} SYMBOLIC)
   endforeach()

@@ -16,6 +16,8 @@ class _Request(ctypes.Structure):
     _fields_ = (
         ("program", ctypes.c_char_p),
         ("program_size", ctypes.c_size_t),
+        ("own_runtime", ctypes.c_char_p),
+        ("own_runtime_size", ctypes.c_size_t),
         *((name, ctypes.c_char_p) for name in ("source_name", "path", "name", "isas", "shapes", "runtime")),
     )
 
@@ -45,10 +47,12 @@ def compile_library(
     )
     if lowered._lowering.compile_args["mut"]:
         raise ValueError("a library cannot use a jax.Ref; take the array as an argument, and return its new value")
-    program = _lowering.serialize(lowered)
+    program, own_runtime = _lowering.serialize(lowered), _library.PATH.with_name("libfrit_runtime.a").read_bytes()
     request = _Request(
         program=program,
         program_size=len(program),
+        own_runtime=own_runtime,
+        own_runtime_size=len(own_runtime),
         source_name=b"<program>",
         path=_encode(Path(path).expanduser()),
         name=_encode(name),

@@ -11,3 +11,6 @@ endif()
 
 # The compiler does not report the files that FRIT_EMBED takes in.
 set_source_files_properties(doctor_programs.c PROPERTIES OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/doctor_jax.py)
+set_source_files_properties(runtime.c PROPERTIES COMPILE_DEFINITIONS FRIT_RUNTIME_ARCHIVE="${archive}"
+                                                 OBJECT_DEPENDS ${archive})
+add_dependencies(frit_cli frit_archive)

@@ -63,6 +63,9 @@ void frit_print_text(const frit_text *text);
 bool frit_is_terminal(int descriptor);
 bool frit_wants_colour(int descriptor);
 
+/* The bytes of libfrit_runtime.a, for this architecture. */
+frit_str frit_own_runtime(void);
+
 /* From now on the first Ctrl-C only sets this flag, so that the command can stop tidily. */
 const atomic_bool *frit_catch_interrupts(void);
 bool frit_was_interrupted(void);

@@ -73,10 +73,10 @@ static void save_executable(const frit_invocation *invocation, frit_text *text) 
 static void save_library(const frit_invocation *invocation, frit_text *text) {
     frit_arena *arena = invocation->arena;
     const char *const *flags = invocation->flags;
-    frit_library_request request = {frit_read_program(invocation), frit_name_of_path(invocation->operands[0]),
-                                    flags[FRIT_FLAG_OUTPUT],       flags[FRIT_FLAG_NAME],
-                                    flags[FRIT_FLAG_ISA],          flags[FRIT_FLAG_SHAPE],
-                                    flags[FRIT_FLAG_RUNTIME]};
+    frit_library_request request = {
+        frit_read_program(invocation), frit_own_runtime(),      frit_name_of_path(invocation->operands[0]),
+        flags[FRIT_FLAG_OUTPUT],       flags[FRIT_FLAG_NAME],   flags[FRIT_FLAG_ISA],
+        flags[FRIT_FLAG_SHAPE],        flags[FRIT_FLAG_RUNTIME]};
     frit_spare_inputs(invocation, request.path, "-o");
     frit_catch_interrupts();
     frit_written_library written = frit_write_library(arena, &request, invocation->options);

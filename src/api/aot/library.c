@@ -71,10 +71,10 @@ static frit_link_request choose_tools(frit_arena *arena, const frit_library_requ
     if (crosses && !request->runtime)
         frit_fail(FRIT_INVALID_ARGUMENT, "a library for Arm needs Frit's runtime for Arm; build Frit with a cross "
                                          "compiler, and give its libfrit_runtime.a as the runtime");
-    frit_str runtime = request->runtime ? frit_read_path(arena, request->runtime) : frit_own_runtime();
+    frit_str runtime = request->runtime ? frit_read_path(arena, request->runtime) : request->own_runtime;
     if (!memmem(runtime.data, runtime.size, frit_build_id, strlen(frit_build_id)))
         frit_fail(FRIT_INVALID_ARGUMENT, "%s is not the runtime of this Frit; build both from the same sources",
-                  request->runtime);
+                  request->runtime ? request->runtime : "libfrit_runtime.a");
     const char *compiler = getenv("CC");
     if (!compiler || !compiler[strspn(compiler, " \t")])
         compiler = crosses ? "aarch64-linux-gnu-gcc" : "cc";

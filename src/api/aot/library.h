@@ -10,9 +10,10 @@
 
 #include "base/options.h"
 
-/* python/frit/_compile_library.py declares the same. All but the path may be NULL. */
+/* python/frit/_compile_library.py declares the same. The last four may be NULL. */
 typedef struct frit_library_request {
-    frit_str program; /* In any form. */
+    frit_str program;     /* In any form. */
+    frit_str own_runtime; /* The bytes of libfrit_runtime.a, for this architecture. */
     const char *source_name;
     const char *path;
     const char *name;    /* By default it follows from the path. */

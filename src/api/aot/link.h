@@ -10,8 +10,6 @@ typedef struct frit_link_request {
     const char *soname;   /* NULL for a static library. */
 } frit_link_request;
 
-/* The runtime for the processor that this Frit runs on. */
-frit_str frit_own_runtime(void);
 /* Returns the library's bytes. */
 frit_str frit_link_library(const frit_library_contents *contents, const frit_link_request *request);
 

@@ -1,5 +1,5 @@
-/* Frit holds the archive of its own runtime, so there is no file to find, and none that could be of another build. */
-#include "api/aot/link.h"
+/* The command holds the archive of its own runtime, so it has no file to find, wherever it is installed. */
+#include "cli/command.h"
 
 __asm__(".pushsection .rodata\nfrit_runtime_archive:\n.incbin \"" FRIT_RUNTIME_ARCHIVE "\"\n"
         "frit_runtime_archive_end:\n.popsection");
