@@ -1,8 +1,8 @@
 /* The pool has a *board* of jobs (job.h). Each thread that starts one, its *leader*, takes the first free place on the
  * board, so jobs may nest and may come from many threads. Idle workers watch the board.
  *
- * In the job at the first place, worker i takes seat i, and so meets the same part of an array in step after step. The
- * others exist only while several jobs run at once, and a worker takes any free seat in those. A leader that waits for
+ * In the job at the first place, worker i takes seat i, and so meets the same part of an array in step after step.
+ * While several jobs run at once, a worker may also take any free seat in any of them. A leader that waits for
  * its last tasks helps only with the jobs that those have started, since any other could hold it up for long. */
 #include "runtime/threads.h"
 
@@ -118,9 +118,15 @@ static void wake_workers(pool *p, int end, int most) {
     }
 }
 
+/* Most programs never have two jobs at once, and so need not read the line that each leader writes. */
+static bool has_several_jobs(const pool *p) {
+    uint64_t taken = atomic_load(&p->places_used) > 1 ? atomic_load(&p->taken) : 0;
+    return taken & (taken - 1);
+}
+
 /* The workers before this number may be of use to a job. */
 static int end_of_helpers(const pool *p, const job *j, frit_job_notice notice) {
-    return j == p->board ? (int)frit_min(frit_seats_of(notice), p->at_once) : p->at_once;
+    return j == p->board && !has_several_jobs(p) ? (int)frit_min(frit_seats_of(notice), p->at_once) : p->at_once;
 }
 
 static void call_helpers(pool *p, const job *j, frit_job_notice notice) {
@@ -164,8 +170,10 @@ static bool take_part(pool *p, job *j, frit_claimer *c, thread_state *self, bool
 /* The leader has seat 0. */
 static bool find_seat(const seeker *s, const job *j, frit_claimer *c) {
     int seats = frit_seats_of(c->notice), number = s->self->number;
-    if (j == s->pool->board)
-        return (c->seat = number) > 0 && number < seats && frit_take_seat(c);
+    if (j == s->pool->board && (c->seat = number) > 0 && number < seats && frit_take_seat(c))
+        return true;
+    if (j == s->pool->board && !has_several_jobs(s->pool))
+        return false;
     for (int tried = 0; tried < seats - 1 && !frit_is_job_done(c->seats, c->notice); tried++) {
         c->seat = 1 + (number + seats - 2 + tried) % (seats - 1);
         if (frit_take_seat(c))
@@ -201,7 +209,8 @@ static void help(seeker *s, int place, frit_job_notice notice) {
     job *j = &s->pool->board[place];
     frit_claimer c = {.seats = j->seats, .notice = notice};
     if (find_seat(s, j, &c)) {
-        if (frit_seats_of(notice) > WAKES_PER_THREAD + 1)
+        /* It may have been woken for another job, which then needs another worker. */
+        if (frit_seats_of(notice) > WAKES_PER_THREAD + 1 || has_several_jobs(s->pool))
             call_helpers(s->pool, j, notice);
         if (!take_part(s->pool, j, &c, s->self, !s->own))
             return;
