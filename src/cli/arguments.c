@@ -97,10 +97,10 @@ static void check_array(frit_arena *arena, const parameter *wanted, const frit_n
 }
 
 static parameter_list list_parameters(frit_arena *arena, int count, const frit_str *names, const frit_type *types) {
-    parameter_list wanted = {0};
+    parameter_list wanted = {FRIT_ARRAY(arena, parameter, count), 0, count};
     for (int i = 0; i < count; i++)
         if (types[i].dtype != FRIT_TOKEN)
-            FRIT_PUSH(arena, wanted, (parameter){i, names[i], types[i]});
+            wanted.at[wanted.count++] = (parameter){i, names[i], types[i]};
     return wanted;
 }
 

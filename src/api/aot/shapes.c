@@ -162,6 +162,7 @@ frit_chosen_shapes frit_choose_shapes(frit_arena *arena, const frit_exported *ex
         frit_text suffix = {.arena = arena};
         rest = shapes.count;
         for (symbol *s = symbols.at; s && s < symbols.at + symbols.count; rest /= s++->values.count) {
+            FRIT_ASSERT(s->values.at);
             s->value = s->values.at[rest % s->values.count];
             frit_text_printf(&suffix, "_%.*s%" PRId64, FRIT_STR_ARG(s->name), s->value);
         }

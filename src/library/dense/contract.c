@@ -306,6 +306,7 @@ void frit_run_contraction(const frit_contraction_plan *plan, const frit_contract
         frit_prepack(plan, j.b, packed, pool);
         j.b = packed;
     } else if (plan->is_prepacked) {
+        FRIT_ASSERT(call->call);
         j.b = call->call->packed;
     }
     frit_parallel_for(pool, plan->k_splits * count_groups(plan) * plan->row_shares * count_column_blocks(plan),
