@@ -47,7 +47,9 @@ def updates_in_a_branch(v, h, t):
 
 
 def updates_by_a_mask(v, h, t):
-    return jnp.where(np.arange(SIZE) == t, h, v), h * v[t - 1]
+    """Newer releases of JAX pass a NumPy array in as an argument, whose elements no compiler can know."""
+    is_hidden = getattr(jax.config, "jax_use_simplified_jaxpr_constants", True)
+    return jnp.where((jnp if is_hidden else np).arange(SIZE) == t, h, v), h * v[t - 1]
 
 
 def loss_of(step):

@@ -171,7 +171,7 @@ frit_chosen_shapes frit_choose_shapes(frit_arena *arena, const frit_exported *ex
                 arena, shapes,
                 (frit_chosen_shape){frit_text_str(&suffix).data, bind_parameters(arena, exported, declared, symbols)});
     }
-    for (int i = 0; i < symbols.count; i++)
+    for (int i = 0; symbols.at && i < symbols.count; i++)
         if (!symbols.at[i].is_used)
             frit_fail(FRIT_INVALID_ARGUMENT, "--shape: no argument of the export has the symbolic size %.*s",
                       FRIT_STR_ARG(symbols.at[i].name));
