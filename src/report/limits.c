@@ -96,17 +96,18 @@ static void meet(void *context, int64_t task, int worker) {
         ;
 }
 
+/* On a busy machine both threads may be on one core, and their time then says nothing about a hand-over. */
 double frit_measure_hand_over(frit_threads *threads, const frit_machine *machine) {
-    double best = 1e-9 * machine->costs.task / 2 / machine->cycles_per_nanosecond;
+    double nominal = 1e-9 * machine->costs.task / 2 / machine->cycles_per_nanosecond, best = INFINITY;
     for (int round = 0; frit_threads_at_once(threads) > 1 && round < MEETING_ROUNDS; round++) {
         int64_t start = frit_nanoseconds();
         for (int i = 0; i < MEETINGS; i++) {
             atomic_int arrived = 0;
             frit_parallel_for(threads, 2, meet, &arrived);
         }
-        best = fmin(round ? best : INFINITY, frit_seconds_since(start) / MEETINGS);
+        best = fmin(best, frit_seconds_since(start) / MEETINGS);
     }
-    return best;
+    return best < 2 * nominal ? best : nominal;
 }
 
 double frit_measure_bandwidth(frit_arena *arena, frit_threads *threads, frit_isa isa) {
