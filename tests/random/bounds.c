@@ -37,7 +37,10 @@ bool is_within(frit_dtype dtype, const void *actual, const void *expected, doubl
     if (!frit_dtype_is(dtype, FRIT_KIND_INEXACT))
         return memcmp(actual, expected, (size_t)frit_dtypes[dtype].bytes) == 0;
     double complex a = frit_load_complex(dtype, actual), b = frit_load_complex(dtype, expected);
-    return error > 0 ? cabs(a - b) <= error : is_same_number(creal(a), creal(b)) && is_same_number(cimag(a), cimag(b));
+    bool same_real = is_same_number(creal(a), creal(b)), same_imaginary = is_same_number(cimag(a), cimag(b));
+    /* Equal parts are no distance apart, even if they are not finite. */
+    double distance = hypot(same_real ? 0 : creal(a - b), same_imaginary ? 0 : cimag(a - b));
+    return error > 0 ? distance <= error : same_real && same_imaginary;
 }
 
 double *filled(const bounding *n, int64_t count, double value) {
