@@ -1,5 +1,6 @@
 """Long calls return before they end, and short ones do not. A gate holds a call open for as long as a test needs."""
 
+import contextlib
 import gc
 import threading
 
@@ -36,8 +37,11 @@ class Gate:
 
 @pytest.fixture
 def gate():
+    """The held calls end with the test, or the next test's calls would queue behind them."""
     yield (made := Gate())
     made.open()
+    with contextlib.suppress(jax.errors.JaxRuntimeError):
+        jax.effects_barrier()
     jax._src.dispatch.runtime_tokens.clear()
 
 
