@@ -27,7 +27,7 @@ bool frit_has_outside_effects(const frit_function *function) {
             if (frit_has_outside_effects(node->regions[r]))
                 return true;
         if (node->op == FRIT_OP_CUSTOM_CALL && node->attrs.custom_call->has_side_effect &&
-            frit_collective_kind_of(node) == FRIT_NO_COLLECTIVE)
+            frit_collective_kind_of(node) == FRIT_NO_COLLECTIVE && !frit_calls(node, "frit.seed"))
             return true;
     }
     return false;

@@ -16,7 +16,7 @@ typedef struct frit_explain_request {
 
 /* A program that is not timed has the reason in its report. The report needs the executable. */
 frit_report frit_explain(frit_arena *arena, const frit_executable *executable, const frit_explain_request *request);
-/* Whether it does more than compute and exchange arrays, so that an explanation must not run it. */
+/* Whether it does more than compute, draw seeds and exchange arrays, so that an explanation must not run it. */
 bool frit_has_outside_effects(const frit_function *function);
 /* Not timed, and still to be completed. */
 frit_report frit_report_of(const frit_executable_info *info);
