@@ -107,7 +107,6 @@ typedef struct frit_contraction_plan {
     int workers;
     int64_t group_batches, block_columns, row_shares;
     int64_t panel_bytes, packed_b_bytes; /* The second is for one batch. */
-    int64_t packed_row_bytes;            /* Of A. */
     int64_t sums_pitch;                  /* Of the rows of sums in the workspace, or 0 if they go straight to C. */
     int64_t produced_pitch[2];           /* Of the rows that a prologue writes. */
     frit_worker_layout layout;

@@ -125,37 +125,31 @@ static const char *produce_a(const frit_contraction_task *t, frit_microtile *til
     return first;
 }
 
+/* A transposed A stays so, as one panel: the chunk's rows side by side, for one term after another. */
 const char *frit_pack_a(const frit_contraction_task *t, frit_microtile *tile, int64_t batch, int rows,
                         frit_offsets *packed_rows) {
     const frit_contraction_plan *plan = t->plan;
     if (plan->stages[FRIT_A])
         return produce_a(t, tile, batch, rows, packed_rows);
-    int64_t element = plan->kernels->element_bytes;
-    frit_offsets *terms = (frit_offsets *)(t->memory + plan->layout.terms);
-    frit_k_run *runs = (frit_k_run *)(t->memory + plan->layout.packed_runs);
-    frit_k_run *end = runs;
-    int count = 0;
-    for (const frit_k_run *run = tile->terms.runs; run < tile->terms.end; run++) {
-        *end++ = (frit_k_run){count * element, run->b, run->count};
-        for (int64_t i = 0; i < run->count; i++)
-            terms[count++].in[FRIT_A] = run->a + i * tile->terms.a_step;
+    int64_t element = plan->kernels->element_bytes, term_bytes = FRIT_CHUNK_ROWS * element, count = 0;
+    frit_k_run *runs = (frit_k_run *)(t->memory + plan->layout.packed_runs), *end = runs;
+    for (const frit_k_run *run = tile->terms.runs; run < tile->terms.end; count += run++->count) {
+        if (end > runs && run->b == end[-1].b + end[-1].count * tile->terms.b_step)
+            end[-1].count += run->count;
+        else
+            *end++ = (frit_k_run){count * term_bytes, run->b, run->count};
     }
-    frit_k_run stretches[FRIT_CHUNK_ROWS];
-    frit_k_run *stretch = stretches;
+    frit_packing packing = {tile->terms, tile->rows, FRIT_A, rows, FRIT_CHUNK_ROWS, .adjacent = true};
     for (int r = 0; r < rows; r++) {
-        if (r == 0 || tile->rows[r].in[FRIT_A] != tile->rows[r - 1].in[FRIT_A] + element)
-            *stretch++ = (frit_k_run){tile->rows[r].in[FRIT_A], 0, 0};
-        stretch[-1].count++;
+        packing.adjacent &= tile->rows[r].in[FRIT_A] == tile->rows->in[FRIT_A] + r * element;
         packed_rows[r] = tile->rows[r];
-        packed_rows[r].in[FRIT_A] = r * plan->packed_row_bytes;
+        packed_rows[r].in[FRIT_A] = r * element;
     }
     frit_repeat_last_row(packed_rows, rows, rows);
     char *copy = t->memory + plan->layout.packed_a;
-    frit_packing packing = {
-        {stretches, stretch, element, 0}, terms, FRIT_A, count, .width = (int)(plan->packed_row_bytes / element)};
     plan->kernels->pack(&packing, t->a + batch, copy);
 
-    tile->terms = (frit_k_runs){runs, end, element, tile->terms.b_step};
+    tile->terms = (frit_k_runs){runs, end, term_bytes, tile->terms.b_step};
     tile->rows = packed_rows;
     return copy;
 }

@@ -8,7 +8,7 @@
 
 enum {
     BLOCK_TERMS = 512,          /* Enough to hide the update of C, and few enough to keep rounding errors small. */
-    PACKED_A_TERMS = 256,       /* Lines that lie far apart share few sets of the cache. */
+    PACKED_A_TERMS = 128,       /* So a packed chunk of A stays in the first-level cache. */
     INNER_BLOCK_TERMS = 4096,   /* Each lane sums only its own share of these. */
     STREAMED_TERMS = 32,        /* Rows of a large B that are read side by side; the prefetcher follows this many. */
     STREAMED_TERMS_PER_ROW = 4, /* With more rows, updating C weighs more and reading B less. */
@@ -355,7 +355,7 @@ static double estimate_cycles(const frit_contraction_plan *plan, box_totals boxe
     if (plan->packs_b)
         cycles += (double)plan->terms.size * (inner ? columns / lanes : vectors) * packing_cycles(plan);
     if (plan->packs_a)
-        cycles += boxes.terms * boxes.rows / lanes * VECTOR_TRANSPOSE;
+        cycles += boxes.terms * boxes.rows / lanes * VECTOR_MOVE;
 
     /* Cache misses, if a large A is read in place with long steps. */
     double a_bytes = boxes.terms * boxes.rows * plan->kernels->element_bytes;

@@ -82,12 +82,11 @@ static int64_t stage_pitch(const frit_stage *stage, int64_t bytes, int64_t grain
 
 static void choose_pitches(frit_contraction_plan *plan) {
     int64_t element = plan->kernels->element_bytes, term_bytes = plan->block_terms * element;
-    plan->packed_row_bytes = spread_pitch(term_bytes);
     plan->sums_pitch = plan->scatters ? plan->block_columns * element : 0;
     if (plan->stages[FRIT_C] && plan->keeps_sums_aside)
         plan->sums_pitch = stage_pitch(plan->stages[FRIT_C], plan->block_columns * element, 0);
     if (plan->stages[FRIT_A])
-        plan->packed_row_bytes = plan->produced_pitch[FRIT_A] = stage_pitch(plan->stages[FRIT_A], term_bytes, 2);
+        plan->produced_pitch[FRIT_A] = stage_pitch(plan->stages[FRIT_A], term_bytes, 2);
     if (plan->stages[FRIT_B])
         plan->produced_pitch[FRIT_B] =
             stage_pitch(plan->stages[FRIT_B],
@@ -110,10 +109,10 @@ static void lay_out_worker(frit_contraction_plan *plan) {
     layout->packed_runs = reserve(layout, plan->packs_a ? runs : 0, sizeof(frit_k_run));
     layout->columns = reserve(layout, plan->block_columns, sizeof(frit_offsets));
     layout->panels = reserve(layout, plan->block_columns / plan->microtile.columns + 1, sizeof(frit_panel));
-    layout->terms = reserve(layout, inner_runs || plan->packs_a ? plan->block_terms : 0, sizeof(frit_offsets));
+    layout->terms = reserve(layout, inner_runs ? plan->block_terms : 0, sizeof(frit_offsets));
     layout->sums = reserve(layout, FRIT_CHUNK_ROWS, plan->sums_pitch);
-    layout->packed_a =
-        reserve(layout, plan->packs_a || plan->stages[FRIT_A] ? FRIT_CHUNK_ROWS : 0, plan->packed_row_bytes);
+    int64_t packed_row_bytes = plan->packs_a ? plan->block_terms * plan->kernels->element_bytes : 0;
+    layout->packed_a = reserve(layout, FRIT_CHUNK_ROWS, frit_max(packed_row_bytes, plan->produced_pitch[FRIT_A]));
     layout->produced = reserve(layout, FRIT_PRODUCED_ROWS, plan->produced_pitch[FRIT_B]);
     int64_t frame_bytes = 0;
     for (int array = 0; array < FRIT_ARRAYS; array++)

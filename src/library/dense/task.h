@@ -45,7 +45,7 @@ static inline void frit_repeat_last_row(frit_offsets *offsets, int listed, int r
 
 /* Packs the task's terms and columns of B, for each of its batches. */
 void frit_pack_b(frit_contraction_task *t);
-/* Copies a chunk of one batch's rows so that the terms of each are adjacent, and points the tile at them. Returns their
+/* Copies a chunk of one batch's rows, or has a prologue compute them, and points the tile at them. Returns their
  * address. */
 const char *frit_pack_a(const frit_contraction_task *t, frit_microtile *tile, int64_t batch, int rows,
                         frit_offsets *packed_rows);
