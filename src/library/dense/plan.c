@@ -8,6 +8,7 @@
 
 enum {
     BLOCK_TERMS = 512,          /* Enough to hide the update of C, and few enough to keep rounding errors small. */
+    WHOLE_TERMS = 768,          /* A sum this short is one block, so that C is written once. */
     PACKED_A_TERMS = 128,       /* So a packed chunk of A stays in the first-level cache. */
     INNER_BLOCK_TERMS = 4096,   /* Each lane sums only its own share of these. */
     STREAMED_TERMS = 32,        /* Rows of a large B that are read side by side; the prefetcher follows this many. */
@@ -278,7 +279,7 @@ static void choose_packing(frit_contraction_plan *plan, box_totals boxes) {
 /* Cuts the terms into blocks of about one size, which the splits of K can share evenly. */
 static void block_k(frit_contraction_plan *plan) {
     int64_t terms = plan->terms.size;
-    int64_t most = plan->form == FRIT_FORM_INNER ? INNER_BLOCK_TERMS : BLOCK_TERMS;
+    int64_t most = plan->form == FRIT_FORM_INNER ? INNER_BLOCK_TERMS : terms <= WHOLE_TERMS ? WHOLE_TERMS : BLOCK_TERMS;
     const frit_contraction_axis *minor = frit_minor_axis(plan->terms);
     if (streams_b(plan))
         most =
