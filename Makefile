@@ -41,6 +41,8 @@ JOBS ?= $(shell nproc)
 RANDOM_COUNT ?= 100000
 GPU_KIND ?= cuda
 LOGS ?= build/gpu-logs
+# How far clang-tidy's static analyzer explores each function. This is its own default.
+ANALYZER_NODES ?= 225000
 
 BIN := .venv/bin
 PIP_INSTALL := python -m pip install --quiet --disable-pip-version-check --no-compile
@@ -57,7 +59,8 @@ QUICK_BUILD := -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1"
 CTEST := $(BIN)/ctest --parallel $(JOBS) --output-on-failure --no-tests=error --test-dir
 # The program itself, because its launcher prints a line each time.
 TIDY := .venv/lib/python3*/site-packages/clang_tidy/data/bin/clang-tidy --quiet --extra-arg=-fno-caret-diagnostics \
-        --extra-arg=-I$(CURDIR)/.ci/stand_ins
+        --extra-arg=-I$(CURDIR)/.ci/stand_ins \
+        $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES))
 # The tests start Python hundreds of times. Without cached bytecode, each import of jax takes seconds.
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
@@ -264,10 +267,11 @@ package: .venv/build.done
 	$(INSTALL) dynamiqs==0.3.7 jax-md==0.2.29 numba ott-jax==0.6.0 tinygp==0.3.1
 	@touch $@
 
-# This torchax does not import with the latest torch.
+# This torchax does not import with the latest torch. tf-keras would bring a second TensorFlow, the one for GPUs.
 .venv/frameworks.done: .venv/python.done Makefile
-	$(INSTALL) flax huggingface_hub jinja2 keras optax safetensors tensorflow-cpu tf-keras tf_slim \
-	    'tokenizers>=1' torch==2.11.0 torchax==0.0.13
+	$(INSTALL) flax huggingface_hub jinja2 keras optax safetensors tensorflow-cpu tf_slim 'tokenizers>=1' \
+	    torch==2.11.0 torchax==0.0.13
+	$(INSTALL) --no-deps tf-keras
 	@touch $@
 
 # Releases that work with the oldest jax that Frit supports.
