@@ -6,7 +6,17 @@
 #include <stddef.h>
 
 // clang-format off
+/* The errors that leave a context dead. */
+#define FRIT_CUDA_FAULTS(X) \
+    X(CUDA_ERROR_ECC_UNCORRECTABLE, 214) X(CUDA_ERROR_NVLINK_UNCORRECTABLE, 220) X(CUDA_ERROR_CONTAINED, 226) \
+    X(CUDA_ERROR_ILLEGAL_ADDRESS, 700) X(CUDA_ERROR_LAUNCH_TIMEOUT, 702) X(CUDA_ERROR_ASSERT, 710) \
+    X(CUDA_ERROR_HARDWARE_STACK_ERROR, 714) X(CUDA_ERROR_ILLEGAL_INSTRUCTION, 715) \
+    X(CUDA_ERROR_MISALIGNED_ADDRESS, 716) X(CUDA_ERROR_INVALID_ADDRESS_SPACE, 717) X(CUDA_ERROR_INVALID_PC, 718) \
+    X(CUDA_ERROR_LAUNCH_FAILED, 719) X(CUDA_ERROR_TENSOR_MEMORY_LEAK, 721) X(CUDA_ERROR_MPS_CLIENT_TERMINATED, 810) \
+    X(CUDA_ERROR_EXTERNAL_DEVICE, 911)
+
 #define FRIT_CUDA_CONSTANTS(X) \
+    FRIT_CUDA_FAULTS(X) X(CUDA_ERROR_NOT_READY, 600) \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2) X(CUDA_ERROR_NO_DEVICE, 100) X(CU_STREAM_NON_BLOCKING, 1) \
     X(CU_EVENT_BLOCKING_SYNC, 1) X(CU_EVENT_DISABLE_TIMING, 2) \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
@@ -39,6 +49,8 @@
     X(CUresult, cuEventCreate, (CUevent *, unsigned)) \
     X(CUresult, cuEventRecord, (CUevent, CUstream)) \
     X(CUresult, cuEventSynchronize, (CUevent)) \
+    X(CUresult, cuEventQuery, (CUevent)) \
+    X(CUresult, cuEventElapsedTime, (float *, CUevent, CUevent)) \
     X(CUresult, cuEventDestroy_v2, (CUevent)) \
     X(CUresult, cuModuleLoadData, (CUmodule *, const void *)) \
     X(CUresult, cuModuleUnload, (CUmodule)) \
@@ -68,7 +80,9 @@
     X(cublasStatus_t, cublasSgemmStridedBatched, FRIT_GEMM_PARAMETERS(float)) \
     X(cublasStatus_t, cublasDgemmStridedBatched, FRIT_GEMM_PARAMETERS(double))
 
+/* cuDNN also needs the libcublasLt.so of the CUDA that it was built for. Frit loads that, and calls nothing in it. */
 #define FRIT_CUDNN_FUNCTIONS(X) \
+    X(size_t, cudnnGetCudartVersion, (void)) \
     X(cudnnStatus_t, cudnnCreate, (cudnnHandle_t *)) \
     X(cudnnStatus_t, cudnnSetStream, (cudnnHandle_t, CUstream)) \
     X(cudnnStatus_t, cudnnCreateTensorDescriptor, (cudnnTensorDescriptor_t *)) \
@@ -101,6 +115,8 @@
     X(const char *, ncclGetErrorString, (ncclResult_t)) \
     X(ncclResult_t, ncclGetUniqueId, (ncclUniqueId *)) \
     X(ncclResult_t, ncclCommInitRank, (ncclComm_t *, int, ncclUniqueId, int)) \
+    X(ncclResult_t, ncclCommDestroy, (ncclComm_t)) \
+    X(ncclResult_t, ncclCommAbort, (ncclComm_t)) \
     X(ncclResult_t, ncclGroupStart, (void)) \
     X(ncclResult_t, ncclGroupEnd, (void)) \
     X(ncclResult_t, ncclAllReduce, (const void *, void *, size_t, ncclDataType_t, ncclRedOp_t, ncclComm_t, CUstream)) \
