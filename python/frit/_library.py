@@ -2,6 +2,8 @@
 
 import ctypes
 import functools
+import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,7 +24,11 @@ class FritError(RuntimeError):
 
 @functools.cache
 def load() -> ctypes.CDLL:
-    return ctypes.CDLL(str(PATH))
+    library = ctypes.CDLL(str(PATH))
+    for folder in map(str, sys.path):
+        if os.path.isdir(os.path.join(folder, "nvidia")):  # The wheels of NVRTC, cuBLAS, cuDNN and NCCL.
+            library.frit_add_package_folder(os.fsencode(os.path.abspath(folder)))
+    return library
 
 
 @functools.cache

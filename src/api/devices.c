@@ -7,10 +7,10 @@ static void close_devices(void *resource) {
     frit_devices_release(resource);
 }
 
-static frit_devices *open_devices(frit_arena *arena, frit_options *options, bool always_checks) {
+frit_devices *frit_open_devices(frit_arena *arena, frit_options *options) {
     const frit_target *target = frit_target_of(options);
     frit_found_devices found = target->find_devices(arena, options);
-    for (int i = 0; found.drivers && (always_checks || found.needs_self_check) && i < options->devices; i++) {
+    for (int i = 0; found.drivers && i < options->devices; i++) {
         frit_options alone = *options;
         frit_require(target->repeat_device(&alone, i, 1));
         frit_check_device_once(arena, &alone, found.drivers[i], found.names[i]);
@@ -20,12 +20,4 @@ static frit_devices *open_devices(frit_arena *arena, frit_options *options, bool
     frit_arena_defer(arena, close_devices, devices);
     devices->kind = found.kind;
     return devices;
-}
-
-frit_devices *frit_open_devices(frit_arena *arena, frit_options *options) {
-    return open_devices(arena, options, false);
-}
-
-frit_devices *frit_open_checked_devices(frit_arena *arena, frit_options *options) {
-    return open_devices(arena, options, true);
 }

@@ -5,9 +5,7 @@
 #include "runtime/device.h"
 
 /* The arena holds a reference to them. For devices with memory of their own, the options get those that were found, and
- * their memory as the limit unless one is stated. It may raise. */
+ * their memory as the limit unless one is stated. Each of those must pass the self-check. It may raise. */
 frit_devices *frit_open_devices(frit_arena *arena, frit_options *options);
-/* The same, but every device with memory of its own must pass the self-check. */
-frit_devices *frit_open_checked_devices(frit_arena *arena, frit_options *options);
 
 #endif

@@ -31,6 +31,7 @@ typedef struct compilation {
     const frit_executable *loaded; /* The one whose program this is, or NULL. */
     const frit_executable *looser; /* The plan before, or NULL. */
     int64_t scratch_limit;         /* If there is one. */
+    frit_status unbuilt;           /* Why the device's own compiler failed. */
 } compilation;
 
 static void count_kernel(frit_executable_info *info, int64_t kernel) {
@@ -143,6 +144,9 @@ static void load_or_compile(void *context) {
     if (!loaded)
         e->request.source_name = (frit_str){0};
     frit_arena_end(joined);
+    /* A dump has the kernels' source even if they do not compile. */
+    if (e->info.target->build_kernels)
+        c->unbuilt = e->info.target->build_kernels(e->info.loaded);
     e->info.compile_seconds = frit_seconds_since(start);
     e->routines = frit_observe_compiled(e->observer, &e->info, (frit_plan_finder){find_plan, e});
 }
@@ -160,6 +164,8 @@ static frit_status make_executable(frit_allocator *heap, const frit_compile_requ
     frit_set_float_mode(frit_program_float_mode(true));
     frit_status status = frit_catch(load_or_compile, &c);
     frit_set_float_mode(mode);
+    frit_status_free(status ? c.unbuilt : NULL);
+    status = status ? status : c.unbuilt;
     if (status)
         frit_executable_destroy(c.executable);
     else

@@ -1,6 +1,7 @@
 #include "api/explain.h"
 
 #include "api/scaling.h"
+#include "backends/target.h"
 #include "ir/collectives.h"
 
 frit_report frit_report_of(const frit_executable_info *info) {
@@ -45,6 +46,35 @@ static frit_scaling predict(frit_arena *arena, const frit_executable *executable
     return frit_predict_scaling(arena, executable, &trial, report->timings.limits, request->simulated);
 }
 
+typedef struct timing {
+    frit_arena *arena;
+    const frit_executable_info *info;
+    frit_trial_request request;
+    frit_timings *out;
+} timing;
+
+static void time_steps(void *context) {
+    const timing *t = context;
+    *t->out = frit_time_steps(t->arena, t->info, &t->request);
+}
+
+/* A trial has arrays of its own, and the user's may fill a device that has its own memory. */
+static void time_if_room(frit_arena *arena, const frit_executable_info *info, const frit_explain_request *request,
+                         frit_report *report) {
+    timing t = {frit_arena_child(arena),
+                info,
+                {request->arguments, request->threads, request->cancel, request->group},
+                &report->timings};
+    frit_status status = frit_catch(time_steps, &t);
+    if (!info->target->has_own_memory || frit_status_code(status) != FRIT_RESOURCE_EXHAUSTED) {
+        frit_require(status);
+        return;
+    }
+    frit_status_free(status);
+    frit_arena_end(t.arena);
+    report->why_untimed = "The program was not run, because the device has no room for a copy of its arrays.";
+}
+
 frit_report frit_explain(frit_arena *arena, const frit_executable *executable, const frit_explain_request *request) {
     frit_require(frit_executable_with_graph(executable, &executable));
     /* Under a limit that nobody stated, a launch is what chooses the plan. */
@@ -57,9 +87,6 @@ frit_report frit_explain(frit_arena *arena, const frit_executable *executable, c
     report.sources.reader = request->reader;
     if (!request->runs)
         report.why_untimed = "The program was not run, as asked.";
-    else if (info->capabilities.is_asynchronous)
-        report.why_untimed =
-            "The program was not run, because kernels on a GPU are not timed one by one. `frit bench` times the whole.";
     else if (info->peak_bytes > limit)
         report.why_untimed = "The program was not run, because it needs more memory than the limit.";
     else if (request->group && request->group->all.local.count < report.devices)
@@ -69,8 +96,7 @@ frit_report frit_explain(frit_arena *arena, const frit_executable *executable, c
         report.why_untimed = "The program was not run, because it has effects, such as callbacks. jax.profiler and "
                              "FRIT_PROFILE time it.";
     else
-        report.timings = frit_time_steps(
-            arena, info, &(frit_trial_request){request->arguments, request->threads, request->cancel, request->group});
+        time_if_room(arena, info, request, &report);
     if (request->simulated.cores)
         report.scaling = predict(arena, executable, request, &report);
     frit_complete_report(arena, &report);

@@ -4,8 +4,7 @@
 
 #include <math.h>
 
-/* The first results are products, whose terms a library may sum in another form, so that they cancel inexactly. */
-enum { SIDE = 64, RESULTS = 4, PRODUCTS = 2 };
+enum { SIDE = 64, RESULTS = 4 };
 
 /* A product, a convolution, a transposing map and a reduction of rows. */
 static const char program[] =
@@ -41,10 +40,15 @@ static void end_trial(void *resource) {
     frit_devices_release(t->devices);
 }
 
-/* `driver` is NULL for the host. None of the user's limits, dumps or logs applies. */
+/* `driver` is NULL for the host. None of the user's limits, dumps or logs applies. No optional library is loaded: the
+ * back end tries each when a program first has a use for it. */
 static const trial *run_trial(frit_arena *arena, const frit_options *base, frit_driver *driver, const float *x) {
-    frit_options options = {
-        .threads = 1, .isa = base->isa, .devices = 1, .cache = base->cache, .cache_limit = base->cache_limit};
+    frit_options options = {.threads = 1,
+                            .isa = base->isa,
+                            .devices = 1,
+                            .without = ~0U,
+                            .cache = base->cache,
+                            .cache_limit = base->cache_limit};
     if (driver)
         frit_copy_device_choice(&options, base);
     trial *t = FRIT_NEW(arena, trial);
@@ -68,7 +72,7 @@ static void check_device(frit_arena *parent, const frit_options *options, frit_d
     for (int r = 0; r < RESULTS; r++) {
         const float *right = expected->results[r]->data, *own = frit_buffer_on_host(arena, found->results[r]);
         for (int64_t i = 0; i < frit_type_elements(found->results[r]->type); i++)
-            if (!(fabsf(own[i] - right[i]) <= 1e-5F * fabsf(right[i]) + 0.01F * (r < PRODUCTS)))
+            if (!(fabsf(own[i] - right[i]) <= 1e-5F * fabsf(right[i])))
                 frit_fail(FRIT_INTERNAL,
                           "%s, failed Frit's self-check, with %g for the CPU's %g in result %d; use the CPU, "
                           "and please report it",

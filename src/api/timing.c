@@ -1,5 +1,6 @@
 #include "api/timing.h"
 
+#include "backends/target.h"
 #include "base/clock.h"
 #include "ops/scalar.h"
 #include "report/collectives.h"
@@ -120,18 +121,22 @@ frit_timings frit_time_steps(frit_arena *arena, const frit_executable_info *info
                      FRIT_ARRAY(scratch, double, devices *MOST_RUNS),
                      FRIT_ARRAY(arena, int64_t, steps),
                      FRIT_ARRAY(scratch, double, steps)};
+    bool is_on_host = !info->target->has_own_memory;
     find_overlaps(info->loaded, info->graph->plan.main, m.overlaps,
-                  frit_min(devices, frit_threads_at_once(request->threads)));
+                  is_on_host ? frit_min(devices, frit_threads_at_once(request->threads)) : devices);
     find_waves(info->loaded, m.overlaps);
     const frit_routine **routines = FRIT_ARRAY(scratch, const frit_routine *, devices);
     for (int device = 0; device < devices; device++)
         routines[device] = info->loaded->routines;
     frit_trial *trial = frit_prepare_trial(scratch, info, request);
     frit_run_trial(trial, routines); /* It takes the page faults, and starts the threads. */
-    watch_routines(scratch, &m, routines);
+    const frit_routine **watched = FRIT_COPY(scratch, const frit_routine *, routines, devices);
+    watch_routines(scratch, &m, watched);
     double wholes[MOST_RUNS], rests[MOST_RUNS];
     for (int64_t begun = frit_nanoseconds(); wants_another_run(runs, frit_seconds_since(begun)); runs++) {
-        wholes[runs] = frit_run_trial(trial, routines);
+        wholes[runs] = frit_run_trial(trial, watched);
+        if (!is_on_host) /* Waiting for each step slows the whole. */
+            wholes[runs] = frit_run_trial(trial, routines);
         rests[runs] = fmax(wholes[runs] - read_stopwatches(&m, runs), 0);
     }
 
@@ -148,5 +153,6 @@ frit_timings frit_time_steps(frit_arena *arena, const frit_executable_info *info
                           seconds,
                           m.calls,
                           times,
-                          frit_measure_limits(arena, request->threads, &info->options)};
+                          is_on_host ? frit_measure_limits(arena, request->threads, &info->options)
+                                     : (frit_machine_limits){0}};
 }

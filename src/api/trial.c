@@ -1,8 +1,10 @@
 #include "api/trial.h"
 
 #include "api/timing.h"
+#include "backends/target.h"
 #include "base/clock.h"
 #include "runtime/float_mode.h"
+#include "runtime/segments.h"
 
 typedef struct device_run {
     const void **arguments; /* As they were at first. */
@@ -92,17 +94,44 @@ static void drop_packings(void *context) {
         frit_drop_packings(&owners->at[i]);
 }
 
+/* NULL for the host. */
+static frit_driver *find_driver(frit_arena *arena, const frit_trial *t, int device) {
+    if (!t->info->target->has_own_memory)
+        return NULL;
+    if (t->request.group)
+        return frit_group_device(t->request.group, device)->driver;
+    return t->info->target->find_devices(arena, FRIT_COPY(arena, frit_options, &t->info->options, 1)).drivers[0];
+}
+
+static void *allocate(frit_arena *arena, frit_driver *driver, int64_t bytes) {
+    return driver ? frit_map_in_arena(arena, driver, (size_t)bytes) : frit_arena_bytes(arena, (size_t)bytes);
+}
+
+static void fill(const frit_trial *t, frit_driver *driver, void *to, const void *elements, frit_type type) {
+    int64_t bytes = frit_stored_bytes(type, t->info->loaded->image->facts.packs_sub_bytes);
+    frit_require(frit_driver_write(driver ? driver : &frit_host_driver, FRIT_COMPUTE_QUEUE,
+                                   (frit_copy){to, elements, bytes, NULL}));
+}
+
 static device_run prepare_device(frit_arena *arena, const frit_trial *t, int device) {
     const frit_function *main = t->info->graph->module.main;
-    const void **arguments = FRIT_ARRAY(arena, const void *, main->parameter_count);
-    for (int i = 0; i < main->parameter_count; i++)
-        arguments[i] = as_stored(arena, t, i, make_argument(arena, t, device, i));
-    void **parameters = FRIT_COPY(arena, void *, arguments, main->parameter_count);
+    frit_driver *driver = find_driver(arena, t, device);
+    void **parameters = FRIT_ARRAY(arena, void *, main->parameter_count);
     void **results = FRIT_ARRAY(arena, void *, main->result_count);
     for (int i = 0; i < main->result_count; i++) {
-        results[i] = frit_arena_bytes(arena, (size_t)frit_type_bytes(main->results[i]->type));
+        results[i] = allocate(arena, driver, frit_type_bytes(main->results[i]->type));
         if (t->info->signature.result_aliases[i] >= 0)
             parameters[t->info->signature.result_aliases[i]] = results[i];
+    }
+    const void **arguments = FRIT_ARRAY(arena, const void *, main->parameter_count);
+    for (int i = 0; i < main->parameter_count; i++) {
+        frit_type type = t->info->signature.parameters[i];
+        arguments[i] = as_stored(arena, t, i, make_argument(arena, t, device, i));
+        if (parameters[i])
+            continue;
+        parameters[i] = driver ? allocate(arena, driver, frit_type_bytes(type)) : (void *)arguments[i];
+        if (driver)
+            fill(t, driver, parameters[i], arguments[i], type);
     }
     packing_owners *owners = FRIT_NEW(arena, packing_owners);
     *owners = (packing_owners){FRIT_ARRAY(arena, frit_packing_owner, main->parameter_count), main->parameter_count};
@@ -110,10 +139,11 @@ static device_run prepare_device(frit_arena *arena, const frit_trial *t, int dev
     return (device_run){arguments,
                         {.parameters = parameters,
                          .results = results,
-                         .scratch = frit_arena_bytes(arena, t->info->scratch_bytes),
+                         .scratch = allocate(arena, driver, (int64_t)t->info->scratch_bytes),
                          .threads = t->request.threads,
                          .host_context = t->request.group ? &t->participants[device] : NULL,
                          .cancel = t->request.cancel,
+                         .driver = driver,
                          .owner_of = owner_of,
                          .owner_context = owners}};
 }
@@ -137,20 +167,21 @@ void frit_touch_trial(const frit_trial *t) {
     }
 }
 
-static void restore_donations(const frit_executable_info *info, const device_run *device) {
-    const frit_function *main = info->graph->module.main;
-    for (int i = 0; i < main->result_count; i++)
-        if (info->signature.result_aliases[i] >= 0)
-            memcpy(device->request.results[i], device->arguments[info->signature.result_aliases[i]],
-                   (size_t)frit_type_bytes(main->results[i]->type));
+static void restore_donations(const frit_trial *t, const device_run *device) {
+    const frit_program_signature *signature = &t->info->signature;
+    for (int i = 0; i < signature->result_count; i++)
+        if (signature->result_aliases[i] >= 0)
+            fill(t, device->request.driver, device->request.results[i], device->arguments[signature->result_aliases[i]],
+                 signature->results[i]);
 }
 
 static frit_status run_device(const frit_trial *t, int device) {
     frit_float_mode mode = frit_get_float_mode();
     frit_set_float_mode(frit_program_float_mode(t->info->options.strict));
-    frit_status status = frit_run_steps(t->info->loaded, t->routines[device], &t->devices[device].request);
+    const frit_run_request *request = &t->devices[device].request;
+    frit_status status = t->info->loaded->run(t->info->loaded, t->routines[device], request);
     frit_set_float_mode(mode);
-    return status;
+    return status || !request->driver ? status : frit_driver_finish(request->driver);
 }
 
 static void attend(void *context, int device) {
@@ -176,7 +207,7 @@ static frit_status run_group(frit_trial *t) {
 double frit_run_trial(frit_trial *t, const frit_routine *const *routines) {
     t->routines = routines;
     for (int device = 0; device < t->count; device++)
-        restore_donations(t->info, &t->devices[device]);
+        restore_donations(t, &t->devices[device]);
     int64_t begun = frit_nanoseconds();
     frit_status status = t->request.group ? run_group(t) : run_device(t, 0);
     double seconds = frit_seconds_since(begun);

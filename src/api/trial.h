@@ -1,4 +1,4 @@
-/* A program for the CPU, with memory of its own to run it on again and again, on one device or on a group. */
+/* A program with memory of its own to run it on again and again, on one device or on a group. */
 #ifndef FRIT_API_TRIAL_H
 #define FRIT_API_TRIAL_H
 
@@ -18,7 +18,7 @@ typedef struct frit_trial frit_trial;
 /* These two raise. The second takes a table of routines for each device, and returns the seconds of the run. */
 frit_trial *frit_prepare_trial(frit_arena *arena, const frit_executable_info *info, const frit_trial_request *request);
 double frit_run_trial(frit_trial *trial, const frit_routine *const *routines);
-/* Takes the page faults of its scratch and its results now. */
+/* Takes the page faults of its scratch and its results now. They must be on the host. */
 void frit_touch_trial(const frit_trial *trial);
 
 /* The type of the whole array that a request takes for a parameter. */

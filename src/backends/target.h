@@ -14,7 +14,7 @@ typedef struct frit_capabilities {
     bool tiles_for_cache;        /* Each thread has a cache of its own, so tiles and strips pay. */
     int64_t least_slice_bytes;   /* Fitting gains nothing from smaller slices. 0 stands for the machine's L2. */
     bool reduces_across_devices; /* Otherwise the devices only move arrays, and each adds them up itself. */
-    bool is_asynchronous;        /* A run only queues work, so its steps cannot be timed, and it cannot be undone. */
+    bool is_asynchronous;        /* A run only queues work, so it cannot be undone. */
     bool saves_images;           /* An image holds all that the program needs, and so serves another process. */
 } frit_capabilities;
 
@@ -39,7 +39,6 @@ typedef struct frit_found_devices {
     /* These have an entry for each device, or are NULL if the devices use the host's memory. */
     frit_driver *const *drivers;
     const char *const *names; /* For errors. */
-    bool needs_self_check;    /* The code for them has not run on their hardware. */
 } frit_found_devices;
 
 /* Each function may raise. */
@@ -63,6 +62,9 @@ typedef struct frit_target {
 
     void (*compile)(frit_codegen *codegen);
     frit_loaded_image *(*load)(frit_arena *arena, const frit_image *image, const frit_load_request *request);
+
+    /* May be NULL. Has the device's own compiler build the kernels of the image that will be run. */
+    frit_status (*build_kernels)(const frit_loaded_image *loaded);
 
     /* May be NULL. Returns false for a collective that it leaves to the runtime. */
     bool (*find_collective)(frit_arena *arena, const frit_options *options, const frit_device_assignment *assignment,

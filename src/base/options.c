@@ -168,12 +168,18 @@ static frit_status set_guard(frit_options *options, frit_str value) {
     return NULL;
 }
 
+/* The item that starts there, in a list with commas. */
+static frit_str item_at(frit_str list, size_t start) {
+    size_t end = start;
+    while (end < list.size && list.data[end] != ',')
+        end++;
+    return (frit_str){start ? list.data + start : list.data, end - start};
+}
+
 /* Reads "0,2". */
 static bool read_cards(frit_str list, frit_gpu_choice *choice) {
-    for (size_t start = 0, end; start <= list.size; start = end + 1) {
-        for (end = start; end < list.size && list.data[end] != ',';)
-            end++;
-        frit_str digits = {list.data + start, end - start};
+    for (size_t start = 0; start <= list.size; start += item_at(list, start).size + 1) {
+        frit_str digits = item_at(list, start);
         int number = read_count(digits);
         if ((!number && !frit_str_is(digits, "0")) || number >= FRIT_MAX_GPUS || choice->count == FRIT_MAX_GPUS)
             return false;
@@ -200,6 +206,18 @@ static frit_status set_devices(frit_options *options, frit_str value) {
     options->devices = count;
     options->gpus = gpus;
     options->backend = backend;
+    return NULL;
+}
+
+static frit_status set_without(frit_options *options, frit_str value) {
+    static const char *const names[] = {[FRIT_CUBLAS] = "cublas", [FRIT_CUDNN] = "cudnn", [FRIT_NCCL] = "nccl"};
+    unsigned without = 0;
+    for (size_t start = 0; start <= value.size; start += item_at(value, start).size + 1) {
+        int library;
+        FRIT_TRY(read_choice(OPTION_WITHOUT, item_at(value, start), names, FRIT_COUNT(names), &library));
+        without |= 1U << library;
+    }
+    options->without = without;
     return NULL;
 }
 

@@ -13,6 +13,8 @@ typedef enum frit_guard { FRIT_GUARD_OFF, FRIT_GUARD_END, FRIT_GUARD_START } fri
 
 typedef enum frit_gpu_kind { FRIT_NO_GPU, FRIT_OPENCL, FRIT_CUDA } frit_gpu_kind;
 
+typedef enum frit_cuda_library { FRIT_CUBLAS, FRIT_CUDNN, FRIT_NCCL, FRIT_CUDA_LIBRARY_COUNT } frit_cuda_library;
+
 enum { FRIT_MAX_GPUS = 32 };
 
 /* Cards, by their driver's numbers. With a count of 0, it is all that are usable. */
@@ -29,6 +31,7 @@ typedef struct frit_options {
     frit_log_level log;
     int devices; /* How many. For GPUs, opening them sets it. */
     frit_gpu_choice gpus;
+    unsigned without;     /* A bit for each of NVIDIA's libraries that is not to be used. */
     const char *backend;  /* The path of a library that each program is offered to; or NULL. */
     int64_t memory_limit; /* In bytes; 0 stands for none. */
     /* If the user stated no limit, what did. That limit is for all the devices together. Otherwise NULL. */

@@ -10,6 +10,7 @@ typedef struct card_trial {
     frit_gpu_kind kind;
     int number;
     const char *name;
+    frit_gpu *gpu; /* Once it is open. */
 } card_trial;
 
 /* An error of a driver's gives its cause, and then its remedy. */
@@ -22,16 +23,29 @@ static void add_fault(frit_examination *e, const char *name, frit_health health,
 }
 
 static void try_card(void *context) {
-    const card_trial *t = context;
+    card_trial *t = context;
     frit_examination *e = t->examination;
     frit_options options = e->invocation->options;
     options.backend = NULL;
     options.gpus = (frit_gpu_choice){t->kind, 1, {(uint8_t)t->number}};
-    frit_gpu *gpu = frit_gpu_of(frit_open_checked_devices(e->arena, &options)->at->driver);
+    frit_gpu *gpu = t->gpu = frit_choose_cards(&options).at[0];
+    frit_open_devices(e->arena, &options);
     frit_add_finding(e, t->name, FRIT_HEALTH_OK,
                      frit_format(e->arena, "a checked program passed on %s (%s), with %s free", gpu->name,
                                  gpu->toolchain, frit_say_bytes(e->arena, (double)gpu->calls->free_bytes(gpu))),
                      NULL);
+}
+
+static void examine_libraries(frit_examination *e, frit_gpu *gpu) {
+    for (frit_cuda_library library = 0; library < FRIT_CUDA_LIBRARY_COUNT; library++) {
+        const char *name = frit_cuda_library_names[library];
+        frit_status error = frit_try_cuda_library(gpu, &e->invocation->options, library);
+        if (error)
+            add_fault(e, name, FRIT_HEALTH_ABSENT, error);
+        else
+            frit_add_finding(e, name, FRIT_HEALTH_OK,
+                             frit_format(e->arena, "%s passed a trial", frit_cuda_library_file(library)), NULL);
+    }
 }
 
 /* Cards that nobody asked for are no failure. */
@@ -42,17 +56,16 @@ static void examine_cards(frit_examination *e, frit_gpu_kind kind) {
     frit_status error = frit_count_cards(kind, &count);
     if (error)
         add_fault(e, name, otherwise, error);
+    frit_gpu *first = NULL;
     for (int number = 0; number < count; number++) {
-        card_trial trial = {e, kind, number, frit_format(e->arena, "%s:%d", name, number)};
+        card_trial trial = {e, kind, number, .name = frit_format(e->arena, "%s:%d", name, number)};
         if ((error = frit_catch(try_card, &trial)))
             add_fault(e, trial.name, otherwise, error);
+        if (!first && trial.gpu && !atomic_load(&trial.gpu->driver.failure))
+            first = trial.gpu;
     }
-    for (frit_cuda_library library = 0; kind == FRIT_CUDA && count && library < FRIT_CUDA_LIBRARY_COUNT; library++) {
-        if ((error = frit_load_cuda_library(library)))
-            add_fault(e, frit_cuda_library_names[library], FRIT_HEALTH_ABSENT, error);
-        else
-            frit_add_finding(e, frit_cuda_library_names[library], FRIT_HEALTH_OK, "it loads", NULL);
-    }
+    if (kind == FRIT_CUDA && first)
+        examine_libraries(e, first);
 }
 
 void frit_examine_accelerators(frit_examination *e) {

@@ -28,7 +28,7 @@ static void print_machine(frit_text *text, const frit_report *report) {
     frit_json_string(text, "processor", frit_processor_name((char[FRIT_PROCESSOR_NAME_BYTES]){0}));
     frit_json_string(text, "isa", frit_target_name(&report->options));
     frit_json_int(text, "threads", report->options.threads);
-    if (report->timings.runs) {
+    if (report->timings.limits.flops_per_second > 0) {
         frit_json_number(text, "flops_per_second", report->timings.limits.flops_per_second);
         frit_json_number(text, "bytes_per_second", report->timings.limits.bytes_per_second);
     }

@@ -4,6 +4,7 @@
 #include "report/recording.h"
 
 #include "base/clock.h"
+#include "report/watch.h"
 #include "report/words.h"
 #include "runtime/collectives/rendezvous.h"
 #include "runtime/lock.h"
@@ -123,10 +124,9 @@ static int device_of(const frit_recordable *program, const frit_call *call) {
 
 /* Not inlined, so that its caller needs no frame. */
 __attribute__((noinline)) static frit_status run_and_record(const watched_step *step, const frit_call *call) {
-    int64_t begun = frit_nanoseconds();
-    frit_status status = step->run(step->state, call);
-    record((finished_call){step->program, step->id, device_of(step->program, call), begun, frit_nanoseconds()});
-    return status;
+    frit_timed_call done = frit_time_call((frit_routine){step->run, .state = step->state}, call);
+    record((finished_call){step->program, step->id, device_of(step->program, call), done.begun, done.ended});
+    return done.status;
 }
 
 static frit_status run_watched(const void *state, const frit_call *call) {

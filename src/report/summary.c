@@ -240,11 +240,14 @@ void frit_print_summary(frit_text *text, frit_report *report, bool in_colour) {
                      report->native, report->library, report->interpreted,
                      frit_say_seconds(arena, report->compile_seconds), frit_target_name(&report->options),
                      frit_say_many(arena, report->options.threads, "thread"));
-    if (timings->runs)
+    if (timings->limits.flops_per_second > 0)
         frit_text_printf(text, "Time    %s, the median of %s, on a machine that reaches %s and %s\n",
                          frit_say_seconds(arena, timings->run_seconds), frit_say_many(arena, timings->runs, "run"),
                          say_rate(arena, timings->limits.flops_per_second, 1, "GFLOP/s"),
                          say_rate(arena, timings->limits.bytes_per_second, 1, "GB/s"));
+    else if (timings->runs)
+        frit_text_printf(text, "Time    %s, the median of %s\n", frit_say_seconds(arena, timings->run_seconds),
+                         frit_say_many(arena, timings->runs, "run"));
     else
         frit_text_printf(text, "Time    %s\n", report->why_untimed);
     if (timings->steady_seconds < BUSY_SHARE * timings->run_seconds)

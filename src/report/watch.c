@@ -17,19 +17,39 @@ typedef struct traced {
     int64_t bytes_in_use;
 } traced;
 
+typedef struct queued_call {
+    frit_routine routine;
+    const frit_call *call;
+} queued_call;
+
+static frit_status queue_call(const void *context) {
+    const queued_call *queued = context;
+    return queued->routine.run(queued->routine.state, queued->call);
+}
+
+frit_timed_call frit_time_call(frit_routine routine, const frit_call *call) {
+    int64_t begun = frit_nanoseconds(), nanoseconds = INT64_MAX;
+    frit_driver *driver = call->driver;
+    frit_status status = driver && driver->calls->time
+                             ? driver->calls->time(driver, queue_call, &(queued_call){routine, call}, &nanoseconds)
+                             : routine.run(routine.state, call);
+    int64_t ended = frit_nanoseconds();
+    return (frit_timed_call){status, frit_max(begun, ended - nanoseconds), ended};
+}
+
 static frit_status run_timed(const void *state, const frit_call *call) {
     const timed *t = state;
     frit_stopwatch *stopwatch = t->stopwatch;
-    int64_t begun = frit_nanoseconds();
+    int64_t arrival = stopwatch->latest_arrival ? frit_nanoseconds() : 0;
     if (stopwatch->latest_arrival)
-        *stopwatch->latest_arrival = begun;
-    frit_status status = t->inner.run(t->inner.state, call);
-    int64_t nanoseconds = frit_nanoseconds() - begun;
+        *stopwatch->latest_arrival = arrival;
+    frit_timed_call done = frit_time_call(t->inner, call);
+    int64_t nanoseconds = done.ended - done.begun;
     stopwatch->nanoseconds += nanoseconds;
     stopwatch->calls++;
-    if (stopwatch->latest_arrival && *stopwatch->latest_arrival == begun)
+    if (stopwatch->latest_arrival && *stopwatch->latest_arrival == arrival)
         stopwatch->nanoseconds_as_latest += nanoseconds;
-    return status;
+    return done.status;
 }
 
 const frit_routine *frit_time_routines(frit_arena *arena, const frit_plan *plan, const frit_routine *routines,
@@ -51,11 +71,10 @@ static frit_status run_traced(const void *state, const frit_call *call) {
     const traced *t = state;
     frit_trace_bytes(FRIT_ARRAYS_COUNTER, frit_nanoseconds(), t->bytes_in_use);
     const frit_job_watcher *outer = frit_watch_jobs(&t->watcher);
-    int64_t begun = frit_nanoseconds();
-    frit_status status = t->inner.run(t->inner.state, call);
-    frit_trace_span(t->members, begun);
+    frit_timed_call done = frit_time_call(t->inner, call);
+    frit_trace_span(t->members, done.begun);
     frit_watch_jobs(outer);
-    return status;
+    return done.status;
 }
 
 static const char *members_of(frit_arena *arena, const frit_entry *entry) {

@@ -10,7 +10,7 @@
 
 typedef struct frit_driver frit_driver;
 
-/* Each queue does its work in order, and neither waits for the other. Programs run on the first. */
+/* Each queue does its work in order, and neither need wait for the other. Programs run on the first. */
 typedef enum frit_queue { FRIT_COMPUTE_QUEUE, FRIT_TRANSFER_QUEUE, FRIT_QUEUE_COUNT } frit_queue;
 
 typedef struct frit_copy {
@@ -31,6 +31,10 @@ typedef struct frit_driver_calls {
     frit_status (*copy)(frit_driver *driver, frit_copy copy);
     /* Waits until the compute queue has done all that it has now. */
     frit_status (*finish)(frit_driver *driver);
+    /* NULL for the host. Calls `queue`, waits for what that adds to the compute queue, and writes how long the device
+     * took over it. If the device did no part of it, the nanoseconds may stay as they were. */
+    frit_status (*time)(frit_driver *driver, frit_status (*queue)(const void *context), const void *context,
+                        int64_t *nanoseconds);
 } frit_driver_calls;
 
 /* A back end's own record of a device starts with this. */
@@ -40,9 +44,18 @@ struct frit_driver {
      * and it counts against the machine's free memory. */
     bool is_host_memory;
     atomic_bool has_passed; /* The self-check, which may precede its first use. */
+    size_t largest_segment; /* That it can map; 0 stands for any size. */
+    /* What made it useless for the rest of the process; or NULL. It is set once, and is the cause of all that follows.
+     */
+    _Atomic(frit_status) failure;
 };
 
 extern frit_driver frit_host_driver;
+
+/* A copy; or NULL, if the device is in order. */
+static inline frit_status frit_driver_failure(frit_driver *driver) {
+    return frit_status_copy(atomic_load(&driver->failure));
+}
 
 static inline frit_status frit_driver_write(frit_driver *driver, frit_queue queue, frit_copy copy) {
     return copy.bytes ? driver->calls->write(driver, queue, copy) : NULL;

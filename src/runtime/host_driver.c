@@ -29,6 +29,6 @@ static frit_status finish(frit_driver *driver) {
     return NULL;
 }
 
-static const frit_driver_calls calls = {map, unmap, transfer, transfer, copy_within, finish};
+static const frit_driver_calls calls = {map, unmap, transfer, transfer, copy_within, finish, NULL};
 
 frit_driver frit_host_driver = {&calls, .is_host_memory = true};

@@ -37,6 +37,8 @@ static bool passes_limit(const frit_pool *pool, size_t bytes) {
  * pattern of requests settles. */
 static frit_pool_block *map_segment(frit_pool *pool, frit_shelf shelf, size_t least) {
     size_t bytes = larger_of((size_t)frit_round_up((int64_t)least, FRIT_HUGE_PAGE_BYTES), FRIT_SMALLEST_SEGMENT);
+    if (pool->driver->largest_segment && bytes > pool->driver->largest_segment)
+        bytes = larger_of(pool->driver->largest_segment, least);
     for (frit_pool_block *block = frit_next_free_block(&pool->blocks, shelf, FRIT_SMALLEST_SEGMENT, NULL), *next;
          block && block->bytes < least && frit_is_host_pool(pool); block = next) {
         next = frit_next_free_block(&pool->blocks, shelf, block->bytes, block->address);
@@ -220,6 +222,12 @@ frit_status frit_pool_allocate(frit_pool *pool, size_t bytes, frit_purpose purpo
     *out = NULL;
     if (bytes == 0)
         return NULL;
+    const char *use = purpose == FRIT_FOR_SCRATCH ? "a program's scratch" : "an array";
+    if (pool->driver->largest_segment && bytes > pool->driver->largest_segment)
+        return frit_errorf(FRIT_RESOURCE_EXHAUSTED,
+                           "out of memory: %zu bytes for %s are more than the %zu that the device allows in one piece; "
+                           "use smaller arrays",
+                           bytes, use, pool->driver->largest_segment);
     frit_shelf for_array = bytes < SMALL_ARRAY ? FRIT_SMALL_ARRAYS : FRIT_LARGE_ARRAYS;
     frit_shelf shelf = purpose == FRIT_FOR_SCRATCH ? FRIT_SCRATCH : for_array;
     taking t = take_block(pool, shelf, bytes);
@@ -228,7 +236,10 @@ frit_status frit_pool_allocate(frit_pool *pool, size_t bytes, frit_purpose purpo
     if (t.cold)
         admit(pool, &t);
     *out = t.block;
-    return *out ? NULL : refuse(bytes, purpose == FRIT_FOR_SCRATCH ? "a program's scratch" : "an array", t);
+    if (*out)
+        return NULL;
+    FRIT_TRY(frit_driver_failure(pool->driver));
+    return refuse(bytes, use, t);
 }
 
 void frit_pool_free(frit_pool *pool, frit_pool_block *block) {

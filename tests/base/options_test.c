@@ -42,6 +42,13 @@ TEST(each_option_is_set_by_name) {
     CHECK(!options.strict && options.devices == 1);
 }
 
+TEST(libraries_are_turned_off_by_name) {
+    frit_require(set("without", "cuDNN,nccl"));
+    CHECK_ERROR(set("without", "cublas,cudn"), "did you mean 'cudnn'?");
+    CHECK_ERROR(set("without", "cublas,"), "but got ''");
+    CHECK_EQ(options.without, 1U << FRIT_CUDNN | 1U << FRIT_NCCL);
+}
+
 TEST(a_bad_value_is_explained_and_changes_nothing) {
     options.threads = 3;
     const char *counts[] = {"", "0", "-1", "2x", "4097", "99999999999999999999"};

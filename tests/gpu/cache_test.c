@@ -2,10 +2,10 @@
 #include "backends/gpu/cache.h"
 #include "backends/gpu/cache_room.h"
 #include "base/files.h"
+#include "gpu/caches.h"
 #include "support/test.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,20 +19,8 @@ enum { BINARY_BYTES = 980, CAPACITY = 20, LIMIT = CAPACITY * 1010, DAY = 86400 }
 
 static const frit_gpu card = {.name = "a card", .toolchain = "1.0"};
 
-static int remove_one(const char *path, const struct stat *status, int kind, struct FTW *place) {
-    (void)status, (void)kind, (void)place;
-    return remove(path);
-}
-
-static void remove_folder(void *path) {
-    (void)nftw(path, remove_one, 4, FTW_DEPTH | FTW_PHYS);
-}
-
 static frit_options new_cache(frit_arena *arena) {
-    char *folder = mkdtemp((char *)frit_format(arena, "/tmp/frit-cache-XXXXXX"));
-    CHECK(folder);
-    frit_arena_defer(arena, remove_folder, folder);
-    return (frit_options){.cache = folder, .cache_limit = LIMIT};
+    return (frit_options){.cache = new_cache_folder(arena), .cache_limit = LIMIT};
 }
 
 static frit_cache_entry find(frit_arena *arena, const frit_options *options, int number) {

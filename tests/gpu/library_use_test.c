@@ -1,5 +1,5 @@
 /* What the log says of cuBLAS and cuDNN, and the way back to Frit's own kernel, with stand-ins for all three. */
-#include "backends/gpu/cuda/card.h"
+#include "gpu/stand_ins.h"
 #include "import/import.h"
 #include "support/test.h"
 
@@ -17,21 +17,8 @@ static const char program[] =
 
 static int library_status, own_runs;
 
-/* These two ignore the arguments that they are passed, as every ABI with CUDA allows. */
-static int succeed(void) {
-    return 0;
-}
-
 static int compute(void) {
     return library_status;
-}
-
-static int offer_one_algorithm(void *handle, void *x, void *w, void *window, void *y, int most, int *count,
-                               frit_cudnn_choice *choices) {
-    (void)handle, (void)x, (void)w, (void)window, (void)y, (void)most;
-    *count = 1;
-    *choices = (frit_cudnn_choice){.determinism = CUDNN_DETERMINISTIC};
-    return 0;
 }
 
 static frit_status run_own(const void *state, const frit_call *call) {
@@ -39,9 +26,6 @@ static frit_status run_own(const void *state, const frit_call *call) {
     own_runs++;
     return NULL;
 }
-
-#define STAND_IN(name, function) frit_cuda.name = (__typeof__(frit_cuda.name))(void (*)(void))(function);
-#define SUCCEED(result, name, parameters) STAND_IN(name, succeed)
 
 /* The library works twice, and then fails twice. Returns the log. */
 static const char *run_four_times(frit_arena *arena, frit_routine routine, frit_gpu *gpu) {
@@ -64,10 +48,9 @@ static const char *run_four_times(frit_arena *arena, frit_routine routine, frit_
 }
 
 TEST(the_first_run_and_the_first_failure_are_logged) {
-    FRIT_CUDA_FUNCTIONS(SUCCEED) FRIT_CUBLAS_FUNCTIONS(SUCCEED) FRIT_CUDNN_FUNCTIONS(SUCCEED);
+    install_stand_ins();
     STAND_IN(cublasSgemmStridedBatched, compute) STAND_IN(cudnnConvolutionForward, compute);
-    STAND_IN(cudnnGetConvolutionForwardAlgorithm_v7, offer_one_algorithm);
-    frit_cuda_card card = {.mutex = PTHREAD_MUTEX_INITIALIZER, .blas = (void *)&card, .dnn = (void *)&card};
+    frit_cuda_card card = {.mutex = PTHREAD_MUTEX_INITIALIZER};
     const frit_node *const *products = frit_import(arena, frit_str_of(program), frit_str_of("products")).main->results;
     frit_options options = {.log = FRIT_LOG_INFO};
     frit_routine own = {.run = run_own};

@@ -111,7 +111,7 @@ static void list_sources(frit_arena *arena, const frit_loaded_image *loaded, fri
 
 static bool find_collective(frit_arena *arena, const frit_options *options, const frit_device_assignment *assignment,
                             const frit_operation *operation, frit_routine *out) {
-    return frit_reduces_on_cards(options) && frit_find_nccl_collective(arena, assignment, operation, out);
+    return frit_reduces_on_cards(options) && frit_find_nccl_collective(arena, options, assignment, operation, out);
 }
 
 const frit_target frit_gpu_target = {.device_type = "Gpu",
@@ -121,6 +121,7 @@ const frit_target frit_gpu_target = {.device_type = "Gpu",
                                      .capabilities = capabilities,
                                      .compile = compile,
                                      .load = frit_load_for_gpu,
+                                     .build_kernels = frit_build_gpu_kernels,
                                      .find_collective = find_collective,
                                      .explain_placement = explain_placement,
                                      .list_sources = list_sources};

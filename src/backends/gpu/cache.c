@@ -75,13 +75,15 @@ static void write_entry(void *context) {
     frit_finish_file(file, false);
 }
 
-void frit_store_cache_entry(frit_arena *arena, const frit_options *options, const frit_cache_entry *entry) {
+bool frit_store_cache_entry(frit_arena *arena, const frit_options *options, const frit_cache_entry *entry) {
     if (!entry->path || !entry->binary.size)
-        return;
+        return false;
     access a = {frit_arena_child(arena), *entry, options->cache_limit};
     frit_status status = frit_catch(write_entry, &a);
     frit_arena_end(a.arena);
     if (status)
         frit_log(options->log, FRIT_LOG_WARNING, "the kernels are not cached: %s", frit_status_message(status));
+    bool is_stored = !status;
     frit_status_free(status);
+    return is_stored;
 }

@@ -12,6 +12,7 @@ typedef struct frit_cache_entry {
 
 frit_cache_entry frit_find_cache_entry(frit_arena *arena, const frit_options *options, const frit_gpu *gpu,
                                        frit_str source);
-void frit_store_cache_entry(frit_arena *arena, const frit_options *options, const frit_cache_entry *entry);
+/* Returns whether it did. */
+bool frit_store_cache_entry(frit_arena *arena, const frit_options *options, const frit_cache_entry *entry);
 
 #endif

@@ -21,7 +21,7 @@ typedef struct frit_cards {
 } frit_cards;
 
 /* Raises if a card that is named cannot be used. If none is named, it takes those that can, and raises if none can;
- * but each of several MPI ranks on a machine takes one. */
+ * but each of several ranks of a job on a machine takes one. */
 frit_cards frit_choose_cards(const frit_options *options);
 
 #endif

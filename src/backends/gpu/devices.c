@@ -10,6 +10,7 @@ enum {
 /* Devices that are one card share its memory. */
 static int64_t share_of_card(const frit_cards *cards, frit_gpu *gpu) {
     int64_t bytes = gpu->calls->free_bytes(gpu), sharers = 0;
+    frit_require(frit_driver_failure(&gpu->driver));
     if (bytes < LEAST_BYTES)
         frit_fail(FRIT_RESOURCE_EXHAUSTED,
                   "card %d, %s, is full, with %lld MiB free; end what else uses it, or name another in FRIT_DEVICES",
@@ -36,7 +37,7 @@ frit_found_devices frit_find_gpu_devices(frit_arena *arena, frit_options *option
         options->memory_limit = limit;
         options->memory_limit_source = "the card's free memory";
     }
-    return (frit_found_devices){cards.at[0]->name, drivers, names, .needs_self_check = options->gpus.kind == FRIT_CUDA};
+    return (frit_found_devices){cards.at[0]->name, drivers, names};
 }
 
 frit_status frit_repeat_gpu_device(frit_options *options, int device, int count) {

@@ -1,22 +1,25 @@
 #include "backends/gpu/program.h"
 
-#include "backends/gpu/cache.h"
-#include "backends/gpu/source.h"
-#include "base/clock.h"
-#include "base/log.h"
+#include "backends/gpu/cards.h"
+#include "backends/gpu/faults.h"
+#include "backends/gpu/host_path.h"
 
 typedef struct frit_loaded_program {
     frit_arena arena;
-    const frit_gpu_program *program;
+    frit_gpu_program *program;
     frit_gpu *gpu;
-    void **kernels;
+    const frit_str *texts;    /* Of each kernel. */
+    _Atomic(void *) *kernels; /* NULL for one that is not built yet. */
     char *constants;
+    bool has_kernels, has_constants;
 } frit_loaded_program;
 
 static void unload(frit_loaded_program *loaded) {
     if (!loaded)
         return;
-    frit_status_free(frit_driver_finish(&loaded->gpu->driver));
+    if (loaded->has_constants) /* Otherwise it has never run. */
+        frit_status_free(frit_driver_finish(&loaded->gpu->driver));
+    frit_forget_steps(loaded->gpu, loaded->program->image);
     if (loaded->constants)
         loaded->gpu->driver.calls->unmap(&loaded->gpu->driver, loaded->constants,
                                          (size_t)loaded->program->image->facts.constant_bytes);
@@ -33,6 +36,9 @@ static void end_program(void *resource) {
 frit_gpu_program *frit_begin_gpu_program(frit_arena *arena, const frit_image *image, const frit_options *options) {
     frit_gpu_program *program = FRIT_NEW(arena, frit_gpu_program);
     *program = (frit_gpu_program){arena, *options, image, {.arena = arena}, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    for (int i = 1; i < options->gpus.count && !program->kept.arena; i++)
+        if (options->gpus.numbers[i] != options->gpus.numbers[0])
+            program->kept.arena = frit_arena_child(arena);
     frit_text_append(&program->kernels, (frit_str){image->source.at, (size_t)image->source.count});
     for (int k = 0; k < image->kernels.count; k++)
         program->kernel_count += image->kernels.at[k].form == FRIT_DEVICE_SOURCE;
@@ -40,84 +46,170 @@ frit_gpu_program *frit_begin_gpu_program(frit_arena *arena, const frit_image *im
     return program;
 }
 
-static void load_kernels(frit_loaded_program *loaded) {
-    const frit_gpu_program *program = loaded->program;
-    frit_gpu *gpu = loaded->gpu;
-    frit_arena *scratch = frit_arena_child(&loaded->arena);
-    int64_t begun = frit_nanoseconds();
-    frit_str source = frit_gpu_source(scratch, gpu->kind, frit_text_str(&program->kernels));
-    frit_cache_entry entry = frit_find_cache_entry(scratch, &program->options, gpu, source);
-    void *module = entry.binary.size ? gpu->calls->load(gpu, &loaded->arena, entry.binary) : NULL;
-    bool was_cached = module;
-    if (!module) {
-        frit_text binary = {.arena = scratch};
-        module = gpu->calls->compile(gpu, &loaded->arena, source, entry.path ? &binary : NULL);
-        entry.binary = frit_text_str(&binary);
-        frit_store_cache_entry(scratch, &program->options, &entry);
-    }
-    loaded->kernels = FRIT_ARRAY(&loaded->arena, void *, program->kernel_count);
-    for (int k = 0; k < program->kernel_count; k++)
-        loaded->kernels[k] = gpu->calls->find_kernel(gpu, &loaded->arena, module, frit_format(scratch, "k%d", k));
-    frit_log(program->options.log, FRIT_LOG_INFO, "%s %d kernels for %s, in %.0f ms",
-             was_cached ? "found cached" : "built", program->kernel_count, gpu->name, 1e3 * frit_seconds_since(begun));
-    frit_arena_end(scratch);
+void frit_defer_kernels(frit_gpu_program *program, int first, int count) {
+    for (int k = first; k < first + count; k++)
+        FRIT_PUSH(program->arena, program->deferred, k);
 }
 
-static void load(void *context) {
-    frit_loaded_program *loaded = context;
-    const frit_gpu_program *program = loaded->program;
-    if (program->kernel_count)
-        load_kernels(loaded);
-    if (program->image->facts.constant_bytes &&
-        !(loaded->constants =
-              loaded->gpu->driver.calls->map(&loaded->gpu->driver, (size_t)program->image->facts.constant_bytes)))
-        frit_fail(FRIT_RESOURCE_EXHAUSTED,
-                  "%s has no room for the program's %lld bytes of constants; drop some arrays that are held",
-                  loaded->gpu->name, (long long)program->image->facts.constant_bytes);
-    for (int i = 0; i < program->image->buffers.count; i++) {
-        const frit_image_buffer *buffer = &program->image->buffers.at[i];
-        if (buffer->kind == FRIT_BUFFER_CONSTANT && buffer->bytes)
-            frit_require(frit_driver_write(&loaded->gpu->driver, FRIT_TRANSFER_QUEUE,
-                                           (frit_copy){loaded->constants + buffer->offset,
-                                                       program->image->constants[buffer->index], buffer->bytes, NULL}));
-    }
+/* Something to put on a card, unless it is there. */
+typedef struct errand {
+    frit_gpu_program *program;
+    frit_gpu *gpu;
+    int kernel;
+} errand;
+
+static void build(frit_loaded_program *loaded, frit_ints numbers) {
+    frit_gpu_program *program = loaded->program;
+    frit_kernel_order order = {loaded->gpu, &program->options, loaded->texts, numbers, &program->kept};
+    frit_build_kernels(&loaded->arena, &order, loaded->kernels);
 }
 
-static frit_status load_unless_loaded(frit_gpu_program *program, frit_gpu *gpu) {
-    if (atomic_load(&program->loaded[gpu->number]))
-        return NULL;
+static frit_loaded_program *begin_loading(frit_gpu_program *program, frit_gpu *gpu) {
     frit_allocator *heap = program->arena->heap;
     frit_loaded_program *loaded = heap->allocate(heap, sizeof *loaded);
     if (!loaded)
-        return frit_out_of_memory();
+        frit_raise(frit_out_of_memory());
     *loaded = (frit_loaded_program){frit_arena_begin(heap), program, .gpu = gpu};
-    frit_status status = frit_catch(load, loaded);
-    if (status)
-        unload(loaded);
-    else
-        atomic_store(&program->loaded[gpu->number], loaded);
+    atomic_store(&program->loaded[gpu->number], loaded);
+    return loaded;
+}
+
+static void load_kernels(void *context) {
+    const errand *e = context;
+    frit_gpu_program *program = e->program;
+    frit_loaded_program *loaded = atomic_load(&program->loaded[e->gpu->number]);
+    loaded = loaded ? loaded : begin_loading(program, e->gpu);
+    if (loaded->has_kernels)
+        return;
+    frit_arena_end(&loaded->arena); /* An attempt may have failed. */
+    loaded->texts = frit_split_kernels(&loaded->arena, frit_text_str(&program->kernels), program->kernel_count);
+    loaded->kernels = frit_arena_array(&loaded->arena, (size_t)program->kernel_count, sizeof *loaded->kernels);
+    bool *is_deferred = FRIT_ARRAY(&loaded->arena, bool, program->kernel_count);
+    for (int i = 0; i < program->deferred.count; i++)
+        is_deferred[program->deferred.at[i]] = true;
+    int64_t *numbers = FRIT_ARRAY(&loaded->arena, int64_t, program->kernel_count);
+    int count = 0;
+    for (int k = 0; k < program->kernel_count; k++)
+        if (!is_deferred[k])
+            numbers[count++] = k;
+    build(loaded, (frit_ints){numbers, count});
+    loaded->has_kernels = true;
+}
+
+static void load_deferred_kernel(void *context) {
+    const errand *e = context;
+    frit_loaded_program *loaded = atomic_load(&e->program->loaded[e->gpu->number]);
+    if (!atomic_load(&loaded->kernels[e->kernel]))
+        build(loaded, FRIT_INTS(e->kernel));
+}
+
+static char *map_constants(frit_gpu *gpu, size_t bytes) {
+    if (gpu->driver.largest_segment && bytes > gpu->driver.largest_segment)
+        frit_fail(FRIT_RESOURCE_EXHAUSTED,
+                  "the program's %zu bytes of constants are more than the %zu that %s allows in one piece; pass them "
+                  "as arguments",
+                  bytes, gpu->driver.largest_segment, gpu->name);
+    char *constants = gpu->driver.calls->map(&gpu->driver, bytes);
+    if (!constants)
+        frit_fail(FRIT_RESOURCE_EXHAUSTED,
+                  "%s has no room for the program's %zu bytes of constants; drop some arrays that are held", gpu->name,
+                  bytes);
+    return constants;
+}
+
+static void load_all(void *context) {
+    const errand *e = context;
+    load_kernels(context);
+    frit_loaded_program *loaded = atomic_load(&e->program->loaded[e->gpu->number]);
+    const frit_image *image = e->program->image;
+    if (loaded->has_constants)
+        return;
+    if (image->facts.constant_bytes && !loaded->constants)
+        loaded->constants = map_constants(e->gpu, (size_t)image->facts.constant_bytes);
+    for (const frit_image_buffer *buffer = image->buffers.at; buffer < image->buffers.at + image->buffers.count;
+         buffer++)
+        if (buffer->kind == FRIT_BUFFER_CONSTANT && buffer->bytes)
+            frit_require(frit_driver_write(
+                &e->gpu->driver, FRIT_TRANSFER_QUEUE,
+                (frit_copy){loaded->constants + buffer->offset, image->constants[buffer->index], buffer->bytes, NULL}));
+    loaded->has_constants = true;
+}
+
+static frit_status run_errand(void (*load)(void *context), errand e) {
+    pthread_mutex_lock(&e.program->mutex);
+    frit_status status = frit_catch(load, &e);
+    pthread_mutex_unlock(&e.program->mutex);
+    return status;
+}
+
+static void load_on_first_card(void *context) {
+    errand *e = context;
+    e->gpu = frit_choose_cards(&e->program->options).at[0];
+    load_kernels(e);
+}
+
+/* An OpenCL driver may put off much of its work until a kernel is launched, so there it all waits for the first run. */
+frit_status frit_build_gpu_kernels(const frit_loaded_image *loaded) {
+    frit_gpu_program *program = loaded->target_state;
+    return program->options.gpus.kind == FRIT_CUDA ? run_errand(load_on_first_card, (errand){.program = program})
+                                                   : NULL;
+}
+
+typedef struct tracked_step {
+    const frit_gpu_program *program;
+    const frit_routine *routine;
+    int id;
+} tracked_step;
+
+static frit_status run_tracked(const void *state, const frit_call *call) {
+    const tracked_step *step = state;
+    frit_note_step(frit_gpu_of(call->driver), step->program->image, step->id);
+    FRIT_TRY(step->routine->run(step->routine->state, call));
+    return step->program->options.guard ? frit_driver_finish(call->driver) : NULL;
+}
+
+static frit_status run_tracking_steps(const frit_loaded_image *loaded, const frit_routine *routines,
+                                      const frit_run_request *request) {
+    const frit_gpu_program *program = loaded->target_state;
+    size_t count = (size_t)loaded->image->steps.count;
+    frit_allocator *heap = program->arena->heap;
+    frit_routine *tracked =
+        heap->allocate(heap, count * (sizeof(frit_routine) + sizeof(tracked_step)) + (size_t)loaded->table_bytes + 1);
+    if (!tracked)
+        return frit_out_of_memory();
+    tracked_step *steps = (tracked_step *)(tracked + count);
+    for (size_t id = 0; id < count; id++) {
+        tracked[id] = routines[id];
+        steps[id] = (tracked_step){program, &routines[id], (int)id};
+        if (routines[id].run && !frit_runs_on_host(loaded->routines[id])) {
+            tracked[id].run = run_tracked;
+            tracked[id].state = &steps[id];
+        }
+    }
+    frit_run_request whole = *request;
+    const char *constants = atomic_load(&program->loaded[frit_gpu_of(request->driver)->number])->constants;
+    whole.constants = constants ? constants : "";
+    whole.tables = steps + count;
+    frit_status status = frit_run_steps(loaded, tracked, &whole);
+    heap->release(heap, tracked);
     return status;
 }
 
 frit_status frit_run_on_gpu(const frit_loaded_image *loaded, const frit_routine *routines,
                             const frit_run_request *request) {
-    frit_gpu_program *program = loaded->target_state;
-    frit_gpu *gpu = frit_gpu_of(request->driver);
-    pthread_mutex_lock(&program->mutex);
-    frit_status status = load_unless_loaded(program, gpu);
-    pthread_mutex_unlock(&program->mutex);
-    FRIT_TRY(status);
-    frit_allocator *heap = program->arena->heap;
-    frit_run_request whole = *request;
-    const char *constants = atomic_load(&program->loaded[gpu->number])->constants;
-    whole.constants = constants ? constants : "";
-    whole.tables = heap->allocate(heap, (size_t)loaded->table_bytes);
-    status = whole.tables ? frit_run_steps(loaded, routines, &whole) : frit_out_of_memory();
-    heap->release(heap, whole.tables);
-    return status;
+    FRIT_TRY(frit_driver_failure(request->driver));
+    frit_status status = run_errand(load_all, (errand){loaded->target_state, .gpu = frit_gpu_of(request->driver)});
+    status = status ? status : run_tracking_steps(loaded, routines, request);
+    /* The executor blames the step that met a fault, which need not be the one that caused it. */
+    frit_status failure = frit_driver_failure(request->driver);
+    frit_status_free(failure ? status : NULL);
+    return failure ? failure : status;
 }
 
 frit_status frit_launch_kernel(const frit_gpu_program *program, frit_gpu *gpu, int number, frit_gpu_launch launch) {
-    launch.kernel = atomic_load(&program->loaded[gpu->number])->kernels[number];
+    frit_loaded_program *loaded = atomic_load(&program->loaded[gpu->number]);
+    if (!atomic_load(&loaded->kernels[number]))
+        FRIT_TRY(run_errand(load_deferred_kernel, (errand){loaded->program, gpu, number}));
+    launch.kernel = atomic_load(&loaded->kernels[number]);
     return gpu->calls->launch(gpu, &launch);
 }

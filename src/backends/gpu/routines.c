@@ -76,7 +76,10 @@ static frit_routine bind_product(binding *b, const frit_loader *loader, const fr
     frit_routine own = {.run = run_product, product, (size_t)product->launches.partial_bytes};
     if (b->gpu->kind != FRIT_CUDA)
         return own;
-    return frit_prefer_cuda_library(loader->arena, b->gpu, &b->program->options, operation, own, room);
+    frit_routine routine = frit_prefer_cuda_library(loader->arena, b->gpu, &b->program->options, operation, own, room);
+    if (routine.run != own.run)
+        frit_defer_kernels(b->program, product->number, product->launches.kernel_count);
+    return routine;
 }
 
 static frit_routine bind_step(void *context, frit_loader *loader, int id, frit_step_budget budget) {

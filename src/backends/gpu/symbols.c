@@ -8,11 +8,10 @@ frit_status frit_load_symbols(frit_shared_library *library) {
         return NULL;
     const char *const *file = library->files;
     void *handle = NULL;
-    while (*file && !(handle = dlopen(*file, RTLD_NOW | RTLD_LOCAL)))
+    while (*file && !(handle = library->open ? library->open(*file) : dlopen(*file, RTLD_NOW | RTLD_LOCAL)))
         file++;
     if (!handle)
-        return frit_errorf(FRIT_UNAVAILABLE, "%s does not load (%s); %s", library->files[0], dlerror(),
-                           library->remedy);
+        return frit_errorf(FRIT_UNAVAILABLE, "%s does not load (%s); %s", file[-1], dlerror(), library->remedy);
     for (const frit_symbol *symbol = library->symbols; symbol < library->symbols + library->symbol_count; symbol++) {
         void *found = dlsym(handle, symbol->name);
         if (!found)

@@ -14,6 +14,7 @@ typedef struct frit_shared_library {
     const frit_symbol *symbols;
     size_t symbol_count;
     const char *remedy;
+    void *(*open)(const char *file); /* NULL stands for the system's own search. */
     bool is_loaded;
 } frit_shared_library;
 

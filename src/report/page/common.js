@@ -75,6 +75,7 @@ const shareOf = item => Math.min(item.seconds / report.steady_seconds, 1);
 const workOf = (item, what) => item[what] * (item.calls ?? 1);
 const rateOf = (item, what) => (item.seconds > 0 ? workOf(item, what) / item.seconds : 0);
 const limitOf = what => machine[`${what}_per_second`];
+const hasLimits = limitOf("flops") > 0; // A card's are not measured.
 
 const link = (text, onclick) => html("button", { class: "link", onclick }, text);
 const note = (...text) => html("p", { class: "note" }, text);

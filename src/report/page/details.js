@@ -36,7 +36,7 @@ function fold(name, title, makeContent) {
 function costFacts(item) {
   const work = (name, what, say) => item[what] > 0 && [name, say(workOf(item, what)),
     rateOf(item, what) > 0 && [` at ${sayNumber(rateOf(item, what) / 1e9)} ${RATES[what]}`,
-      html("div", { class: "faint" }, `${sayPercent(rateOf(item, what) / limitOf(what))} of this machine's ${sayLimit(what)}`)]];
+      hasLimits && html("div", { class: "faint" }, `${sayPercent(rateOf(item, what) / limitOf(what))} of this machine's ${sayLimit(what)}`)]];
   return [
     item.seconds > 0 && ["Time", `${saySeconds(item.seconds)}, ${sayPercent(shareOf(item))} of a run`, item.calls > 1 && `, in ${sayMany(item.calls, "call")}`],
     item.calls === 0 && item.nests.length > 0 && ["Time", "It did not run with these arguments"],

@@ -9,7 +9,7 @@ function costColumns() {
       number("Traffic", item => item.bytes, item => item.bytes > 0 && sayBytes(item.bytes)),
     ];
   const rate = what => number(RATES[what], item => rateOf(item, what), item =>
-    rateOf(item, what) > 0 && [sayNumber(rateOf(item, what) / 1e9), meter(rateOf(item, what) / limitOf(what))]);
+    rateOf(item, what) > 0 && [sayNumber(rateOf(item, what) / 1e9), hasLimits && meter(rateOf(item, what) / limitOf(what))]);
   return [
     number("Time", item => item.seconds, item => saySeconds(item.seconds)),
     number("Share", item => item.seconds, item => [sayPercent(shareOf(item)), meter(shareOf(item), "hot")]),
@@ -75,14 +75,15 @@ function kernelsView(section) {
   const chart = html("div", { class: "chart" });
   show(section, chart,
     note(isTimed
-      ? `A dot's area is its time. Kernels take ${sayPercent(shareOf({ seconds: sum(kernels.map(step => step.seconds)) }))} of a run, ` +
-        "and copies and the control of loops any rest. A kernel can pass a limit if its arrays are in the cache, or if it saves multiplications."
+      ? `${hasLimits ? "A dot's area is its time. " : ""}Kernels take ${sayPercent(shareOf({ seconds: sum(kernels.map(step => step.seconds)) }))} of a run, ` +
+        "and copies and the control of loops any rest." +
+        (hasLimits ? " A kernel can pass a limit if its arrays are in the cache, or if it saves multiplications." : "")
       : report.why_untimed),
     list.element,
     report.prediction && predictionView(report.prediction));
   return change => {
     const shown = kernels.filter(step => !state.matches || state.matches.has(step));
-    if (isTimed) show(chart, drawRoofline(shown, chart.clientWidth));
+    if (hasLimits) show(chart, drawRoofline(shown, chart.clientWidth));
     if (change === "choice") list.mark();
     else list.setRows(shown);
   };

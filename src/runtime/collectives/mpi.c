@@ -178,5 +178,11 @@ int frit_mpi_local_rank(void) {
         if (rank && size)
             return strtol(size, NULL, 10) > 1 ? (int)strtol(rank, NULL, 10) : -1;
     }
+    /* Slurm comes last, since it also starts the daemons of the launchers above. Only srun sets a step's variables. If
+     * any machine has several processes, all count as such, so that they have the same number of devices. */
+    const char *rank = getenv("SLURM_LOCALID");
+    const char *tasks = getenv("SLURM_STEP_NUM_TASKS"), *machines = getenv("SLURM_STEP_NUM_NODES");
+    if (rank && tasks && machines && strtol(tasks, NULL, 10) > strtol(machines, NULL, 10))
+        return (int)strtol(rank, NULL, 10);
     return -1;
 }

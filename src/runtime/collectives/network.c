@@ -386,3 +386,7 @@ frit_status frit_network_join(int timeout, int *process, int *process_count) {
     pthread_mutex_unlock(&net.mutex);
     return status;
 }
+
+int frit_network_size(void) {
+    return is_joined() ? net.count : 0;
+}

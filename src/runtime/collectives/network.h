@@ -37,6 +37,8 @@ frit_status frit_notice_status(const frit_notice *notice);
 
 /* Starts MPI if need be. The timeout is in seconds, and 0 stands for none. */
 frit_status frit_network_join(int timeout, int *process, int *process_count);
+/* How many processes the job has; 0 before this one has joined it. */
+int frit_network_size(void);
 /* Sends and receives all the messages. A caller that holds a permit passes its threads, and gives the permit up while
  * it waits: the other process may be waiting for a local device that needs it. `cancel` may be NULL. */
 frit_status frit_network_exchange(frit_threads *permit_from, const atomic_bool *cancel, frit_message *messages,

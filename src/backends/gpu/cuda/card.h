@@ -20,9 +20,12 @@ typedef struct frit_cuda_functions {
 
 extern frit_cuda_functions frit_cuda;
 
-/* The driver's own library, and NVRTC. */
+/* The driver's own library must be first. It then says which is the newest major release of CUDA that suits both it and
+ * the cards, and no library of a later one is taken. */
 frit_status frit_load_cuda_driver(void);
+void frit_limit_cuda_release(int release);
 frit_status frit_load_nvrtc(void);
+frit_status frit_load_cuda_library(frit_cuda_library library);
 
 typedef struct frit_cuda_card {
     frit_gpu gpu;
@@ -45,6 +48,17 @@ static inline void frit_leave_card(void) {
     frit_cuda.cuCtxPopCurrent_v2(&(CUcontext){0});
 }
 
+enum { FRIT_OLDEST_CAPABILITY = 60 };
+
+/* Sets the card's architecture and toolchain, from its compute capability. */
+frit_status frit_choose_architecture(frit_cuda_card *card, int capability);
+/* Raises if the source does not compile. */
+frit_str frit_run_nvrtc(frit_arena *arena, frit_str source, int architecture);
+
+/* Each has a library that is loaded do a little of its work on the card, and checks the outcome. */
+frit_status frit_try_product(frit_gpu *gpu, frit_cuda_library library);
+frit_status frit_try_nccl(frit_gpu *gpu);
+
 /* A product that a library is to compute. Only the log can tell whether it did. */
 typedef struct frit_library_use {
     frit_cuda_library library;
@@ -55,6 +69,8 @@ typedef struct frit_library_use {
 
 /* Logs the first time that the library takes the product, and the first time that it fails to. */
 void frit_tell_library_use(frit_library_use *use, bool has_run);
+/* Logs why the library will not be asked, and returns `own`. */
+frit_routine frit_decline_library(const frit_library_use *use, const char *reason, frit_routine own);
 
 /* Each returns `own` if the library is of no use for the operation. */
 frit_routine frit_prefer_cublas(frit_arena *arena, const frit_options *options, const frit_operation *dot,

@@ -62,8 +62,6 @@ frit_routine frit_prefer_cublas(frit_arena *arena, const frit_options *options, 
                                 frit_routine own) {
     frit_product product;
     frit_describe_product(dot, &product);
-    if (!is_batch_of_matrices(&product))
-        return own;
     const frit_product_axis *k = product.axes[FRIT_ROLE_K].at;
     gemm *g = FRIT_NEW(arena, gemm);
     *g = (gemm){own,
@@ -74,5 +72,7 @@ frit_routine frit_prefer_cublas(frit_arena *arena, const frit_options *options, 
                 .k = (int)k->size,
                 .has_k_minor = {k->stride[FRIT_A] == 1, k->stride[FRIT_B] == 1},
                 .use = {FRIT_CUBLAS, options->log, .result = frit_type_name(arena, dot->result_types[0])}};
+    if (!is_batch_of_matrices(&product))
+        return frit_decline_library(&g->use, "its operands are not batches of matrices", own);
     return (frit_routine){.run = run_gemm, g, own.workspace_bytes};
 }

@@ -2,6 +2,7 @@
  * holds the kernel, laid out as cuDNN wants it, and then the algorithm's own. The algorithms that fit are tried in
  * cuDNN's order, and one that fails is dropped. Frit's own kernel is the last resort. */
 #include "backends/gpu/cuda/card.h"
+#include "base/log.h"
 #include "ops/product.h"
 
 enum { RANK = 2, LARGEST_KERNEL = 11, WORKSPACE_ALIGNMENT = 256, MOST_WORKSPACE = 1 << 30 };
@@ -155,8 +156,12 @@ static frit_status run_convolution(const void *state, const frit_call *call) {
     convolution *v = (convolution *)state;
     cudnnHandle_t handle = take_handle(frit_gpu_of(call->driver));
     int index = handle ? atomic_load(&v->dropped) : v->count;
-    while (index < v->count && !try_algorithm(v, handle, index, call))
+    while (index < v->count && !try_algorithm(v, handle, index, call)) {
         atomic_store(&v->dropped, ++index);
+        if (index < v->count)
+            frit_log(v->use.log, FRIT_LOG_WARNING, "an algorithm of cuDNN's failed on a %s, so its next is tried",
+                     v->use.result);
+    }
     release_handle(frit_gpu_of(call->driver));
     frit_tell_library_use(&v->use, index < v->count);
     return index < v->count ? NULL : v->own.run(v->own.state, call);
@@ -166,22 +171,24 @@ frit_routine frit_prefer_cudnn(frit_arena *arena, frit_gpu *gpu, const frit_opti
                                const frit_operation *operation, frit_routine own, int64_t room) {
     frit_product product;
     frit_describe_product(operation, &product);
-    if (!suits(&product))
-        return own;
     convolution *v = FRIT_NEW(arena, convolution);
     *v = (convolution){own, product.sum_dtype == FRIT_F32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE,
                        .kernel_bytes =
                            (size_t)frit_round_up(frit_type_bytes(operation->operand_types[1]), WORKSPACE_ALIGNMENT),
                        .use = {FRIT_CUDNN, options->log, .result = frit_type_name(arena, operation->result_types[0])}};
+    if (!suits(&product))
+        return frit_decline_library(&v->use, "it is not given windows of this kind", own);
     frit_arena_defer(arena, destroy_descriptors, v);
     int64_t fixed = (int64_t)v->kernel_bytes + WORKSPACE_ALIGNMENT;
     if (!describe(v, &product))
-        return own;
+        return frit_decline_library(&v->use, "it does not take these layouts", own);
     cudnnHandle_t handle = take_handle(gpu);
     if (handle)
         list_algorithms(v, handle, options->winograd && product.precision != FRIT_PRECISION_HIGHEST,
                         frit_min(room - fixed, MOST_WORKSPACE));
     release_handle(gpu);
     size_t bytes = (size_t)frit_max(fixed + (int64_t)v->algorithm_bytes, (int64_t)own.workspace_bytes);
-    return v->count ? (frit_routine){.run = run_convolution, v, bytes} : own;
+    if (!v->count)
+        return frit_decline_library(&v->use, "none of its algorithms is deterministic and fits in the memory", own);
+    return (frit_routine){.run = run_convolution, v, bytes};
 }

@@ -1,6 +1,10 @@
 /* OpenCL's memory has handles, not addresses. So each segment also reserves a range of the host's addresses, with no
- * access, and an address within that stands for the handle and an offset. */
+ * access, and an address within that stands for the handle and an offset.
+ *
+ * Many arrays share a segment, and OpenCL does not define what happens if one queue changes a memory object while
+ * another uses it. So a single queue serves as both of the runtime's. */
 #include "backends/gpu/cards.h"
+#include "backends/gpu/faults.h"
 #include "backends/gpu/opencl/api.h"
 #include "backends/gpu/symbols.h"
 #include "base/os/pages.h"
@@ -20,7 +24,7 @@ static struct {
 #define LIST(result, name, parameters) {#name, (void *)&cl.name},
 static const frit_symbol symbols[] = {FRIT_OPENCL_FUNCTIONS(LIST)};
 static frit_shared_library loader = {(const char *const[]){"libOpenCL.so.1", NULL}, symbols, FRIT_COUNT(symbols),
-                                     REMEDY, false};
+                                     .remedy = REMEDY};
 
 typedef struct segment {
     char *address;
@@ -31,13 +35,19 @@ typedef struct segment {
 
 typedef struct card {
     frit_gpu gpu;
-    void *device, *context, *queues[FRIT_QUEUE_COUNT];
+    void *device, *context, *queue;
     const char *build_options;
     pthread_mutex_t mutex; /* Of the segments, and of a kernel's arguments until it is queued. */
     segment *segments;
     int64_t free_bytes;
 } card;
 
+/* The events of the first and the last kernel of a step that is being timed. The last is NULL if there is only one. */
+typedef struct timed_kernels {
+    void *first, *last;
+} timed_kernels;
+
+static _Thread_local timed_kernels *timed;
 static void *devices[FRIT_MAX_GPUS];
 static unsigned device_count;
 
@@ -53,6 +63,11 @@ static frit_status outcome(int code, const char *call) {
 }
 
 #define CALL(name, ...) outcome(cl.name(__VA_ARGS__), #name)
+
+/* For a command that is queued, which a card that has failed refuses with any code. */
+#define QUEUE(c, name, ...)                                                        \
+    (atomic_load(&(c)->gpu.driver.failure) ? frit_driver_failure(&(c)->gpu.driver) \
+                                           : CALL(name, (c)->queue, __VA_ARGS__))
 
 static void *map(frit_driver *driver, size_t bytes) {
     card *c = (card *)driver;
@@ -116,46 +131,64 @@ static place find_place(card *c, const void *address) {
     return found;
 }
 
-static frit_status wait_for(void *event) {
-    frit_status status = CALL(clWaitForEvents, 1, &event);
+/* Once a command has ended in error, OpenCL no longer promises anything of its queue or its context. */
+static frit_status wait_for(card *c, void *event, int64_t steps) {
+    cl.clFlush(c->queue);
+    int code = cl.clWaitForEvents(1, &event);
     cl.clReleaseEvent(event);
-    return status;
+    if (code)
+        return frit_note_fault(&c->gpu, frit_errorf(FRIT_UNAVAILABLE, "clWaitForEvents gave OpenCL error %d", code));
+    frit_note_steps_done(&c->gpu, steps);
+    return NULL;
 }
 
-/* A blocking write may return as soon as the host's memory is read, which is too early for the other queue. */
 static frit_status upload(frit_driver *driver, frit_queue queue, frit_copy copy) {
+    (void)queue;
     card *c = (card *)driver;
     place target = find_place(c, copy.to);
-    void *event;
-    FRIT_TRY(CALL(clEnqueueWriteBuffer, c->queues[queue], target.memory, false, target.offset, (size_t)copy.bytes,
-                  copy.from, 0, NULL, &event));
-    return wait_for(event);
+    int64_t steps = frit_count_queued_steps(&c->gpu);
+    void *event = NULL;
+    FRIT_TRY(QUEUE(c, clEnqueueWriteBuffer, target.memory, false, target.offset, (size_t)copy.bytes, copy.from, 0, NULL,
+                   &event));
+    return wait_for(c, event, steps);
 }
 
 static frit_status download(frit_driver *driver, frit_queue queue, frit_copy copy) {
+    (void)queue;
     card *c = (card *)driver;
     place source = find_place(c, copy.from);
-    return CALL(clEnqueueReadBuffer, c->queues[queue], source.memory, true, source.offset, (size_t)copy.bytes, copy.to,
-                0, NULL, NULL);
+    int64_t steps = frit_count_queued_steps(&c->gpu);
+    void *event = NULL;
+    FRIT_TRY(QUEUE(c, clEnqueueReadBuffer, source.memory, false, source.offset, (size_t)copy.bytes, copy.to, 0, NULL,
+                   &event));
+    return wait_for(c, event, steps);
 }
 
 static frit_status copy_within(frit_driver *driver, frit_copy copy) {
     card *c = (card *)driver;
     place source = find_place(c, copy.from), target = find_place(c, copy.to);
     return copy.to == copy.from ? NULL
-                                : CALL(clEnqueueCopyBuffer, c->queues[FRIT_COMPUTE_QUEUE], source.memory, target.memory,
-                                       source.offset, target.offset, (size_t)copy.bytes, 0, NULL, NULL);
+                                : QUEUE(c, clEnqueueCopyBuffer, source.memory, target.memory, source.offset,
+                                        target.offset, (size_t)copy.bytes, 0, NULL, NULL);
 }
 
-static frit_status enqueue(const card *c, const frit_gpu_launch *request) {
+static void release_event(void **event) {
+    if (*event)
+        cl.clReleaseEvent(*event);
+    *event = NULL;
+}
+
+static frit_status enqueue(card *c, const frit_gpu_launch *request) {
     for (int i = 0; i < request->array_count; i++) {
         place array = place_of(c, request->arrays[i]);
         FRIT_TRY(CALL(clSetKernelArg, request->kernel, 2 * i, sizeof array.memory, (const void *)&array.memory));
         FRIT_TRY(CALL(clSetKernelArg, request->kernel, 2 * i + 1, sizeof array.offset, &array.offset));
     }
     size_t group = (size_t)request->group_size, items = group * (size_t)request->groups;
-    return CALL(clEnqueueNDRangeKernel, c->queues[FRIT_COMPUTE_QUEUE], request->kernel, 1, NULL, &items, &group, 0,
-                NULL, NULL);
+    void **event = !timed ? NULL : timed->first ? &timed->last : &timed->first;
+    if (event)
+        release_event(event);
+    return QUEUE(c, clEnqueueNDRangeKernel, request->kernel, 1, NULL, &items, &group, 0, NULL, event);
 }
 
 static frit_status launch(frit_gpu *gpu, const frit_gpu_launch *request) {
@@ -167,10 +200,28 @@ static frit_status launch(frit_gpu *gpu, const frit_gpu_launch *request) {
 }
 
 static frit_status finish(frit_driver *driver) {
-    void *queue = ((card *)driver)->queues[FRIT_COMPUTE_QUEUE], *event;
-    FRIT_TRY(CALL(clEnqueueMarkerWithWaitList, queue, 0, NULL, &event));
-    cl.clFlush(queue);
-    return wait_for(event);
+    card *c = (card *)driver;
+    int64_t steps = frit_count_queued_steps(&c->gpu);
+    void *event = NULL;
+    FRIT_TRY(QUEUE(c, clEnqueueMarkerWithWaitList, 0, NULL, &event));
+    return wait_for(c, event, steps);
+}
+
+static frit_status time_work(frit_driver *driver, frit_status (*queue)(const void *context), const void *context,
+                             int64_t *nanoseconds) {
+    timed_kernels own = {0}, *outer = timed;
+    timed = &own;
+    frit_status status = queue(context);
+    timed = outer;
+    status = status ? status : finish(driver);
+    int64_t start, end;
+    if (!status && own.first &&
+        !cl.clGetEventProfilingInfo(own.first, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL) &&
+        !cl.clGetEventProfilingInfo(own.last ? own.last : own.first, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL))
+        *nanoseconds = end - start;
+    release_event(&own.first);
+    release_event(&own.last);
+    return status;
 }
 
 static void release_program(void *program) {
@@ -227,7 +278,7 @@ static void *find_kernel(frit_gpu *gpu, frit_arena *arena, void *module, const c
     return kernel;
 }
 
-static const frit_driver_calls driver_calls = {map, unmap, upload, download, copy_within, finish};
+static const frit_driver_calls driver_calls = {map, unmap, upload, download, copy_within, finish, time_work};
 static const frit_gpu_calls gpu_calls = {free_bytes, launch, compile, load, find_kernel};
 
 /* They are the GPUs of all platforms; or, if there are none, whatever else there is. */
@@ -258,6 +309,8 @@ static frit_status start(card *c) {
     c->gpu.largest_group = (int)number_about(c->device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
     c->gpu.most_arrays = (int)(number_about(c->device, CL_DEVICE_MAX_PARAMETER_SIZE) / (int64_t)sizeof(place));
     c->free_bytes = number_about(c->device, CL_DEVICE_GLOBAL_MEM_SIZE);
+    c->gpu.driver.largest_segment =
+        (size_t)number_about(c->device, CL_DEVICE_MAX_MEM_ALLOC_SIZE) / FRIT_ALIGNMENT * FRIT_ALIGNMENT;
     c->build_options = number_about(c->device, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
                            ? "-w -cl-fp32-correctly-rounded-divide-sqrt"
                            : "-w";
@@ -268,8 +321,8 @@ static frit_status start(card *c) {
             c->gpu.name, SMALLEST_GROUP);
     int code = 0;
     c->context = cl.clCreateContext(NULL, 1, &c->device, NULL, NULL, &code);
-    for (int q = 0; q < FRIT_QUEUE_COUNT && !code; q++)
-        c->queues[q] = cl.clCreateCommandQueue(c->context, c->device, 0, &code);
+    if (!code)
+        c->queue = cl.clCreateCommandQueue(c->context, c->device, CL_QUEUE_PROFILING_ENABLE, &code);
     return outcome(code, "making a context");
 }
 
@@ -277,16 +330,15 @@ static frit_status open_card(int number, frit_gpu **out) {
     card *c = malloc(sizeof *c);
     if (!c)
         return frit_out_of_memory();
-    *c = (card){{{.calls = &driver_calls}, &gpu_calls, FRIT_OPENCL, .number = number},
-                devices[number],
-                .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *c = (card){
+        {{.calls = &driver_calls}, &gpu_calls, FRIT_OPENCL, .number = number, .steps.mutex = PTHREAD_MUTEX_INITIALIZER},
+        devices[number],
+        .mutex = PTHREAD_MUTEX_INITIALIZER};
     frit_status status = start(c);
     if (!status) {
         *out = &c->gpu;
         return NULL;
     }
-    if (c->queues[0])
-        cl.clReleaseCommandQueue(c->queues[0]);
     if (c->context)
         cl.clReleaseContext(c->context);
     free(c);
