@@ -25,9 +25,9 @@ class FritError(RuntimeError):
 @functools.cache
 def load() -> ctypes.CDLL:
     library = ctypes.CDLL(str(PATH))
-    for folder in map(str, sys.path):
-        if os.path.isdir(os.path.join(folder, "nvidia")):  # The wheels of NVRTC, cuBLAS, cuDNN and NCCL.
-            library.frit_add_package_folder(os.fsencode(os.path.abspath(folder)))
+    for folder in (Path(str(entry)) for entry in sys.path):
+        if os.access(folder / "nvidia", os.X_OK):  # The wheels of NVRTC, cuBLAS, cuDNN and NCCL.
+            library.frit_add_package_folder(os.fsencode(folder.absolute()))
     return library
 
 

@@ -140,12 +140,12 @@ static frit_status run(frit_device *device, const frit_executable *executable) {
 
 TEST(no_library_is_loaded_when_strict_or_when_it_is_turned_off) {
     frit_options strict = begin_on_card(0), without = strict;
-    int before = loads[FRIT_CUBLAS];
+    memset(loads, 0, sizeof loads);
     strict.strict = true;
     frit_require(frit_set_option(&without, frit_str_of("without"), frit_str_of("cudnn,cublas")));
     compile(arena, strict);
     compile(arena, without);
-    CHECK(loads[FRIT_CUBLAS] == before && !loads[FRIT_CUDNN] && !loads[FRIT_NCCL]);
+    CHECK(!loads[FRIT_CUBLAS] && !loads[FRIT_CUDNN] && !loads[FRIT_NCCL]);
     CHECK_EQ(products_compiled, 2);
 }
 

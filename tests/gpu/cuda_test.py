@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -33,6 +34,7 @@ _Static_assert(sizeof(CUdevice) == 4 && sizeof(CUresult) == 4 && sizeof(CUdevice
 # Every function succeeds and does nothing, but for these.
 FAKE_DRIVER = """
 #include "backends/gpu/cuda/api.h"
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 static int setting(const char *name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }
@@ -45,6 +47,15 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice dev
     *value = which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? setting("MAJOR", 8) : 0;
     return 0;
 }
+CUresult cuModuleGetFunction(CUfunction *kernel, CUmodule module, const char *name) { *kernel = kernel; return 0; }
+CUresult cuEventSynchronize(CUevent event) { /* Shows the files that are loaded once a program has run. */
+    FILE *maps = fopen("/proc/self/maps", "r");
+    for (int c; (c = getc(maps)) != EOF;) putc(c, stderr);
+    return fclose(maps);
+}
+size_t cudnnGetCudartVersion(void) { return setting("CUDNN_FOR", 13010); }
+ncclResult_t ncclCommInitRank(ncclComm_t *made, int count, ncclUniqueId id, int rank) { return setting("NCCL", 0); }
+const char *ncclGetErrorString(ncclResult_t code) { return "unhandled cuda error"; }
 CUresult cuMemGetInfo_v2(size_t *bytes, size_t *total) { *bytes = (size_t)setting("FREE", 1024) << 20; return 0; }
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) { *address = (CUdeviceptr)malloc(bytes); return 0; }
 CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
@@ -55,7 +66,7 @@ CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t bytes, CUstream
 NO_OPS = """
 #include "backends/gpu/cuda/api.h"
 #define NO_OP(result, name, parameters) __attribute__((weak)) int name() { return 0; }
-FRIT_CUDA_FUNCTIONS(NO_OP)
+FRIT_CUDA_FUNCTIONS(NO_OP) FRIT_CUBLAS_FUNCTIONS(NO_OP) FRIT_CUDNN_FUNCTIONS(NO_OP) FRIT_NCCL_FUNCTIONS(NO_OP)
 """
 
 
@@ -99,7 +110,8 @@ def test_every_kernel_of_the_workloads_compiles(workload_kernels, version, archi
         program, log = ctypes.c_void_p(), ctypes.c_size_t()
         assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source, b"kernels.cu", 0, None, None) == 0
         # The last option is not the driver's. It makes machine code all the same, in much less time.
-        options = (ctypes.c_char_p * 3)(b"--gpu-architecture=sm_%d" % architecture, b"--fmad=false", b"-Ofc=max")
+        words = b"--gpu-architecture=sm_%d --fmad=false --modify-stack-limit=false -Ofc=max" % architecture
+        options = (ctypes.c_char_p * 4)(*words.split())
         has_failed = nvrtc.nvrtcCompileProgram(program, len(options), options)
         nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(log))
         nvrtc.nvrtcGetProgramLog(program, text := ctypes.create_string_buffer(log.value))
@@ -121,17 +133,72 @@ def fake_driver(tmp_path_factory):
         cwd=folder,
         check=True,
     )
-    for name in "libcublas.so.12", "libcublas.so.13", "libcudnn.so.9", "libnccl.so.2":
-        (folder / name).symlink_to("libcuda.so.1")
-    return os.pathsep.join(map(str, [folder, find("libnvrtc.so.13").parent]))
+    for name in "cublas.so.12", "cublas.so.13", "cublasLt.so.12", "cudnn.so.9", "nccl.so.2":
+        shutil.copy(folder / "libcuda.so.1", folder / f"lib{name}")
+    (folder / "libcublasLt.so.13").write_text("damaged")
+    return folder
 
 
-def run_doctor(fake_driver, settings):
-    """Returns the exit status, and the findings by their names."""
-    environment = os.environ | settings | {"LD_LIBRARY_PATH": fake_driver, "FRIT_DEVICES": "cuda", "FRIT_CACHE": "off"}
-    environment["CUDA_CACHE_DISABLE"] = "1"
-    done = subprocess.run(["frit", "doctor", "--json"], env=environment, capture_output=True, check=False)
-    return done.returncode, {finding["name"]: finding for finding in json.loads(done.stdout)["findings"]}
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """The command and NVIDIA's wheels, as pip lays them out. Nothing else leads from the one to the others."""
+    folder = tmp_path_factory.mktemp("prefix") / "[a]*"
+    for version in 12, 13:
+        if TOOLKITS[0] not in find(f"libnvrtc.so.{version}").parents:
+            pytest.skip(f"the wheel of NVRTC {version} is not installed")
+    for part in "bin", "lib/python3.99/site-packages":
+        (folder / part).mkdir(parents=True)
+    shutil.copy(shutil.which("frit"), folder / "bin")
+    (folder / "lib/python3.99/site-packages/nvidia").symlink_to(TOOLKITS[0])
+    return folder
+
+
+def on_fake_card(fake_driver):
+    return {"LD_LIBRARY_PATH": str(fake_driver), "FRIT_DEVICES": "cuda", "FRIT_CACHE": "off", "CUDA_CACHE_DISABLE": "1"}
+
+
+@pytest.fixture(scope="module")
+def run_doctor(fake_driver, prefix):
+    """Returns the finished process, and the findings by their names. It finds no Python and no OpenCL to examine."""
+
+    def run(settings):
+        environment = on_fake_card(fake_driver) | {"PATH": "", "OCL_ICD_VENDORS": str(fake_driver)} | settings
+        command = [prefix / "bin/frit", "doctor", "--json"]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        return done, {finding["name"]: finding for finding in json.loads(done.stdout)["findings"]}
+
+    return run
+
+
+def loaded_files(stderr):
+    """Those that were loaded when the card first ran a program."""
+    return {Path(line.split()[-1]) for line in stderr.split("[stack]")[0].splitlines() if ".so" in line}
+
+
+def assert_nvrtc_is_the_wheels(files, version):
+    assert sorted(file for file in files if "nvrtc" in file.name) == [
+        find(f"libnvrtc-builtins.so.{version}.*").resolve(),
+        find(f"libnvrtc.so.{version}").resolve(),
+    ]
+
+
+@pytest.mark.parametrize(("settings", "version"), [({}, 13), ({"VERSION": "12080"}, 12), ({"MAJOR": "6"}, 12)])
+def test_the_command_takes_the_wheels_that_suit_the_driver_and_the_card(run_doctor, settings, version):
+    done, findings = run_doctor(settings)
+    assert "failed Frit's self-check" in findings["cuda:0"]["detail"]
+    assert_nvrtc_is_the_wheels(loaded_files(done.stderr), version)
+    assert f"libcublas.so.{version}\n" in done.stderr
+    assert f"libcublas.so.{25 - version}" not in done.stderr
+
+
+def test_jax_finds_the_wheel_of_nvrtc_and_starts_without_the_other_libraries(fake_driver, prefix):
+    command = [sys.executable, "-c", "import jax; jax.devices()"]
+    done = subprocess.run(
+        command, env=os.environ | on_fake_card(fake_driver), capture_output=True, text=True, check=False
+    )
+    assert "failed Frit's self-check" in done.stderr
+    assert_nvrtc_is_the_wheels(loaded_files(done.stderr), 13)
+    assert not [name for name in ("libcublas", "libcudnn", "libnccl") if name in done.stderr]
 
 
 @pytest.mark.parametrize(
@@ -140,24 +207,33 @@ def run_doctor(fake_driver, settings):
         ({"INIT": "100"}, "cuInit failed with error 100", "CUDA_VISIBLE_DEVICES"),
         ({"VERSION": "11040"}, "is for CUDA 11.4", "upgrade"),
         ({"MAJOR": "3"}, "a fake is too old", "newer card"),
-        ({"MAJOR": "6"}, "does not compile for a fake, which is sm_60", "NVRTC 12"),
+        ({"MAJOR": "99"}, "does not compile for a fake, which is sm_990", "a later NVRTC"),
         ({"FREE": "5"}, "is full, with 5 MiB free", "end what else uses it"),
         ({}, "failed Frit's self-check", "use the CPU"),
     ],
 )
-def test_a_card_that_cannot_be_used_fails_alone(fake_driver, settings, cause, remedy):
-    status, findings = run_doctor(fake_driver, settings)
+def test_a_card_that_cannot_be_used_fails_alone(run_doctor, settings, cause, remedy):
+    done, findings = run_doctor(settings)
     card = findings.get("cuda:0") or findings["cuda"]
-    assert (status, card["state"], findings["CPU back end"]["state"]) == (1, "failed", "ok")
+    assert (done.returncode, card["state"], findings["CPU back end"]["state"]) == (1, "failed", "ok")
     assert cause in card["detail"]
     assert remedy in card["advice"]
-    assert "cuda" in findings or "is of the wrong version" in findings["cuDNN"]["detail"]
 
 
-@pytest.mark.parametrize(("version", "library"), [("12080", "libcublas.so.12"), ("13000", "libcublas.so.13")])
-def test_cublas_is_no_newer_than_the_driver(fake_driver, version, library):
-    _, findings = run_doctor(fake_driver, {"VERSION": version})
-    assert f"{library} lacks" in findings["cuBLAS"]["detail"]
+@pytest.mark.parametrize(
+    ("settings", "library", "words"),
+    [
+        ({}, "cuDNN", "it needs libcublasLt.so.13, which does not load"),
+        ({"VERSION": "12080"}, "cuDNN", "is for CUDA 13, which is too new"),
+        ({"CUDNN_FOR": "12090"}, "cuDNN", "does not run a small product"),
+        ({"NCCL": "1"}, "NCCL", 'does not start, with "unhandled cuda error"'),
+        ({}, "NCCL", "libnccl.so.2 passed a trial"),
+        ({"FRIT_WITHOUT": "nccl"}, "NCCL", "FRIT_WITHOUT turns it off"),
+    ],
+)
+def test_the_doctor_says_why_a_library_is_not_used(run_doctor, settings, library, words):
+    _, findings = run_doctor(settings | {"FREE": "5"})  # A full card is spared the self-check.
+    assert words in findings[library]["detail"]
 
 
 def test_without_a_card_the_error_is_clear_and_the_cpu_works_afterwards():

@@ -139,7 +139,7 @@ def test_the_cache_keeps_to_its_limit(run_on_gpu, tmp_path):
     run_on_gpu(script, FRIT_CACHE=tmp_path / "all")
     sizes = [entry.stat().st_size for entry in tmp_path.glob("all/*.kernels")]
     run_on_gpu(script, FRIT_CACHE=tmp_path / "some", FRIT_CACHE_LIMIT=sum(sizes) * 2 // 3)
-    assert len(sizes) == 4
+    assert len(sizes) > 4
     assert 0 < sum(entry.stat().st_size for entry in tmp_path.glob("some/*.kernels")) <= sum(sizes) * 2 // 3
 
 

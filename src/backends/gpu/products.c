@@ -176,7 +176,7 @@ static void print_tiled_product(frit_text *text, const addressing *p, const tile
     frit_text_printf(
         text,
         "    BARRIER;\n"
-        "#pragma unroll\n"
+        "#pragma unroll 4\n" /* Unrolling it whole takes NVRTC 40% longer. */
         "    for (int depth = 0; depth < TILE_K; depth++)\n"
         "#pragma unroll\n"
         "      for (int i = 0; i < EACH_M * EACH_N; i++) {\n"
