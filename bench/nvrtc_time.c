@@ -1,5 +1,8 @@
 /* Times the compile of the StableHLO on stdin for an sm_90 card, with the real NVRTC, no cache and no card.
- * Stand-ins for cuBLAS and cuDNN take every product that Frit offers them, unless FRIT_WITHOUT turns them off. */
+ * Stand-ins for cuBLAS and cuDNN take every product that Frit offers them, unless FRIT_WITHOUT turns them off.
+ *
+ *   PYTHONPATH=bench python -c "import jax, networks; w = networks.inception_v3(); \
+ *       print(jax.jit(w.function).lower(*w.arguments).as_text())" | build/test/bench/nvrtc_time */
 #include "api/executable.h"
 #include "base/files.h"
 #include "gpu/stand_ins.h"
