@@ -213,8 +213,11 @@ frit_status frit_run_launch(const launch *l, void **addresses) {
     if (enters)
         frit_threads_leave();
     frit_status late = frit_driver_finish(l->request.device->driver);
-    frit_status_free(status ? late : NULL);
-    return status ? status : late;
+    /* A step that met a device's failure need not be the one that caused it, and may have taken it for another error.
+     */
+    bool is_late = !status || (late && atomic_load(&l->request.device->driver->failure));
+    frit_status_free(is_late ? status : late);
+    return is_late ? late : status;
 }
 
 void frit_free_launch_scratch(launch *l) {

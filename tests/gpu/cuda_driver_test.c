@@ -223,6 +223,15 @@ TEST(with_guards_a_fault_names_its_one_kernel) {
                 "no name, in kernel #0 of main (stablehlo.tanh at model.py:3); restart");
 }
 
+TEST(the_step_that_meets_a_fault_is_not_blamed_for_it) {
+    frit_options options = begin_on_card(4);
+    STAND_IN(cuLaunchKernel, fail_in_another_way);
+    frit_status status = run(open_device(arena, &options), compile(arena, options));
+    bool starts_with_card = frit_str_starts_with(frit_str_of(frit_status_message(status)), "card 4");
+    CHECK_ERROR(status, "cuLaunchKernel gave error 719");
+    CHECK(starts_with_card);
+}
+
 TEST(an_allocation_that_meets_a_fault_is_not_out_of_memory) {
     frit_options options = begin_on_card(3);
     frit_device *device = open_device(arena, &options);

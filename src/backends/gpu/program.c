@@ -198,12 +198,8 @@ static frit_status run_tracking_steps(const frit_loaded_image *loaded, const fri
 frit_status frit_run_on_gpu(const frit_loaded_image *loaded, const frit_routine *routines,
                             const frit_run_request *request) {
     FRIT_TRY(frit_driver_failure(request->driver));
-    frit_status status = run_errand(load_all, (errand){loaded->target_state, .gpu = frit_gpu_of(request->driver)});
-    status = status ? status : run_tracking_steps(loaded, routines, request);
-    /* The executor blames the step that met a fault, which need not be the one that caused it. */
-    frit_status failure = frit_driver_failure(request->driver);
-    frit_status_free(failure ? status : NULL);
-    return failure ? failure : status;
+    FRIT_TRY(run_errand(load_all, (errand){loaded->target_state, .gpu = frit_gpu_of(request->driver)}));
+    return run_tracking_steps(loaded, routines, request);
 }
 
 frit_status frit_launch_kernel(const frit_gpu_program *program, frit_gpu *gpu, int number, frit_gpu_launch launch) {

@@ -64,7 +64,7 @@ static frit_status outcome(int code, const char *call) {
 
 #define CALL(name, ...) outcome(cl.name(__VA_ARGS__), #name)
 
-/* For a command that is queued, which a card that has failed refuses with any code. */
+/* Queues a command, unless the card has failed. */
 #define QUEUE(c, name, ...)                                                        \
     (atomic_load(&(c)->gpu.driver.failure) ? frit_driver_failure(&(c)->gpu.driver) \
                                            : CALL(name, (c)->queue, __VA_ARGS__))
@@ -203,7 +203,10 @@ static frit_status finish(frit_driver *driver) {
     card *c = (card *)driver;
     int64_t steps = frit_count_queued_steps(&c->gpu);
     void *event = NULL;
-    FRIT_TRY(QUEUE(c, clEnqueueMarkerWithWaitList, 0, NULL, &event));
+    FRIT_TRY(frit_driver_failure(driver));
+    int code = cl.clEnqueueMarkerWithWaitList(c->queue, 0, NULL, &event);
+    if (code) /* A marker needs nothing of the card but a queue that works. */
+        return frit_note_fault(&c->gpu, frit_errorf(FRIT_UNAVAILABLE, "its queue gave OpenCL error %d", code));
     return wait_for(c, event, steps);
 }
 
