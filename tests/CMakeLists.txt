@@ -45,6 +45,8 @@ if(FRIT_SANITIZE MATCHES "fuzzer-no-link")
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 endif()
 
+add_subdirectory(gpu/emulator EXCLUDE_FROM_ALL)
+
 # Each header must compile alone, and all must compile together, so that no name can have two meanings.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.h ${PROJECT_SOURCE_DIR}/include/*.h)
 list(TRANSFORM headers REPLACE "(.+)" "#include \"\\1\"\n" OUTPUT_VARIABLE includes)
