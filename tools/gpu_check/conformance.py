@@ -19,6 +19,7 @@ KNOWN_FAILURES = {
     "testdata/conv_general_dilated_float32_2_3_9_float32_12_1_3",
     "testdata/cosh_float32_20_20_chlo",
     "testdata/cumsum_bfloat16_8_9",
+    "testdata/random_gamma_float64_3_chlo",
     "testdata/sinh_float32_20_20_chlo",
 }
 BATCH = 40

@@ -92,6 +92,7 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
     allocation *a = emulated_new(sizeof *a);
     *a = (allocation){{addresses + SPAN + offset, bytes, (history *)(addresses + 2 * SPAN) + offset}, call.card};
     set_owner(rover - count, count, a);
+    (void)madvise(a->region.start - ALIGNMENT, count * GRANULE, MADV_HUGEPAGE); /* Which are far quicker to fill. */
     memset(a->region.start, GARBAGE, bytes);
     call.card->used_bytes += bytes;
     *address = (uintptr_t)(addresses + offset);

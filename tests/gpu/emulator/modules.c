@@ -120,14 +120,20 @@ static void destroy(module *m) {
     free(m);
 }
 
-/* A binary runs on its own architecture, and on the later ones of the same generation. */
+/* A binary runs on its own architecture, and unless that is Tegra's, on the later ones of the same generation. */
+static bool runs_here(int built_for) {
+    int own = emulated_capability();
+    bool is_tegra = built_for == 53 || built_for == 62 || built_for == 72 || built_for == 87 || built_for == 101;
+    return built_for == own || (!is_tegra && built_for < own && built_for / 10 == own / 10);
+}
+
 CUresult cuModuleLoadData(CUmodule *handle, const void *image) {
     ENTER();
     emulated_cubin cubin;
     if (strncmp(image, CUBIN_MAGIC, sizeof cubin.magic) != 0)
         return INVALID_IMAGE;
     memcpy(&cubin, image, sizeof cubin);
-    if (cubin.architecture > emulated_capability() || cubin.architecture / 10 != emulated_capability() / 10)
+    if (!runs_here(cubin.architecture))
         return emulated_misuse(NO_BINARY_FOR_GPU, "a binary for sm_%d does not run on this card", cubin.architecture);
     if (cubin.toolkit > emulated_driver_version() / 1000)
         return emulated_misuse(INVALID_IMAGE, "a binary of CUDA %d is too new for this driver", cubin.toolkit);

@@ -58,6 +58,16 @@ ncclResult_t ncclCommInitRank(ncclComm_t *handle, int ranks, ncclUniqueId id, in
     return 0;
 }
 
+ncclResult_t ncclCommDestroy(ncclComm_t handle) {
+    free(handle);
+    return 0;
+}
+
+/* No collective here can be stuck. */
+ncclResult_t ncclCommAbort(ncclComm_t handle) {
+    return ncclCommDestroy(handle);
+}
+
 static size_t bytes_of(ncclDataType_t type) {
     return type == UINT8 ? 1 : type == INT32 || type == FLOAT32 ? 4 : type == INT64 || type == FLOAT64 ? 8 : 0;
 }
