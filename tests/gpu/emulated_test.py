@@ -41,12 +41,14 @@ def test_old_and_new_cards_pass_the_self_check(emulator, capability, driver):
     subprocess.run(["frit", "check", "-"], input=b"func.func @main() { return }", env=environment, check=True)
 
 
-def test_a_reduction_in_place_of_an_operand_does_not_race(run_on_emulator):
+def test_kernels_that_overwrite_an_operand_do_not_depend_on_the_order_of_threads(run_on_emulator):
     script = """
         for length in 68, 700:
             x, y = np.ones((300, length), "f"), jnp.arange(300.0)
             found = jax.jit(lambda x, y: x.sum(1) + y, donate_argnums=1)(x, y)
             np.testing.assert_array_equal(found, length + np.arange(300))
+        found = jax.jit(lambda y: y.at[1:].set(2 * y[1:]), donate_argnums=0)(jnp.arange(300.0))
+        np.testing.assert_array_equal(found, 2 * np.arange(300))
     """
     run_on_emulator(script)
 

@@ -167,9 +167,8 @@ static void print_statement(printer *p, frit_value value, const frit_instruction
                          in->a, in->immediate, type_name(in->type));
         break;
     case FRIT_K_STORE:
-        /* The lanes that do not store have loaded too, and the result may overwrite what they load. */
         if (in->access.count < p->kernel->lanes)
-            frit_text_printf(p->text, "%sif (LANE < %d) ", p->depth == 1 ? "BARRIER; " : "", in->access.count);
+            frit_text_printf(p->text, "if (LANE < %d) ", in->access.count);
         print_element(p, in, type_of(p, in->c));
         expand(p, in, " = C;");
         break;

@@ -38,6 +38,7 @@ static thread threads[MOST_THREADS];
 static fiber fibers[MOST_THREADS], *idle[MOST_THREADS];
 static int fiber_count, idle_count;
 static jmp_buf scheduler, abandoned;
+static bool runs_backwards;
 
 void trap(CUresult code, const char *format, ...) {
     char text[256];
@@ -155,13 +156,18 @@ static bool try_shuffle(thread *warp, unsigned count, const thread *first) {
     return true;
 }
 
+/* Which of so many threads, warps or blocks has this turn. */
+static unsigned in_turn(unsigned turn, unsigned count) {
+    return runs_backwards ? count - 1 - turn : turn;
+}
+
 /* Until each thread has ended or is at a barrier. */
 static void run_warp(thread *warp, unsigned count) {
     for (bool has_shuffled = true; has_shuffled;) {
         has_shuffled = false;
-        for (thread *t = warp; t < warp + count; t++)
-            if (t->state <= READY)
-                resume(t);
+        for (unsigned turn = 0; turn < count; turn++)
+            if (warp[in_turn(turn, count)].state <= READY)
+                resume(&warp[in_turn(turn, count)]);
         for (thread *t = warp; t < warp + count; t++)
             has_shuffled |= t->state == AT_SHUFFLE && try_shuffle(warp, count, t);
     }
@@ -179,8 +185,10 @@ static void run_block(void) {
     for (unsigned i = 0; i < count; i++)
         threads[i].state = NEW;
     for (begin_block();; begin_phase()) {
-        for (unsigned first = 0; first < count; first += WARP)
+        for (unsigned turn = 0, warps = (count + WARP - 1) / WARP; turn < warps; turn++) {
+            unsigned first = in_turn(turn, warps) * WARP;
             run_warp(threads + first, count - first < WARP ? count - first : WARP);
+        }
         bool have_ended = threads->state == ENDED;
         for (running.thread = 0; running.thread < count; running.thread++) {
             thread *t = &threads[running.thread];
@@ -191,6 +199,16 @@ static void run_block(void) {
         if (have_ended)
             return;
     }
+}
+
+static void run_blocks(bool backwards) {
+    runs_backwards = backwards;
+    for (unsigned z = 0; z < gridDim.z; z++)
+        for (unsigned y = 0; y < gridDim.y; y++)
+            for (unsigned x = 0; x < gridDim.x; x++) {
+                blockIdx = (dim3){in_turn(x, gridDim.x), in_turn(y, gridDim.y), in_turn(z, gridDim.z)};
+                run_block();
+            }
 }
 
 void run_grid(emulated_card *card, void *argument) {
@@ -206,8 +224,11 @@ void run_grid(emulated_card *card, void *argument) {
             idle[idle_count] = &fibers[idle_count];
         return;
     }
-    for (blockIdx.z = 0; blockIdx.z < gridDim.z; blockIdx.z++)
-        for (blockIdx.y = 0; blockIdx.y < gridDim.y; blockIdx.y++)
-            for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++)
-                run_block();
+    run_blocks(false);
+    if (!undo_if_raced())
+        return;
+    run_blocks(true);
+    if (!has_done_the_same())
+        card->fault = emulated_misuse(LAUNCH_FAILED, "%s races: what it writes depends on the order of its threads",
+                                      running.kernel->name);
 }

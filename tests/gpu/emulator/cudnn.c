@@ -25,8 +25,9 @@ size_t cudnnGetVersion(void) {
     return 91000;
 }
 
+/* That of the newest CUDA that serves the driver and the cards. */
 size_t cudnnGetCudartVersion(void) {
-    return (size_t)emulated_driver_version();
+    return emulated_driver_version() < 13000 || emulated_capability() < 75 ? 12080 : 13000;
 }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t *handle) {

@@ -53,6 +53,8 @@ def use(emulator):
         f"assert run({'if (t < 4) ' + SHUFFLE % ('15', 3)!r})[:4] == [3, 2, 1, 0]",
         "assert run('__shared__ int s[64]; s[t] = t; __syncthreads(); a[t] = s[63 - t];')[:64] == [*range(63, -1, -1)]",
         "assert run('a[t] = t; __syncthreads(); a[64 + t] = a[63 - t];')[64:] == [*range(63, -1, -1)]",
+        # A value that races, but is discarded. The launch is run twice, and counts once.
+        "assert run('int x = a[t ? t : 1]; a[t] = t ? x + 3 : 9;')[:64] == [9] + [2] * 63",
         # Fresh memory, and shared memory that an earlier block has used, hold garbage.
         "assert run('') == [-1] * 128",
         "assert run('__shared__ int s[64]; a[64 * blockIdx.y + t] = s[t]++;', blocks=(1, 2, 1)) == [-1] * 128",
@@ -103,8 +105,11 @@ print(*download(a, 2 << 16, 'I'))"""
         (f"if (t < 2) {SHUFFLE % ('~0u', 1)} __syncthreads();", 715, "some threads of its mask do not reach"),
         ("__shared__ int s[64]; s[t] = t; int x = s[t ^ 1];", 719, "of a shared variable, which another thread reads"),
         ("a[t / 2] = t;", 719, "of an allocation, which another thread writes"),
-        ("int x = a[0]; __shfl_xor_sync(~0u, x, 1); if (!t) a[0] = x;", 719, "which another thread reads"),
-        ("if (!blockIdx.x) a[t] = 0; __syncthreads(); int x = a[t];", 719, "of block 1 races"),
+        ("a[t] = 0;", 719, "thread 0 of block 1 races"),
+        ("if (!blockIdx.x) a[t] = a[t + 1] + 1;", 719, "depends on the order of its threads"),
+        ("if (!blockIdx.x && t % 32 == 0) a[t] = a[t ^ 32] + 1;", 719, "depends on the order of its threads"),
+        ("a[64 * blockIdx.x + t] = a[t] + 1;", 719, "depends on the order of its threads"),
+        ("__shared__ int s[1]; int x = *s; __shfl_xor_sync(~0u, x, 1); if (!t) *s = x;", 719, "another thread reads"),
         ("int x = 0x7FFFFFFF + t;", 719, "overflows a signed sum"),
         ("int x = 1 << t;", 719, "thread 32 of block 0 shifts too far"),
         ("int x = 1 / t;", 719, "divides by 0"),

@@ -6,7 +6,7 @@
 
 enum { WARP = 32, MOST_THREADS = 1024, MOST_PARAMETERS = 512, MOST_SHARED_BYTES = 48 << 10 };
 
-/* Who last wrote a byte, and who read it. accesses.c defines these stamps. */
+/* Who last wrote a byte, and who read it. races.c defines these stamps. */
 typedef struct history {
     uint32_t writer, reader;
 } history;
@@ -61,10 +61,14 @@ extern struct running {
     region stack;
 } running __attribute__((visibility("hidden")));
 
-/* accesses.c */
+/* races.c */
 void begin_launch(void);
 void begin_block(void);
 void begin_phase(void);
+void check_order(const region *r, bool is_shared, char *place, size_t bytes, bool writes);
+/* If this returns true, the launch must run again, backwards, and must then have done the same. */
+bool undo_if_raced(void);
+bool has_done_the_same(void);
 
 static inline bool holds(const region *r, const char *place) {
     return (uintptr_t)place - (uintptr_t)r->start < r->bytes;

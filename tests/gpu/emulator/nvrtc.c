@@ -159,7 +159,7 @@ static nvrtcResult read_options(program *p, int count, const char *const *option
             p->architecture = (int)strtol(options[i] + strlen(target), NULL, 10);
         else if (!strcmp(options[i], "--fmad=false"))
             contracts = false;
-        else
+        else if (strcmp(options[i], "--modify-stack-limit=false") != 0)
             return emulated_misuse(INVALID_OPTION, "NVRTC's option %s is not emulated", options[i]);
     for (int i = 0; i < ARCHITECTURE_COUNT; i++)
         if (architectures[i] == p->architecture)
