@@ -15,6 +15,7 @@
 #include "passes/partition/partition.h"
 #include "passes/passes.h"
 #include "passes/residuals.h"
+#include "passes/sorts/expansion.h"
 #include "passes/sorts/sorts.h"
 #include "passes/updates/updates.h"
 #include "plan/cost.h"
@@ -164,6 +165,14 @@ static bool may_scatter_rows(const compilation *c) {
 
 static bool may_scan_windows(const compilation *c) {
     return c->can.tiles_for_cache && may_spend_memory(c) && frit_has_wide_windows(c->program.module.main);
+}
+
+static bool groups_scatters(const compilation *c) {
+    return c->can.groups_scatters;
+}
+
+static bool expands_sorts(const compilation *c) {
+    return c->can.expands_sorts;
 }
 
 static bool may_tile(const compilation *c) {
@@ -465,9 +474,11 @@ static const stage stages[] = {
     {PLAN,     "batches-last",       may_tile,                 .run = turn_batches_last},
     {PLAN,     "tile",               may_tile,                 .run = tile},
     {PLAN,     "relegalize-dots",    has_illegal_products,     .pass = &frit_relegalize_dots_pass},
+    {PLAN,     "group-scatters",     groups_scatters,          .pass = &frit_group_scatters_pass},
     {PLAN,     "privatize-scatters", may_spend_memory,         .pass = &frit_privatize_scatters_pass},
     {PLAN,     "split-argmax",       has_argmax_to_split,      .pass = &frit_split_argmax_pass},
     {PLAN,     "pair-scatters",      may_spend_memory,         .run = pair_scatters},
+    {PLAN,     "expand-sorts",       expands_sorts,            .pass = &frit_expand_sorts_pass},
     {PLAN,     "split-reductions",   NULL,                     .pass = &frit_split_reductions_pass},
     {PLAN,     "concatenations",     may_join_in_place,        .pass = &frit_concatenations_pass},
     {PLAN,     "carries",            NULL,                     .pass = &frit_carries_pass},

@@ -3,6 +3,7 @@
 #include "backends/codegen.h"
 
 #include "ir/library_operation.h"
+#include "passes/counted_loops.h"
 #include "plan/cost.h"
 
 typedef FRIT_VECTOR(int64_t) number_list;
@@ -114,7 +115,7 @@ static void write_small_loop(frit_image_builder *b, frit_image_step *record, con
 }
 
 /* The record starts as zeros. */
-static void write_step(const frit_codegen *g, frit_image_step *record, const frit_step *step) {
+static void write_step(const frit_codegen *g, frit_image_step *record, const frit_step *step, bool counts_trips) {
     frit_image_builder *b = g->image;
     if (g->is_absorbed[step->id]) {
         record->kind = FRIT_STEP_ABSORBED;
@@ -129,7 +130,10 @@ static void write_step(const frit_codegen *g, frit_image_step *record, const fri
     switch (step->kind) {
     case FRIT_STEP_FUSION: write_fusion(b, record, &step->fusion, g->kernels[step->id]); break;
     case FRIT_STEP_LIBRARY: write_library_call(b, record, step, g->kernels[step->id]); break;
-    case FRIT_STEP_WHILE: write_loop(b, record, &step->loop); break;
+    case FRIT_STEP_WHILE:
+        write_loop(b, record, &step->loop);
+        record->loop.counted_trips = counts_trips ? frit_count_trips(b->arena, step->node).trips : 0;
+        break;
     case FRIT_STEP_SMALL_LOOP: write_small_loop(b, record, step, g->kernels[step->id].at[0]); break;
     case FRIT_STEP_COPY:
         record->copy.from = step->copy.from;
@@ -225,8 +229,10 @@ frit_generated frit_generate_image(frit_arena *arena, const frit_codegen_request
     b.buffers.at = plan->buffers.at;
     b.buffers.count = plan->buffers.count;
     b.steps.at = FRIT_ARRAY(scratch, frit_image_step, plan->step_count);
+    /* To read a loop's condition, the host would have to wait for such a device. */
+    bool counts_trips = request->target->capabilities(request->options).is_asynchronous;
     for (; b.steps.count < plan->step_count; b.steps.count++)
-        write_step(&g, &b.steps.at[b.steps.count], plan->steps[b.steps.count]);
+        write_step(&g, &b.steps.at[b.steps.count], plan->steps[b.steps.count], counts_trips);
     b.facts.main = write_block(&b, plan->main);
     const frit_image *image = frit_end_image(&b, arena, plan->constants);
     frit_arena_end(scratch);

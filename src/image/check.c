@@ -201,7 +201,7 @@ static void check_loop(const checker *c, const frit_image_step *step) {
     frit_require_of_image(step->loop.body == step->loop.condition + 1, "a loop's body follows its condition");
     check_index(step->loop.predicate, image->buffers.count);
     frit_require_of_image(checked_buffers(image, step->loop.swaps).count % 2 == 0, "swaps come in pairs");
-    frit_require_of_image(step->loop.trips >= 0, "no loop has a negative count");
+    frit_require_of_image(step->loop.trips >= 0 && step->loop.counted_trips >= 0, "no loop has a negative count");
     check_index(step->loop.counter, image->buffers.count);
     check_index(step->loop.sharing, FRIT_SHARE_RANGES + 1);
 }

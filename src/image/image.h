@@ -167,6 +167,8 @@ typedef struct frit_image_step {
              * induction variable, which counts from `first`. The loop begins at the time `start`. */
             int64_t trips, first, counter, start;
             int64_t sharing; /* A frit_trip_sharing. */
+            /* If not 0, the body runs so many times, and the condition never. So nothing is read from the device. */
+            int64_t counted_trips;
         } loop;
         struct {
             int64_t index; /* A buffer. */

@@ -30,4 +30,9 @@ static inline bool frit_can_scatter_in_parts(const frit_node *scatter) {
            !(monoid == FRIT_OP_MULTIPLY && frit_dtype_is(scatter->operands[0]->type.dtype, FRIT_KIND_COMPLEX));
 }
 
+/* A scatter of narrow floats rounds after each update, and so must make them in order. */
+static inline bool frit_may_regroup_scatter(const frit_node *scatter) {
+    return frit_can_scatter_in_parts(scatter) && !frit_is_narrow_float(scatter->operands[0]->type.dtype);
+}
+
 #endif

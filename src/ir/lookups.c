@@ -13,6 +13,10 @@ const frit_node *frit_build_take_along_last(frit_builder *b, const frit_node *x,
 }
 
 const frit_node *frit_build_put_along_last(frit_builder *b, const frit_node *x, const frit_node *places) {
+    return frit_build_put_into(b, frit_build_number(b, x->type, 1), x, places);
+}
+
+const frit_node *frit_build_put_into(frit_builder *b, const frit_node *y, const frit_node *x, const frit_node *places) {
     int rank = x->type.shape.count;
     frit_dims rows = frit_dims_range(0, rank - 1);
     frit_scatter_attrs attrs = {.inserted_window_dims = FRIT_INTS(rank - 1),
@@ -23,7 +27,7 @@ const frit_node *frit_build_put_along_last(frit_builder *b, const frit_node *x, 
                                 .unique_indices = true};
     const frit_function *region = frit_build_overwriter(b, x->type.dtype);
     frit_node scatter = {.op = FRIT_OP_SCATTER,
-                         FRIT_OPERANDS(frit_build_number(b, x->type, 1), places, x),
+                         FRIT_OPERANDS(y, places, x),
                          .regions = &region,
                          .region_count = 1,
                          .attrs.scatter = &attrs};

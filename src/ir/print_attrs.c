@@ -122,16 +122,18 @@ static void print_convolution_dimensions(frit_text *text, const frit_convolution
     frit_print(text, ">");
 }
 
-/* All the fields but the last are the dimension numbers of a gather or a scatter. */
+/* The fields up to `index_vector_dim` are the dimension numbers of a gather or a scatter. Only the next is StableHLO's.
+ */
 static void print_indexing(frit_text *text, const frit_node *node, const char *opening) {
     const frit_schema *schema = frit_ops[node->op].schema;
     frit_print(text, opening);
-    for (int i = 0; i < schema->field_count - 1; i++) {
+    int i = 0;
+    for (; !i || strcmp(schema->fields[i - 1].name, "index_vector_dim") != 0; i++) {
         frit_text_printf(text, "%s%s = ", i ? ", " : "", schema->fields[i].name);
         print_bare_field(text, node, &schema->fields[i]);
     }
     frit_print(text, ">, ");
-    print_field(text, node, &schema->fields[schema->field_count - 1]);
+    print_field(text, node, &schema->fields[i]);
 }
 
 static void print_layouts(frit_text *text, const frit_node *node) {

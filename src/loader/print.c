@@ -68,6 +68,8 @@ static void print_heading(const printer *p, int64_t id) {
     case FRIT_STEP_WHILE:
         frit_print(p->text, step->loop.sharing == FRIT_SHARE_RANGES ? "ranges of" : "while");
         print_buffer(p, step->loop.sharing == FRIT_SHARE_RANGES ? step->loop.counter : step->loop.predicate);
+        if (step->loop.counted_trips)
+            frit_text_printf(p->text, ", counted to %" PRId64 " by the host", step->loop.counted_trips);
         frit_print(p->text, step->loop.swaps.count ? ", swapping" : "");
         print_buffers(p, frit_image_list(p->image, step->loop.swaps), -1);
         if (loaded->shared)

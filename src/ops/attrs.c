@@ -33,7 +33,7 @@ SCHEMA(gather, FIELD(gather, offset_dims, INTS), FIELD(gather, collapsed_slice_d
 SCHEMA(scatter, FIELD(scatter, update_window_dims, INTS), FIELD(scatter, inserted_window_dims, INTS),
        FIELD(scatter, input_batching_dims, INTS), FIELD(scatter, scatter_indices_batching_dims, INTS),
        FIELD(scatter, scatter_dims_to_operand_dims, INTS), FIELD(scatter, index_vector_dim, INT),
-       FIELD(scatter, unique_indices, BOOL));
+       FIELD(scatter, unique_indices, BOOL), FIELD(scatter, grouped_indices, BOOL));
 SCHEMA(windows, FIELD(windows, dimensions, INTS), FIELD(windows, sizes, INTS), FIELD(windows, strides, INTS),
        FIELD(windows, dilations, INTS));
 SCHEMA(scan, FIELD(scan, dimension, INT), FIELD(scan, reverse, BOOL));

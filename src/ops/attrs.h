@@ -94,6 +94,9 @@ typedef struct frit_scatter_attrs {
     frit_ints scatter_dims_to_operand_dims;
     int64_t index_vector_dim;
     bool unique_indices;
+    /* Not StableHLO's. The windows are listed along the first dimension, and any that overlap are neighbours in that
+     * list, and have the same place. */
+    bool grouped_indices;
 } frit_scatter_attrs;
 
 /* `frit.windows` lays out the windows that slide along some dimensions, one entry of each list for each. Such a

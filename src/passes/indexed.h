@@ -15,6 +15,8 @@ extern const frit_pass frit_scatter_rows_pass;
 bool frit_scatters_long_rows(const frit_function *function);
 /* Joins scatters that have the same indices. It costs some memory. Returns the same function if it finds none. */
 const frit_function *frit_pair_scatters(frit_arena *arena, const frit_function *function);
+/* A rule for a scatter into a few bins, which makes each a reduction. */
+bool frit_reduce_each_bin(const frit_match *match);
 /* Reduces wide windows by scans, and along one dimension at a time. It costs some memory. */
 extern const frit_pass frit_sliding_windows_pass;
 bool frit_has_wide_windows(const frit_function *function);

@@ -16,17 +16,13 @@ static bool may_pair(const frit_node *node) {
            frit_type_elements(node->operands[2]->type) >= MIN_UPDATES;
 }
 
-static bool may_regroup(const frit_node *scatter) {
-    return frit_can_scatter_in_parts(scatter) && !frit_is_narrow_float(scatter->result_types[0].dtype);
-}
-
 /* The second must not need the first. One that may be regrouped would lose that beside one that may not. */
 static bool are_pair(const frit_node *first, const frit_node *second) {
     return may_pair(second) && second->operands[1] == first->operands[1] &&
            frit_attrs_equal(&frit_scatter_schema, first->attrs.any, second->attrs.any) &&
            frit_ints_equal(first->result_types[0].shape, second->result_types[0].shape) &&
-           may_regroup(first) == may_regroup(second) && frit_can_copy_early(second->operands[0], first) &&
-           frit_can_copy_early(second->operands[2], first);
+           frit_may_regroup_scatter(first) == frit_may_regroup_scatter(second) &&
+           frit_can_copy_early(second->operands[0], first) && frit_can_copy_early(second->operands[2], first);
 }
 
 static const void *find_second(const frit_sweep *s, const void *context, const frit_node *first) {

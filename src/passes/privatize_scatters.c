@@ -14,6 +14,7 @@
 #include "ir/indexing.h"
 #include "ops/scalar.h"
 #include "passes/carries.h"
+#include "passes/indexed.h"
 #include "passes/passes.h"
 
 enum {
@@ -67,8 +68,8 @@ static bool chains_gathers(const frit_node *x, int gathers, int *visits) {
 }
 
 static bool may_regroup(const frit_node *scatter) {
-    return frit_can_scatter_in_parts(scatter) && !frit_is_narrow_float(scatter->operands[0]->type.dtype) &&
-           !scatter->attrs.scatter->input_batching_dims.count;
+    return frit_may_regroup_scatter(scatter) && !scatter->attrs.scatter->input_batching_dims.count &&
+           !scatter->attrs.scatter->grouped_indices;
 }
 
 /* Returns 0 if the scatter is better left whole. */
@@ -157,7 +158,7 @@ static bool counts(frit_op monoid, const frit_node *updates) {
            frit_load_integer(updates->type.dtype, element) == 1;
 }
 
-static bool reduce_each_bin(const frit_match *m) {
+bool frit_reduce_each_bin(const frit_match *m) {
     frit_builder *b = m->b;
     if (!may_regroup(m->node) || m->on_scalars)
         return false;
@@ -202,7 +203,7 @@ static bool fill_apart(const frit_match *m) {
 }
 
 static const frit_rule rules[] = {
-    {FRIT_OP_SCATTER, "reduce-each-bin", reduce_each_bin},
+    {FRIT_OP_SCATTER, "reduce-each-bin", frit_reduce_each_bin},
     {FRIT_OP_SCATTER, "scatter-in-parts", scatter_in_parts},
     {FRIT_OP_SCATTER, "fill-apart", fill_apart},
 };

@@ -9,6 +9,7 @@
 enum {
     TASKS_PER_WORKER = 32,  /* So that a thread that is held up costs little. */
     MAX_DIRECT_COPY = 4096, /* Bytes. No more are worth a driver's call, where the host can copy them itself. */
+    MAX_QUEUED_TRIPS = 128, /* Of counted loops. It bounds a device's queue, and the time that cancelling takes. */
 };
 
 /* A loop that is running. It owns the packings of what it only reads. */
@@ -29,7 +30,8 @@ typedef struct execution {
     frit_semaphore *permits; /* NULL on a worker. */
     running_loop *loop;      /* The innermost, or NULL. */
     frit_threads *threads;
-    bool is_alone; /* Short steps stay on this thread. */
+    int64_t *counted_trips; /* Those begun so far, by all loops whose conditions are not read. */
+    bool is_alone;          /* Short steps stay on this thread. */
 } execution;
 
 typedef struct wave_job {
@@ -203,13 +205,21 @@ static void swap_addresses(const execution *e, frit_ints pairs) {
     }
 }
 
+static frit_status test_condition(const execution *e, const frit_image_step *step, int64_t trip, uint8_t *goes_on) {
+    if (step->loop.counted_trips) {
+        *goes_on = trip < step->loop.counted_trips;
+        return *goes_on && ++*e->counted_trips % MAX_QUEUED_TRIPS == 0 ? frit_driver_finish(driver_of(e)) : NULL;
+    }
+    FRIT_TRY(run_block(e, step->loop.condition));
+    return read_choice(e, step->loop.predicate, goes_on, sizeof *goes_on);
+}
+
 static frit_status run_trips_in_order(execution *e, const frit_image_step *step, bool tunes) {
     frit_ints swaps = frit_image_list(e->image, step->loop.swaps);
     bool is_swapped = false;
-    for (;; is_swapped = !is_swapped) {
-        FRIT_TRY(run_block(e, step->loop.condition));
+    for (int64_t trip = 0;; trip++, is_swapped = !is_swapped) {
         uint8_t goes_on;
-        FRIT_TRY(read_choice(e, step->loop.predicate, &goes_on, sizeof goes_on));
+        FRIT_TRY(test_condition(e, step, trip, &goes_on));
         if (!goes_on)
             break;
         FRIT_TRY(tunes ? run_tuned_block(e, step->loop.body) : run_block(e, step->loop.body));
@@ -394,6 +404,7 @@ frit_status frit_run_steps(const frit_loaded_image *loaded, const frit_routine *
                    addresses,
                    addresses + loaded->buffers.count,
                    .permits = request->threads ? frit_threads_own_semaphore() : NULL,
-                   .threads = request->threads};
+                   .threads = request->threads,
+                   .counted_trips = &(int64_t){0}};
     return loaded->has_hooks ? run_with_hooks(e) : run_main(&e);
 }

@@ -27,7 +27,9 @@ typedef struct printed_nest {
 } printed_nest;
 
 static frit_capabilities capabilities(const frit_options *options) {
-    return (frit_capabilities){.least_slice_bytes = SLICE_BYTES,
+    return (frit_capabilities){.expands_sorts = true,
+                               .groups_scatters = true,
+                               .least_slice_bytes = SLICE_BYTES,
                                .reduces_across_devices = frit_reduces_on_cards(options),
                                .is_asynchronous = true};
 }
@@ -41,7 +43,7 @@ static int64_t print_nest(compiler *c, const frit_function *nest) {
     frit_gpu_nest lowered = frit_lower_nest_for_gpu(arena, nest, c->gpu->largest_group, c->g->options->strict);
     frit_verify_kernel(arena, &lowered.kernel);
     frit_print_gpu_kernel(&c->source, c->count, &lowered.kernel, nest->parameter_count + nest->result_count,
-                          lowered.group_size);
+                          lowered.group_size, lowered.prefetch);
     frit_arena_end(arena);
     return frit_add_device_kernel(c->g->image, (frit_device_kernel){c->count++, lowered.groups, lowered.group_size});
 }
@@ -58,7 +60,7 @@ static const printed_nest *print_once(compiler *c, const frit_function *nest) {
     return known;
 }
 
-/* A nest with more arrays than the driver can pass, and a sort's comparator, are compiled for the CPU. */
+/* A nest with more arrays than the driver can pass is compiled for the CPU. */
 static void compile(frit_codegen *g) {
     compiler c = {g, frit_choose_cards(g->options).at[0], .source = {.arena = g->image->arena}};
     for (int id = 0; id < g->plan->step_count; id++) {

@@ -1,8 +1,10 @@
 /* Schedules for a GPU. Neighbouring work-items take neighbouring elements, so that their accesses coalesce.
- * - A map, and a reduction down columns, has an item for each result. One that transposes takes them tile by tile.
+ * - A map, and a reduction down columns, has an item for each result. One that transposes takes them tile by tile,
+ *   through local memory (tiles.h).
  * - A reduction or a scan along rows has a work-group for each result, whose items are the kernel's lanes. The passes
  *   have cut long ones into two stages.
- * - A scatter has an item for each set of updates that no other can collide with, and so needs no atomics. */
+ * - A scatter has an item for each set of updates that no other can collide with, and so needs no atomics. The
+ *   passes have sorted long ones into such groups. */
 #include "backends/gpu/schedule.h"
 
 #include "ir/indexing.h"
@@ -14,7 +16,7 @@ enum {
     ROW_GROUP = 128,
     LONG_ROW = 512,
     FEW_RESULTS = 256, /* Too few to give each one item. */
-    TILE = 16,
+    TILE = FRIT_TILE_SIDE,
 };
 
 static void add_loop(frit_schedule *s, int64_t extent, int64_t stride) {
@@ -26,7 +28,7 @@ static void add_loop(frit_schedule *s, int64_t extent, int64_t stride) {
 static bool updates_apart(const frit_node *scatter, int dimension) {
     frit_indexing indexing = frit_indexing_of(scatter);
     int window = frit_ints_find(indexing.window_dims, dimension), earlier_windows = 0;
-    if (scatter->attrs.scatter->unique_indices)
+    if (scatter->attrs.scatter->unique_indices || scatter->attrs.scatter->grouped_indices)
         return true;
     if (window >= 0)
         return frit_ints_find(indexing.index_map, frit_operand_window_dims(&indexing).at[window]) < 0;
@@ -38,7 +40,8 @@ static bool updates_apart(const frit_node *scatter, int dimension) {
 
 /* The grid is the dimensions along which updates never collide. Each item runs through the others in order. */
 static frit_schedule schedule_scatter(const frit_domain *domain) {
-    frit_schedule s = {.lanes = 1, .grid.kind = FRIT_GRID_OF_ITEMS};
+    frit_schedule s = {
+        .lanes = 1, .walks_groups = domain->root->attrs.scatter->grouped_indices, .grid.kind = FRIT_GRID_OF_ITEMS};
     frit_dims strides = frit_dims_strides(FRIT_VIEW(domain->outer));
     for (int d = 0; d < strides.count; d++)
         if (updates_apart(domain->root, d))
@@ -60,18 +63,22 @@ static bool reads_along(const frit_accesses *accesses, int level) {
     return false;
 }
 
-/* Looks for a load that is far apart along the results' rows, and contiguous along their columns. A work-group is then
- * one tile, so that both what it reads and what it writes are whole cache lines. */
+/* Whether it is a load that is far apart along the results' rows, and contiguous along the loop at this level. */
+static bool transposes(const frit_accesses *accesses, const frit_nest_access *access, int level) {
+    return access->kind == FRIT_ACCESS_LOAD && frit_factor_of(access->index, accesses->loops.count - 1) >= TILE &&
+           frit_factor_of(access->index, level) == 1;
+}
+
+/* If a load transposes, a work-group is one tile, so that both what it reads and what it writes are whole cache lines.
+ */
 static frit_grid_tiles find_tiles(const frit_accesses *accesses, int64_t elements) {
     const frit_plain_loop *loops = accesses->loops.at;
     int last = accesses->loops.count - 1;
     if (last < 1 || loops[last].extent < TILE)
         return (frit_grid_tiles){0};
     for (const frit_nest_access *access = accesses->at; access < frit_accesses_end(accesses); access++) {
-        if (access->kind != FRIT_ACCESS_LOAD || frit_factor_of(access->index, last) < TILE)
-            continue;
         for (const frit_plain_loop *rows = loops; rows < loops + last; rows++)
-            if (rows->extent >= TILE && frit_factor_of(access->index, (int)(rows - loops)) == 1)
+            if (rows->extent >= TILE && transposes(accesses, access, (int)(rows - loops)))
                 return (frit_grid_tiles){.side = TILE,
                                          .batches = elements / rows->extent / rows->stride,
                                          .rows = rows->extent,
@@ -115,6 +122,19 @@ static int64_t grid_size(const frit_schedule *s) {
     return size;
 }
 
+/* For each parameter, whether every load of it goes down the columns of the tiles. */
+static const bool *find_transposed(frit_arena *arena, const frit_accesses *accesses, frit_grid_tiles tiles) {
+    int count = accesses->domain->nest->parameter_count, level = 0;
+    while (accesses->loops.at[level].stride != tiles.between * tiles.columns)
+        level++;
+    bool *is_transposed = FRIT_ARRAY(arena, bool, count);
+    memset(is_transposed, true, (size_t)count);
+    for (const frit_nest_access *access = accesses->at; access < frit_accesses_end(accesses); access++)
+        if (access->kind == FRIT_ACCESS_LOAD && access->array >= 0 && access->array < count)
+            is_transposed[access->array] &= transposes(accesses, access, level);
+    return is_transposed;
+}
+
 frit_gpu_nest frit_lower_nest_for_gpu(frit_arena *arena, const frit_function *nest, int largest_group, bool strict) {
     frit_arena *scratch = frit_arena_child(arena);
     frit_domain domain = frit_find_domain(scratch, nest);
@@ -126,12 +146,15 @@ frit_gpu_nest frit_lower_nest_for_gpu(frit_arena *arena, const frit_function *ne
     frit_emit_nest_kernel(&e, &domain, &schedule);
 
     int64_t size = grid_size(&schedule);
-    frit_gpu_nest lowered = {frit_emitter_end(&e, arena), size, schedule.lanes};
+    frit_gpu_nest lowered = {frit_emitter_end(&e, arena), size, schedule.lanes, NULL};
     if (schedule.grid.kind == FRIT_GRID_OF_ITEMS) {
         while (lowered.group_size < frit_min(size, frit_min(MAP_GROUP, largest_group / 2 + 1)))
             lowered.group_size *= 2;
         lowered.groups = frit_ceil_div(size, lowered.group_size);
     }
+    if (schedule.grid.tiles.side && lowered.group_size == TILE * TILE)
+        lowered.prefetch = frit_find_prefetch(
+            arena, &lowered.kernel, find_transposed(scratch, &accesses, schedule.grid.tiles), nest->parameter_count);
     frit_arena_end(scratch);
     return lowered;
 }

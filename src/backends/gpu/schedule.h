@@ -2,6 +2,7 @@
 #ifndef FRIT_BACKENDS_GPU_SCHEDULE_H
 #define FRIT_BACKENDS_GPU_SCHEDULE_H
 
+#include "backends/gpu/tiles.h"
 #include "lower/schedule/schedule.h"
 
 frit_schedule frit_schedule_for_gpu(const frit_accesses *accesses, int largest_group);
@@ -12,6 +13,7 @@ typedef struct frit_gpu_nest {
     frit_kernel kernel;
     int64_t groups;
     int group_size;
+    const frit_prefetch_role *prefetch; /* May be NULL. */
 } frit_gpu_nest;
 
 frit_gpu_nest frit_lower_nest_for_gpu(frit_arena *arena, const frit_function *nest, int largest_group, bool strict);

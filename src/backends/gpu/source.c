@@ -1,5 +1,6 @@
 /* Prints the kernel IR as C, with a variable for each value. A lane is a work-item, so a vector is a scalar here. Only
- * SWAP_LANES makes items meet: what ANY guards acts on each lane alone, and so each item may take its own way. */
+ * SWAP_LANES and tiles make items meet: what ANY guards acts on each lane alone, and so each item may take its own way.
+ */
 #include "backends/gpu/source.h"
 
 #include <inttypes.h>
@@ -10,6 +11,8 @@ typedef struct printer {
     const frit_kernel *kernel;
     int number, array_count, group_size, depth;
     const char **spaces; /* For each INDEX that is an address, its kind of memory. */
+    const frit_prefetch_role *prefetch;
+    bool is_prefetching;
 } printer;
 
 static const char *type_name(frit_value_type type) {
@@ -138,8 +141,12 @@ static void print_expression(const printer *p, frit_value value, const frit_inst
         frit_text_printf(p->text, "ADDRESS(%" PRId64 ")", in->immediate);
     else if (in->op == FRIT_K_ARGUMENT && p->kernel->lanes > 1)
         frit_text_printf(p->text, "GROUP");
+    else if (in->op == FRIT_K_ARGUMENT && p->is_prefetching)
+        frit_text_printf(p->text, "GROUP * %d + TILE_COLUMN * %d + TILE_ROW", p->group_size, FRIT_TILE_SIDE);
     else if (in->op == FRIT_K_ARGUMENT)
         frit_text_printf(p->text, "GROUP * %d + LANE", p->group_size);
+    else if (p->prefetch && p->prefetch[value] == FRIT_FILLS_TILE && !p->is_prefetching)
+        frit_text_printf(p->text, "tile%d[TILE_ROW][TILE_COLUMN]", value);
     else if (in->op == FRIT_K_LOAD || in->op == FRIT_K_GATHER)
         print_load(p, in);
     else if (p->spaces[value])
@@ -173,7 +180,9 @@ static void print_statement(printer *p, frit_value value, const frit_instruction
         expand(p, in, " = C;");
         break;
     default:
-        if (p->spaces[value])
+        if (p->is_prefetching && p->prefetch[value] == FRIT_FILLS_TILE)
+            frit_text_printf(p->text, "tile%d[TILE_COLUMN][TILE_ROW] = ", value);
+        else if (p->spaces[value])
             frit_text_printf(p->text, "%s char *v%d = ", p->spaces[value], value);
         else
             frit_text_printf(p->text, "%s v%d = ", type_name(in->type), value);
@@ -194,10 +203,34 @@ static void print_table(const printer *p, frit_value value, const frit_instructi
     frit_text_printf(p->text, "};");
 }
 
-void frit_print_gpu_kernel(frit_text *text, int number, const frit_kernel *kernel, int array_count, int group_size) {
+/* A tile's rows have a spare cell, so that the cells of a column are in different banks. */
+static void print_prefetch(printer p) {
+    for (frit_value value = 1; value < p.kernel->count; value++)
+        if (p.prefetch[value] == FRIT_FILLS_TILE)
+            frit_text_printf(p.text, "  LOCAL %s tile%d[%d][%d];\n", type_name(type_of(&p, value)), value,
+                             FRIT_TILE_SIDE, FRIT_TILE_SIDE + 1);
+    frit_text_printf(p.text, "  const int TILE_ROW = LANE / %d, TILE_COLUMN = LANE %% %d;\n  {\n", FRIT_TILE_SIDE,
+                     FRIT_TILE_SIDE);
+    p.is_prefetching = true;
+    p.depth++;
+    for (frit_value value = 1; value < p.kernel->count; value++)
+        if (p.prefetch[value])
+            print_statement(&p, value, &p.kernel->instructions[value]);
+    frit_text_printf(p.text, "  }\n  BARRIER;\n");
+}
+
+void frit_print_gpu_kernel(frit_text *text, int number, const frit_kernel *kernel, int array_count, int group_size,
+                           const frit_prefetch_role *prefetch) {
     frit_arena *arena = frit_arena_child(text->arena);
-    printer p = {text,        arena,      kernel, number,
-                 array_count, group_size, 1,      FRIT_ARRAY(arena, const char *, kernel->count)};
+    printer p = {text,
+                 arena,
+                 kernel,
+                 number,
+                 array_count,
+                 group_size,
+                 1,
+                 FRIT_ARRAY(arena, const char *, kernel->count),
+                 .prefetch = prefetch};
     unsigned swapped = 0;
     for (frit_value value = 1; value < kernel->count; value++) {
         const frit_instruction *in = &kernel->instructions[value];
@@ -215,6 +248,8 @@ void frit_print_gpu_kernel(frit_text *text, int number, const frit_kernel *kerne
     for (unsigned type = FRIT_T_I32; type <= FRIT_T_F64; type *= 2)
         if (swapped & type)
             frit_text_printf(text, "  LOCAL %s cells_%s[%d];\n", type_name(type), type_name(type), kernel->lanes);
+    if (prefetch)
+        print_prefetch(p);
     for (frit_value value = 1; value < kernel->count; value++)
         print_statement(&p, value, &kernel->instructions[value]);
     frit_text_printf(text, "}\n");

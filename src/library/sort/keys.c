@@ -20,3 +20,16 @@ frit_key_code frit_key_code_of(frit_sort_key key) {
         code.last_ordered = top - 2;
     return code;
 }
+
+frit_sort_keys frit_unpack_sort_keys(frit_arena *arena, const frit_operation *sort) {
+    frit_ints packed = sort->attrs.sort->keys;
+    frit_sort_key *keys = FRIT_ARRAY(arena, frit_sort_key, packed.count);
+    for (int i = 0; i < packed.count; i++) {
+        int64_t key = packed.at[i];
+        int operand = (int)(key / FRIT_KEY_OPERAND);
+        frit_dtype dtype = frit_real_dtype(sort->operand_types[operand].dtype);
+        keys[i] = (frit_sort_key){operand, key & FRIT_KEY_IMAGINARY ? frit_dtypes[dtype].bytes : 0, dtype,
+                                  .canonical = key & FRIT_KEY_CANONICAL, .descending = key & FRIT_KEY_DESCENDING};
+    }
+    return (frit_sort_keys){keys, packed.count};
+}

@@ -18,6 +18,9 @@ typedef struct frit_sort_keys {
     int count;
 } frit_sort_keys;
 
+/* There are none if the sort needs its comparator. */
+frit_sort_keys frit_unpack_sort_keys(frit_arena *arena, const frit_operation *sort);
+
 /* The constants of one formula, FRIT_ENCODE_KEY, that serves every type. */
 typedef struct frit_key_code {
     int bytes;

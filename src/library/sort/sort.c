@@ -58,22 +58,9 @@ frit_routine frit_prepare_key_sort(frit_arena *arena, const frit_library_options
     return (frit_routine){.run = run_row_sort, sort, frit_batch_bytes(&sort->batch)};
 }
 
-static frit_sort_keys unpack_keys(frit_arena *arena, const frit_operation *sort) {
-    frit_ints packed = sort->attrs.sort->keys;
-    frit_sort_key *keys = FRIT_ARRAY(arena, frit_sort_key, packed.count);
-    for (int i = 0; i < packed.count; i++) {
-        int64_t key = packed.at[i];
-        int operand = (int)(key / FRIT_KEY_OPERAND);
-        frit_dtype dtype = frit_real_dtype(sort->operand_types[operand].dtype);
-        keys[i] = (frit_sort_key){operand, key & FRIT_KEY_IMAGINARY ? frit_dtypes[dtype].bytes : 0, dtype,
-                                  .canonical = key & FRIT_KEY_CANONICAL, .descending = key & FRIT_KEY_DESCENDING};
-    }
-    return (frit_sort_keys){keys, packed.count};
-}
-
 frit_routine frit_prepare_sort(frit_arena *arena, const frit_library_options *options, const frit_operation *operation,
                                const frit_comparator *comparator) {
-    frit_sort_keys keys = unpack_keys(arena, operation);
+    frit_sort_keys keys = frit_unpack_sort_keys(arena, operation);
     FRIT_ASSERT(keys.count || comparator);
     frit_sort_rows rows =
         frit_sort_rows_of(arena, options->isa, operation, (int)operation->attrs.sort->dimension, &keys);

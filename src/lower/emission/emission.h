@@ -80,6 +80,8 @@ bool frit_open_trips(frit_emitter *e, int64_t first, int64_t count, const frit_v
 /* scatters.c. The first opens a scope that is entered if the window that starts with this update is to be written. */
 void frit_open_window(frit_emission *em, const frit_domain *domain, frit_position update);
 void frit_emit_scatter_update(frit_emission *em, const frit_domain *domain, frit_position update, bool is_in_window);
+/* For a schedule that `walks_groups`, which has one lane. */
+void frit_emit_scatter_group(frit_emission *em, const frit_domain *domain, frit_position update);
 
 /* sieve.c. Opens two scopes, which run only those of the loop's trips whose windows are in bounds and are owned, and
  * sets the counter's value. A trip's first update is at `flat + stride * counter`. False if that would not pay. */

@@ -270,7 +270,9 @@ static void emit_body(nest_emitter *n, points ps) {
     for (int p = 0; root && root->op != FRIT_OP_SCAN && p < ps.count; p++) {
         n->em->active = ps.at[p].active;
         frit_position update = frit_position_of(n->em->x, FRIT_VIEW(n->domain->outer), ps.at[p].flat);
-        if (root->op == FRIT_OP_SCATTER)
+        if (n->schedule->walks_groups)
+            frit_emit_scatter_group(n->em, n->domain, update);
+        else if (root->op == FRIT_OP_SCATTER)
             frit_emit_scatter_update(n->em, n->domain, update, n->schedule->window_level > 0);
         else
             store_slice(n, root, update);

@@ -186,3 +186,37 @@ void frit_emit_scatter_update(frit_emission *em, const frit_domain *domain, frit
     if (!is_in_window)
         frit_emit_end(em->e);
 }
+
+/* The same element of the window that has this number in the list. */
+static frit_position in_window(frit_emission *em, const frit_domain *domain, frit_position update,
+                               const frit_index *number) {
+    const frit_index **at = FRIT_COPY(em->arena, const frit_index *, update.at, domain->outer.count);
+    at[0] = number;
+    return frit_position_at(em->x, FRIT_VIEW(domain->outer), at);
+}
+
+static frit_value goes_to(frit_emission *em, const frit_domain *domain, frit_position update, frit_value place) {
+    frit_value fits, own = frit_emit_index(em->e, frit_emit_updated_position(em, domain->root, update, &fits).flat);
+    return frit_emit2(em->e, FRIT_K_AND, fits, frit_emit2(em->e, FRIT_K_EQ, own, place));
+}
+
+void frit_emit_scatter_group(frit_emission *em, const frit_domain *domain, frit_position update) {
+    frit_emitter *e = em->e;
+    int64_t count = domain->outer.at[0];
+    frit_value fits, zero = frit_emit_bits(e, FRIT_T_INDEX, 0), first = frit_emit_index(e, update.at[0]);
+    const frit_index *place = frit_emit_updated_position(em, domain->root, update, &fits).flat;
+    const frit_index *before = frit_index_clamp(em->x, frit_index_affine(em->x, update.at[0], 1, -1), 0, count - 1);
+    frit_value own = frit_emit_index(e, place);
+    frit_value follows = goes_to(em, domain, in_window(em, domain, update, before), own);
+    follows = frit_emit2(e, FRIT_K_AND, follows, frit_emit2(e, FRIT_K_LT, zero, first));
+    frit_emit_if(e, frit_emit2(e, FRIT_K_AND, fits, frit_emit2(e, FRIT_K_EQ, follows, zero)));
+    frit_atom number = {.kind = FRIT_ATOM_COUNTER,
+                        .max = count - 1,
+                        .loops = frit_loop_bit(domain->outer.count),
+                        .value = frit_emit_loop(e, first, frit_emit_bits(e, FRIT_T_INDEX, count))};
+    frit_position member = in_window(em, domain, update, frit_index_leaf(em->x, number));
+    frit_emit1(e, FRIT_K_WHILE, goes_to(em, domain, member, own));
+    write_update(em, domain, place, emit_values(em, domain->root, member));
+    frit_emit_end(e);
+    frit_emit_end(e);
+}

@@ -124,6 +124,8 @@ void frit_print_schedule(frit_text *text, const frit_schedule *schedule, const f
     frit_print(text, schedule->count ? "schedule:\n" : "schedule: no loops\n");
     for (int level = 0; level < schedule->count; level++)
         print_loop(text, schedule, level, plain);
+    if (schedule->walks_groups)
+        frit_print(text, "the first update of each group makes them all\n");
     if (schedule->streams)
         frit_print(text, "streams its results, unless they are misaligned or in place\n");
     if (schedule->count && schedule->scalar_cycles > 0)

@@ -56,6 +56,8 @@ typedef struct frit_schedule {
     frit_loop loops[FRIT_MAX_LOOPS]; /* Outermost first: those over the results, then those of the reduction. */
     int count, outer_count;
     int window_level; /* If not 0, the loops from this one on run within one window of a scatter. */
+    /* Of a scatter with `grouped_indices`: the first update of each group makes them all, and the others none. */
+    bool walks_groups;
     frit_kernel_grid grid;
     frit_gate gate; /* The loops of the reduction run only where it is open. */
     int lanes;

@@ -50,13 +50,8 @@ static const frit_node *clamped(const frit_pullback *p, const frit_indexing *ind
 
 const frit_node *frit_pull_back_gather(const frit_pullback *p) {
     frit_indexing i = frit_indexing_of(p->node);
-    frit_scatter_attrs attrs = {i.window_dims,
-                                i.collapsed_dims,
-                                i.operand_batching_dims,
-                                i.indices_batching_dims,
-                                i.index_map,
-                                i.index_vector_dim,
-                                false};
+    frit_scatter_attrs attrs = {i.window_dims, i.collapsed_dims,   i.operand_batching_dims, i.indices_batching_dims,
+                                i.index_map,   i.index_vector_dim, .unique_indices = false};
     return frit_build_scatter_sum(p->b, frit_pulled_operand(p)->type,
                                   clamped(p, &i, p->node->attrs.gather->slice_sizes), p->gradient, &attrs);
 }
