@@ -38,6 +38,73 @@ def test_each_kind_of_kernel(run_on_gpu):
     )
 
 
+def test_sorts_and_scatters_give_the_cpus_bits(run_on_gpu, tmp_path):
+    script = f"""
+        rng = np.random.default_rng(0)
+        def awkward(dtype, *shape):
+            special = np.array([0, -0.0, np.nan, -np.nan, np.inf, -np.inf, 1], dtype)
+            any_bits = np.frombuffer(rng.bytes(special.itemsize * np.prod(shape)), dtype).reshape(shape)
+            return np.where(rng.random(shape) < 0.5, any_bits, rng.choice(special, shape))
+        def f(row, halves, small, places, rows):
+            whole = (100 * rows[:, 0]).astype("i4")
+            return (*jax.lax.sort_key_val(row, places), *jax.lax.top_k(row.reshape(2, -1), 7),
+                    *jax.lax.sort((small, halves), 0, num_keys=2),
+                    jnp.arange(90).at[places].add(whole), jnp.arange(90).at[places].set(whole),
+                    jnp.ones((90, 3), "bfloat16").at[places].add(rows.astype("bfloat16")))
+        places = np.where(rng.random(5000) < 0.5, 17, rng.integers(-99, 99, 5000)).astype("i4")
+        results = jax.jit(f)(awkward("f4", 5000), awkward("f2", 30, 20), rng.integers(-2, 2, (30, 20), "i1"), places,
+                             rng.standard_normal((5000, 3), "f"))
+        np.savez("{tmp_path}/bits.npz", *[np.frombuffer(np.asarray(r).tobytes(), "u1") for r in results])
+        assert frit.stats().on_host == 0
+    """
+
+    def results(**settings):
+        run_on_gpu(script, **settings)
+        with np.load(tmp_path / "bits.npz") as saved:
+            return dict(saved)
+
+    np.testing.assert_equal(results(FRIT_DUMP=tmp_path), results(FRIT_DEVICES="cpu"))
+    assert "break;" in next(tmp_path.glob("*jit_f/**/kernels.cl")).read_text()  # At the end of a group of updates.
+
+
+def test_any_comparator_sorts_and_one_that_is_no_order_loses_nothing(run_on_gpu, tmp_path):
+    (tmp_path / "sort.mlir").write_text("""
+        func.func @main(%x: tensor<2x77xf32>) -> tensor<2x77xf32> {
+          %sorted = "stablehlo.sort"(%x) ({
+          ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+            %p = stablehlo.abs %a : tensor<f32>
+            %q = stablehlo.abs %b : tensor<f32>
+            %less = stablehlo.compare LT, %p, %q : (tensor<f32>, tensor<f32>) -> tensor<i1>
+            stablehlo.return %less : tensor<i1>
+          }) {dimension = 1 : i64, is_stable = true} : (tensor<2x77xf32>) -> tensor<2x77xf32>
+          return %sorted : tensor<2x77xf32>
+        }
+    """)
+    x = np.random.default_rng(0).integers(-20, 20, (2, 77)).astype("f")
+    x[1, ::5] = np.nan
+    np.save(tmp_path / "x.npy", x)
+    command = ["-m", "frit", "run", tmp_path / "sort.mlir", tmp_path / "x.npy", "-o", tmp_path / "y.npy"]
+    assert "0 ops on the CPU" in run_on_gpu(command, FRIT_LOG="info").stderr
+    y = np.load(tmp_path / "y.npy")
+    np.testing.assert_array_equal(y[0], x[0, np.argsort(abs(x[0]), kind="stable")])
+    np.testing.assert_array_equal(np.sort(y[1]), np.sort(x[1]))
+
+
+def test_the_host_counts_trips_and_transposes_use_local_memory(run_on_gpu, tmp_path):
+    script = """
+        def f(x, y):
+            def trip(i, x):
+                return jax.lax.fori_loop(0, 3, lambda j, x: x[::-1] + i * j, x)
+            counted = jax.lax.fori_loop(5, 106, trip, x)
+            return jax.lax.while_loop(lambda x: x[0, 0] < 9e4, lambda x: 2 * x, counted), x[3:].T + y.T * y.T[::-1]
+        same_as_xla(f, (40, 21), (37, 21))
+    """
+    run_on_gpu(COMPARE + script, FRIT_DUMP=tmp_path)
+    (dump,) = tmp_path.glob("*jit_f")
+    assert re.findall(r"counted to (\d+)", (dump / "image.txt").read_text()) == ["101", "3"]
+    assert len(re.findall(r"LOCAL f32 tile\d", next(dump.glob("**/kernels.cl")).read_text())) == 1
+
+
 def test_special_values_are_the_cpus_whether_or_not_the_card_flushes(run_on_gpu, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "tools")
     from gpu_check import special_values
@@ -66,14 +133,14 @@ def test_what_has_no_kernel_runs_on_the_cpu_and_is_named(run_on_gpu):
         def f(x):
             doubled = jax.pure_callback(lambda y: np.asarray(y) * 2, x, x)
             many = jnp.concatenate([jax.lax.optimization_barrier((x, x[i % 6]))[1] for i in range(600)])
-            return jnp.sort(doubled), jnp.linalg.inv(x + 9 * jnp.eye(6)), many
+            return jnp.fft.fft(doubled), jnp.linalg.inv(x + 9 * jnp.eye(6)), many
         same_as_xla(f, (6, 6))
         same_as_xla(lambda *parts: jax.lax.concatenate(parts, 0), *[(1 + i % 7,) for i in range(600)])
-        assert "stablehlo.sort" in str(frit.explain(jnp.sort, jnp.ones(50)))
+        assert "stablehlo.fft" in str(frit.explain(jnp.fft.fft, jnp.ones(50, "F")))
     """
     )
     log = run_on_gpu(script, FRIT_LOG="info").stderr
-    assert re.search(r"stablehlo.sort.*: it has no GPU kernel", log)
+    assert re.search(r"stablehlo.fft.*: it has no GPU kernel", log)
     assert "lapack_sgetrf_ffi has no GPU kernel" in log
     assert re.search(r"stablehlo.concatenate.*: its kernel has more arrays than the driver can pass", log)
 

@@ -3,6 +3,8 @@
 #include "api/launch.h"
 #include "base/reclaim.h"
 #include "ir/verify.h"
+#include "passes/passes.h"
+#include "passes/sorts/expansion.h"
 #include "random/bounds.h"
 #include "random/program.h"
 #include "support/guarded.h"
@@ -238,6 +240,21 @@ static void run_on_gpu(trial *t, frit_device *device, const bounded *expected) {
         compare(t, i, frit_buffer_on_host(t->arena, results[i]), expected[i]);
 }
 
+/* The graphs that a GPU gets for sorts and scatters, on the CPU, which compiles them a hundred times as fast. */
+static void run_expanded(trial t, const bounded *expected) {
+    const frit_pass *passes[] = {&frit_normalize_pass, &frit_group_scatters_pass, &frit_expand_sorts_pass};
+    program expanded = *t.p;
+    if (!frit_pass_applies(passes[1], expanded.module.main) && !frit_pass_applies(passes[2], expanded.module.main))
+        return;
+    for (size_t i = 0; i < FRIT_COUNT(passes); i++)
+        expanded.module.main =
+            frit_rewrite(&(frit_rewriter){t.arena, .simplifies = true}, passes[i], expanded.module.main);
+    t.p = &expanded;
+    void *const *results = run(&t, NULL, FRIT_GUARD_OFF, (frit_str){0});
+    for (int i = 0; i < expanded.module.main->result_count; i++)
+        compare(&t, i, results[i], expected[i]);
+}
+
 static void run_trials(void *context) {
     trial *t = context;
     frit_verify(t->arena, t->p->module.main);
@@ -257,6 +274,7 @@ static void run_trials(void *context) {
         if (frit_isa_available(t->options.isa))
             run_alone_and_together(t, threads, expected, t->options.isa != FRIT_ISA_PORTABLE);
     t->options.isa = frit_best_isa();
+    run_expanded(*t, expected);
     /* A cache so small that these arrays are worth slicing for it. */
     t->small_caches = frit_machine_with_l2(frit_this_machine(), INT64_C(16) << t->p->seed % 12);
     t->small_caches.costs.task = (double)(4 << t->p->seed % 7); /* And these steps are worth sharing, and waves. */

@@ -61,7 +61,8 @@ static const frit_node *index_members(batched *v, const frit_node *x) {
         frit_build(b, (frit_node){.op = FRIT_OP_GATHER, FRIT_OPERANDS(x, places), .attrs.gather = &read});
     if (one_in(v->g.d, 3))
         return rows;
-    frit_scatter_attrs write = {FRIT_VIEW(windows), FRIT_INTS(1), batching, batching, FRIT_INTS(1), !is_shared, false};
+    frit_scatter_attrs write = {FRIT_VIEW(windows), FRIT_INTS(1),           batching, batching, FRIT_INTS(1),
+                                !is_shared,         .unique_indices = false};
     const frit_function *region = one_in(v->g.d, 3) ? frit_build_combiner(b, FRIT_OP_ADD, x->type.dtype)
                                                     : frit_build_overwriter(b, x->type.dtype);
     frit_node scatter = {FRIT_OP_SCATTER, FRIT_OPERANDS(x, places, other_like(v, rows->type)), .regions = &region,

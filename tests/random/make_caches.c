@@ -32,8 +32,8 @@ static const frit_node *scatter_rows(generator *g, const frit_node *x, int axis,
                                      const frit_node *rows, bool overwrites) {
     int batch = indices->type.shape.count;
     frit_dims window = frit_dims_range(batch, x->type.shape.count - batch), batching = frit_dims_range(0, batch);
-    frit_scatter_attrs attrs = {
-        FRIT_VIEW(window), FRIT_NO_INTS, FRIT_VIEW(batching), FRIT_VIEW(batching), FRIT_INTS(axis), batch, true};
+    frit_scatter_attrs attrs = {FRIT_VIEW(window), FRIT_NO_INTS, FRIT_VIEW(batching),   FRIT_VIEW(batching),
+                                FRIT_INTS(axis),   batch,        .unique_indices = true};
     frit_builder b = frit_builder_nested(g->b);
     const frit_node *old = frit_build_parameter(&b, frit_scalar_type(x->type.dtype));
     const frit_node *next = frit_build_parameter(&b, old->type);
