@@ -83,8 +83,8 @@ def test_any_comparator_sorts_and_one_that_is_no_order_loses_nothing(run_on_gpu,
     x = np.random.default_rng(0).integers(-20, 20, (2, 77)).astype("f")
     x[1, ::5] = np.nan
     np.save(tmp_path / "x.npy", x)
-    command = ["-m", "frit", "run", tmp_path / "sort.mlir", tmp_path / "x.npy", "-o", tmp_path / "y.npy"]
-    assert "0 ops on the CPU" in run_on_gpu(command, FRIT_LOG="info").stderr
+    command = ["frit", "run", f"{tmp_path}/sort.mlir", f"{tmp_path}/x.npy", "-o", f"{tmp_path}/y.npy"]
+    assert " 0 ops on the CPU" in run_on_gpu(["-c", f"import os; os.execvp('frit', {command})"], FRIT_LOG="info").stderr
     y = np.load(tmp_path / "y.npy")
     np.testing.assert_array_equal(y[0], x[0, np.argsort(abs(x[0]), kind="stable")])
     np.testing.assert_array_equal(np.sort(y[1]), np.sort(x[1]))
@@ -102,7 +102,7 @@ def test_the_host_counts_trips_and_transposes_use_local_memory(run_on_gpu, tmp_p
     run_on_gpu(COMPARE + script, FRIT_DUMP=tmp_path)
     (dump,) = tmp_path.glob("*jit_f")
     assert re.findall(r"counted to (\d+)", (dump / "image.txt").read_text()) == ["101", "3"]
-    assert len(re.findall(r"LOCAL f32 tile\d", next(dump.glob("**/kernels.cl")).read_text())) == 1
+    assert len(re.findall(r"LOCAL f32 tile\d", next(dump.glob("**/kernels.cl")).read_text())) == 3
 
 
 def test_special_values_are_the_cpus_whether_or_not_the_card_flushes(run_on_gpu, tmp_path, monkeypatch):

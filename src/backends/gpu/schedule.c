@@ -10,6 +10,8 @@
 #include "ir/indexing.h"
 #include "lower/emission/emission.h"
 
+#include <stdlib.h>
+
 enum {
     WARP = 32,
     MAP_GROUP = 256,
@@ -65,8 +67,9 @@ static bool reads_along(const frit_accesses *accesses, int level) {
 
 /* Whether it is a load that is far apart along the results' rows, and contiguous along the loop at this level. */
 static bool transposes(const frit_accesses *accesses, const frit_nest_access *access, int level) {
-    return access->kind == FRIT_ACCESS_LOAD && frit_factor_of(access->index, accesses->loops.count - 1) >= TILE &&
-           frit_factor_of(access->index, level) == 1;
+    return access->kind == FRIT_ACCESS_LOAD &&
+           llabs(frit_factor_of(access->index, accesses->loops.count - 1)) >= TILE &&
+           llabs(frit_factor_of(access->index, level)) == 1;
 }
 
 /* If a load transposes, a work-group is one tile, so that both what it reads and what it writes are whole cache lines.
