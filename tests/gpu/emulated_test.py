@@ -53,6 +53,16 @@ def test_kernels_that_overwrite_an_operand_do_not_depend_on_the_order_of_threads
     run_on_emulator(script)
 
 
+def test_a_kernels_fault_is_an_error(run_on_emulator):
+    script = """
+        import pytest
+        falsely_unique = jax.jit(lambda x, places: x.at[places].add(1, unique_indices=True))
+        with pytest.raises(jax.errors.JaxRuntimeError, match="error 719"):
+            np.asarray(falsely_unique(np.zeros(99, "f"), np.zeros(64, "i")))
+    """
+    assert "which another thread writes" in run_on_emulator(script, EMULATED_ABORT=0).stderr
+
+
 def test_cublas_takes_every_layout_of_matrices(run_on_emulator):
     script = """
         def dot(a, b, m):
@@ -100,6 +110,6 @@ def test_three_cards_sum_and_gather_through_nccl(run_on_emulator):
 
 def test_random_programs(emulator, tmp_path):
     program = Path(emulator["LD_LIBRARY_PATH"]).parent / "tests" / "programs_test"
-    settings = {"FRIT_RANDOM_COUNT": "40", "FRIT_CACHE": str(tmp_path), "EMULATED_ABORT": "1"}
+    settings = {"FRIT_RANDOM_COUNT": "150", "FRIT_CACHE": str(tmp_path), "EMULATED_ABORT": "1"}
     done = subprocess.run([program], env=emulator | settings, capture_output=True, text=True, check=False)
-    assert (done.returncode, "40 programs" in done.stdout) == (0, True), done.stdout + done.stderr
+    assert (done.returncode, "150 programs" in done.stdout) == (0, True), done.stdout + done.stderr

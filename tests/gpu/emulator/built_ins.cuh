@@ -8,14 +8,14 @@
 #define __launch_bounds__(most) __attribute__((abi_tag("threads" EMULATED_STRING(most))))
 #define __device__
 #define __forceinline__ inline
-/* Far apart, so that an access past one variable does not land in the next. */
+/* Only in a kernel's own body. Far apart, so that an access past one variable does not land in the next. */
 #define __shared__ static __attribute__((aligned(1 << 16)))
 
 struct dim3 { unsigned x, y, z; };
 extern const dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 extern "C" void emulated_barrier(int site);
-extern "C" unsigned long long emulated_shuffle_xor(int site, unsigned mask, unsigned long long value, unsigned distance);
+extern "C" unsigned long long emulated_shuffle_xor(int site, unsigned mask, unsigned long long bits, unsigned distance);
 
 template <class T> T emulated_shuffle(int site, unsigned mask, T value, unsigned distance) {
     union { unsigned long long bits; T value; } cell = {0};

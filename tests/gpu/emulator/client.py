@@ -5,6 +5,7 @@ import ctypes
 from ctypes import byref, c_float, c_void_p
 
 cuda, nvrtc, cublas, cudnn = map(ctypes.CDLL, ["libcuda.so.1", "libnvrtc.so.13", "libcublas.so.13", "libcudnn.so.9"])
+nccl = ctypes.CDLL("libnccl.so.2")
 ONE, ZERO = byref(c_float(1)), byref(c_float(0))
 
 
@@ -97,6 +98,21 @@ def convolve(taps=(1, 10), mode=1, width=2, padding=0, groups=1, math=3, algorit
     operands = x, image, w, upload(taps), window, algorithm, workspace, room
     call(cudnn.cudnnConvolutionForward, handle, ONE, *operands, ZERO, y, result)
     return download(result, width)
+
+
+class UniqueId(ctypes.Structure):
+    _fields_ = (("bytes", ctypes.c_char * 128),)
+
+
+def add_up(cards=(0, 1), counts=(2, 2)):
+    """Sums garbage integers, which are -1, over two ranks."""
+    call(nccl.ncclGroupStart)
+    for rank, (card, count) in enumerate(zip(cards, counts, strict=True)):
+        own, address = enter(card), allocate(8)
+        communicator = make(nccl.ncclCommInitRank, 2, UniqueId(), rank)
+        call(nccl.ncclAllReduce, address, address, count, 2, 0, communicator, own)
+    call(nccl.ncclGroupEnd)
+    return download(address, 2, "i", own)
 
 
 call(cuda.cuInit, 0)

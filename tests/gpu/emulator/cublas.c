@@ -5,11 +5,6 @@
 
 enum { BLAS_NOT_INITIALIZED = 1, BLAS_INVALID_VALUE = 7, BLAS_EXECUTION_FAILED = 13, LAST_OPERATION = 2 };
 
-typedef struct blas {
-    const emulated_card *card;
-    emulated_stream *stream;
-} blas;
-
 /* A batch of matrices, as they are stored. */
 typedef struct matrices {
     const void *address;
@@ -33,22 +28,13 @@ cublasStatus_t cublasCreate_v2(cublasHandle_t *handle) {
     ENTER_OR_RETURN(BLAS_NOT_INITIALIZED);
     if (emulated_driver_version() < 1000 * MAJOR_VERSION)
         return emulated_misuse(BLAS_NOT_INITIALIZED, "cuBLAS %d is too new for this driver", MAJOR_VERSION);
-    blas *b = *handle = emulated_new(sizeof *b);
-    *b = (blas){call.card, &call.card->null_stream};
+    *handle = emulated_new_handle(call.card);
     return 0;
 }
 
-static cublasStatus_t check_handle(const blas *b, const emulated_card *card) {
-    return b && b->card == card ? 0 : emulated_misuse(BLAS_NOT_INITIALIZED, "cuBLAS's handle is not of this context");
-}
-
-cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, CUstream given) {
+cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, CUstream stream) {
     ENTER_OR_RETURN(BLAS_EXECUTION_FAILED);
-    emulated_stream *stream = emulated_stream_of(call.card, given);
-    if (!stream || check_handle(handle, call.card))
-        return BLAS_NOT_INITIALIZED;
-    ((blas *)handle)->stream = stream;
-    return 0;
+    return emulated_set_stream(call.card, handle, stream) ? 0 : BLAS_NOT_INITIALIZED;
 }
 
 static size_t bytes_of(const gemm *g, matrices x) {
@@ -103,13 +89,13 @@ static const char *fault_of(const gemm *g) {
     return g->count > 1 && g->m && g->n && !are_apart ? "the matrices of C overlap" : NULL;
 }
 
-static cublasStatus_t enqueue_gemm(blas *b, const gemm *g) {
+static cublasStatus_t enqueue_gemm(const emulated_handle *handle, const gemm *g) {
     ENTER_OR_RETURN(BLAS_EXECUTION_FAILED);
-    if (check_handle(b, call.card))
+    if (!emulated_owns(call.card, handle))
         return BLAS_NOT_INITIALIZED;
     if (fault_of(g))
         return emulated_misuse(BLAS_INVALID_VALUE, "cuBLAS refuses a product: %s", fault_of(g));
-    emulated_enqueue(b->stream, run_gemm, g, sizeof *g);
+    emulated_enqueue(handle->stream, run_gemm, g, sizeof *g);
     return 0;
 }
 

@@ -7,11 +7,6 @@
 
 enum { IMPLICIT_GEMM, PRECOMPUTED_GEMM, GEMM, ALGORITHMS = 8, WORKSPACE_ALIGNMENT = 16 };
 
-typedef struct dnn {
-    const emulated_card *card;
-    emulated_stream *stream;
-} dnn;
-
 /* A change of layout has no filter. */
 typedef struct operation {
     tensor x, w, y;
@@ -32,22 +27,13 @@ size_t cudnnGetCudartVersion(void) {
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t *handle) {
     ENTER_OR_RETURN(DNN_NOT_INITIALIZED);
-    dnn *d = *handle = emulated_new(sizeof *d);
-    *d = (dnn){call.card, &call.card->null_stream};
+    *handle = emulated_new_handle(call.card);
     return 0;
 }
 
-static cudnnStatus_t check_handle(const dnn *d, const emulated_card *card) {
-    return d && d->card == card ? 0 : emulated_misuse(BAD_PARAM, "cuDNN's handle is not of this context");
-}
-
-cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, CUstream given) {
+cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, CUstream stream) {
     ENTER_OR_RETURN(DNN_EXECUTION_FAILED);
-    emulated_stream *stream = emulated_stream_of(call.card, given);
-    if (!stream || check_handle(handle, call.card))
-        return BAD_PARAM;
-    ((dnn *)handle)->stream = stream;
-    return 0;
+    return emulated_set_stream(call.card, handle, stream) ? 0 : BAD_PARAM;
 }
 
 static const char *fault_of(const operation *o) {
@@ -99,8 +85,8 @@ cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(cudnnHandle_t handle, cudn
                                                       size_t *bytes) {
     ENTER_OR_RETURN(DNN_EXECUTION_FAILED);
     operation o = {0};
-    return check_handle(handle, call.card) || describe(&o, x, w, v, y) ? BAD_PARAM
-                                                                       : find_workspace(&o, algorithm, bytes);
+    return !emulated_owns(call.card, handle) || describe(&o, x, w, v, y) ? BAD_PARAM
+                                                                         : find_workspace(&o, algorithm, bytes);
 }
 
 cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(cudnnHandle_t handle, cudnnTensorDescriptor_t x,
@@ -109,7 +95,7 @@ cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(cudnnHandle_t handle, cudnn
                                                      cudnnConvolutionFwdAlgoPerf_t *choices) {
     ENTER_OR_RETURN(DNN_EXECUTION_FAILED);
     operation o = {0};
-    if (check_handle(handle, call.card) || describe(&o, x, w, v, y) || most < 1)
+    if (!emulated_owns(call.card, handle) || describe(&o, x, w, v, y) || most < 1)
         return BAD_PARAM;
     for (*count = 0; *count < most && *count < ALGORITHMS; ++*count) {
         cudnnConvolutionFwdAlgoPerf_t *choice = &choices[*count];
@@ -191,9 +177,9 @@ static void run_operation(emulated_card *card, void *argument) {
     }
 }
 
-static cudnnStatus_t enqueue(const dnn *d, operation *o, const void *alpha, const void *beta) {
+static cudnnStatus_t enqueue(const emulated_handle *handle, operation *o, const void *alpha, const void *beta) {
     ENTER_OR_RETURN(DNN_EXECUTION_FAILED);
-    if (check_handle(d, call.card))
+    if (!emulated_owns(call.card, handle))
         return BAD_PARAM;
     if (!alpha || !beta || !o->x_address || !o->y_address || (o->w.element_bytes && !o->w_address))
         return emulated_misuse(BAD_PARAM, "cuDNN refuses a pointer that is NULL");
@@ -205,7 +191,7 @@ static cudnnStatus_t enqueue(const dnn *d, operation *o, const void *alpha, cons
                 return emulated_misuse(BAD_PARAM, "cuDNN's output or workspace overlaps another array");
     o->alpha = load(&o->x, alpha, 0);
     o->beta = load(&o->x, beta, 0);
-    emulated_enqueue(d->stream, run_operation, o, sizeof *o);
+    emulated_enqueue(handle->stream, run_operation, o, sizeof *o);
     return 0;
 }
 

@@ -19,10 +19,10 @@ typedef struct communicator {
 /* One rank's call. */
 typedef struct part {
     kind kind;
+    ncclDataType_t type;
     const void *from;
     void *to;
     size_t count;
-    ncclDataType_t type;
     const communicator *communicator; /* NULL once it is queued. */
     CUstream stream;
 } part;
@@ -72,9 +72,9 @@ static size_t bytes_of(ncclDataType_t type) {
     return type == UINT8 ? 1 : type == INT32 || type == FLOAT32 ? 4 : type == INT64 || type == FLOAT64 ? 8 : 0;
 }
 
-static void add(ncclDataType_t type, void *sums, const void *terms, size_t count) {
-#define ADD(code, element)                               \
-    for (size_t i = 0; type == (code) && i < count; i++) \
+static void add(ncclDataType_t type, void *sums, const void *terms, size_t bytes) {
+#define ADD(code, element)                                                 \
+    for (size_t i = 0; type == (code) && i < bytes / sizeof(element); i++) \
     ((element *)sums)[i] += ((const element *)terms)[i]
     ADD(UINT8, uint8_t);
     ADD(INT32, uint32_t);
@@ -94,7 +94,7 @@ static void exchange(const collective *c) {
         if (from && (p->kind == ALL_GATHER || r == 0))
             memcpy(result + (size_t)r * bytes, from, given);
         else if (from)
-            add(p->type, result, from, whole / each);
+            add(p->type, result, from, whole);
     }
     for (int r = 0; r < c->ranks; r++) {
         size_t taken = p->kind == REDUCE_SCATTER ? bytes : whole;
@@ -116,14 +116,18 @@ static void arrive(emulated_card *card, void *argument) {
         free(c);
 }
 
-/* Takes each rank's earliest part from the group. */
+static part *find_earliest(uint64_t id, int rank) {
+    for (part *p = grouped; p < grouped + grouped_count; p++)
+        if (p->communicator && p->communicator->id == id && p->communicator->rank == rank)
+            return p;
+    return NULL;
+}
+
+/* Takes each rank's part from the group. Returns what is wrong, or NULL. */
 static const char *match_parts(collective *c, part first) {
     for (int r = 0; r < c->ranks; r++) {
-        part *p = grouped;
-        while (p < grouped + grouped_count &&
-               !(p->communicator && p->communicator->id == first.communicator->id && p->communicator->rank == r))
-            p++;
-        if (p == grouped + grouped_count)
+        part *p = find_earliest(first.communicator->id, r);
+        if (!p)
             return "a rank is missing from the group";
         if (p->kind != first.kind || p->count != first.count || p->type != first.type)
             return "the ranks disagree";
@@ -183,15 +187,15 @@ static ncclResult_t add_part(part p, ncclRedOp_t op) {
 
 ncclResult_t ncclAllReduce(const void *from, void *to, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t c,
                            CUstream stream) {
-    return add_part((part){ALL_REDUCE, from, to, count, type, c, stream}, op);
+    return add_part((part){ALL_REDUCE, type, from, to, count, c, stream}, op);
 }
 
 ncclResult_t ncclReduceScatter(const void *from, void *to, size_t count, ncclDataType_t type, ncclRedOp_t op,
                                ncclComm_t c, CUstream stream) {
-    return add_part((part){REDUCE_SCATTER, from, to, count, type, c, stream}, op);
+    return add_part((part){REDUCE_SCATTER, type, from, to, count, c, stream}, op);
 }
 
 ncclResult_t ncclAllGather(const void *from, void *to, size_t count, ncclDataType_t type, ncclComm_t c,
                            CUstream stream) {
-    return add_part((part){ALL_GATHER, from, to, count, type, c, stream}, 0);
+    return add_part((part){ALL_GATHER, type, from, to, count, c, stream}, 0);
 }

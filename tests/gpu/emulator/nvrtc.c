@@ -109,34 +109,17 @@ static contents take_file(const char *path) {
 
 /* Without optimization, compiling is quickest, and every access of the source is made and checked. */
 static bool run_compiler(char *source, char *object, const char *log) {
+    // clang-format off
     char *command[] = {
-        "g++",
-        "-std=c++17",
-        "-O0",
-        "-w",
-        "-pipe",
-        "-fPIC",
-        "-fvisibility=hidden",
-        "-fno-builtin",
-        "-fno-exceptions",
-        "-fno-asynchronous-unwind-tables",
-        "-ffp-contract=off",
-#ifdef __x86_64__
-        "-ffixed-xmm15",
-#endif
+        "g++", "-std=c++17", "-O0", "-w", "-pipe", "-nostdinc", "-include", BUILT_INS, "-fno-builtin",
+        "-fno-exceptions", "-fno-asynchronous-unwind-tables", "-ffp-contract=off", "-fvisibility=hidden", "-fPIC",
         "-fsanitize=thread,signed-integer-overflow,integer-divide-by-zero,shift-exponent,float-cast-overflow,bounds",
         "--param=tsan-instrument-func-entry-exit=0",
-        "-nostdinc",
-        "-include",
-        BUILT_INS,
-        "-shared",
-        "-nostdlib",
-        "-fno-use-linker-plugin",
-        source,
-        DRIVER,
-        "-o",
-        object,
-        NULL};
+#ifdef __x86_64__
+        "-ffixed-xmm15", /* For built_ins.cuh. */
+#endif
+        "-shared", "-nostdlib", "-fno-use-linker-plugin", source, DRIVER, "-o", object, NULL};
+    // clang-format on
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log, O_WRONLY | O_CREAT, 0600);
