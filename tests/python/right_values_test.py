@@ -442,3 +442,18 @@ def test_an_approximate_top_k_is_exact_and_does_not_sort(select, sign, axis, dty
     np.testing.assert_array_equal(indices, expected)
     np.testing.assert_array_equal(values, np.take_along_axis(x, expected, axis))
     assert " sort(" not in compiled.as_text()
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        lambda x, p: jnp.where(p, x, 2 * x),
+        lambda x, p: x.at[p.sum()].set(1),
+        lambda x, p: jnp.where(p[0], x.at[p.sum()].set(1), x),
+        lambda x, p: lax.fori_loop(0, p.sum(), lambda i, x: x.at[i].set(1), x),
+        lambda x, p: lax.cond(p[0], lambda: x.at[3].set(1), lambda: x),
+    ],
+)
+def test_adding_zero_makes_every_zero_positive(before):
+    x, p = np.full(4096, -0.0, np.float32), np.arange(4096) < 3
+    assert not np.signbit(jax.jit(lambda x, p: before(x, p) + 0.0)(x, p)).any()

@@ -278,8 +278,20 @@ static bool has_nested_selects(const array_fork *f) {
     return selects > 1;
 }
 
+/* `x + 0` is how programs turn -0 into +0, all over the array. */
+static bool adds_plain_zeros(const array_fork *f) {
+    for (int i = 0; i < f->versions.count; i++) {
+        const frit_node *version = f->versions.at[i];
+        if (version->op == FRIT_OP_ADD && (frit_is_zeros(version->operands[0]) || frit_is_zeros(version->operands[1])))
+            return true;
+    }
+    return false;
+}
+
 static bool is_worth_it(const finder *w, array_fork *f, bool only_if_hard) {
     if (f->escapes || f->versions.count < 2 || (only_if_hard && !f->splits && !has_nested_selects(f)))
+        return false;
+    if (!f->splits && adds_plain_zeros(f))
         return false;
     bool shares_control = false;
     int switches = count_switches(f, &shares_control);
