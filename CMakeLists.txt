@@ -35,9 +35,19 @@ endif()
 
 find_package(Threads REQUIRED)
 
+# Of the systems' own folders in src/base/os, only one is built.
+if(APPLE)
+  set(other_system "/src/base/os/linux/")
+  # macOS has another name for the first, and lacks the second. Without it, a pattern in GNU's syntax matches nothing.
+  set_source_files_properties(src/backends/gpu/cache_room.c
+                              PROPERTIES COMPILE_DEFINITIONS "st_mtim=st_mtimespec;FNM_EXTMATCH=0")
+else()
+  set(other_system "/src/base/os/macos/")
+endif()
+
 # Everything but the command. A file that needs a wider instruction set says so with a target attribute.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/src/cli/[^/]*$")
+list(FILTER core_sources EXCLUDE REGEX "/src/cli/[^/]*$|${other_system}")
 # Fully instrumented, these unrolled kernels take minutes to build. Like generated code, guard pages check them too.
 file(GLOB unrolled src/library/*/kernels/*.c src/library/*/kernels.c)
 if(FRIT_SANITIZE MATCHES "fuzzer|thread")
@@ -64,6 +74,7 @@ foreach(folder base ops kernel image runtime library loader standalone)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.c)
   list(APPEND runtime_sources ${sources})
 endforeach()
+list(FILTER runtime_sources EXCLUDE REGEX ${other_system})
 list(REMOVE_ITEM core_sources ${runtime_sources})
 add_library(frit_runtime OBJECT ${runtime_sources} ${PROJECT_BINARY_DIR}/build_id.c build_id.stamp)
 target_include_directories(frit_runtime PUBLIC include src)
@@ -85,7 +96,8 @@ set_target_properties(frit_core PROPERTIES OUTPUT_NAME frit EXPORT_NAME static)
 add_library(frit SHARED $<TARGET_OBJECTS:frit_core> $<TARGET_OBJECTS:frit_runtime>)
 target_include_directories(frit INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(frit PRIVATE m Threads::Threads ${CMAKE_DL_LIBS})
-if(NOT FRIT_SANITIZE) # Clang leaves the sanitizers' symbols to the program.
+# Clang leaves the sanitizers' symbols to the program, and Apple's linker refuses undefined ones anyway.
+if(NOT FRIT_SANITIZE AND NOT APPLE)
   target_link_options(frit PRIVATE -Wl,--no-undefined)
 endif()
 set_target_properties(frit PROPERTIES LIBRARY_OUTPUT_DIRECTORY python/frit LINKER_LANGUAGE C)

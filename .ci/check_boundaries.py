@@ -1,4 +1,4 @@
-"""Checks two boundaries in the C sources: only base/os/ knows Linux, and only backends/ knows a back end."""
+"""Checks two boundaries in the C sources: only base/os/ knows the system, and only backends/ knows a back end."""
 
 import re
 import sys
@@ -15,13 +15,14 @@ TOKEN = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 
-# Outside base/os/, the C library is used as C11, POSIX and the BSDs have it.
-LINUX = {
+# Outside base/os/, the C library is used as both Linux and macOS have it, and where they behave alike.
+SYSTEM = {
     "include": re.compile(
         r"<(linux/.*|asm/.*|gnu/.*|malloc|link|elf|endian|byteswap|execinfo|features|mntent|error"
+        r"|semaphore|(mach|mach-o|malloc|libkern|dispatch|os)/.*|libproc|crt_externs"
         r"|sys/(?!(file|stat|time|types|wait)\.h>).*)(\.h)?>"
     ),
-    "string": re.compile(r'"/(proc|sys)[/"].*'),
+    "string": re.compile(r'"/(proc|sys|System)[/"].*'),
     "name": re.compile(
         r"""m(map|unmap|remap|protect|advise|incore) | MADV_\w+ | memfd_create | malloc_(trim|usable_size) | mallopt
           | syscall | SYS_\w+ | futex | gettid | (arch_)?prctl | getauxval | sysconf | get_nprocs | getrandom
@@ -30,7 +31,8 @@ LINUX = {
           | dl(addr|info|mopen|vsym|_iterate_phdr) | RTLD_(NOLOAD|NODELETE|DEEPBIND|NEXT)
           | on_exit | secure_getenv | program_invocation_\w+ | pipe2 | dup3 | accept4 | renameat2 | fallocate
           | O_(PATH|TMPFILE|DIRECT|NOATIME) | memrchr | rawmemchr | mempcpy | strchrnul | strverscmp | qsort_r
-          | fopencookie | __linux__ | __GLIBC__""",
+          | fopencookie | __linux__ | __GLIBC__ | __APPLE__ | sysctl\w* | environ | getentropy | setjmp | longjmp
+          | sem_\w+ | pthread_(create|condattr_setclock|barrier\w+|spin\w+) | CLOCK_(MONOTONIC|UPTIME\w*)""",
         re.VERBOSE,
     ),
 }
@@ -43,6 +45,7 @@ INTERFACE = {'"backends/target.h"', '"backends/codegen.h"'}
 EXCEPTIONS = {
     "src/base/options.h": "FRIT_DEVICES names the back ends, and the options hold what it said",
     "src/base/options.c": "it parses FRIT_DEVICES",
+    "src/base/os/macos/pages.c": "macOS's own names for executable pages speak of a JIT",
     "src/cli/doctor_gpus.c": "the doctor examines each GPU driver and library, even those that are not chosen",
     "src/report/report.h": "reports list the CPU's kernels, which every target has, with their machine code",
 }
@@ -75,8 +78,8 @@ def faults_in(path: str, source: str) -> Iterator[str]:
     is_shared = not path.startswith("src/backends/") and path not in EXCEPTIONS
     for token in tokens_of(source):
         where = f"{path}:{token.line}: {token.text}"
-        if not path.startswith("src/base/os/") and LINUX[token.kind].fullmatch(token.text):
-            yield f"{where} is particular to Linux or glibc, so it belongs in src/base/os"
+        if not path.startswith("src/base/os/") and SYSTEM[token.kind].fullmatch(token.text):
+            yield f"{where} is particular to a system, so it belongs in src/base/os"
         if is_shared and names_back_end(token):
             yield f"{where} names a back end in shared code; ask the target or the driver instead"
 

@@ -6,6 +6,9 @@ target_compile_definitions(test_support PUBLIC TESTS_FOLDER="${CMAKE_CURRENT_SOU
 target_link_libraries(test_support PUBLIC frit_core)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.c)
+if(APPLE) # These test what only Linux has, or stand in for its calls.
+  list(FILTER test_sources EXCLUDE REGEX "/(faults|isa_check|options|topology)_test\\.c$")
+endif()
 foreach(source ${test_sources})
   get_filename_component(name ${source} NAME_WE)
   get_filename_component(folder ${source} DIRECTORY)
@@ -32,10 +35,12 @@ target_link_libraries(cases_test PRIVATE shared_random)
 target_link_libraries(partition_test PRIVATE shared_random)
 
 target_link_libraries(shared_reliability PUBLIC shared_api_public)
-target_link_libraries(shared_reliability_faults PUBLIC shared_reliability)
-foreach(call malloc calloc posix_memalign free mmap munmap mprotect pthread_create open write fsync close rename mkdir)
-  target_link_options(faults_test PRIVATE -Wl,--wrap=${call} -Wl,--undefined=__wrap_${call})
-endforeach()
+if(TARGET faults_test)
+  target_link_libraries(shared_reliability_faults PUBLIC shared_reliability)
+  foreach(call malloc calloc posix_memalign free mmap munmap mprotect pthread_create open write fsync close rename mkdir)
+    target_link_options(faults_test PRIVATE -Wl,--wrap=${call} -Wl,--undefined=__wrap_${call})
+  endforeach()
+endif()
 
 target_link_libraries(image_test PRIVATE shared_fuzz)
 target_sources(shared_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/npy.c ${PROJECT_SOURCE_DIR}/src/cli/zip.c)

@@ -36,7 +36,7 @@ def compile_library(
     Args:
         function: Anything that `jax.jit` takes or returns. The arrays that it closes over go into the library.
         arguments: Arrays, `jax.ShapeDtypeStruct`s or trees of them. Each leaf is an argument in C, used or not.
-        path: It ends in `.so` for a shared library, or in `.a` for a static one.
+        path: It ends in `.so` for a shared library (on macOS, also `.dylib`), or in `.a` for a static one.
         name: Of the header and the functions. By default it is `policy`, for `libpolicy.so`.
         isa: "avx2", "avx512", a list of both, or "neon". By default it is this processor's best.
         runtime: For "neon" on x86-64, the `libfrit_runtime.a` of a build of Frit for Arm.

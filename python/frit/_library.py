@@ -2,11 +2,12 @@
 
 import ctypes
 import functools
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-PATH = Path(__file__).with_name("libfrit.so")
+PATH = Path(__file__).with_name("libfrit.dylib" if sys.platform == "darwin" else "libfrit.so")
 
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(

@@ -8,7 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FIRST_READ_BYTES = 64 << 10 };
+enum {
+    FIRST_READ_BYTES = 64 << 10,
+    MOST_CALL_BYTES = 1 << 30, /* macOS refuses to read or write 2 GiB at once. */
+};
 
 struct frit_new_file {
     int descriptor;
@@ -21,13 +24,17 @@ static _Noreturn void fail(const char *action, const char *name) {
     frit_fail(errno == ENOENT ? FRIT_NOT_FOUND : FRIT_UNAVAILABLE, "cannot %s %s: %s", action, name, strerror(errno));
 }
 
+static size_t for_one_call(size_t bytes) {
+    return bytes < MOST_CALL_BYTES ? bytes : MOST_CALL_BYTES;
+}
+
 frit_str frit_read_to_end(frit_arena *arena, int descriptor, const char *name) {
     struct stat status;
     size_t size = 0, capacity = FIRST_READ_BYTES;
     if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode))
         capacity = (size_t)status.st_size + 1;
     char *bytes = frit_arena_bytes(arena, capacity);
-    for (ssize_t got; (got = read(descriptor, bytes + size, capacity - size)) != 0;) {
+    for (ssize_t got; (got = read(descriptor, bytes + size, for_one_call(capacity - size))) != 0;) {
         if (got < 0 && errno != EINTR)
             fail("read", name);
         size += (size_t)frit_max(got, 0);
@@ -98,7 +105,7 @@ frit_new_file *frit_begin_file(frit_arena *arena, const char *path) {
 
 void frit_write(frit_new_file *file, frit_str bytes) {
     for (size_t done = 0; done < bytes.size;) {
-        ssize_t written = write(file->descriptor, bytes.data + done, bytes.size - done);
+        ssize_t written = write(file->descriptor, bytes.data + done, for_one_call(bytes.size - done));
         if (written < 0 && errno != EINTR)
             fail("write", file->name);
         done += (size_t)frit_max(written, 0);

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/os/memory.h"
+#include "base/os/process.h"
 #include "base/os/processors.h"
 #include "base/spelling.h"
 
@@ -182,12 +183,17 @@ static bool read_cards(frit_str list, frit_gpu_choice *choice) {
     return true;
 }
 
+static bool names_library(frit_str value) {
+    return value.size && (memchr(value.data, '/', value.size) || memmem(value.data, value.size, ".so", 3) ||
+                          memmem(value.data, value.size, ".dylib", 6));
+}
+
 static frit_status set_devices(frit_options *options, frit_str value) {
     static const char *const kinds[] = {"cpu", "opencl", "cuda"};
     const char *backend = NULL, *colon = value.size ? memchr(value.data, ':', value.size) : NULL;
     frit_gpu_choice gpus = {0};
     int count = 1, kind;
-    if (value.size && (memchr(value.data, '/', value.size) || memmem(value.data, value.size, ".so", 3))) {
+    if (names_library(value)) {
         FRIT_TRY(read_path(OPTION_DEVICES, value, &backend));
     } else {
         frit_str name = {value.data, colon ? (size_t)(colon - value.data) : value.size};
@@ -338,7 +344,7 @@ frit_status frit_options_from_environment(frit_options *out) {
         if (value && *value)
             FRIT_TRY(set(out, option, frit_option_table[option].variable, frit_str_of(value)));
     }
-    for (char **entry = environ; entry && *entry; entry++) {
+    for (char **entry = frit_environment(); entry && *entry; entry++) {
         frit_str variable = {*entry, strcspn(*entry, "=")};
         if (frit_str_starts_with(variable, VARIABLE_PREFIX) && !frit_str_is(variable, PYTHONS_VARIABLE))
             FRIT_TRY(check_variable(variable, out->log));

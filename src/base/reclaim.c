@@ -36,11 +36,7 @@ typedef struct history {
 } history;
 
 static void reset(void) {
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&reclaimer.changed, &attributes);
-    pthread_condattr_destroy(&attributes);
+    frit_begin_condition(&reclaimer.changed);
     pthread_mutex_init(&reclaimer.mutex, NULL);
     pthread_mutex_init(&shrinkers_mutex, NULL);
     reclaimer.is_started = reclaimer.is_wanted = false;
@@ -149,8 +145,7 @@ static bool await_tick(bool wants_more, int64_t *due) {
         pthread_cond_wait(&reclaimer.changed, &reclaimer.mutex);
     int64_t now = frit_nanoseconds(), period = SECOND / FRIT_TICKS_PER_SECOND;
     *due = wants_more ? frit_max(*due + period, now) : now + period;
-    struct timespec deadline = {*due / SECOND, *due % SECOND};
-    while (!reclaimer.is_stopped && pthread_cond_timedwait(&reclaimer.changed, &reclaimer.mutex, &deadline) == 0)
+    while (!reclaimer.is_stopped && frit_wait_until(&reclaimer.changed, &reclaimer.mutex, *due))
         continue;
     reclaimer.is_wanted = false;
     bool goes_on = !reclaimer.is_stopped;

@@ -85,7 +85,7 @@ frit_status frit_end_catching(frit_catcher *catcher) {
 frit_status frit_catch(void (*body)(void *context), void *context) {
     frit_catcher here;
     frit_begin_catching(&here);
-    if (!setjmp(here.target))
+    if (!_setjmp(here.target))
         body(context);
     return frit_end_catching(&here);
 }
@@ -113,5 +113,5 @@ void frit_assertion_failed(const char *condition, const char *file, int line) {
 void frit_raise(frit_status error) {
     assert(innermost && error);
     innermost->raised = error;
-    longjmp(innermost->target, 1);
+    _longjmp(innermost->target, 1);
 }

@@ -27,7 +27,8 @@ frit_status frit_status_copy(frit_status status);
 
 frit_status frit_catch(void (*body)(void *context), void *context);
 
-/* The parts of `frit_catch`, for a body that is an expression. Between the two calls, `setjmp` on the target. */
+/* The parts of `frit_catch`, for a body that is an expression. Between the two calls, `_setjmp` on the target.
+ * On macOS, `setjmp` would make system calls to save the signal mask. */
 typedef struct frit_catcher {
     jmp_buf target;
     struct frit_catcher *outer;

@@ -1,6 +1,7 @@
 #include "base/subprocess.h"
 
 #include "base/files.h"
+#include "base/os/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,7 +36,8 @@ frit_finished_program frit_run_subprocess(frit_arena *arena, const char *const *
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
     *c = (child){.output = ends[0], .status = -1};
-    c->has_started = posix_spawnp(&c->id, arguments[0], &actions, NULL, (char *const *)arguments, environ) == 0;
+    c->has_started =
+        posix_spawnp(&c->id, arguments[0], &actions, NULL, (char *const *)arguments, frit_environment()) == 0;
     posix_spawn_file_actions_destroy(&actions);
     (void)close(ends[1]);
     frit_arena_defer(running, await_child, c);

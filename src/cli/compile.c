@@ -20,7 +20,7 @@ static frit_status check_usage(const frit_invocation *invocation) {
         return NULL;
     if (flags[FRIT_FLAG_NAME] || flags[FRIT_FLAG_SHAPE] || flags[FRIT_FLAG_RUNTIME])
         return frit_errorf(FRIT_INVALID_ARGUMENT,
-                           "--name, --shape and --runtime are for a library; give -o a .so or .a file");
+                           "--name, --shape and --runtime are for a library; give -o a .so, .dylib or .a file");
     return choose_isa(invocation, (frit_options[]){invocation->options});
 }
 
@@ -111,8 +111,8 @@ const frit_command frit_compile_command = {
     .details = FRIT_ABOUT_PROGRAMS
     "An executable holds the program, a checksum, whether it is --strict, and its machine code. The same Frit, on the\n"
     "same kind of processor and with the same options, loads that code. Any other compiles the program again.\n"
-    "A FILE that ends in .so or .a is a library that runs without Frit, with a header beside it. Making one takes the\n"
-    "C compiler `cc`, or the one that CC names.\n",
+    "A FILE that ends in .so, .dylib or .a is a library that runs without Frit, with a header beside it. Making one\n"
+    "takes the C compiler `cc`, or the one that CC names.\n",
     .examples = "  frit compile step.mlir -o step.frit\n"
                 "  frit compile --strict step.mlir -o exact.frit\n"
                 "  frit compile policy.mlir --isa avx2,avx512 -o libpolicy.so\n"

@@ -179,7 +179,7 @@ static void examine_lapack(frit_examination *e) {
 static void examine_zlib(frit_examination *e) {
     const char *version = frit_zlib_version();
     frit_add_finding(e, "zlib", version ? FRIT_HEALTH_OK : FRIT_HEALTH_ABSENT,
-                     version ? version : "libz.so.1 does not load; only compressed .npz files need it",
+                     version ? version : FRIT_ZLIB_FILE " does not load; only compressed .npz files need it",
                      version ? NULL : FRIT_ZLIB_ADVICE);
 }
 

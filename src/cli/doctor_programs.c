@@ -1,5 +1,6 @@
 #include "base/embed.h"
 #include "base/os/process.h"
+#include "base/os/system.h"
 #include "base/subprocess.h"
 #include "cli/doctor.h"
 
@@ -30,7 +31,7 @@ void frit_examine_graphviz(frit_examination *e) {
         frit_add_finding(e, "Graphviz", FRIT_HEALTH_OK, dot, NULL);
     else
         frit_add_finding(e, "Graphviz", FRIT_HEALTH_ABSENT, "`dot` is not on the PATH; only a dump's plan.dot needs it",
-                         "install it, as with `apt install graphviz`");
+                         "install it, as with `" FRIT_INSTALLER " graphviz`");
 }
 
 /* pip puts this program beside the Python that it installs for. */

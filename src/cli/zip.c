@@ -41,7 +41,7 @@ enum { ZLIB_OK = 0, ZLIB_STREAM_END = 1, ZLIB_RAW_WINDOW = -15 };
 static void *zlib_symbol(const char *name) {
     static void *library;
     if (!library)
-        library = dlopen("libz.so.1", RTLD_LAZY | RTLD_LOCAL);
+        library = dlopen(FRIT_ZLIB_FILE, RTLD_LAZY | RTLD_LOCAL);
     return library ? dlsym(library, name) : NULL;
 }
 
@@ -100,7 +100,7 @@ static frit_str inflate_member(const archive *a, frit_str packed, uint64_t size)
     const char *version = frit_zlib_version();
     if (!version)
         frit_fail(FRIT_UNAVAILABLE,
-                  "%s is compressed, and libz.so.1 was not found; " FRIT_ZLIB_ADVICE
+                  "%s is compressed, and " FRIT_ZLIB_FILE " was not found; " FRIT_ZLIB_ADVICE
                   ", or save the arrays with numpy.savez",
                   a->name);
     if (size / MOST_DEFLATE_RATIO > packed.size)

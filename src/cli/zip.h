@@ -3,6 +3,7 @@
 #define FRIT_CLI_ZIP_H
 
 #include "base/files.h"
+#include "base/os/system.h"
 
 typedef struct frit_zip_member {
     const char *name;
@@ -19,6 +20,7 @@ void frit_write_zip(frit_arena *arena, frit_new_file *file, frit_zip_members mem
 /* That of the zlib which is found at run time, for compressed members; or NULL if there is none. */
 const char *frit_zlib_version(void);
 
+#define FRIT_ZLIB_FILE FRIT_LIBRARY_FILE("z", "1")
 #define FRIT_ZLIB_ADVICE "install zlib, as with `apt install zlib1g`"
 
 #endif

@@ -1,12 +1,12 @@
 /* The custom calls that the library serves itself. */
+#include "base/os/entropy.h"
 #include "library/linalg/handlers.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 static frit_status run_seed(const void *state, const frit_call *call) {
     (void)state;
-    if (getentropy(call->results[0], 2 * sizeof(uint64_t)) != 0)
+    if (!frit_get_entropy(call->results[0], 2 * sizeof(uint64_t)))
         return frit_errorf(FRIT_UNAVAILABLE, "the system gave no random seed (error %d)", errno);
     return NULL;
 }

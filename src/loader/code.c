@@ -1,4 +1,3 @@
-/* Code is written to fresh pages, which become executable only once they are no longer writable. */
 #include "loader/code.h"
 
 #include "base/os/pages.h"
@@ -20,7 +19,7 @@ void frit_never_reuse_code_addresses(void) {
 static void unmap(void *resource) {
     const mapping *pages = resource;
     if (keeps_addresses)
-        frit_empty_pages(pages->start, pages->size);
+        frit_empty_code_pages(pages->start, pages->size);
     else
         frit_unmap_pages(pages->start, pages->size);
 }
@@ -28,15 +27,14 @@ static void unmap(void *resource) {
 const char *frit_map_code(frit_arena *arena, frit_str code) {
     mapping *pages = FRIT_NEW(arena, mapping);
     pages->size = code.size;
-    pages->start = frit_map_resident_pages(pages->size);
-    if (!pages->start)
+    pages->start = frit_map_code_pages(code.data, code.size);
+    if (!pages->start && (errno == ENOMEM || errno == EAGAIN))
         frit_fail(FRIT_RESOURCE_EXHAUSTED, "cannot map %zu bytes for machine code (errno %d)", pages->size, errno);
-    frit_arena_defer(arena, unmap, pages);
-    memcpy(pages->start, code.data, code.size);
-    if (!frit_protect_pages(pages->start, pages->size, FRIT_READ_EXECUTE))
-        frit_fail(errno == ENOMEM ? FRIT_RESOURCE_EXHAUSTED : FRIT_FAILED_PRECONDITION,
+    if (!pages->start)
+        frit_fail(FRIT_FAILED_PRECONDITION,
                   "the system refuses to make machine code executable (errno %d); allow it for this process, or set "
                   "FRIT_ISA=portable to interpret kernels",
                   errno);
+    frit_arena_defer(arena, unmap, pages);
     return pages->start;
 }

@@ -1,7 +1,7 @@
 /* The listeners are a lock-free stack. Finishing swaps the stack for a mark that says so. */
 #include "runtime/event.h"
 
-#include "runtime/lock.h"
+#include "base/os/semaphore.h"
 
 #include <stdatomic.h>
 
@@ -79,7 +79,7 @@ frit_status frit_event_listen(frit_event *event, frit_listener listener, void *c
 
 /* A wait may end before its listener is called, so the last of the two frees this. */
 typedef struct waiting {
-    sem_t heard;
+    frit_os_semaphore heard;
     atomic_int references;
     frit_allocator *heap;
 } waiting;
@@ -87,13 +87,13 @@ typedef struct waiting {
 static void release_waiting(waiting *w) {
     if (atomic_fetch_sub(&w->references, 1) > 1)
         return;
-    sem_destroy(&w->heard);
+    frit_os_semaphore_end(&w->heard);
     w->heap->release(w->heap, w);
 }
 
 static void post(frit_status outcome, void *context) {
     frit_status_free(outcome);
-    sem_post(&((waiting *)context)->heard);
+    frit_post(&((waiting *)context)->heard);
     release_waiting(context);
 }
 
@@ -104,7 +104,7 @@ frit_status frit_event_wait(frit_event *event, const atomic_bool *cancel) {
     waiting on_stack, *w = event->heap->allocate(event->heap, sizeof *w);
     w = w ? w : &on_stack;
     *w = (waiting){.references = 2, .heap = event->heap};
-    sem_init(&w->heard, 0, 0);
+    frit_os_semaphore_begin(&w->heard);
     frit_status deaf = w == &on_stack ? frit_out_of_memory() : frit_event_listen(event, post, w), status = NULL;
     while (!frit_event_is_finished(event) && !(status = frit_check_cancel(cancel)))
         if (cancel || deaf)
@@ -112,7 +112,7 @@ frit_status frit_event_wait(frit_event *event, const atomic_bool *cancel) {
         else
             frit_wait_for_post(&w->heard);
     if (w == &on_stack)
-        sem_destroy(&w->heard);
+        frit_os_semaphore_end(&w->heard);
     else {
         w->references -= deaf != NULL;
         release_waiting(w);

@@ -1,9 +1,6 @@
 #include "runtime/lock.h"
 
-#include <assert.h>
-#include <errno.h>
 #include <stddef.h>
-#include <time.h>
 
 /* The head of a ring of all locks. Its own mutex guards the ring. */
 static frit_lock ring = {.mutex = PTHREAD_MUTEX_INITIALIZER, .previous = &ring, .next = &ring};
@@ -49,16 +46,4 @@ void frit_lock_end(frit_lock *lock) {
     lock->next->previous = lock->previous;
     frit_lock_release(&ring);
     pthread_mutex_destroy(&lock->mutex);
-}
-
-void frit_wait_for_post(sem_t *semaphore) {
-    while (sem_wait(semaphore) != 0)
-        assert(errno == EINTR);
-}
-
-bool frit_wait_for_post_within(sem_t *semaphore, int64_t nanoseconds) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    int64_t end = now.tv_nsec + nanoseconds;
-    return sem_timedwait(semaphore, &(struct timespec){now.tv_sec + end / 1000000000, end % 1000000000}) == 0;
 }

@@ -4,9 +4,6 @@
 #define FRIT_RUNTIME_LOCK_H
 
 #include <pthread.h>
-#include <semaphore.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 typedef struct frit_lock {
     pthread_mutex_t mutex;
@@ -26,10 +23,5 @@ static inline void frit_lock_acquire(frit_lock *lock) {
 static inline void frit_lock_release(frit_lock *lock) {
     pthread_mutex_unlock(&lock->mutex);
 }
-
-/* As `sem_wait`, but a signal does not end the wait. */
-void frit_wait_for_post(sem_t *semaphore);
-/* Returns false after that long, or after a signal. */
-bool frit_wait_for_post_within(sem_t *semaphore, int64_t nanoseconds);
 
 #endif

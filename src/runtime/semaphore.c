@@ -1,6 +1,7 @@
 #include "runtime/semaphore.h"
 
 #include "base/clock.h"
+#include "base/os/semaphore.h"
 
 enum {
     SLICE_NS = 2 * 1000 * 1000, /* Long beside the cost of refilling the caches, and short for a person. */
@@ -10,7 +11,7 @@ enum {
 
 typedef struct frit_semaphore_waiter {
     struct frit_semaphore_waiter *next;
-    sem_t granted;
+    frit_os_semaphore granted;
 } waiter;
 
 void frit_semaphore_reset(frit_semaphore *permits, frit_lock *lock, int free) {
@@ -47,7 +48,7 @@ static void leave_queue(frit_semaphore *permits, waiter **place) {
 static void grant(frit_semaphore *permits, int debt) {
     for (waiter *first; (first = permits->queue) && take_one(permits, debt);) {
         leave_queue(permits, &permits->queue);
-        sem_post(&first->granted);
+        frit_post(&first->granted);
     }
 }
 
@@ -71,7 +72,7 @@ frit_status frit_semaphore_acquire(frit_semaphore *permits, const atomic_bool *c
     if (frit_semaphore_try_acquire(permits))
         return NULL;
     waiter self = {0};
-    sem_init(&self.granted, 0, 0);
+    frit_os_semaphore_begin(&self.granted);
     frit_lock_acquire(permits->lock);
     *place_in_queue(permits, NULL) = &self;
     permits->waiting++;
@@ -85,7 +86,7 @@ frit_status frit_semaphore_acquire(frit_semaphore *permits, const atomic_bool *c
             break;
         cancelled = after_timeout(permits, &self, frit_nanoseconds() - start, cancel);
     }
-    sem_destroy(&self.granted);
+    frit_os_semaphore_end(&self.granted);
     return cancelled;
 }
 

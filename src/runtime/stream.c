@@ -2,6 +2,7 @@
  * for any. Streams and their threads are never destroyed. */
 #include "runtime/stream.h"
 
+#include "base/os/semaphore.h"
 #include "base/os/thread.h"
 #include "runtime/watchdog.h"
 
@@ -28,7 +29,7 @@ struct frit_stream {
     int count, long_count, effect_count;
     int64_t bytes;
     shared_scratch *scratch;
-    sem_t queued;
+    frit_os_semaphore queued;
     struct frit_stream *next;
 };
 
@@ -265,9 +266,9 @@ static frit_stream *add_stream(void) {
     frit_stream *stream = calloc(1, sizeof *stream);
     if (!stream)
         return NULL;
-    sem_init(&stream->queued, 0, 0);
+    frit_os_semaphore_begin(&stream->queued);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, serve, stream) != 0) {
+    if (frit_create_thread(&thread, serve, stream) != 0) {
         free(stream);
         return NULL;
     }
@@ -331,7 +332,7 @@ void frit_stream_submit(frit_stream *stream, frit_work *work) {
     count_work(stream, work, 1);
     stream->reservations--;
     frit_lock_release(&all.lock);
-    sem_post(&stream->queued);
+    frit_post(&stream->queued);
 }
 
 frit_status frit_stream_admit(frit_stream *stream, const frit_work *work, const atomic_bool *cancel) {

@@ -7,8 +7,9 @@
 #include "runtime/threads.h"
 
 #include "base/clock.h"
+#include "base/os/processors.h"
+#include "base/os/semaphore.h"
 #include "base/os/thread.h"
-#include "base/os/topology.h"
 #include "runtime/float_mode.h"
 #include "runtime/job.h"
 
@@ -32,7 +33,7 @@ struct frit_threads {
 
 /* What belongs to one thread. Slot 0 is for the callers. */
 typedef struct slot {
-    sem_t alarm;
+    frit_os_semaphore alarm;
     pthread_t thread;
     frit_threads view; /* Of as many threads as there are up to this one. */
 } slot;
@@ -53,7 +54,7 @@ typedef struct job {
     frit_seat *seats;
     _Alignas(FRIT_LINE_PAIR) uint32_t generation;
     _Alignas(FRIT_LINE_PAIR) atomic_bool is_leader_asleep;
-    sem_t alarm;
+    frit_os_semaphore alarm;
 } job;
 
 struct pool {
@@ -111,7 +112,7 @@ static void wake_workers(pool *p, int end, int most) {
         for (uint64_t bits; most && (bits = atomic_load(word)) && first + __builtin_ctzll(bits) < end;) {
             frit_random_delay();
             if (atomic_fetch_and(word, ~(bits & -bits)) & bits & -bits) {
-                sem_post(&p->slots[first + __builtin_ctzll(bits)].alarm);
+                frit_post(&p->slots[first + __builtin_ctzll(bits)].alarm);
                 most--;
             }
         }
@@ -163,7 +164,7 @@ static bool take_part(pool *p, job *j, frit_claimer *c, thread_state *self, bool
     if (!goes_on)
         frit_leave_seat(c);
     if (c->ended_job && atomic_load(&j->is_leader_asleep) && atomic_exchange(&j->is_leader_asleep, false))
-        sem_post(&j->alarm);
+        frit_post(&j->alarm);
     return goes_on;
 }
 
@@ -395,11 +396,11 @@ static void reset(void *context) {
     for (job *j = p->board; j < p->board + p->places; j++) {
         j->notice = 0;
         j->is_leader_asleep = false;
-        sem_init(&j->alarm, 0, 0);
+        frit_os_semaphore_begin(&j->alarm);
     }
     for (int i = 0; i < p->count; i++) {
         p->sleepers[i / 64] = 0;
-        sem_init(&p->slots[i].alarm, 0, 0);
+        frit_os_semaphore_begin(&p->slots[i].alarm);
         p->slots[i].view = (frit_threads){p, i + 1};
     }
 }
@@ -449,9 +450,9 @@ void frit_threads_destroy(frit_threads *threads) {
     for (int i = 1; i < p->started; i++)
         pthread_join(p->slots[i].thread, NULL);
     for (int i = 0; i < p->count; i++)
-        sem_destroy(&p->slots[i].alarm);
+        frit_os_semaphore_end(&p->slots[i].alarm);
     for (int place = 0; place < p->places; place++)
-        sem_destroy(&p->board[place].alarm);
+        frit_os_semaphore_end(&p->board[place].alarm);
     p->heap->release(p->heap, p->allocation);
 }
 

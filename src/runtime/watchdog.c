@@ -1,5 +1,6 @@
 #include "runtime/watchdog.h"
 
+#include "base/os/semaphore.h"
 #include "base/os/thread.h"
 #include "runtime/lock.h"
 
@@ -14,7 +15,7 @@ static struct {
     int ticks_left; /* At 0, it must be woken for a new deadline. */
     atomic_bool is_started;
     bool (*_Atomic patrol)(void);
-    sem_t alarm;
+    frit_os_semaphore alarm;
 } dog;
 
 /* Returns whether to tick again. */
@@ -53,7 +54,7 @@ static void reset(void *context) {
     dog.deadlines = NULL;
     dog.ticks_left = 0;
     dog.is_started = false;
-    sem_init(&dog.alarm, 0, 0);
+    frit_os_semaphore_begin(&dog.alarm);
 }
 
 static void begin(void) {
@@ -107,5 +108,5 @@ bool frit_watchdog_start(bool (*patrol)(void)) {
 
 void frit_watchdog_alert(void) {
     if (dog.is_started)
-        sem_post(&dog.alarm);
+        frit_post(&dog.alarm);
 }

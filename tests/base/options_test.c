@@ -1,5 +1,5 @@
 #include "base/options.h"
-#include "base/os/cgroups.h"
+#include "base/os/linux/cgroups.h"
 #include "base/os/processors.h"
 #include "base/trees.h"
 #include "support/test.h"

@@ -1,4 +1,4 @@
-#include "base/os/topology.h"
+#include "base/os/linux/topology.h"
 #include "base/text.h"
 #include "base/trees.h"
 #include "support/test.h"

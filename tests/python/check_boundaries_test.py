@@ -1,4 +1,4 @@
-"""The check that only base/os/ knows Linux, and only backends/ knows a back end."""
+"""The check that only base/os/ knows the system, and only backends/ knows a back end."""
 
 import subprocess
 import sys
@@ -7,10 +7,13 @@ from pathlib import Path
 import pytest
 
 CHECK = Path(__file__).parents[2] / ".ci" / "check_boundaries.py"
-LINUX = [
+SYSTEM = [
     "#include <sys/mman.h>",
     "#  include <linux/futex.h>",
     "#include <malloc.h>",
+    "#include <mach/mach.h>",
+    "sem_init(&alarm, 0, 0);",
+    "#ifdef __APPLE__",
     "madvise(start, bytes, 4);",
     'pthread_setname_np(pthread_self(), "x");',
     'fopen("/proc/self/statm", "r");',
@@ -33,7 +36,7 @@ def check(root, source, line):
 
 @pytest.mark.parametrize(
     ("source", "line"),
-    [("src/base/os/a.c", line) for line in LINUX]
+    [("src/base/os/a.c", line) for line in SYSTEM]
     + [("src/backends/gpu/a.c", line) for line in BACK_ENDS]
     + [
         ("src/base/options.c", "enum { FRIT_CUDA };"),
@@ -49,7 +52,7 @@ def test_what_is_in_its_place_passes(tmp_path, source, line):
 
 @pytest.mark.parametrize(
     ("source", "line", "words"),
-    [("src/backends/gpu/a.c", line, "belongs in src/base/os") for line in LINUX]
+    [("src/backends/gpu/a.c", line, "belongs in src/base/os") for line in SYSTEM]
     + [("src/base/os/a.h", line, "names a back end") for line in BACK_ENDS],
 )
 def test_what_is_out_of_place_fails(tmp_path, source, line, words):

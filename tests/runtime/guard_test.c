@@ -44,11 +44,13 @@ static bool crashes(frit_guard side, stray s) {
     pid_t child = fork();
     if (child == 0) {
         (void)signal(SIGSEGV, SIG_DFL);
+        (void)signal(SIGBUS, SIG_DFL); /* macOS sends this for a page that is mapped but closed. */
         (void)setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
         _exit(run(side, s, (char[BYTES]){0}) != NULL);
     }
     int status;
-    return waitpid(child, &status, 0) == child && WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV;
+    return waitpid(child, &status, 0) == child && WIFSIGNALED(status) &&
+           (WTERMSIG(status) == SIGSEGV || WTERMSIG(status) == SIGBUS);
 }
 
 TEST(what_stays_within_its_buffers_gives_its_result) {

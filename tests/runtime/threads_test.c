@@ -9,6 +9,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __APPLE__
+#include <libproc.h>
+#endif
+
 enum { MOST_TASKS = 1000, MOST_THREADS = 8, MANY_SEATS = 70 };
 
 static void destroy_pool(void *threads) {
@@ -168,6 +172,11 @@ TEST(no_more_threads_compute_than_there_are_processors) {
 }
 
 static int count_process_threads(void) {
+#ifdef __APPLE__
+    struct proc_taskinfo task;
+    CHECK_EQ(proc_pidinfo(getpid(), PROC_PIDTASKINFO, 0, &task, sizeof task), sizeof task);
+    return task.pti_threadnum;
+#else
     DIR *tasks = opendir("/proc/self/task");
     CHECK(tasks);
     int count = 0;
@@ -175,6 +184,7 @@ static int count_process_threads(void) {
         count += entry->d_name[0] != '.';
     closedir(tasks);
     return count;
+#endif
 }
 
 TEST(workers_start_when_a_job_needs_them) {

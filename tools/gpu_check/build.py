@@ -45,7 +45,7 @@ def ensure_built(part: Part) -> bool:
     for folder in "bin", "objects", "python/jax_plugins":
         (part.build / folder).mkdir()
     (part.build / "python" / "jax_plugins" / "frit.py").write_text("from frit._jax import initialize\n")
-    sources = sorted(path.relative_to(ROOT) for path in ROOT.glob("src/**/*.c"))
+    sources = sorted(path.relative_to(ROOT) for path in ROOT.glob("src/**/*.c") if path.parent.name != "macos")
     objects = {source: part.build / "objects" / f"{'-'.join(source.parts)}.o" for source in sources}
     core = [objects[source] for source in sources if source.parts[1] != "cli"]
     with ThreadPoolExecutor(part.settings.jobs) as threads:

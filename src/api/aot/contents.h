@@ -19,9 +19,13 @@ typedef struct frit_compiled_entry {
     int64_t scratch_bytes, room_bytes;           /* As a frit_entry_point has them. */
 } frit_compiled_entry;
 
+/* Of the object files: Linux's, or macOS's. */
+typedef enum frit_object_format { FRIT_ELF, FRIT_MACH_O } frit_object_format;
+
 typedef struct frit_library_contents {
     frit_arena *arena;
     const char *name;
+    frit_object_format format;
     FRIT_VECTOR(frit_compiled_entry) entries;
     /* The constants of all the variants, each once. Each is aligned to FRIT_ALIGNMENT among them. */
     FRIT_VECTOR(frit_str) constants;
@@ -49,6 +53,9 @@ frit_data_pieces frit_print_library_assembly(frit_text *text, const frit_library
 
 /* parts.c: the symbols of the runtime that none of the variants can reach. */
 typedef FRIT_VECTOR(const char *) frit_symbol_list;
-frit_symbol_list frit_find_unused_parts(const frit_library_contents *contents);
+typedef struct frit_unused_parts {
+    frit_symbol_list functions, tables;
+} frit_unused_parts;
+frit_unused_parts frit_find_unused_parts(const frit_library_contents *contents);
 
 #endif

@@ -25,7 +25,7 @@ static bool has_suffix(const char *path, const char *suffix) {
 }
 
 bool frit_is_library_path(const char *path) {
-    return has_suffix(path, ".so") || has_suffix(path, ".a");
+    return has_suffix(path, ".so") || has_suffix(path, ".dylib") || has_suffix(path, ".a");
 }
 
 static const char *file_name_of(const char *path) {
@@ -66,6 +66,12 @@ static unsigned choose_isas(frit_arena *arena, const char *list) {
     return isas;
 }
 
+/* A library is for the system of its runtime. Each Mach-O object for Arm starts with these bytes. */
+static frit_object_format format_of(frit_str runtime) {
+    static const unsigned char start[] = {0xCF, 0xFA, 0xED, 0xFE, 0x0C, 0x00, 0x00, 0x01};
+    return memmem(runtime.data, runtime.size, start, sizeof start) ? FRIT_MACH_O : FRIT_ELF;
+}
+
 static frit_link_request choose_tools(frit_arena *arena, const frit_library_request *request, unsigned isas) {
     bool crosses = isas == ARM_ISAS && !frit_isa_available(FRIT_ISA_NEON);
     if (crosses && !request->runtime)
@@ -75,11 +81,18 @@ static frit_link_request choose_tools(frit_arena *arena, const frit_library_requ
     if (!memmem(runtime.data, runtime.size, frit_build_id, strlen(frit_build_id)))
         frit_fail(FRIT_INVALID_ARGUMENT, "%s is not the runtime of this Frit; build both from the same sources",
                   request->runtime ? request->runtime : "libfrit_runtime.a");
+    frit_object_format format = format_of(runtime);
+    if (has_suffix(request->path, ".dylib") && format != FRIT_MACH_O)
+        frit_fail(FRIT_INVALID_ARGUMENT,
+                  "a .dylib is for macOS, and the runtime is for Linux; make it on a Mac, or end its name in .so");
     const char *compiler = getenv("CC");
-    if (!compiler || !compiler[strspn(compiler, " \t")])
+    bool is_named = compiler && compiler[strspn(compiler, " \t")];
+    if (!is_named && format != format_of(request->own_runtime))
+        frit_fail(FRIT_INVALID_ARGUMENT, "%s is for another operating system; name a compiler for that in CC",
+                  request->runtime);
+    if (!is_named)
         compiler = crosses ? "aarch64-linux-gnu-gcc" : "cc";
-    return (frit_link_request){compiler, runtime,
-                               has_suffix(request->path, ".so") ? file_name_of(request->path) : NULL};
+    return (frit_link_request){compiler, runtime, has_suffix(request->path, ".a") ? NULL : file_name_of(request->path)};
 }
 
 static const char *choose_header_path(frit_arena *arena, const char *library, const char *name) {
@@ -117,10 +130,11 @@ static void add_entries(frit_library_contents *contents, const frit_library_requ
 
 frit_written_library frit_write_library(frit_arena *arena, const frit_library_request *request, frit_options options) {
     if (!frit_is_library_path(request->path))
-        frit_fail(FRIT_INVALID_ARGUMENT, "a library's path ends in .so or in .a, and %s does not", request->path);
+        frit_fail(FRIT_INVALID_ARGUMENT, "a library's path ends in .so, .dylib or .a, and %s does not", request->path);
     frit_library_contents contents = {arena, .name = choose_name(arena, request)};
     unsigned isas = choose_isas(arena, request->isas ? request->isas : frit_isa_name(options.isa));
     frit_link_request tools = choose_tools(arena, request, isas);
+    contents.format = format_of(tools.runtime);
     frit_written_library written = {.header_path = choose_header_path(arena, request->path, contents.name)};
     add_entries(&contents, request, options, isas);
 

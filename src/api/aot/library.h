@@ -28,7 +28,7 @@ typedef struct frit_written_library {
     int64_t file_bytes, constant_bytes, scratch_bytes; /* The last is the most of any entry point. */
 } frit_written_library;
 
-/* Whether it ends in .so or in .a. */
+/* Whether it ends in .so, .dylib or .a. */
 bool frit_is_library_path(const char *path);
 /* Each file replaces an older one only once both are whole. */
 frit_written_library frit_write_library(frit_arena *arena, const frit_library_request *request, frit_options options);

@@ -1,6 +1,7 @@
 #include "api/aot/link.h"
 
 #include "base/files.h"
+#include "base/os/system.h"
 #include "base/subprocess.h"
 #include "report/words.h"
 
@@ -9,6 +10,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { OPEN_FOLDERS = 4, LONGEST_OUTPUT = 2000 };
 
@@ -64,7 +66,7 @@ static frit_str run(const linking *l, command words, const char *const *more) {
     if (!done.has_started)
         frit_fail(FRIT_FAILED_PRECONDITION,
                   "making a library takes the system's C compiler and linker, and `%s` was not found; install them, as "
-                  "with `apt install gcc`, or name a compiler in CC",
+                  "with `" FRIT_COMPILER_INSTALLER "`, or name a compiler in CC",
                   words.at[0]);
     if (!done.has_succeeded)
         frit_fail(FRIT_FAILED_PRECONDITION, "`%s` could not make the library:\n%.*s", words.at[0],
@@ -89,7 +91,37 @@ static void run_tool(const linking *l, const char *name, const char *const *more
     run(l, words, more);
 }
 
-/* A static library is one object in which only the entry points are global, so a program can link several. */
+/* The files of one link. A static library is one object in which only the entry points are global, so a program can
+ * link several. */
+typedef struct files {
+    const char *entries, *image, *runtime;
+    const char *object, *library;
+} files;
+
+static void link_elf(const linking *l, const files *f) {
+    if (l->request->soname) {
+        run_compiler(l, WORDS("-O1", "-fPIC", "-shared", "-s", "-o", f->library, f->entries, f->image, f->runtime,
+                              "-Xlinker", frit_format(l->arena, "-soname=%s", l->request->soname),
+                              "-Wl,-z,now,--no-undefined,--as-needed,--exclude-libs,ALL", "-pthread", "-lm", "-ldl"));
+        return;
+    }
+    run_compiler(l, WORDS("-O1", "-fPIC", "-r", "-nostdlib", "-o", f->object, f->entries, f->image, f->runtime));
+    run_tool(l, "objcopy", WORDS("--wildcard", "--localize-symbol=frit_*", "--strip-debug", f->object));
+    run_tool(l, "ar", WORDS("rcsD", f->library, f->object));
+}
+
+/* With -r too, Apple's linker makes all but the exported symbols local. */
+static void link_mach_o(const linking *l, const files *f, const char *name) {
+    const char *exported = frit_format(l->arena, "-Wl,-exported_symbol,_%s_*", name);
+    if (l->request->soname) {
+        run_compiler(l, WORDS("-O1", "-dynamiclib", "-o", f->library, f->entries, f->image, f->runtime, exported,
+                              "-Wl,-x", "-install_name", frit_format(l->arena, "@rpath/%s", l->request->soname)));
+        return;
+    }
+    run_compiler(l, WORDS("-O1", "-r", "-nostdlib", "-o", f->object, f->entries, f->image, f->runtime, exported));
+    run_tool(l, "ar", WORDS("rcs", f->library, f->object));
+}
+
 frit_str frit_link_library(const frit_library_contents *contents, const frit_link_request *request) {
     frit_arena *arena = frit_arena_child(contents->arena);
     linking l = {arena, request, make_folder(arena)};
@@ -97,20 +129,15 @@ frit_str frit_link_library(const frit_library_contents *contents, const frit_lin
     frit_print_library_source(&source, contents);
     frit_data_pieces data = frit_print_library_assembly(&assembly, contents, path_of(&l, "data.bin"));
     write_file(&l, "data.bin", data.at, data.count);
-    const char *entries = write_file(&l, "entries.c", (frit_str[]){frit_text_str(&source)}, 1);
-    const char *image = write_file(&l, "data.s", (frit_str[]){frit_text_str(&assembly)}, 1);
-    const char *runtime = write_file(&l, "runtime.a", &request->runtime, 1);
-    const char *object = path_of(&l, "library.o"), *library = path_of(&l, "library.a");
-    if (request->soname) {
-        run_compiler(&l, WORDS("-O1", "-fPIC", "-shared", "-s", "-o", library, entries, image, runtime, "-Xlinker",
-                               frit_format(arena, "-soname=%s", request->soname),
-                               "-Wl,-z,now,--no-undefined,--as-needed,--exclude-libs,ALL", "-pthread", "-lm", "-ldl"));
-    } else {
-        run_compiler(&l, WORDS("-O1", "-fPIC", "-r", "-nostdlib", "-o", object, entries, image, runtime));
-        run_tool(&l, "objcopy", WORDS("--wildcard", "--localize-symbol=frit_*", "--strip-debug", object));
-        run_tool(&l, "ar", WORDS("rcsD", library, object));
-    }
-    frit_str bytes = frit_read_path(contents->arena, library);
+    files f = {.object = path_of(&l, "library.o"), .library = path_of(&l, "library.a")};
+    f.entries = write_file(&l, "entries.c", (frit_str[]){frit_text_str(&source)}, 1);
+    f.image = write_file(&l, "data.s", (frit_str[]){frit_text_str(&assembly)}, 1);
+    f.runtime = write_file(&l, "runtime.a", &request->runtime, 1);
+    if (contents->format == FRIT_MACH_O)
+        link_mach_o(&l, &f, contents->name);
+    else
+        link_elf(&l, &f);
+    frit_str bytes = frit_read_path(contents->arena, f.library);
     frit_arena_end(arena);
     return bytes;
 }

@@ -69,7 +69,7 @@ static void add_unused_matrix_kernels(frit_arena *arena, frit_symbol_list *unuse
     add_unless(arena, unused, u->dtypes[FRIT_C128], isa, "c128_matrix");
 }
 
-frit_symbol_list frit_find_unused_parts(const frit_library_contents *contents) {
+frit_unused_parts frit_find_unused_parts(const frit_library_contents *contents) {
     frit_arena *arena = contents->arena;
     usage all = {0}, by_isa[FRIT_ISA_COUNT] = {0};
     for (const frit_compiled_entry *e = contents->entries.at; e < contents->entries.at + contents->entries.count; e++)
@@ -77,16 +77,16 @@ frit_symbol_list frit_find_unused_parts(const frit_library_contents *contents) {
             note_steps(&all, v->image);
             note_steps(&by_isa[v->settings.isa], v->image);
         }
-    frit_symbol_list unused = {0};
-    FRIT_PUSH(arena, unused, (const char *){"frit_interpret"});
-    FRIT_PUSH(arena, unused, (const char *){"frit_map_code"});
+    frit_unused_parts unused = {0};
+    FRIT_PUSH(arena, unused.functions, (const char *){"frit_interpret"});
+    FRIT_PUSH(arena, unused.functions, (const char *){"frit_map_code"});
     for (size_t i = 0; i < FRIT_COUNT(routines); i++)
         if (!all.ops[routines[i].op])
-            FRIT_PUSH(arena, unused, frit_format(arena, "frit_prepare_%s", routines[i].symbol));
+            FRIT_PUSH(arena, unused.functions, frit_format(arena, "frit_prepare_%s", routines[i].symbol));
     for (frit_isa isa = 0; isa < FRIT_ISA_COUNT; isa++) {
-        add_unused_kernels(arena, &unused, &by_isa[isa], frit_isa_name(isa));
+        add_unused_kernels(arena, &unused.tables, &by_isa[isa], frit_isa_name(isa));
         /* On Arm the portable ones are NEON's. */
-        add_unused_matrix_kernels(arena, &unused, &by_isa[isa == FRIT_ISA_PORTABLE ? FRIT_ISA_NEON : isa],
+        add_unused_matrix_kernels(arena, &unused.tables, &by_isa[isa == FRIT_ISA_PORTABLE ? FRIT_ISA_NEON : isa],
                                   frit_isa_name(isa));
     }
     return unused;

@@ -7,10 +7,17 @@
 
 FRIT_EMBED(frit_standalone_abi, "standalone/abi.h");
 
-enum { PAGE_BYTES = 4096 };
+/* An unused part is zeros, which cannot be run. There are more of them than any table of kernels has. */
+enum { EMPTY_BYTES = 4096 };
+
+typedef enum section { CODE, DATA } section;
+
+static const char *const sections[][2] = {
+    [FRIT_ELF] = {".text", ".section .rodata"}, [FRIT_MACH_O] = {".text", ".const"}};
 
 typedef struct assembly {
     frit_text *text;
+    frit_object_format format;
     const char *path; /* Of the file of bytes, quoted. */
     frit_data_pieces pieces;
     int64_t bytes;
@@ -57,7 +64,7 @@ static void print_functions(frit_text *text, const frit_compiled_entry *entry, i
     print_body(text, entry, "frit_run_in_pool((frit_entry_pool *)pool, arrays)");
 }
 
-/* The constructor has the first priority that a program may use, so it runs before those of C++. */
+/* The constructor has the first priority that a program may use, so on Linux it runs before those of C++. */
 void frit_print_library_source(frit_text *text, const frit_library_contents *contents) {
     frit_print_library_header(text, contents);
     frit_print(text, frit_standalone_abi);
@@ -75,9 +82,12 @@ void frit_print_library_source(frit_text *text, const frit_library_contents *con
     frit_print(text, "}\n");
 }
 
-static void begin_symbol(const assembly *a, const char *section, const char *name, int alignment) {
-    frit_text_printf(a->text, ".section %s\n.balign %d\n.globl %s\n.hidden %s\n%s:\n", section, alignment, name, name,
-                     name);
+static void begin_symbol(const assembly *a, section where, const char *name) {
+    frit_text_printf(a->text, "%s\n.balign %d\n", sections[a->format][where], FRIT_ALIGNMENT);
+    if (a->format == FRIT_MACH_O)
+        frit_text_printf(a->text, ".private_extern _%s\n_%s:\n", name, name);
+    else
+        frit_text_printf(a->text, ".globl %s\n.hidden %s\n%s:\n", name, name, name);
 }
 
 static void add_bytes(assembly *a, frit_str bytes) {
@@ -96,29 +106,48 @@ static const char *quoted(frit_arena *arena, const char *path) {
 }
 
 /* The file has no note that its code suits branch protection, so the linker leaves that off. */
+static void end_for_elf(frit_text *text, frit_unused_parts unused) {
+    frit_text_printf(text, ".bss\n.balign %d\n", FRIT_ALIGNMENT);
+    const frit_symbol_list lists[] = {unused.functions, unused.tables};
+    for (const frit_symbol_list *list = lists; list < lists + FRIT_COUNT(lists); list++)
+        for (int i = 0; i < list->count; i++)
+            frit_text_printf(text, ".weak %s\n.hidden %s\n%s:\n", list->at[i], list->at[i], list->at[i]);
+    frit_text_printf(text, ".zero %d\n.section .note.GNU-stack, \"\", %%progbits\n", EMPTY_BYTES);
+}
+
+static void add_weak_mach_o_symbols(frit_text *text, section where, frit_symbol_list symbols) {
+    frit_text_printf(text, "%s\n.balign %d\n", sections[FRIT_MACH_O][where], FRIT_ALIGNMENT);
+    for (int i = 0; i < symbols.count; i++)
+        frit_text_printf(text, ".private_extern _%s\n.weak_definition _%s\n_%s:\n.zero %d\n", symbols.at[i],
+                         symbols.at[i], symbols.at[i], FRIT_ALIGNMENT);
+}
+
+/* Apple's linker drops a symbol's bytes with the symbol, so each has some of its own. It calls only into the text
+ * section, and allows no weak symbol in the bss. */
+static void end_for_mach_o(frit_text *text, frit_unused_parts unused) {
+    add_weak_mach_o_symbols(text, CODE, unused.functions);
+    add_weak_mach_o_symbols(text, DATA, unused.tables);
+    frit_text_printf(text, ".no_dead_strip _frit_zeros\n_frit_zeros:\n.zero %d\n.subsections_via_symbols\n",
+                     EMPTY_BYTES);
+}
+
 frit_data_pieces frit_print_library_assembly(frit_text *text, const frit_library_contents *contents,
                                              const char *data_path) {
     frit_arena *arena = text->arena;
-    assembly a = {text, .path = quoted(arena, data_path)};
+    assembly a = {text, contents->format, .path = quoted(arena, data_path)};
     for (int e = 0; e < contents->entries.count; e++)
         for (int v = 0; v < contents->entries.at[e].variants.count; v++) {
             const frit_compiled_variant *variant = &contents->entries.at[e].variants.at[v];
-            begin_symbol(&a, ".text", frit_format(arena, "frit_code_%d_%d", e, v), FRIT_ALIGNMENT);
+            begin_symbol(&a, CODE, frit_format(arena, "frit_code_%d_%d", e, v));
             add_bytes(&a, (frit_str){variant->image->code.at, (size_t)variant->image->code.count});
-            begin_symbol(&a, ".rodata", frit_format(arena, "frit_settings_%d_%d", e, v), FRIT_ALIGNMENT);
+            begin_symbol(&a, DATA, frit_format(arena, "frit_settings_%d_%d", e, v));
             add_bytes(&a, (frit_str){(const char *)&variant->settings, sizeof variant->settings});
-            begin_symbol(&a, ".rodata", frit_format(arena, "frit_tables_%d_%d", e, v), FRIT_ALIGNMENT);
+            begin_symbol(&a, DATA, frit_format(arena, "frit_tables_%d_%d", e, v));
             add_bytes(&a, variant->tables);
         }
-    begin_symbol(&a, ".rodata", "frit_constants", FRIT_ALIGNMENT);
+    begin_symbol(&a, DATA, "frit_constants");
     for (int i = 0; i < contents->constants.count; i++)
         add_bytes(&a, contents->constants.at[i]);
-
-    /* Zeros, larger than any table of kernels, which cannot be run either. */
-    frit_symbol_list unused = frit_find_unused_parts(contents);
-    frit_text_printf(text, ".bss\n.balign %d\n", FRIT_ALIGNMENT);
-    for (int i = 0; i < unused.count; i++)
-        frit_text_printf(text, ".weak %s\n.hidden %s\n%s:\n", unused.at[i], unused.at[i], unused.at[i]);
-    frit_text_printf(text, ".zero %d\n.section .note.GNU-stack, \"\", %%progbits\n", PAGE_BYTES);
+    (a.format == FRIT_MACH_O ? end_for_mach_o : end_for_elf)(text, frit_find_unused_parts(contents));
     return a.pieces;
 }

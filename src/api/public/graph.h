@@ -34,7 +34,7 @@ void frit_leave_graph(frit_graph *graph, const char *call);
         frit_graph *volatile entered = (graph);  \
         if (!frit_enter_graph(entered))          \
             break;                               \
-        if (!setjmp(entered->catcher.target)) {  \
+        if (!_setjmp(entered->catcher.target)) { \
             frit_builder *b = &entered->builder; \
             statement;                           \
         }                                        \

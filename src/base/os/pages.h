@@ -5,19 +5,25 @@
 
 #include "base/common.h"
 
-typedef enum frit_protection { FRIT_READ_ONLY, FRIT_READ_WRITE, FRIT_READ_EXECUTE } frit_protection;
+typedef enum frit_protection { FRIT_READ_ONLY, FRIT_READ_WRITE } frit_protection;
 
 size_t frit_page_bytes(void);
 
 /* Addresses that nothing may touch until they are given a protection. */
 void *frit_reserve_pages(size_t bytes);
-/* Writable pages that are resident at once, for a caller that is about to fill them all. */
-void *frit_map_resident_pages(size_t bytes);
-void frit_unmap_pages(void *start, size_t bytes);
-
-/* What was written to pages that become executable reaches the instruction cache. */
 bool frit_protect_pages(void *start, size_t bytes, frit_protection protection);
-/* Gives the memory back, but keeps its addresses. */
+void frit_unmap_pages(void *start, size_t bytes);
+/* Gives back the memory of writable pages, but keeps their addresses. */
 void frit_empty_pages(void *start, size_t bytes);
+
+/* Executable pages with a copy of the code, which has reached the instruction cache. */
+void *frit_map_code_pages(const void *code, size_t bytes);
+/* Gives back their memory, but keeps their addresses. */
+void frit_empty_code_pages(void *start, size_t bytes);
+
+/* These two do nothing on a system without huge pages. The first takes a range of whole ones. The second takes a small
+ * page that is free, and lets the system take back parts of the huge page around it. */
+void frit_advise_huge_pages(char *start, size_t bytes);
+void frit_split_huge_page(char *page);
 
 #endif

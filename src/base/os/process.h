@@ -1,4 +1,4 @@
-/* What POSIX does not offer of a process: where its code came from, and its exit status. */
+/* What POSIX does not offer of a process: where its code came from, its environment and its exit status. */
 #ifndef FRIT_BASE_OS_PROCESS_H
 #define FRIT_BASE_OS_PROCESS_H
 
@@ -15,7 +15,11 @@ const char *frit_library_holding(const void *address);
 /* As `dlopen`, but only for a library that the process has loaded already. */
 void *frit_reopen_library(const char *name, int flags);
 
-/* As `atexit`, but the handler is given the exit status and the context. Returns false if there is no memory. */
-bool frit_at_exit(void (*handler)(int status, void *context), void *context);
+/* As `environ`. */
+char **frit_environment(void);
+
+/* As `atexit`, once in a process. The handler is given the exit status, or that of success if the system does not say.
+ * Returns false if there is no memory. */
+bool frit_at_exit(void (*handler)(int status));
 
 #endif

@@ -5,8 +5,6 @@
 
 #include <sys/mman.h>
 
-enum { COLD_ADVICE = 20 }; /* MADV_COLD, which old headers lack and old kernels ignore. */
-
 static char *align_down(const char *address, size_t unit) {
     return (char *)address - (uintptr_t)address % unit;
 }
@@ -15,18 +13,10 @@ static char *align_up(const char *address, size_t unit) {
     return (char *)address + -(uintptr_t)address % unit;
 }
 
-static void advise(char *begin, const char *end, int advice) {
-    if (begin < end)
-        (void)madvise(begin, (size_t)(end - begin), advice);
-}
-
-/* For the huge page that an edge of a free range cuts. Left whole, Linux would free no part of it until memory is
- * short, and would in time fill it again. Advice about one small page of the range splits it. */
+/* If an edge of a free range cuts one. `page` is the range's small page at that edge. */
 static void split_huge_page(char *edge, char *page) {
-    if (edge == align_down(edge, FRIT_HUGE_PAGE_BYTES))
-        return;
-    advise(align_down(edge, FRIT_HUGE_PAGE_BYTES), align_up(edge, FRIT_HUGE_PAGE_BYTES), MADV_NOHUGEPAGE);
-    advise(page, page + frit_page_bytes(), COLD_ADVICE);
+    if (edge != align_down(edge, FRIT_HUGE_PAGE_BYTES))
+        frit_split_huge_page(page);
 }
 
 char *frit_map_segment(size_t bytes) {
@@ -63,11 +53,13 @@ void frit_discard_pages(char *from, const char *to) {
         return;
     split_huge_page(begin, begin);
     split_huge_page(end, end - page);
-    advise(begin, end, MADV_DONTNEED);
+    frit_empty_pages(begin, (size_t)(end - begin));
 }
 
 void frit_prefer_huge_pages(char *begin, const char *end) {
-    advise(align_up(begin, FRIT_HUGE_PAGE_BYTES), align_down(end, FRIT_HUGE_PAGE_BYTES), MADV_HUGEPAGE);
+    char *first = align_up(begin, FRIT_HUGE_PAGE_BYTES), *last = align_down(end, FRIT_HUGE_PAGE_BYTES);
+    if (first < last)
+        frit_advise_huge_pages(first, (size_t)(last - first));
 }
 
 int64_t frit_untouched_bytes(char *begin, const char *end) {
@@ -75,7 +67,7 @@ int64_t frit_untouched_bytes(char *begin, const char *end) {
     int64_t page = (int64_t)frit_page_bytes(), untouched = 0;
     for (begin = align_up(begin, (size_t)page); end - begin >= page;) {
         int64_t count = frit_min((end - begin) / page, sizeof states);
-        if (mincore(begin, (size_t)(count * page), states) != 0)
+        if (mincore(begin, (size_t)(count * page), (void *)states) != 0)
             break;
         for (int64_t i = 0; i < count; i++)
             untouched += !(states[i] & 1);

@@ -3,8 +3,6 @@
 #include "base/common.h"
 
 #include <signal.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 bool frit_start_thread(pthread_t *thread, void *(*run)(void *context), void *context) {
     static const int own_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF};
@@ -13,20 +11,12 @@ bool frit_start_thread(pthread_t *thread, void *(*run)(void *context), void *con
     for (size_t i = 0; i < FRIT_COUNT(own_signals); i++)
         sigdelset(&blocked, own_signals[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    bool is_started = pthread_create(thread, NULL, run, context) == 0;
+    bool is_started = frit_create_thread(thread, run, context) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return is_started;
-}
-
-void frit_set_thread_name(const char *name) {
-    (void)pthread_setname_np(pthread_self(), name);
 }
 
 void frit_get_thread_name(char name[FRIT_THREAD_NAME_BYTES]) {
     if (pthread_getname_np(pthread_self(), name, FRIT_THREAD_NAME_BYTES) != 0)
         name[0] = '\0';
-}
-
-int frit_thread_id(void) {
-    return (int)syscall(SYS_gettid);
 }

@@ -17,7 +17,7 @@ static frit_dims read_labels(const frit_site *site, const char **config, int unn
             for (int i = unnamed; i > 0; i--)
                 frit_dims_push(&labels, -i);
             next += 2;
-        } else if (isalpha((unsigned char)*next)) {
+        } else if (isascii(*next) && isalpha(*next)) {
             frit_dims_push(&labels, *next);
         } else if (*next != ' ') {
             frit_reject(site, "einsum_config has the character '%c'", *next);

@@ -1,5 +1,7 @@
 #include "library/linalg/lapack.h"
 
+#include "base/os/system.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
@@ -12,7 +14,7 @@ static struct {
     pthread_mutex_t lock;
     char preferred[PATH_MAX];
     void *library;
-    const char *prefix;
+    const char *prefix, *suffix;
     int (*get_threads)(void);
     void (*set_threads)(int threads);
     int callers, own_threads, threads;
@@ -47,29 +49,36 @@ static void unlock_after_fork(void) {
     pthread_mutex_unlock(&lapack.lock);
 }
 
-static void try_library(const char *path) {
+static bool find_spelling(void *library) {
     static const char *const prefixes[] = {"scipy_", ""}; /* SciPy's wheels rename their OpenBLAS's symbols. */
-    void *library = *path ? dlopen(path, RTLD_LAZY | RTLD_LOCAL) : NULL;
-    if (!library)
-        return;
-    for (size_t i = 0; i < FRIT_COUNT(prefixes); i++) {
-        if (find_symbol(library, prefixes[i], "dgesdd", "_")) {
-            lapack.library = library;
-            lapack.prefix = prefixes[i];
-            find_thread_controls();
-            pthread_atfork(lock_for_fork, unlock_after_fork, unlock_after_fork);
-            return;
-        }
+    static const char *const suffixes[] = {FRIT_LAPACK_SUFFIXES};
+    for (size_t i = 0; i < FRIT_COUNT(prefixes) * FRIT_COUNT(suffixes); i++) {
+        lapack.prefix = prefixes[i / FRIT_COUNT(suffixes)];
+        lapack.suffix = suffixes[i % FRIT_COUNT(suffixes)];
+        if (find_symbol(library, lapack.prefix, "dgesdd", lapack.suffix))
+            return true;
     }
-    dlclose(library);
+    return false;
+}
+
+static void try_library(const char *path) {
+    void *library = *path ? dlopen(path, RTLD_LAZY | RTLD_LOCAL) : NULL;
+    if (library && find_spelling(library)) {
+        lapack.library = library;
+        find_thread_controls();
+        pthread_atfork(lock_for_fork, unlock_after_fork, unlock_after_fork);
+    } else if (library) {
+        dlclose(library);
+    }
 }
 
 frit_lapack_function frit_lapack_find(const char *name) {
-    const char *const paths[] = {lapack.preferred, "libopenblas.so.0", "liblapack.so.3"};
+    const char *const paths[] = {lapack.preferred, FRIT_LAPACK_FILES};
     pthread_mutex_lock(&lapack.lock);
     for (size_t i = 0; i < FRIT_COUNT(paths) && !lapack.library; i++)
         try_library(paths[i]);
-    frit_lapack_function function = lapack.library ? find_symbol(lapack.library, lapack.prefix, name, "_") : NULL;
+    frit_lapack_function function =
+        lapack.library ? find_symbol(lapack.library, lapack.prefix, name, lapack.suffix) : NULL;
     pthread_mutex_unlock(&lapack.lock);
     return function;
 }

@@ -1,5 +1,6 @@
 #include "pjrt/ffi/services.h"
 
+#include "base/os/thread.h"
 #include "pjrt/ffi/registry.h"
 
 #include <pthread.h>
@@ -162,7 +163,7 @@ static bool start_thread(const ffi_schedule_args *args) {
         return false;
     *copy = *args;
     pthread_t thread;
-    if (pthread_create(&thread, NULL, run_task, copy) != 0) {
+    if (frit_create_thread(&thread, run_task, copy) != 0) {
         free(copy);
         return false;
     }

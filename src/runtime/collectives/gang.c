@@ -1,12 +1,13 @@
 #include "runtime/collectives/gang.h"
 
+#include "base/os/semaphore.h"
 #include "base/os/thread.h"
 #include "runtime/lock.h"
 
 /* One thread of the gang, and the part that it has been given. */
 typedef struct member {
     pthread_t thread;
-    sem_t begun, done;
+    frit_os_semaphore begun, done;
     void (*run)(void *context, int part); /* NULL ends the thread. */
     void *context;
     int part;
@@ -25,14 +26,14 @@ static void *serve(void *context) {
     frit_set_thread_name("frit-device");
     for (frit_wait_for_post(&h->begun); h->run; frit_wait_for_post(&h->begun)) {
         h->run(h->context, h->part);
-        sem_post(&h->done);
+        frit_post(&h->done);
     }
     return NULL;
 }
 
 static void free_member(const frit_gang *gang, member *h) {
-    sem_destroy(&h->begun);
-    sem_destroy(&h->done);
+    frit_os_semaphore_end(&h->begun);
+    frit_os_semaphore_end(&h->done);
     gang->heap->release(gang->heap, h);
 }
 
@@ -40,9 +41,9 @@ static frit_status hire(const frit_gang *gang, member **out) {
     member *h = gang->heap->allocate(gang->heap, sizeof *h);
     if (!h)
         return frit_out_of_memory();
-    sem_init(&h->begun, 0, 0);
-    sem_init(&h->done, 0, 0);
-    int error = pthread_create(&h->thread, NULL, serve, h);
+    frit_os_semaphore_begin(&h->begun);
+    frit_os_semaphore_begin(&h->done);
+    int error = frit_create_thread(&h->thread, serve, h);
     if (error) {
         free_member(gang, h);
         return frit_errorf(FRIT_RESOURCE_EXHAUSTED, "the system gave no thread for a device (error %d)", error);
@@ -79,7 +80,7 @@ void frit_gang_destroy(frit_gang *gang) {
     frit_lock_end(&gang->lock);
     while (gang->idle) {
         gang->idle->run = NULL;
-        sem_post(&gang->idle->begun);
+        frit_post(&gang->idle->begun);
         pthread_join(gang->idle->thread, NULL);
         move_first(&gang->idle, &gang->lost);
     }
@@ -108,7 +109,7 @@ frit_status frit_gang_run(frit_gang *gang, int count, void (*run)(void *context,
             h->run = run;
             h->context = context;
             h->part = part++;
-            sem_post(&h->begun);
+            frit_post(&h->begun);
         }
         run(context, 0);
         for (member *h = members; h; h = h->next)

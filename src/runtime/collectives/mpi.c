@@ -1,6 +1,7 @@
 #include "runtime/collectives/mpi.h"
 
 #include "base/os/process.h"
+#include "base/os/system.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -27,10 +28,10 @@ static const struct {
     const char *name;
     int family;
 } libraries[] = {
-    {"libmpi.so.40", OPEN_MPI},
-    {"libmpi.so.12", MPICH},
-    {"libmpich.so.12", MPICH}, /* Debian's name. */
-    {"libmpi_cray.so.12", MPICH},
+    {FRIT_LIBRARY_FILE("mpi", "40"), OPEN_MPI},
+    {FRIT_LIBRARY_FILE("mpi", "12"), MPICH},
+    {FRIT_LIBRARY_FILE("mpich", "12"), MPICH}, /* Debian's name. */
+    {FRIT_LIBRARY_FILE("mpi_cray", "12"), MPICH},
 };
 
 /* Where an installation keeps its library, from its programs. The last is Intel's. */
@@ -74,7 +75,8 @@ static frit_status open_library(void **library, size_t *index) {
                 return NULL;
     size_t first = families & OPEN_MPI ? 0 : 1;
     (void)open_from_system(libraries[first].name); /* The error to show is that of the usual name. */
-    return frit_errorf(FRIT_UNAVAILABLE, "%s was not found (%s); install it, or name its folder in LD_LIBRARY_PATH",
+    return frit_errorf(FRIT_UNAVAILABLE,
+                       "%s was not found (%s); install it, or name its folder in " FRIT_LIBRARY_PATH_VARIABLE,
                        families == OPEN_MPI ? "Open MPI 4 or 5"
                        : families == MPICH  ? "MPICH, or an MPI with its interface,"
                                             : "Open MPI or MPICH",
@@ -129,8 +131,8 @@ frit_status frit_load_mpi(frit_mpi *out) {
         out->any_source = OPEN_MPI_ANY_SOURCE;
         FRIT_TRY(find_symbols(library, name, handles, FRIT_COUNT(handles)));
     } else if (dlsym(library, handles[0].name)) {
-        return frit_errorf(FRIT_UNAVAILABLE, "%s is Open MPI 1, not MPICH; name MPICH's folder in LD_LIBRARY_PATH",
-                           name);
+        return frit_errorf(FRIT_UNAVAILABLE,
+                           "%s is Open MPI 1, not MPICH; name MPICH's folder in " FRIT_LIBRARY_PATH_VARIABLE, name);
     } else {
         *out = (frit_mpi){.world = MPICH_COMM_WORLD, MPICH_BYTE, MPICH_ERRORS_RETURN, MPICH_ANY_SOURCE};
     }

@@ -335,8 +335,7 @@ static void end_mpi(void) {
     net.mpi.finalize();
 }
 
-static void leave(int exit_status, void *unused) {
-    (void)unused;
+static void leave(int exit_status) {
     if (!is_joined())
         return;
     pthread_mutex_lock(&net.mutex);
@@ -367,7 +366,7 @@ static frit_status start_mpi(void) {
     FRIT_TRY(check(net.mpi.comm_rank(net.comm, &net.self)));
     FRIT_TRY(check(net.mpi.comm_size(net.comm, &net.count)));
     net.peers = calloc((size_t)net.count, sizeof *net.peers);
-    if (!net.peers || !frit_at_exit(leave, NULL))
+    if (!net.peers || !frit_at_exit(leave))
         return frit_out_of_memory();
     net.owner = getpid();
     if (level < FRIT_MPI_THREAD_SERIALIZED)

@@ -1,6 +1,6 @@
-/* Reads the small text files in which Linux describes itself, under /proc and /sys. Only base/os/ uses this. */
-#ifndef FRIT_BASE_OS_SYSTEM_FILES_H
-#define FRIT_BASE_OS_SYSTEM_FILES_H
+/* Reads the small text files in which Linux describes itself, under /proc and /sys. */
+#ifndef FRIT_BASE_OS_LINUX_SYSTEM_FILES_H
+#define FRIT_BASE_OS_LINUX_SYSTEM_FILES_H
 
 #include <stdint.h>
 #include <stdio.h>

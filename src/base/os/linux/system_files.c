@@ -1,4 +1,4 @@
-#include "base/os/system_files.h"
+#include "base/os/linux/system_files.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Which processors a pool's threads had best run on. */
-#ifndef FRIT_BASE_OS_TOPOLOGY_H
-#define FRIT_BASE_OS_TOPOLOGY_H
+#ifndef FRIT_BASE_OS_LINUX_TOPOLOGY_H
+#define FRIT_BASE_OS_LINUX_TOPOLOGY_H
 
 typedef struct frit_processor {
     int number;
@@ -13,11 +13,5 @@ typedef struct frit_processor {
 /* Fills in all but their numbers from a folder such as /sys/devices/system/cpu, and sorts them. `first` goes first.
  * Then come one processor of each core, the fast and near ones before the others, and at last their siblings. */
 void frit_order_processors(const char *folder, int first, frit_processor *processors, int count);
-
-/* The one that the calling thread runs on. */
-int frit_current_processor(void);
-/* Moves the calling thread to the processor with this rank in that order, among those that it may use. It is not pinned
- * there, so the system can still move it out of another process's way. Only the first call's `first` counts. */
-void frit_move_to_processor(int first, int rank);
 
 #endif

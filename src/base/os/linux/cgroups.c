@@ -1,7 +1,7 @@
-#include "base/os/cgroups.h"
+#include "base/os/linux/cgroups.h"
 
 #include "base/common.h"
-#include "base/os/system_files.h"
+#include "base/os/linux/system_files.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
-/* What Linux's control groups, of version 1 or 2, allow a process. Only base/os/ uses this. */
-#ifndef FRIT_BASE_OS_CGROUPS_H
-#define FRIT_BASE_OS_CGROUPS_H
+/* What Linux's control groups, of version 1 or 2, allow a process. */
+#ifndef FRIT_BASE_OS_LINUX_CGROUPS_H
+#define FRIT_BASE_OS_LINUX_CGROUPS_H
 
 #include "base/os/memory.h"
 

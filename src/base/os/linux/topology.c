@@ -1,6 +1,7 @@
-#include "base/os/topology.h"
+#include "base/os/linux/topology.h"
 
-#include "base/os/system_files.h"
+#include "base/os/linux/system_files.h"
+#include "base/os/processors.h"
 
 #include <pthread.h>
 #include <sched.h>

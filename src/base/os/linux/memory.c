@@ -1,8 +1,8 @@
 #include "base/os/memory.h"
 
 #include "base/common.h"
-#include "base/os/cgroups.h"
-#include "base/os/system_files.h"
+#include "base/os/linux/cgroups.h"
+#include "base/os/linux/system_files.h"
 
 #include <malloc.h>
 #include <stdatomic.h>
