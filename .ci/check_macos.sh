@@ -24,7 +24,7 @@ mkdir -p "$tools/mac"
 for tool in ar install_name_tool ld nm otool ranlib strip; do
     ln -sf "$apple-$tool" "$tools/mac/$tool"
 done
-flags=(--target=arm64-apple-macos12 -isysroot "$sdk")
+flags=(--target=arm64-apple-macos14 -isysroot "$sdk")
 printf '#!/bin/sh\nexec %s "$@"\n' "${zig@Q}/zig clang ${flags[*]@Q} -resource-dir ${zig@Q}/lib -B ${tools@Q}/mac" \
     >"$tools/mac/cc"
 chmod +x "$tools/mac/cc"
@@ -35,8 +35,9 @@ env -u CMAKE_C_COMPILER_LAUNCHER cmake -G Ninja -S . -B build/macos --log-level=
     -DCMAKE_{AR="$tools"/mac/ar,RANLIB="$tools"/mac/ranlib,STRIP="$tools"/mac/strip} \
     -DCMAKE_INSTALL_NAME_TOOL="$tools/mac/install_name_tool"
 [ $# -gt 0 ] || set -- frit frit_cli
-cmake --build build/macos --parallel "${JOBS:-$(nproc)}" --target "$@" -- -k0
+cmake --build build/macos --parallel "${JOBS:-$(nproc)}" --target "$@"
 
+# An older Clang takes a target that names no environment for one of every environment.
 if [ -n "${CLANG_TIDY:-}" ]; then
-    $CLANG_TIDY src/base/os/macos/*.c -- -std=c11 -Isrc -Iinclude "${flags[@]}"
+    $CLANG_TIDY src/base/os/macos/*.c -- -std=c11 -Isrc -Iinclude "${flags[@]}" --target=arm64-apple-macos14-gnu
 fi

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 void make_entry(frit_arena *arena, const char *root, const char *name, const char *text) {
     const char *path = frit_format(arena, "%s/%s", root, name);

@@ -182,7 +182,8 @@ TEST(what_is_borrowed_counts_against_the_limit) {
 
 static bool is_resident(char *address) {
     unsigned char state = 0;
-    return mincore(address - (uintptr_t)address % (uintptr_t)sysconf(_SC_PAGESIZE), 1, &state) == 0 && state & 1;
+    return mincore(address - (uintptr_t)address % (uintptr_t)sysconf(_SC_PAGESIZE), 1, (void *)&state) == 0 &&
+           state & 1;
 }
 
 TEST(free_pages_go_back_only_when_the_limit_needs_them) {

@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -77,7 +78,7 @@ TEST(a_job_may_have_more_tasks_than_a_share_can_count) {
 }
 
 typedef struct rendezvous {
-    pthread_barrier_t barrier;
+    atomic_int missing;
     frit_float_mode modes[MOST_THREADS];
 } rendezvous;
 
@@ -85,16 +86,15 @@ static void meet(void *context, int64_t task, int worker) {
     rendezvous *m = context;
     (void)task;
     m->modes[worker] = frit_get_float_mode();
-    pthread_barrier_wait(&m->barrier);
+    for (m->missing--; m->missing;)
+        sched_yield();
 }
 
 /* Returns only if every thread of the pool takes a task. */
 static bool all_meet_in_our_mode(frit_threads *threads) {
     int count = frit_threads_count(threads);
-    rendezvous m;
-    pthread_barrier_init(&m.barrier, NULL, (unsigned)count);
+    rendezvous m = {.missing = count};
     frit_parallel_for(threads, count, meet, &m);
-    pthread_barrier_destroy(&m.barrier);
     for (int i = 0; i < count; i++)
         if (m.modes[i] != frit_get_float_mode())
             return false;

@@ -66,8 +66,8 @@ static double sample(frit_dtype dtype, uint64_t *state) {
     case 0:
     case 1: return frit_decode_float(dtype, random_bits(state) >> (64 - frit_dtypes[dtype].bits));
     case 2: return rounded(dtype, sign * exp2(fraction * 64 - 32));
-    case 3: return rounded(dtype, sign * floor(exp2(fraction * 34)) * (M_PIl / 4) * nudge);
-    case 4: return rounded(dtype, sign * floor(fraction * 2.4 * frit_dtypes[dtype].bias) * (M_LN2l / 2) * nudge);
+    case 3: return rounded(dtype, sign * floor(exp2(fraction * 34)) * (acosl(-1) / 4) * nudge);
+    case 4: return rounded(dtype, sign * floor(fraction * 2.4 * frit_dtypes[dtype].bias) * (logl(2) / 2) * nudge);
     case 5: return rounded(dtype, sign * floor(fraction * 9) / 4 * nudge);
     default: return rounded(dtype, sign * exp2(fraction * 9 - 4));
     }
