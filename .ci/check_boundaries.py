@@ -45,7 +45,7 @@ INTERFACE = {'"backends/target.h"', '"backends/codegen.h"'}
 EXCEPTIONS = {
     "src/base/options.h": "FRIT_DEVICES names the back ends, and the options hold what it said",
     "src/base/options.c": "it parses FRIT_DEVICES",
-    "src/base/os/macos/pages.c": "macOS's own names for executable pages speak of a JIT",
+    "src/base/os/macos/code_pages.c": "macOS's own names for executable pages speak of a JIT",
     "src/cli/doctor_gpus.c": "the doctor examines each GPU driver and library, even those that are not chosen",
     "src/report/report.h": "reports list the CPU's kernels, which every target has, with their machine code",
 }

@@ -35,7 +35,8 @@ env -u CMAKE_C_COMPILER_LAUNCHER cmake -G Ninja -S . -B build/macos --log-level=
     -DCMAKE_{AR="$tools"/mac/ar,RANLIB="$tools"/mac/ranlib,STRIP="$tools"/mac/strip} \
     -DCMAKE_INSTALL_NAME_TOOL="$tools/mac/install_name_tool"
 [ $# -gt 0 ] || set -- frit frit_cli
-cmake --build build/macos --parallel "${JOBS:-$(nproc)}" --target "$@"
+# `strip` runs the linker on each object, without the SDK.
+cmake --build build/macos --parallel "${JOBS:-$(nproc)}" --target "$@" | sed '/^ld: warning: directory not found/d'
 
 # An older Clang takes a target that names no environment for one of every environment.
 if [ -n "${CLANG_TIDY:-}" ]; then

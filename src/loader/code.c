@@ -1,5 +1,6 @@
 #include "loader/code.h"
 
+#include "base/os/code_pages.h"
 #include "base/os/pages.h"
 
 #include <errno.h>

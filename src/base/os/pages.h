@@ -16,11 +16,6 @@ void frit_unmap_pages(void *start, size_t bytes);
 /* Gives back the memory of writable pages, but keeps their addresses. */
 void frit_empty_pages(void *start, size_t bytes);
 
-/* Executable pages with a copy of the code, which has reached the instruction cache. */
-void *frit_map_code_pages(const void *code, size_t bytes);
-/* Gives back their memory, but keeps their addresses. */
-void frit_empty_code_pages(void *start, size_t bytes);
-
 /* These two do nothing on a system without huge pages. The first takes a range of whole ones. The second takes a small
  * page that is free, and lets the system take back parts of the huge page around it. */
 void frit_advise_huge_pages(char *start, size_t bytes);

@@ -74,7 +74,13 @@ static double extreme(bool wants_larger, double x, double y) {
     return less == wants_larger ? y : x;
 }
 
-/* The extra digits of a long double leave an f64 result within about half an ulp. */
+static long double logistic(long double x) {
+    long double power = expl(-x);
+    return isinf(power) ? expl(x) : 1 / (1 + power);
+}
+
+/* The extra digits of a long double leave an f64 result within about half an ulp. On macOS it has none, and a result
+ * may be one or two ulps away. */
 static long double transcendental(frit_op op, long double x, long double y) {
     switch (op) {
     case FRIT_OP_RSQRT: return 1 / sqrtl(x);
@@ -83,7 +89,7 @@ static long double transcendental(frit_op op, long double x, long double y) {
     case FRIT_OP_EXPM1: return expm1l(x);
     case FRIT_OP_LOG: return logl(x);
     case FRIT_OP_LOG1P: return log1pl(x);
-    case FRIT_OP_LOGISTIC: return 1 / (1 + expl(-x));
+    case FRIT_OP_LOGISTIC: return logistic(x);
     case FRIT_OP_SIN: return sinl(x);
     case FRIT_OP_COS: return cosl(x);
     case FRIT_OP_TAN: return tanl(x);
