@@ -1,4 +1,4 @@
-"""Libraries for macOS, made with Apple's linker and never run. `make test-macos` builds their runtime and their tools."""
+"""Libraries for macOS, made with Apple's linker and never run. `make test-macos` builds their runtime and tools."""
 
 import subprocess
 from pathlib import Path

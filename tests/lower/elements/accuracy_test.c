@@ -147,6 +147,7 @@ static double run_sweep(frit_arena *arena, const sweep *function, frit_dtype dty
 }
 
 TEST(within_two_ulp) {
+    need_wide_long_double();
     int batches = sweep_batches();
     for (const sweep *function = sweeps; function < sweeps + FRIT_COUNT(sweeps); function++) {
         double f32 = run_sweep(arena, function, FRIT_F32, batches), f64 = run_sweep(arena, function, FRIT_F64, batches);

@@ -112,6 +112,7 @@ static double check_case(frit_arena *arena, const complex_case *test, frit_dtype
 
 /* With SWEEP_BATCHES above 1, the sweep is that many times as long and prints the worst error of each function. */
 TEST(finite_arguments) {
+    need_wide_long_double();
     trial_mode modes[MAX_MODES];
     int count = trial_modes(modes), batches = sweep_batches();
     for (const complex_case *test = cases; test < cases + FRIT_COUNT(cases); test++) {

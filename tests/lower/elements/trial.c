@@ -170,6 +170,11 @@ double random_fraction(uint64_t *state) {
     return (double)(random_bits(state) >> 11) * 0x1p-53;
 }
 
+void need_wide_long_double(void) {
+    if (LDBL_MANT_DIG == DBL_MANT_DIG)
+        test_skip("long double is no wider than double");
+}
+
 long double ulp_at(frit_dtype dtype, long double value) {
     const frit_dtype_info *format = &frit_dtypes[dtype];
     int exponent =

@@ -49,6 +49,8 @@ uint64_t random_bits(uint64_t *state);
 /* From 0 up to 1. */
 double random_fraction(uint64_t *state);
 
+/* Skips the case on macOS, whose long double is a double and so cannot judge one. */
+void need_wide_long_double(void);
 /* The gap between the floats of this type around `value`. */
 long double ulp_at(frit_dtype dtype, long double value);
 /* Whether an f32 or f64 lane would hold it as a subnormal. */
