@@ -63,15 +63,17 @@ static void check_long_rows(frit_arena *arena, frit_dtype dtype, bool real, int6
     char *signal = random_numbers(arena, inverse->type);
     char *spectrum = run_routine(arena, frit_best_isa(), frit_prepare_fft, forward, (void *[]){signal})[0];
     for (int64_t k = 1; k < n / 2; k += n / 5) {
-        long double complex sum = 0;
+        double complex sum = 0, lost = 0; /* Kahan's sum. */
         for (int64_t j = 0; j < n; j++) {
             const char *x = signal + j * bytes * (real ? 1 : 2);
-            sum += (frit_load_number(part, x) + (real ? 0 : frit_load_number(part, x + bytes)) * I) *
-                   cexp(-2 * M_PI * I * ((double)(j * k % n) / (double)n));
+            double complex addend =
+                lost + (frit_load_number(part, x) + (real ? 0 : frit_load_number(part, x + bytes)) * I) *
+                           cexp(-2 * M_PI * I * ((double)(j * k % n) / (double)n));
+            lost = addend - (sum + addend - sum);
+            sum += addend;
         }
         const char *term = spectrum + 2 * k * bytes;
-        double error =
-            cabs(frit_load_number(part, term) + frit_load_number(part, term + bytes) * I - (double complex)sum);
+        double error = cabs(frit_load_number(part, term) + frit_load_number(part, term + bytes) * I - sum);
         CHECK(error < ERROR_UNITS * ldexp(sqrt((double)n), -frit_dtypes[part].mantissa_bits));
     }
     void *back = run_routine(arena, frit_best_isa(), frit_prepare_fft, inverse, (void *[]){spectrum})[0];
