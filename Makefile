@@ -9,7 +9,10 @@
 #   make test-gpu         the GPU back end, on OpenCL; and what can be checked of CUDA without a card
 #   make gpu-check        on an NVIDIA card, with no downloads: results and times; PARTS names some, and LOGS a folder
 #   make examples         build the C examples in build/test/examples, and install Frit in .venv
-#   make install          the C library and the command, under PREFIX
+#   make install          the C library and the command, under PREFIX; it needs CMake, and no Python
+#   make wheels           the last commit's manylinux wheels and source distribution, in dist/; it needs micromamba
+#   make test-install     those wheels, from outside the checkout; and make install, without Python
+#   make lint-workflows   actionlint on the GitHub workflow; it needs micromamba
 #   make test-arm         the C tests and compiled libraries, built for 64-bit Arm and run under qemu-user
 #   make bench            time the workloads beside XLA, PyTorch and NumPy; WORKLOADS names some
 #   make bench-science    a part of that: scientific libraries, random loops, and the checkout of NPBench that NPBENCH names
@@ -36,6 +39,7 @@ NEWEST_PYTHON ?= python3.13
 WERROR ?= OFF
 CASES ?= ../shared/stablehlo/cases.tar.xz
 PREFIX ?= /usr/local
+INSTALL_BUILD ?= build/install
 BUILD_TYPE ?= RelWithDebInfo
 JOBS ?= $(shell nproc)
 RANDOM_COUNT ?= 100000
@@ -70,7 +74,8 @@ TYPED = $(call sources,$(filter-out tests,$(CODE)),*.py)
 
 .PHONY: demo bench bench-science bench-rivals bench-memory bench-sharding test test-c test-python test-frameworks test-gpu gpu-check \
         bench-scaling bench-standalone bench-tensorflow test-libraries test-newest-jax golden \
-        examples install test-arm sanitize test-threads test-large test-faults test-random fuzz soak conformance \
+        examples install wheels test-install lint-workflows \
+        test-arm sanitize test-threads test-large test-faults test-random fuzz soak conformance \
         lint quick-lint tidy format clean configure library package
 # Ninja, CTest and xargs use every core themselves, and pip must not run twice at once.
 .NOTPARALLEL:
@@ -153,8 +158,21 @@ gpu-check:
 
 examples: library package .venv/examples.done .venv/tests.done
 
-install: library
-	$(BIN)/cmake --install build/test --prefix "$(PREFIX)" --strip
+install:
+	@command -v cmake >/dev/null || { echo "This needs CMake. On Debian and Ubuntu: apt install cmake" >&2; exit 1; }
+	cmake -S . -B $(INSTALL_BUILD) --log-level=WARNING -DFRIT_TESTS=OFF -DFRIT_WERROR=$(WERROR)
+	cmake --build $(INSTALL_BUILD) --parallel $(JOBS) --target frit frit_cli
+	cmake --install $(INSTALL_BUILD) --prefix "$(PREFIX)" --strip
+
+wheels: .venv/wheels.done
+	bash tools/build_wheels.sh
+
+test-install: wheels
+	WERROR=$(WERROR) bash .ci/check_install.sh
+
+lint-workflows:
+	micromamba create --quiet --yes --prefix build/actionlint --override-channels --channel conda-forge actionlint shellcheck
+	PATH="$(CURDIR)/build/actionlint/bin:$$PATH" actionlint
 
 test-arm: package .venv/tests.done
 	WERROR=$(WERROR) JOBS=$(JOBS) bash .ci/check_arm.sh
@@ -279,6 +297,10 @@ package: .venv/build.done
 # Both compilers, and the headers that Frit's declarations are compared with.
 .venv/cuda.done: .venv/python.done Makefile
 	$(INSTALL) $(addprefix nvidia-,cuda-nvrtc cuda-nvrtc-cu12 cuda-runtime cuda-crt cuda-cccl cublas cudnn-cu13 nccl-cu13)
+	@touch $@
+
+.venv/wheels.done: .venv/build.done
+	$(INSTALL) 'auditwheel>=6.8' build
 	@touch $@
 
 .venv/tests.done: .venv/python.done Makefile

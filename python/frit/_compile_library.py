@@ -18,6 +18,8 @@ class _Request(ctypes.Structure):
         ("program_size", ctypes.c_size_t),
         ("own_runtime", ctypes.c_char_p),
         ("own_runtime_size", ctypes.c_size_t),
+        ("arm_runtime", ctypes.c_char_p),
+        ("arm_runtime_size", ctypes.c_size_t),
         *((name, ctypes.c_char_p) for name in ("source_name", "path", "name", "isas", "shapes", "runtime")),
     )
 
@@ -39,7 +41,7 @@ def compile_library(
         path: It ends in `.so` for a shared library, or in `.a` for a static one.
         name: Of the header and the functions. By default it is `policy`, for `libpolicy.so`.
         isa: "avx2", "avx512", a list of both, or "neon". By default it is this processor's best.
-        runtime: For "neon" on x86-64, the `libfrit_runtime.a` of a build of Frit for Arm.
+        runtime: For "neon" on x86-64, a `libfrit_runtime.a` for Arm. The wheel has its own.
     """
     _lowering.hide_own_frames()
     lowered = _lowering.lower_for_frit(
@@ -48,11 +50,15 @@ def compile_library(
     if lowered._lowering.compile_args["mut"]:
         raise ValueError("a library cannot use a jax.Ref; take the array as an argument, and return its new value")
     program, own_runtime = _lowering.serialize(lowered), _library.PATH.with_name("libfrit_runtime.a").read_bytes()
+    arm_archive = _library.PATH.with_name("libfrit_runtime_arm.a")  # Only the wheel for x86-64 has it.
+    arm_runtime = arm_archive.read_bytes() if arm_archive.exists() else b""
     request = _Request(
         program=program,
         program_size=len(program),
         own_runtime=own_runtime,
         own_runtime_size=len(own_runtime),
+        arm_runtime=arm_runtime,
+        arm_runtime_size=len(arm_runtime),
         source_name=b"<program>",
         path=_encode(Path(path).expanduser()),
         name=_encode(name),

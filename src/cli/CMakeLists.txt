@@ -14,3 +14,7 @@ set_source_files_properties(doctor_programs.c PROPERTIES OBJECT_DEPENDS ${CMAKE_
 set_source_files_properties(runtime.c PROPERTIES COMPILE_DEFINITIONS FRIT_RUNTIME_ARCHIVE="${archive}"
                                                  OBJECT_DEPENDS ${archive})
 add_dependencies(frit_cli frit_archive)
+if(FRIT_ARM_RUNTIME)
+  set_source_files_properties(arm_runtime.c PROPERTIES COMPILE_DEFINITIONS FRIT_ARM_RUNTIME="${FRIT_ARM_RUNTIME}"
+                                                       OBJECT_DEPENDS ${FRIT_ARM_RUNTIME})
+endif()

@@ -65,6 +65,8 @@ bool frit_wants_colour(int descriptor);
 
 /* The bytes of libfrit_runtime.a, for this architecture. */
 frit_str frit_own_runtime(void);
+/* Those for Arm, in the wheel for x86-64. In any other build this is empty. */
+frit_str frit_arm_runtime(void);
 
 /* From now on the first Ctrl-C only sets this flag, so that the command can stop tidily. */
 const atomic_bool *frit_catch_interrupts(void);

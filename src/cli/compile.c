@@ -73,10 +73,15 @@ static void save_executable(const frit_invocation *invocation, frit_text *text) 
 static void save_library(const frit_invocation *invocation, frit_text *text) {
     frit_arena *arena = invocation->arena;
     const char *const *flags = invocation->flags;
-    frit_library_request request = {
-        frit_read_program(invocation), frit_own_runtime(),      frit_name_of_path(invocation->operands[0]),
-        flags[FRIT_FLAG_OUTPUT],       flags[FRIT_FLAG_NAME],   flags[FRIT_FLAG_ISA],
-        flags[FRIT_FLAG_SHAPE],        flags[FRIT_FLAG_RUNTIME]};
+    frit_library_request request = {.program = frit_read_program(invocation),
+                                    .own_runtime = frit_own_runtime(),
+                                    .arm_runtime = frit_arm_runtime(),
+                                    .source_name = frit_name_of_path(invocation->operands[0]),
+                                    .path = flags[FRIT_FLAG_OUTPUT],
+                                    .name = flags[FRIT_FLAG_NAME],
+                                    .isas = flags[FRIT_FLAG_ISA],
+                                    .shapes = flags[FRIT_FLAG_SHAPE],
+                                    .runtime = flags[FRIT_FLAG_RUNTIME]};
     frit_spare_inputs(invocation, request.path, "-o");
     frit_catch_interrupts();
     frit_written_library written = frit_write_library(arena, &request, invocation->options);
@@ -122,7 +127,7 @@ const frit_command frit_compile_command = {
               [FRIT_FLAG_NAME] = "Of a library's header and functions. Default: policy, for libpolicy.so.",
               [FRIT_FLAG_ISA] = "For a library: avx2, avx512, both of those, or neon. Default: this processor's best.",
               [FRIT_FLAG_SHAPE] = "The values of an export's symbolic size. A library has an entry point for each.",
-              [FRIT_FLAG_RUNTIME] = "For --isa neon on x86-64: the libfrit_runtime.a of a build of Frit for Arm.",
+              [FRIT_FLAG_RUNTIME] = "For --isa neon on x86-64: a libfrit_runtime.a for Arm. The wheel has its own.",
               [FRIT_FLAG_JSON] = "Prints the figures as JSON."},
     .least_operands = 1,
     .most_operands = 1,

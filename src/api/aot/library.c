@@ -68,10 +68,13 @@ static unsigned choose_isas(frit_arena *arena, const char *list) {
 
 static frit_link_request choose_tools(frit_arena *arena, const frit_library_request *request, unsigned isas) {
     bool crosses = isas == ARM_ISAS && !frit_isa_available(FRIT_ISA_NEON);
-    if (crosses && !request->runtime)
-        frit_fail(FRIT_INVALID_ARGUMENT, "a library for Arm needs Frit's runtime for Arm; build Frit with a cross "
-                                         "compiler, and give its libfrit_runtime.a as the runtime");
-    frit_str runtime = request->runtime ? frit_read_path(arena, request->runtime) : request->own_runtime;
+    frit_str runtime = crosses ? request->arm_runtime : request->own_runtime;
+    if (request->runtime)
+        runtime = frit_read_path(arena, request->runtime);
+    else if (crosses && !runtime.size)
+        frit_fail(FRIT_INVALID_ARGUMENT,
+                  "a library for Arm needs Frit's runtime for Arm; install a wheel from `make wheels`, "
+                  "or build Frit with a cross compiler and give its libfrit_runtime.a as the runtime");
     if (!memmem(runtime.data, runtime.size, frit_build_id, strlen(frit_build_id)))
         frit_fail(FRIT_INVALID_ARGUMENT, "%s is not the runtime of this Frit; build both from the same sources",
                   request->runtime ? request->runtime : "libfrit_runtime.a");

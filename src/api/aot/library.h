@@ -14,6 +14,7 @@
 typedef struct frit_library_request {
     frit_str program;     /* In any form. */
     frit_str own_runtime; /* The bytes of libfrit_runtime.a, for this architecture. */
+    frit_str arm_runtime; /* Those for Arm, if this Frit came with them. */
     const char *source_name;
     const char *path;
     const char *name;    /* By default it follows from the path. */
