@@ -38,9 +38,6 @@ find_package(Threads REQUIRED)
 # Of the systems' own folders in src/base/os, only one is built.
 if(APPLE)
   set(other_system "/src/base/os/linux/")
-  # macOS has another name for the first, and lacks the second. Without it, a pattern in GNU's syntax matches nothing.
-  set_source_files_properties(src/backends/gpu/cache_room.c
-                              PROPERTIES COMPILE_DEFINITIONS "st_mtim=st_mtimespec;FNM_EXTMATCH=0")
 else()
   set(other_system "/src/base/os/macos/")
 endif()

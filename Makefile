@@ -6,14 +6,15 @@
 #   make test-frameworks  TensorFlow, Keras, Flax, PyTorch, GPT-2 and Llama on Frit; it downloads some gigabytes
 #   make test-libraries   NumPyro, BlackJAX, Diffrax, Equinox, Flax, Orbax, MJX and jax-finufft, against XLA
 #   make test-newest-jax  the Python tests on the newest jax; NEWEST_PYTHON names a Python that it supports
-#   make test-gpu         the GPU back end, on OpenCL; and what can be checked of CUDA without a card
+#   make test-gpu         the GPU back end, on OpenCL and on an emulated CUDA card
 #   make gpu-check        on an NVIDIA card, with no downloads: results and times; PARTS names some, and LOGS a folder
 #   make examples         build the C examples in build/test/examples, and install Frit in .venv
-#   make install          the C library and the command, under PREFIX; it needs CMake, and no Python
+#   make install          the C library and the command, under PREFIX; it needs no Python if the system has CMake
 #   make wheels           the last commit's manylinux wheels and source distribution, in dist/; it needs micromamba
 #   make test-install     those wheels, from outside the checkout; and make install, without Python
 #   make lint-workflows   actionlint on the GitHub workflow; it needs micromamba
 #   make test-arm         the C tests and compiled libraries, built for 64-bit Arm and run under qemu-user
+#   make test-macos       compile and link for macOS on Apple silicon, and run none of it; it needs micromamba
 #   make bench            time the workloads beside XLA, PyTorch and NumPy; WORKLOADS names some
 #   make bench-science    a part of that: scientific libraries, random loops, and the checkout of NPBench that NPBENCH names
 #   make bench-rivals     the last part: inference beside PyTorch, ONNX Runtime and OpenVINO; RIVALS names cases
@@ -41,7 +42,7 @@ CASES ?= ../shared/stablehlo/cases.tar.xz
 PREFIX ?= /usr/local
 INSTALL_BUILD ?= build/install
 BUILD_TYPE ?= RelWithDebInfo
-JOBS ?= $(shell nproc)
+JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 RANDOM_COUNT ?= 100000
 GPU_KIND ?= cuda
 LOGS ?= build/gpu-logs
@@ -78,7 +79,7 @@ TYPED = $(call sources,$(filter-out tests,$(CODE)),*.py)
 .PHONY: demo bench bench-science bench-rivals bench-memory bench-sharding test test-c test-python test-frameworks test-gpu gpu-check \
         bench-scaling bench-standalone bench-tensorflow test-libraries test-newest-jax golden \
         examples install wheels test-install lint-workflows \
-        test-arm sanitize test-threads test-large test-faults test-random fuzz soak conformance \
+        test-arm test-macos sanitize test-threads test-large test-faults test-random fuzz soak conformance \
         lint quick-lint tidy format clean configure library package
 # Ninja, CTest and xargs use every core themselves, and pip must not run twice at once.
 .NOTPARALLEL:
@@ -151,7 +152,7 @@ test-newest-jax: examples
 	    $(addprefix --ignore=,$(shell grep -L jax tests/python/*_test.py))
 
 test-gpu: configure package .venv/examples.done .venv/tests.done .venv/cuda.done
-	$(BIN)/cmake --build build/test --target programs_test
+	$(BIN)/cmake --build build/test --target programs_test cuda_emulator
 	$(BIN)/python -m pytest tests/gpu
 	FRIT_DEVICES=opencl:0 FRIT_CACHE=off FRIT_RANDOM_COUNT=20 build/test/tests/programs_test
 
@@ -161,8 +162,7 @@ gpu-check:
 
 examples: library package .venv/examples.done .venv/tests.done
 
-install:
-	@command -v cmake >/dev/null || { echo "This needs CMake. On Debian and Ubuntu: apt install cmake" >&2; exit 1; }
+install: $(if $(shell command -v cmake),,.venv/build.done)
 	cmake -S . -B $(INSTALL_BUILD) --log-level=WARNING -DFRIT_TESTS=OFF -DFRIT_WERROR=$(WERROR)
 	cmake --build $(INSTALL_BUILD) --parallel $(JOBS) --target frit frit_cli
 	cmake --install $(INSTALL_BUILD) --prefix "$(PREFIX)" --strip
@@ -180,6 +180,10 @@ lint-workflows:
 test-arm: package .venv/tests.done
 	WERROR=$(WERROR) JOBS=$(JOBS) bash .ci/check_arm.sh
 	PYTHONPATH=tests/python $(BIN)/python -m pytest tests/arm
+
+test-macos: package .venv/tests.done .venv/linters.done .venv/macos.done
+	CLANG_TIDY="$(TIDY)" JOBS=$(JOBS) bash .ci/check_macos.sh
+	PYTHONPATH=tests/python $(BIN)/python -m pytest tests/macos
 
 sanitize: .venv/build.done
 	$(CONFIGURE) -B build/sanitize -DFRIT_SANITIZE=address,undefined $(QUICK_BUILD)
@@ -219,8 +223,11 @@ soak: configure
 	$(BIN)/cmake --build build/test --target soak
 	build/test/bench/soak
 
-conformance: package
+conformance: package configure
 	$(BIN)/python .ci/check_conformance.py $(BIN)/frit "$(CASES)"
+	$(BIN)/cmake --build build/test --target frit frit_cli cuda_emulator
+	LD_LIBRARY_PATH=$(CURDIR)/build/test/cuda_emulator EMULATED_ABORT=1 PYTHONPATH=tools:.ci $(BIN)/python -m gpu_check \
+	    correctness --build build/test --cases "$(CASES)" --logs "$(LOGS)" --every $(or $(EVERY),4)
 
 lint: quick-lint tidy
 
@@ -232,9 +239,10 @@ quick-lint: package .venv/examples.done .venv/linters.done
 	$(BIN)/mypy $(TYPED)
 	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(FORMATTED)
 
+# test-macos checks the files that need macOS's headers.
 tidy: .venv/build.done .venv/linters.done
 	$(CONFIGURE) -B build/tidy
-	@echo clang-tidy; printf '%s\n' $(C_SOURCES) | xargs -n 1 -P $(JOBS) $(TIDY) -p build/tidy
+	@echo clang-tidy; printf '%s\n' $(filter-out src/base/os/macos/%,$(C_SOURCES)) | xargs -n 1 -P $(JOBS) $(TIDY) -p build/tidy
 
 format: .venv/linters.done
 	$(BIN)/ruff check --select I --fix .
@@ -301,6 +309,10 @@ package: .venv/build.done
 # Both compilers, and the headers that Frit's declarations are compared with.
 .venv/cuda.done: .venv/python.done Makefile
 	$(INSTALL) $(addprefix nvidia-,cuda-nvrtc cuda-nvrtc-cu12 cuda-runtime cuda-crt cuda-cccl cublas cudnn-cu13 nccl-cu13)
+	@touch $@
+
+.venv/macos.done: .venv/python.done Makefile
+	$(INSTALL) ziglang==0.17.1
 	@touch $@
 
 .venv/wheels.done: .venv/build.done

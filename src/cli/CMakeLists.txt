@@ -15,6 +15,6 @@ set_source_files_properties(runtime.c PROPERTIES COMPILE_DEFINITIONS FRIT_RUNTIM
                                                  OBJECT_DEPENDS ${archive})
 add_dependencies(frit_cli frit_archive)
 if(FRIT_ARM_RUNTIME)
-  set_source_files_properties(arm_runtime.c PROPERTIES COMPILE_DEFINITIONS FRIT_ARM_RUNTIME="${FRIT_ARM_RUNTIME}"
-                                                       OBJECT_DEPENDS ${FRIT_ARM_RUNTIME})
+  set_property(SOURCE runtime.c APPEND PROPERTY COMPILE_DEFINITIONS FRIT_ARM_RUNTIME="${FRIT_ARM_RUNTIME}")
+  set_property(SOURCE runtime.c APPEND PROPERTY OBJECT_DEPENDS ${FRIT_ARM_RUNTIME})
 endif()

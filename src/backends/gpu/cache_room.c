@@ -3,12 +3,13 @@
  * each quarter of the limit that is written, and filling the cache takes linear time. Readers need no lock. */
 #include "backends/gpu/cache_room.h"
 
+#include "base/os/system.h"
 #include "base/text.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -16,7 +17,6 @@
 #include <unistd.h>
 
 #define LEDGER ".frit.ledger"
-#define TEMPORARY_PATTERN ".frit-+([0-9])-+([0-9])" /* As frit_begin_file names them. */
 
 enum {
     NAME_DIGITS = 16,
@@ -30,6 +30,12 @@ typedef struct cached_file {
     int64_t bytes;
     double used;
 } cached_file;
+
+/* As frit_begin_file names them. */
+static bool is_temporary_name(const char *name) {
+    int size = 0;
+    return sscanf(name, ".frit-%*[0-9]-%*[0-9]%n", &size) == 0 && size && !name[size];
+}
 
 static _Noreturn void fail(const char *path) {
     frit_fail(FRIT_UNAVAILABLE, "cannot use %s: %s", path, strerror(errno));
@@ -84,14 +90,14 @@ static int64_t trim(frit_arena *arena, const char *folder, int64_t wanted) {
     for (const struct dirent *found; (found = readdir(listing));) {
         bool is_entry = is_entry_name(found->d_name);
         struct stat status;
-        if ((!is_entry && fnmatch(TEMPORARY_PATTERN, found->d_name, FNM_EXTMATCH) != 0) ||
+        if ((!is_entry && !is_temporary_name(found->d_name)) ||
             fstatat(dirfd(listing), found->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode))
             continue;
         cached_file file = {frit_format(arena, "%s", found->d_name), status.st_size,
-                            (double)status.st_mtim.tv_sec + 1e-9 * (double)status.st_mtim.tv_nsec};
+                            (double)status.FRIT_MODIFIED.tv_sec + 1e-9 * (double)status.FRIT_MODIFIED.tv_nsec};
         if (is_entry)
             FRIT_PUSH(arena, entries, file);
-        else if (time(NULL) - status.st_mtim.tv_sec > STALE_SECONDS && remove_file(listing, file.name))
+        else if (time(NULL) - status.FRIT_MODIFIED.tv_sec > STALE_SECONDS && remove_file(listing, file.name))
             continue;
         total += file.bytes;
     }

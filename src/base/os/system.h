@@ -10,6 +10,7 @@
 
 /* Its CLOCK_MONOTONIC counts whole microseconds. */
 #define FRIT_STEADY_CLOCK CLOCK_UPTIME_RAW
+#define FRIT_MODIFIED st_mtimespec /* The field of a `struct stat`. */
 #define FRIT_CONSTANTS_SECTION "__TEXT,__const"
 #define FRIT_LIBRARY_FILE(name, version) "lib" name "." version ".dylib"
 #define FRIT_LIBRARY_PATH_VARIABLE "DYLD_LIBRARY_PATH"
@@ -22,6 +23,7 @@
 #else
 
 #define FRIT_STEADY_CLOCK CLOCK_MONOTONIC
+#define FRIT_MODIFIED st_mtim
 #define FRIT_CONSTANTS_SECTION ".rodata"
 #define FRIT_LIBRARY_FILE(name, version) "lib" name ".so." version
 #define FRIT_LIBRARY_PATH_VARIABLE "LD_LIBRARY_PATH"
