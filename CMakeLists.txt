@@ -55,6 +55,12 @@ if(FRIT_SANITIZE)
   file(GLOB wide_variants src/library/linalg/kernels/avx*.c)
   set_source_files_properties(${wide_variants} PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 endif()
+# Little time is spent in these, so they are optimized for size. On x86-64 the portable kernels serve only the interpreter.
+file(GLOB_RECURSE cold src/api/aot/*.c src/backends/gpu/*.c src/passes/gradient/*.c src/report/*.c)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  file(GLOB portable src/library/*/kernels/portable_*.c)
+endif()
+set_property(SOURCE ${cold} ${portable} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-Os>)
 # The compiler does not report the files that FRIT_EMBED takes in.
 file(GLOB page_files CONFIGURE_DEPENDS src/report/page/*)
 set_source_files_properties(src/report/page.c PROPERTIES OBJECT_DEPENDS "${page_files}")
