@@ -184,11 +184,15 @@ static void destroy(void *executable) {
     frit_executable_destroy(executable);
 }
 
+frit_executable *frit_adopt_executable(frit_arena *arena, frit_executable *executable) {
+    frit_arena_defer(arena, destroy, executable);
+    return executable;
+}
+
 frit_executable *frit_compile_in(frit_arena *arena, const frit_compile_request *request) {
     frit_executable *executable;
     frit_require(frit_compile(arena->heap, request, &executable));
-    frit_arena_defer(arena, destroy, executable);
-    return executable;
+    return frit_adopt_executable(arena, executable);
 }
 
 /* Threads that arrive together may each make one, and the first stands. */

@@ -69,6 +69,8 @@ static inline frit_str frit_program_name(const frit_executable_info *info) {
 frit_status frit_compile(frit_allocator *heap, const frit_compile_request *request, frit_executable **out);
 /* The same, for an executable that ends with the arena. It raises. */
 frit_executable *frit_compile_in(frit_arena *arena, const frit_compile_request *request);
+/* Makes the executable end with the arena, and returns it. */
+frit_executable *frit_adopt_executable(frit_arena *arena, frit_executable *executable);
 /* The same program with a plan that needs no more scratch than this, or else with the one that needs least. It may be
  * the executable itself, and lives as long. Any thread may call this. */
 frit_status frit_executable_within(const frit_executable *executable, int64_t scratch_limit,

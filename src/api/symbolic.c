@@ -33,10 +33,6 @@ const frit_declared_signature *frit_symbolic_signature(frit_arena *arena, const 
     return NULL;
 }
 
-static void destroy_executable(void *executable) {
-    frit_executable_destroy(executable);
-}
-
 static void free_status(void *status) {
     frit_status_free(status);
 }
@@ -47,10 +43,8 @@ frit_executable *frit_compile_unless_symbolic(frit_arena *arena, const frit_save
                                               const frit_declared_signature **symbolic) {
     frit_executable *executable;
     frit_status error = frit_compile(arena->heap, request, &executable);
-    if (!error) {
-        frit_arena_defer(arena, destroy_executable, executable);
-        return executable;
-    }
+    if (!error)
+        return frit_adopt_executable(arena, executable);
     if (frit_status_code(error) != FRIT_UNIMPLEMENTED)
         frit_raise(error);
     frit_arena_defer(arena, free_status, error);
