@@ -167,12 +167,13 @@ static bool may_scan_windows(const compilation *c) {
     return c->can.tiles_for_cache && may_spend_memory(c) && frit_has_wide_windows(c->program.module.main);
 }
 
+/* These two need memory, but gain so much that they are given up last. */
 static bool groups_scatters(const compilation *c) {
-    return c->can.groups_scatters;
+    return c->can.groups_scatters && c->tradeoffs < FRIT_NO_TRADEOFFS;
 }
 
 static bool expands_sorts(const compilation *c) {
-    return c->can.expands_sorts;
+    return c->can.expands_sorts && c->tradeoffs < FRIT_NO_TRADEOFFS;
 }
 
 static bool may_tile(const compilation *c) {

@@ -12,7 +12,7 @@ typedef struct frit_capabilities {
     frit_plan_options plan;
     bool has_library_products;   /* The CPU's library computes its dots and convolutions, so they may be narrow. */
     bool tiles_for_cache;        /* Each thread has a cache of its own, so tiles and strips pay. */
-    bool expands_sorts;          /* It has no routine for sorts, but runs their kernels on thousands of threads. */
+    bool expands_sorts;          /* It has no routine for sorts, and thousands of threads for kernels. */
     bool groups_scatters;        /* Its kernels make the groups of a scatter with `grouped_indices` side by side. */
     int64_t least_slice_bytes;   /* Fitting gains nothing from smaller slices. 0 stands for the machine's L2. */
     bool reduces_across_devices; /* Otherwise the devices only move arrays, and each adds them up itself. */

@@ -164,6 +164,10 @@ def test_arrays_donation_and_memory(run_on_gpu):
         pairs = jax.jit(lambda x: (jnp.tanh(x[:, None] * x) @ jnp.ones((8000, 16))).sum())
         np.testing.assert_allclose(pairs(row), 16 * np.tanh(np.outer(row, row)).sum(dtype="f8"), rtol=1e-4)
         assert device.memory_stats()["peak_bytes_in_use"] <= 32 << 20
+        assert frit.stats().on_host == 0
+        long = np.arange(2.0**21, dtype="f")
+        np.testing.assert_array_equal(jax.lax.sort(jax.device_put(long[::-1])), long)  # The card has no room.
+        assert frit.stats().on_host == 1
     """
     run_on_gpu(script, FRIT_MEMORY_LIMIT="32M")
 

@@ -240,7 +240,7 @@ static void run_on_gpu(trial *t, frit_device *device, const bounded *expected) {
         compare(t, i, frit_buffer_on_host(t->arena, results[i]), expected[i]);
 }
 
-/* The graphs that a GPU gets for sorts and scatters, on the CPU, which compiles them a hundred times as fast. */
+/* The graphs that a GPU gets for sorts and scatters, on the CPU, which compiles them much faster. */
 static void run_expanded(trial t, const bounded *expected) {
     const frit_pass *passes[] = {&frit_normalize_pass, &frit_group_scatters_pass, &frit_expand_sorts_pass};
     program expanded = *t.p;

@@ -76,6 +76,8 @@ static void compile(frit_codegen *g) {
 static const char *why_on_host(frit_arena *arena, const frit_step *step) {
     if (step->kind == FRIT_STEP_FUSION)
         return "its kernel has more arrays than the driver can pass";
+    if (step->node->op == FRIT_OP_SORT || step->node->op == FRIT_OP_TOP_K)
+        return "it is too large for the card";
     if (step->node->op != FRIT_OP_CUSTOM_CALL)
         return "it has no GPU kernel";
     return frit_format(arena, "%.*s has no GPU kernel", FRIT_STR_ARG(step->node->attrs.custom_call->call_target_name));

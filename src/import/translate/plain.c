@@ -73,6 +73,8 @@ void *frit_read_attrs(const frit_site *site, frit_op op) {
         complete_convolution(site, attrs);
     } else if (op == FRIT_OP_DOT) {
         ((frit_dot_attrs *)attrs)->precision_config = frit_read_precisions(site);
+    } else if (op == FRIT_OP_SCATTER) {
+        ((frit_scatter_attrs *)attrs)->grouped_indices = false; /* Only a pass may state it. */
     } else if (op == FRIT_OP_SORT) {
         int64_t dimension = frit_int_attr_or(site, "dimension", -1);
         ((frit_sort_attrs *)attrs)->dimension = dimension < 0 ? dimension + first_rank(site) : dimension;
