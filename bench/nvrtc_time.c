@@ -24,6 +24,7 @@ static void measure(void *arena) {
     frit_require(frit_options_from_environment(&request.options));
     request.options.gpus = (frit_gpu_choice){FRIT_CUDA, .count = 1};
     request.options.cache = "";
+    request.options.without |= 1U << FRIT_CUFFT | 1U << FRIT_CUSOLVER; /* They have no stand-ins. */
     clock_t begun = clock();
     double seconds = frit_executable_describe(frit_compile_in(arena, &request))->compile_seconds;
     printf("%.1f s on %d threads, and %.1f s of CPU time\n", seconds, request.options.threads,

@@ -210,14 +210,16 @@ static frit_status set_devices(frit_options *options, frit_str value) {
 }
 
 static frit_status set_without(frit_options *options, frit_str value) {
-    static const char *const names[] = {[FRIT_CUBLAS] = "cublas", [FRIT_CUDNN] = "cudnn", [FRIT_NCCL] = "nccl"};
+    static const char *const names[] = {
+        [FRIT_CUBLAS] = "cublas", [FRIT_CUDNN] = "cudnn",       [FRIT_NCCL] = "nccl",
+        [FRIT_CUFFT] = "cufft",   [FRIT_CUSOLVER] = "cusolver", [FRIT_CUDA_GRAPHS] = "graphs"};
     unsigned without = 0;
     for (size_t start = 0; start <= value.size; start += item_at(value, start).size + 1) {
         int library;
         FRIT_TRY(read_choice(OPTION_WITHOUT, item_at(value, start), names, FRIT_COUNT(names), &library));
         without |= 1U << library;
     }
-    options->without = without;
+    options->without = without & 1U << FRIT_CUBLAS ? without | 1U << FRIT_CUSOLVER : without; /* It loads cuBLAS. */
     return NULL;
 }
 

@@ -13,7 +13,17 @@ typedef enum frit_guard { FRIT_GUARD_OFF, FRIT_GUARD_END, FRIT_GUARD_START } fri
 
 typedef enum frit_gpu_kind { FRIT_NO_GPU, FRIT_OPENCL, FRIT_CUDA } frit_gpu_kind;
 
-typedef enum frit_cuda_library { FRIT_CUBLAS, FRIT_CUDNN, FRIT_NCCL, FRIT_CUDA_LIBRARY_COUNT } frit_cuda_library;
+typedef enum frit_cuda_library {
+    FRIT_CUBLAS,
+    FRIT_CUDNN,
+    FRIT_NCCL,
+    FRIT_CUFFT,
+    FRIT_CUSOLVER,
+    FRIT_CUDA_LIBRARY_COUNT
+} frit_cuda_library;
+
+/* It follows the libraries among the things that FRIT_WITHOUT names. */
+enum { FRIT_CUDA_GRAPHS = FRIT_CUDA_LIBRARY_COUNT };
 
 enum { FRIT_MAX_GPUS = 32 };
 
@@ -31,7 +41,7 @@ typedef struct frit_options {
     frit_log_level log;
     int devices; /* How many. For GPUs, opening them sets it. */
     frit_gpu_choice gpus;
-    unsigned without;     /* A bit for each of NVIDIA's libraries that is not to be used. */
+    unsigned without;     /* A bit for each of NVIDIA's libraries that is not to be used, and one for graphs. */
     const char *backend;  /* The path of a library that each program is offered to; or NULL. */
     int64_t memory_limit; /* In bytes; 0 stands for none. */
     /* If the user stated no limit, what did. That limit is for all the devices together. Otherwise NULL. */

@@ -2,6 +2,7 @@
 
 #include "backends/gpu/cards.h"
 #include "backends/gpu/faults.h"
+#include "backends/gpu/gatherer.h"
 #include "backends/gpu/host_path.h"
 
 typedef struct frit_loaded_program {
@@ -10,6 +11,7 @@ typedef struct frit_loaded_program {
     frit_gpu *gpu;
     const frit_str *texts;    /* Of each kernel. */
     _Atomic(void *) *kernels; /* NULL for one that is not built yet. */
+    frit_graphs *graphs;      /* NULL if it is to have none. */
     char *constants;
     bool has_kernels, has_constants;
 } frit_loaded_program;
@@ -36,6 +38,7 @@ static void end_program(void *resource) {
 frit_gpu_program *frit_begin_gpu_program(frit_arena *arena, const frit_image *image, const frit_options *options) {
     frit_gpu_program *program = FRIT_NEW(arena, frit_gpu_program);
     *program = (frit_gpu_program){arena, *options, image, {.arena = arena}, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    program->only_launches = FRIT_ARRAY(arena, bool, image->steps.count);
     for (int i = 1; i < options->gpus.count && !program->kept.arena; i++)
         if (options->gpus.numbers[i] != options->gpus.numbers[0])
             program->kept.arena = frit_arena_child(arena);
@@ -93,6 +96,9 @@ static void load_kernels(void *context) {
         if (!is_deferred[k])
             numbers[count++] = k;
     build(loaded, (frit_ints){numbers, count});
+    const frit_options *options = &program->options;
+    if (e->gpu->kind == FRIT_CUDA && !options->guard && !(options->without & 1U << FRIT_CUDA_GRAPHS))
+        loaded->graphs = frit_begin_graphs(&loaded->arena, e->gpu, program->image->steps.count, options->log);
     loaded->has_kernels = true;
 }
 
@@ -142,6 +148,10 @@ static frit_status run_errand(void (*load)(void *context), errand e) {
     return status;
 }
 
+void frit_put_kernels_on(frit_gpu_program *program, frit_gpu *gpu) {
+    frit_require(run_errand(load_kernels, (errand){program, .gpu = gpu}));
+}
+
 static void load_on_first_card(void *context) {
     errand *e = context;
     e->gpu = frit_choose_cards(&e->program->options).at[0];
@@ -156,42 +166,64 @@ frit_status frit_build_gpu_kernels(const frit_loaded_image *loaded) {
 }
 
 typedef struct tracked_step {
-    const frit_gpu_program *program;
+    const frit_loaded_image *loaded;
     const frit_routine *routine;
+    frit_gpu *gpu;
+    frit_gatherer *gatherer; /* May be NULL. */
     int id;
 } tracked_step;
 
 static frit_status run_tracked(const void *state, const frit_call *call) {
     const tracked_step *step = state;
-    frit_note_step(frit_gpu_of(call->driver), step->program->image, step->id);
-    FRIT_TRY(step->routine->run(step->routine->state, call));
-    return step->program->options.guard ? frit_driver_finish(call->driver) : NULL;
+    const frit_gpu_program *program = step->loaded->target_state;
+    if (step->gatherer && program->only_launches[step->id]) {
+        FRIT_TRY(frit_gather_step(step->gatherer, step->id));
+        return step->routine->run(step->routine->state, call);
+    }
+    if (step->gatherer)
+        FRIT_TRY(frit_queue_gathered(step->gatherer));
+    frit_call direct = *call;
+    direct.driver = &step->gpu->driver;
+    bool is_on_card = !frit_runs_on_host(step->loaded->routines[step->id]);
+    if (is_on_card)
+        frit_note_step(step->gpu, program->image, step->id);
+    FRIT_TRY(step->routine->run(step->routine->state, &direct));
+    return is_on_card && program->options.guard ? frit_driver_finish(direct.driver) : NULL;
 }
 
 static frit_status run_tracking_steps(const frit_loaded_image *loaded, const frit_routine *routines,
                                       const frit_run_request *request) {
     const frit_gpu_program *program = loaded->target_state;
-    size_t count = (size_t)loaded->image->steps.count;
+    frit_gpu *gpu = frit_gpu_of(request->driver);
+    const frit_loaded_program *on_card = atomic_load(&program->loaded[gpu->number]);
+    size_t count = (size_t)loaded->image->steps.count, gatherers = on_card->graphs != NULL;
     frit_allocator *heap = program->arena->heap;
-    frit_routine *tracked =
-        heap->allocate(heap, count * (sizeof(frit_routine) + sizeof(tracked_step)) + (size_t)loaded->table_bytes + 1);
-    if (!tracked)
+    frit_gatherer *memory =
+        heap->allocate(heap, gatherers * sizeof(frit_gatherer) + count * (sizeof(frit_routine) + sizeof(tracked_step)) +
+                                 (size_t)loaded->table_bytes + 1);
+    if (!memory)
         return frit_out_of_memory();
+    frit_gatherer *gatherer = gatherers ? memory : NULL;
+    frit_routine *tracked = (frit_routine *)(memory + gatherers);
     tracked_step *steps = (tracked_step *)(tracked + count);
     for (size_t id = 0; id < count; id++) {
         tracked[id] = routines[id];
-        steps[id] = (tracked_step){program, &routines[id], (int)id};
-        if (routines[id].run && !frit_runs_on_host(loaded->routines[id])) {
+        steps[id] = (tracked_step){loaded, &routines[id], gpu, gatherer, (int)id};
+        if (routines[id].run) {
             tracked[id].run = run_tracked;
             tracked[id].state = &steps[id];
         }
     }
     frit_run_request whole = *request;
-    const char *constants = atomic_load(&program->loaded[frit_gpu_of(request->driver)->number])->constants;
-    whole.constants = constants ? constants : "";
+    whole.constants = on_card->constants ? on_card->constants : "";
     whole.tables = steps + count;
+    if (gatherer) {
+        frit_begin_gathering(gatherer, gpu, on_card->graphs, program->image);
+        whole.driver = &gatherer->face.driver;
+    }
     frit_status status = frit_run_steps(loaded, tracked, &whole);
-    heap->release(heap, tracked);
+    status = gatherer ? frit_end_gathering(gatherer, status) : status;
+    heap->release(heap, memory);
     return status;
 }
 
@@ -205,7 +237,7 @@ frit_status frit_run_on_gpu(const frit_loaded_image *loaded, const frit_routine 
 frit_status frit_launch_kernel(const frit_gpu_program *program, frit_gpu *gpu, int number, frit_gpu_launch launch) {
     frit_loaded_program *loaded = atomic_load(&program->loaded[gpu->number]);
     if (!atomic_load(&loaded->kernels[number]))
-        FRIT_TRY(run_errand(load_deferred_kernel, (errand){loaded->program, gpu, number}));
+        FRIT_TRY(run_errand(load_deferred_kernel, (errand){loaded->program, loaded->gpu, number}));
     launch.kernel = atomic_load(&loaded->kernels[number]);
     return gpu->calls->launch(gpu, &launch);
 }

@@ -2,6 +2,7 @@
 
 #include "backends/gpu/cards.h"
 #include "backends/gpu/cuda/libraries.h"
+#include "backends/gpu/cuda/numerics.h"
 #include "backends/gpu/products.h"
 #include "base/table.h"
 
@@ -94,15 +95,30 @@ static frit_routine bind_step(void *context, frit_loader *loader, int id, frit_s
         fusion f = {b->program, &kernel->device, (int)step->arrays.count};
         return (frit_routine){.run = run_fusion, .state = FRIT_COPY(loader->arena, fusion, &f, 1)};
     }
+    const frit_operation *operation =
+        step->kind == FRIT_STEP_LIBRARY ? frit_decode_operation(&loader->decoder, step) : NULL;
+    frit_routine routine;
+    if (operation && b->gpu->kind == FRIT_CUDA &&
+        frit_find_cuda_numerics(&(frit_numerics_request){b->program, b->gpu, operation, budget.workspace_bytes},
+                                &routine))
+        return routine;
     /* A workspace on the host does not count against the card's limit. */
-    frit_routine routine = frit_bind_on_host(loader, id, (frit_step_budget){budget.threads, INT64_MAX});
+    routine = frit_bind_on_host(loader, id, (frit_step_budget){budget.threads, INT64_MAX});
+    if (operation && frit_operation_calls(operation, "frit.lu_permutation"))
+        return frit_bind_gpu_permutation(b->program, operation);
     return frit_is_nccl_routine(routine) ? routine : frit_stage_through_host(loader->arena, image, step, routine);
+}
+
+static bool only_launches(frit_routine routine) {
+    return routine.run == run_fusion || routine.run == run_product || frit_is_item_routine(routine);
 }
 
 frit_loaded_image *frit_load_for_gpu(frit_arena *arena, const frit_image *image, const frit_load_request *request) {
     binding b = {frit_begin_gpu_program(arena, image, request->options),
                  .gpu = frit_choose_cards(request->options).at[0]};
     frit_loaded_image *loaded = frit_load_image_with(arena, image, request, (frit_binder){bind_step, .context = &b});
+    for (int id = 0; id < image->steps.count; id++)
+        b.program->only_launches[id] = only_launches(loaded->routines[id]);
     loaded->run = frit_run_on_gpu;
     loaded->target_state = b.program;
     return loaded;

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { MOST_PUSHES = 16, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
@@ -47,6 +48,11 @@ unsigned emulated_misuse(unsigned code, const char *format, ...) {
     if (setting("EMULATED_ABORT", 0))
         abort();
     return code;
+}
+
+bool emulated_fails(const char *function) {
+    const char *name = getenv("EMULATED_FAILING");
+    return name && !strcmp(name, function);
 }
 
 void *emulated_new(size_t bytes) {

@@ -5,6 +5,7 @@
  *   EMULATED_CAPABILITY  their compute capability; 80
  *   EMULATED_DRIVER      the driver's version; 13000
  *   EMULATED_MIB         each card's memory; 4096
+ *   EMULATED_FAILING     a function for graphs, FFTs or factorizations, which then fails
  *   EMULATED_ABORT=1     a misuse aborts the process, so that no fallback can hide it
  *
  * This header has what the stand-ins share. One lock guards all of their state. */
@@ -70,6 +71,7 @@ int emulated_driver_version(void);
 size_t emulated_memory_bytes(void);
 /* Explains a misuse, and returns `code`. */
 __attribute__((format(printf, 2, 3))) unsigned emulated_misuse(unsigned code, const char *format, ...);
+bool emulated_fails(const char *function);
 /* Zeroed. It aborts if the host has no memory. */
 void *emulated_new(size_t bytes);
 

@@ -43,10 +43,22 @@ typedef struct launch {
 char *place_of(const void *address);
 const region *find_allocation(const emulated_card *card, const char *place);
 void forget_histories(void);
+/* Checks a copy within the card; and queues it, unless the stream is NULL. */
+CUresult copy_within(const emulated_card *card, emulated_stream *stream, CUdeviceptr to, CUdeviceptr from,
+                     size_t bytes);
 
 /* modules.c. Each returns NULL if there is none. */
 const kernel *find_kernel(const emulated_card *card, CUfunction handle);
 const region *find_constant(const module *m, const char *place);
+
+/* launch.c. The parameters are copied. */
+CUresult prepare_launch(const emulated_card *card, const CUDA_KERNEL_NODE_PARAMS *p, launch *out);
+
+/* graphs.c. Tests read these. */
+extern struct emulated_counts {
+    int64_t launches; /* Of single kernels. */
+    int64_t replays, graphs_made, graphs_alive;
+} emulated_counts;
 
 /* blocks.c */
 void run_grid(emulated_card *card, void *argument);

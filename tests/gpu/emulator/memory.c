@@ -135,19 +135,27 @@ static void run_copy(emulated_card *card, void *argument) {
         memcpy(to, from, c->bytes);
 }
 
+static CUresult add_copy(const emulated_card *card, emulated_stream *stream, copy c) {
+    if (c.bytes && ((c.is_to_card && !is_allocated(card, c.to, c.bytes)) ||
+                    (c.is_from_card && !is_allocated(card, c.from, c.bytes))))
+        return emulated_misuse(INVALID_VALUE, "a copy of %zu bytes leaves its allocation", c.bytes);
+    if (emulated_overlap(c.to, c.bytes, c.from, c.bytes))
+        return emulated_misuse(INVALID_VALUE, "a copy's source and destination overlap");
+    if (stream)
+        emulated_enqueue(stream, run_copy, &c, sizeof c);
+    return 0;
+}
+
+CUresult copy_within(const emulated_card *card, emulated_stream *stream, CUdeviceptr to, CUdeviceptr from,
+                     size_t bytes) {
+    return add_copy(card, stream, (copy){(void *)to, (void *)from, bytes, true, true});
+}
+
 /* The host's side too is read or written only when the copy runs. */
 static CUresult enqueue_copy(copy c, CUstream handle) {
     ENTER();
     emulated_stream *stream = emulated_stream_of(call.card, handle);
-    if (!stream)
-        return INVALID_HANDLE;
-    if (c.bytes && ((c.is_to_card && !is_allocated(call.card, c.to, c.bytes)) ||
-                    (c.is_from_card && !is_allocated(call.card, c.from, c.bytes))))
-        return emulated_misuse(INVALID_VALUE, "a copy of %zu bytes leaves its allocation", c.bytes);
-    if (emulated_overlap(c.to, c.bytes, c.from, c.bytes))
-        return emulated_misuse(INVALID_VALUE, "a copy's source and destination overlap");
-    emulated_enqueue(stream, run_copy, &c, sizeof c);
-    return 0;
+    return stream ? add_copy(call.card, stream, c) : INVALID_HANDLE;
 }
 
 CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {

@@ -3,6 +3,8 @@
 #ifndef FRIT_BACKENDS_GPU_CUDA_API_H
 #define FRIT_BACKENDS_GPU_CUDA_API_H
 
+#include "backends/gpu/cuda/graph_api.h"
+
 #include <stddef.h>
 
 // clang-format off
@@ -16,7 +18,7 @@
     X(CUDA_ERROR_EXTERNAL_DEVICE, 911)
 
 #define FRIT_CUDA_CONSTANTS(X) \
-    FRIT_CUDA_FAULTS(X) X(CUDA_ERROR_NOT_READY, 600) \
+    FRIT_CUDA_FAULTS(X) X(CUDA_ERROR_NOT_READY, 600) X(CU_MEMORYTYPE_DEVICE, 2) \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2) X(CUDA_ERROR_NO_DEVICE, 100) X(CU_STREAM_NON_BLOCKING, 1) \
     X(CU_EVENT_BLOCKING_SYNC, 1) X(CU_EVENT_DISABLE_TIMING, 2) \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
@@ -46,6 +48,7 @@
     X(CUresult, cuMemcpyDtoDAsync_v2, (CUdeviceptr, CUdeviceptr, size_t, CUstream)) \
     X(CUresult, cuStreamCreate, (CUstream *, unsigned)) \
     X(CUresult, cuStreamSynchronize, (CUstream)) \
+    FRIT_GRAPH_FUNCTIONS(X) \
     X(CUresult, cuEventCreate, (CUevent *, unsigned)) \
     X(CUresult, cuEventRecord, (CUevent, CUstream)) \
     X(CUresult, cuEventSynchronize, (CUevent)) \

@@ -31,6 +31,7 @@ typedef struct frit_cuda_card {
     frit_gpu gpu;
     CUdevice device;
     CUcontext context;
+    _Atomic int64_t frees; /* How many allocations it has given back. */
     CUstream streams[FRIT_QUEUE_COUNT];
     int architecture;      /* Such as 86. */
     pthread_mutex_t mutex; /* Held while cuBLAS, cuDNN or NCCL queues work. */
@@ -47,6 +48,9 @@ static inline frit_cuda_card *frit_enter_card(frit_gpu *gpu) {
 static inline void frit_leave_card(void) {
     frit_cuda.cuCtxPopCurrent_v2(&(CUcontext){0});
 }
+
+/* The status of a call of the driver. A fault makes the card fail. */
+frit_status frit_cuda_outcome(frit_gpu *gpu, CUresult code, const char *call);
 
 enum { FRIT_OLDEST_CAPABILITY = 60 };
 

@@ -23,7 +23,7 @@ static frit_status outcome(CUresult code, const char *call) {
 }
 
 /* A card that has failed keeps to its first cause. Even a call that succeeds may then have worked on garbage. */
-static frit_status outcome_on(frit_gpu *gpu, CUresult code, const char *call) {
+frit_status frit_cuda_outcome(frit_gpu *gpu, CUresult code, const char *call) {
     FRIT_TRY(frit_driver_failure(&gpu->driver));
     const char *words = NULL;
     switch (code) {
@@ -37,7 +37,7 @@ static frit_status outcome_on(frit_gpu *gpu, CUresult code, const char *call) {
 }
 
 #define CALL(name, ...) outcome(frit_cuda.name(__VA_ARGS__), #name)
-#define CALL_ON(gpu, name, ...) outcome_on(gpu, frit_cuda.name(__VA_ARGS__), #name)
+#define CALL_ON(gpu, name, ...) frit_cuda_outcome(gpu, frit_cuda.name(__VA_ARGS__), #name)
 
 /* Ends a function that has entered the card. */
 static frit_status leave_with(frit_status status) {
@@ -54,13 +54,13 @@ static void *map(frit_driver *driver, size_t bytes) {
     CUdeviceptr address = 0;
     frit_gpu *gpu = &frit_enter_card(frit_gpu_of(driver))->gpu;
     CUresult code = frit_cuda.cuMemAlloc_v2(&address, bytes);
-    frit_status_free(leave_with(outcome_on(gpu, code, "cuMemAlloc")));
+    frit_status_free(leave_with(frit_cuda_outcome(gpu, code, "cuMemAlloc")));
     return code ? NULL : (void *)(uintptr_t)address;
 }
 
 static void unmap(frit_driver *driver, void *address, size_t bytes) {
     (void)bytes;
-    frit_enter_card(frit_gpu_of(driver));
+    frit_enter_card(frit_gpu_of(driver))->frees++;
     frit_cuda.cuMemFree_v2(on_card(address));
     frit_leave_card();
 }

@@ -1,10 +1,10 @@
 /* Decides whether an optional library is used, and logs why not. */
 #include "backends/gpu/cards.h"
-#include "backends/gpu/cuda/card.h"
+#include "backends/gpu/cuda/numerics.h"
 #include "base/log.h"
 #include "runtime/collectives/network.h"
 
-const char *const frit_cuda_library_names[FRIT_CUDA_LIBRARY_COUNT] = {"cuBLAS", "cuDNN", "NCCL"};
+const char *const frit_cuda_library_names[FRIT_CUDA_LIBRARY_COUNT] = {"cuBLAS", "cuDNN", "NCCL", "cuFFT", "cuSOLVER"};
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct verdict {
@@ -14,6 +14,8 @@ static struct verdict {
 
 static frit_status load_and_try(frit_gpu *gpu, frit_cuda_library library) {
     FRIT_TRY(frit_load_cuda_library(library));
+    if (library == FRIT_CUFFT || library == FRIT_CUSOLVER)
+        return frit_try_numerics(gpu, library);
     return library == FRIT_NCCL ? frit_try_nccl(gpu) : frit_try_product(gpu, library);
 }
 

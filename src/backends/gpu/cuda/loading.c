@@ -1,5 +1,5 @@
 /* Loads NVIDIA's libraries. Those of CUDA 13 load beside an older driver or card, but do not work with it. */
-#include "backends/gpu/cuda/card.h"
+#include "backends/gpu/cuda/numerics.h"
 #include "backends/gpu/cuda/search.h"
 #include "backends/gpu/symbols.h"
 #include "base/os/process.h"
@@ -80,15 +80,33 @@ static frit_status load_cudnn(void) {
     return NULL;
 }
 
+#undef LIST
+#define LIST(result, name, parameters) {#name, (void *)&frit_numerics.name},
+
+/* The numbers of these two are one behind CUDA's. Each finds the libraries that it needs by itself. */
+static frit_shared_library cufft =
+    LIBRARY(FRIT_CUFFT_FUNCTIONS, "for FFTs on the card, " INSTALL, "libcufft.so.12", "libcufft.so.11");
+static frit_shared_library cufft_12 = LIBRARY(FRIT_CUFFT_FUNCTIONS, "for FFTs on the card, " INSTALL, "libcufft.so.11");
+static frit_shared_library cusolver = LIBRARY(FRIT_CUSOLVER_FUNCTIONS, "for factorizations on the card, " INSTALL,
+                                              "libcusolver.so.12", "libcusolver.so.11");
+static frit_shared_library cusolver_12 =
+    LIBRARY(FRIT_CUSOLVER_FUNCTIONS, "for factorizations on the card, " INSTALL, "libcusolver.so.11");
+
 frit_status frit_load_cuda_library(frit_cuda_library library) {
+    if (library == FRIT_CUFFT)
+        return load(newest_release < 13 ? &cufft_12 : &cufft);
+    if (library == FRIT_CUSOLVER)
+        return load(newest_release < 13 ? &cusolver_12 : &cusolver);
     if (library == FRIT_CUDNN)
         return load_cudnn();
     return load(library == FRIT_NCCL ? &nccl : newest_release < 13 ? &cublas_12 : &cublas);
 }
 
 const char *frit_cuda_library_file(frit_cuda_library library) {
-    const char *file = frit_library_holding(library == FRIT_CUBLAS  ? (void *)frit_cuda.cublasCreate_v2
-                                            : library == FRIT_CUDNN ? (void *)frit_cuda.cudnnCreate
-                                                                    : (void *)frit_cuda.ncclGetUniqueId);
+    const char *file = frit_library_holding(library == FRIT_CUBLAS     ? (void *)frit_cuda.cublasCreate_v2
+                                            : library == FRIT_CUDNN    ? (void *)frit_cuda.cudnnCreate
+                                            : library == FRIT_CUFFT    ? (void *)frit_numerics.cufftCreate
+                                            : library == FRIT_CUSOLVER ? (void *)frit_numerics.cusolverDnCreate
+                                                                       : (void *)frit_cuda.ncclGetUniqueId);
     return file ? file : frit_cuda_library_names[library];
 }
