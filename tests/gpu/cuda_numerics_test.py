@@ -140,7 +140,7 @@ def test_the_libraries_can_be_turned_off(run_on_emulator):
     script = """
         compare((jnp.fft.fft, draw("F", 6)), (jnp.linalg.cholesky, dominant("f", 5, 5)), on_host=2)
         with open("/proc/self/maps") as maps:
-            assert not [line for line in maps if "libcufft" in line or "libcublas" in line]
+            assert not [line for line in maps if "libcufft" in line or "libcusolver" in line]
     """
     log = run_on_emulator(PRELUDE + script, FRIT_LOG="info", FRIT_WITHOUT="cufft,cublas").stderr
     assert "cuSOLVER is not used for stablehlo.cholesky: FRIT_WITHOUT turns it off" in log

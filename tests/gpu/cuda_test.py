@@ -30,8 +30,8 @@ SAME_FIELD(algo) SAME_FIELD(status) SAME_FIELD(memory) SAME_FIELD(determinism)
 _Static_assert(sizeof(frit_cudnn_choice) == sizeof(cudnnConvolutionFwdAlgoPerf_t), "a choice");
 #define SAME_PLACE(own, theirs, name) \\
     _Static_assert(sizeof(own) == sizeof(theirs) && offsetof(own, name) == offsetof(theirs, name), #name);
-#define KERNEL(name) SAME_PLACE(frit_kernel_node, CUDA_KERNEL_NODE_PARAMS, name)
-#define COPY(name) SAME_PLACE(frit_copy_node, CUDA_MEMCPY3D, name)
+#define KERNEL(name) SAME_PLACE(frit_cuda_kernel_node, CUDA_KERNEL_NODE_PARAMS, name)
+#define COPY(name) SAME_PLACE(frit_cuda_copy_node, CUDA_MEMCPY3D, name)
 KERNEL(func) KERNEL(gridDimX) KERNEL(gridDimZ) KERNEL(blockDimX) KERNEL(blockDimZ) KERNEL(kernelParams)
 COPY(srcMemoryType) COPY(srcDevice) COPY(dstMemoryType) COPY(dstDevice) COPY(WidthInBytes) COPY(Height) COPY(Depth)
 FRIT_CUFFT_FUNCTIONS(SAME_FUNCTION) FRIT_CUSOLVER_FUNCTIONS(SAME_FUNCTION) FRIT_NUMERICS_CONSTANTS(SAME_CONSTANT)

@@ -1,15 +1,9 @@
-/* The triangular solves and the batched LU of cuBLAS's stand-in. */
+/* cuBLAS's triangular solves and batched LU. Frit finds them by way of cuSOLVER, so they are in its stand-in. */
 #include "matrices.h"
 
 #include <stdlib.h>
 
 enum { NO_HANDLE = 1, BAD_ARGUMENT = 7, NOT_EXECUTED = 13 };
-
-/* What a handle of cublas.c starts with. */
-typedef struct handle_head {
-    const emulated_card *card;
-    emulated_stream *stream;
-} handle_head;
 
 /* If `count` is not negative, the addresses are those of tables. */
 typedef struct problem {
@@ -20,6 +14,17 @@ typedef struct problem {
     double complex scale;
     int *pivots, *infos;
 } problem;
+
+cublasStatus_t cublasCreate_v2(cublasHandle_t *handle) {
+    ENTER_OR_RETURN(NO_HANDLE);
+    *handle = emulated_new_handle(call.card);
+    return 0;
+}
+
+cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, CUstream stream) {
+    ENTER_OR_RETURN(NOT_EXECUTED);
+    return emulated_set_stream(call.card, handle, stream) ? 0 : NO_HANDLE;
+}
 
 static stored_matrix member(emulated_card *card, const problem *p, stored_matrix all, int index) {
     all.address = p->count < 0 ? all.address : table_entry(card, all.address, index);
@@ -75,10 +80,10 @@ static bool is_valid(stored_matrix x) {
     return x.rows >= 0 && x.columns >= 0 && x.leading >= 1 && x.leading >= x.rows;
 }
 
-static cublasStatus_t enqueue(const handle_head *h, emulated_job *job, problem p) {
+static cublasStatus_t enqueue(const emulated_handle *h, emulated_job *job, problem p) {
     ENTER_OR_RETURN(NOT_EXECUTED);
-    if (!h || h->card != call.card)
-        return emulated_misuse(NO_HANDLE, "cuBLAS's handle is not of this context");
+    if (!emulated_owns(call.card, h))
+        return NO_HANDLE;
     bool solves = job == run_solves;
     if (!is_valid(p.a) || p.side > 1 || p.fill > 1 || p.operation > 2 || p.diagonal > 1 ||
         (solves && (!is_valid(p.b) || !p.alpha)))

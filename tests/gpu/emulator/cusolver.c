@@ -6,11 +6,6 @@
 
 enum { NO_HANDLE = 1, BAD_ARGUMENT = 3, NOT_EXECUTED = 6 };
 
-typedef struct solver {
-    const emulated_card *card;
-    emulated_stream *stream;
-} solver;
-
 typedef enum routine { POTRF, POTRF_BATCHED, GETRF, GEQRF, ORGQR, SYEVD } routine;
 
 typedef struct problem {
@@ -27,22 +22,13 @@ cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t *handle) {
     ENTER_OR_RETURN(NO_HANDLE);
     if (emulated_driver_version() < 1000 * (MAJOR_VERSION + 1))
         return emulated_misuse(NO_HANDLE, "cuSOLVER %d is too new for this driver", MAJOR_VERSION);
-    solver *s = *handle = emulated_new(sizeof *s);
-    *s = (solver){call.card, &call.card->null_stream};
+    *handle = emulated_new_handle(call.card);
     return 0;
 }
 
-static bool is_of(const solver *s, const emulated_card *card) {
-    return (s && s->card == card) || emulated_misuse(0, "cuSOLVER's handle is not of this context");
-}
-
-cusolverStatus_t cusolverDnSetStream(cusolverDnHandle_t handle, CUstream given) {
+cusolverStatus_t cusolverDnSetStream(cusolverDnHandle_t handle, CUstream stream) {
     ENTER_OR_RETURN(NOT_EXECUTED);
-    emulated_stream *stream = emulated_stream_of(call.card, given);
-    if (!stream || !is_of(handle, call.card))
-        return NO_HANDLE;
-    ((solver *)handle)->stream = stream;
-    return 0;
+    return emulated_set_stream(call.card, handle, stream) ? 0 : NO_HANDLE;
 }
 
 static int work_count_of(const problem *p) {
@@ -100,9 +86,9 @@ static void run(emulated_card *card, void *argument) {
 }
 
 /* With a place for the size of the workspace, it only writes that. */
-static cusolverStatus_t submit(const char *name, const solver *s, problem p, int *work_count) {
+static cusolverStatus_t submit(const char *name, const emulated_handle *s, problem p, int *work_count) {
     ENTER_OR_RETURN(NOT_EXECUTED);
-    if (!is_of(s, call.card))
+    if (!emulated_owns(call.card, s))
         return NO_HANDLE;
     if (p.a.rows < 0 || p.a.columns < 0 || p.a.leading < 1 || p.a.leading < p.a.rows || p.fill > 1 || p.mode > 1 ||
         p.count < (p.routine == POTRF_BATCHED) ||

@@ -105,6 +105,15 @@ void emulated_enqueue(emulated_stream *stream, emulated_job *job, const void *ar
 void emulated_run_until(emulated_stream *stream, uint64_t count);
 void emulated_finish(emulated_card *card);
 
+/* A handle of cuBLAS or cuDNN is a stream, and belongs to that stream's card. These complain when they return false. */
+typedef struct emulated_handle {
+    emulated_stream *stream;
+} emulated_handle;
+
+emulated_handle *emulated_new_handle(emulated_card *card);
+bool emulated_owns(const emulated_card *card, const emulated_handle *handle);
+bool emulated_set_stream(emulated_card *card, emulated_handle *handle, CUstream stream);
+
 static inline bool emulated_overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes) {
     return a_bytes && b_bytes && (uintptr_t)a < (uintptr_t)b + b_bytes && (uintptr_t)b < (uintptr_t)a + a_bytes;
 }

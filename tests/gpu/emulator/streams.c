@@ -30,6 +30,24 @@ emulated_stream *emulated_stream_of(emulated_card *card, CUstream handle) {
     return stream;
 }
 
+emulated_handle *emulated_new_handle(emulated_card *card) {
+    emulated_handle *handle = emulated_new(sizeof *handle);
+    handle->stream = &card->null_stream;
+    return handle;
+}
+
+bool emulated_owns(const emulated_card *card, const emulated_handle *handle) {
+    return (handle && handle->stream->card == card) ||
+           emulated_misuse(0, "a library's handle is not of the current context");
+}
+
+bool emulated_set_stream(emulated_card *card, emulated_handle *handle, CUstream stream) {
+    emulated_stream *own = emulated_owns(card, handle) ? emulated_stream_of(card, stream) : NULL;
+    if (own)
+        handle->stream = own;
+    return own;
+}
+
 /* A card keeps subnormals, whatever mode the waiting thread is in. After a fault, it drops its work. */
 void emulated_run_until(emulated_stream *stream, uint64_t count) {
     fenv_t callers;

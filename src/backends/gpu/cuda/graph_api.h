@@ -17,14 +17,14 @@
     X(CUresult, cuGraphExecDestroy, (CUgraphExec))
 // clang-format on
 
-typedef struct frit_kernel_node {
+typedef struct frit_cuda_kernel_node {
     void *func;
     unsigned gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes;
     void **kernelParams, **extra;
     void *kern, *ctx;
-} frit_kernel_node;
+} frit_cuda_kernel_node;
 
-typedef struct frit_copy_node {
+typedef struct frit_cuda_copy_node {
     size_t srcXInBytes, srcY, srcZ, srcLOD;
     unsigned srcMemoryType;
     const void *srcHost;
@@ -38,12 +38,12 @@ typedef struct frit_copy_node {
     void *dstArray, *reserved1;
     size_t dstPitch, dstHeight;
     size_t WidthInBytes, Height, Depth;
-} frit_copy_node;
+} frit_cuda_copy_node;
 
 #ifndef CUDA_VERSION
 typedef void *CUgraph, *CUgraphNode, *CUgraphExec;
-typedef frit_kernel_node CUDA_KERNEL_NODE_PARAMS;
-typedef frit_copy_node CUDA_MEMCPY3D;
+typedef frit_cuda_kernel_node CUDA_KERNEL_NODE_PARAMS;
+typedef frit_cuda_copy_node CUDA_MEMCPY3D;
 #endif
 
 #endif
