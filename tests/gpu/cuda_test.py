@@ -14,11 +14,10 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 TOOLKITS = [Path(sysconfig.get_path("purelib")) / "nvidia", Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))]
-HEADERS = ["cuda.h", "nvrtc.h", "cublas_v2.h", "cudnn.h", "nccl.h", "cufft.h", "cusolverDn.h"]
-INNER_HEADERS = ["crt/host_defines.h", "nv/target"]
+HEADERS = ["cuda.h", "nvrtc.h", "cublas_v2.h", "cudnn.h", "nccl.h", "crt/host_defines.h", "nv/target"]
 
 DECLARATIONS = """
-#include "backends/gpu/cuda/numerics_api.h"
+#include "backends/gpu/cuda/api.h"
 #define SAME_FUNCTION(result, name, parameters) \\
     _Static_assert(__builtin_types_compatible_p(__typeof__(name), result parameters), #name);
 #define SAME_CONSTANT(name, value) _Static_assert(name == value, #name);
@@ -28,15 +27,24 @@ FRIT_CUDA_FUNCTIONS(SAME_FUNCTION) FRIT_NVRTC_FUNCTIONS(SAME_FUNCTION) FRIT_CUBL
 FRIT_CUDNN_FUNCTIONS(SAME_FUNCTION) FRIT_NCCL_FUNCTIONS(SAME_FUNCTION) FRIT_CUDA_CONSTANTS(SAME_CONSTANT)
 SAME_FIELD(algo) SAME_FIELD(status) SAME_FIELD(memory) SAME_FIELD(determinism)
 _Static_assert(sizeof(frit_cudnn_choice) == sizeof(cudnnConvolutionFwdAlgoPerf_t), "a choice");
+_Static_assert(sizeof(frit_nccl_id) == sizeof(ncclUniqueId), "an id");
+_Static_assert(sizeof(CUdevice) == 4 && sizeof(CUresult) == 4 && sizeof(CUdeviceptr) == 8, "the numbers");
+"""
+
+NUMERICS_DECLARATIONS = """
+#include <cufft.h>
+#include <cusolverDn.h>
+#include "backends/gpu/cuda/numerics_api.h"
+FRIT_CUFFT_FUNCTIONS(SAME_FUNCTION) FRIT_CUSOLVER_FUNCTIONS(SAME_FUNCTION) FRIT_NUMERICS_CONSTANTS(SAME_CONSTANT)
+"""
+
+GRAPH_DECLARATIONS = """
 #define SAME_PLACE(own, theirs, name) \\
     _Static_assert(sizeof(own) == sizeof(theirs) && offsetof(own, name) == offsetof(theirs, name), #name);
 #define KERNEL(name) SAME_PLACE(frit_cuda_kernel_node, CUDA_KERNEL_NODE_PARAMS, name)
 #define COPY(name) SAME_PLACE(frit_cuda_copy_node, CUDA_MEMCPY3D, name)
 KERNEL(func) KERNEL(gridDimX) KERNEL(gridDimZ) KERNEL(blockDimX) KERNEL(blockDimZ) KERNEL(kernelParams)
 COPY(srcMemoryType) COPY(srcDevice) COPY(dstMemoryType) COPY(dstDevice) COPY(WidthInBytes) COPY(Height) COPY(Depth)
-FRIT_CUFFT_FUNCTIONS(SAME_FUNCTION) FRIT_CUSOLVER_FUNCTIONS(SAME_FUNCTION) FRIT_NUMERICS_CONSTANTS(SAME_CONSTANT)
-_Static_assert(sizeof(frit_nccl_id) == sizeof(ncclUniqueId), "an id");
-_Static_assert(sizeof(CUdevice) == 4 && sizeof(CUresult) == 4 && sizeof(CUdeviceptr) == 8, "the numbers");
 """
 
 # Every function succeeds and does nothing, but for these.
@@ -84,8 +92,10 @@ def find(name):
 
 
 def test_the_declarations_are_the_toolkits():
-    folders = [f"-I{find(header).parents[header.count('/')]}" for header in HEADERS + INNER_HEADERS]
-    source = "".join(f"#include <{header}>\n" for header in HEADERS) + DECLARATIONS
+    folders = [f"-I{find(header).parents[header.count('/')]}" for header in HEADERS]
+    source = "".join(f"#include <{header}>\n" for header in HEADERS[:5]) + DECLARATIONS
+    source += GRAPH_DECLARATIONS + NUMERICS_DECLARATIONS
+    folders += [f"-I{find(header).parent}" for header in ("cufft.h", "cusolverDn.h")]
     command = ["cc", "-fsyntax-only", "-w", f"-I{ROOT / 'src'}", *folders, "-xc", "-"]
     done = subprocess.run(command, input=source, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
@@ -136,6 +146,8 @@ def fake_driver(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fake")
     (folder / "fake.c").write_text(FAKE_DRIVER)
     (folder / "rest.c").write_text(NO_OPS)
+    for name in "cufft.so.11", "cufft.so.12", "cusolver.so.11", "cusolver.so.12":
+        (folder / f"lib{name}").write_text("damaged")
     subprocess.run(
         ["cc", "-shared", "-fPIC", f"-I{ROOT / 'src'}", "fake.c", "rest.c", "-o", "libcuda.so.1"],
         cwd=folder,
@@ -144,8 +156,6 @@ def fake_driver(tmp_path_factory):
     for name in "cublas.so.12", "cublas.so.13", "cublasLt.so.12", "cudnn.so.9", "nccl.so.2":
         shutil.copy(folder / "libcuda.so.1", folder / f"lib{name}")
     (folder / "libcublasLt.so.13").write_text("damaged")
-    for name in "cufft.so.11", "cufft.so.12", "cusolver.so.11", "cusolver.so.12":
-        (folder / f"lib{name}").write_text("damaged")
     return folder
 
 

@@ -4,8 +4,8 @@
  *   EMULATED_CARDS       how many there are; 2 by default
  *   EMULATED_CAPABILITY  their compute capability; 80
  *   EMULATED_DRIVER      the driver's version; 13000
- *   EMULATED_MIB         each card's memory; 4096
  *   EMULATED_FAILING     a function for graphs, FFTs or factorizations, which then fails
+ *   EMULATED_MIB         each card's memory; 4096
  *   EMULATED_ABORT=1     a misuse aborts the process, so that no fallback can hide it
  *
  * This header has what the stand-ins share. One lock guards all of their state. */

@@ -13,9 +13,9 @@ static struct verdict {
 } verdicts[FRIT_CUDA_LIBRARY_COUNT];
 
 static frit_status load_and_try(frit_gpu *gpu, frit_cuda_library library) {
-    FRIT_TRY(frit_load_cuda_library(library));
     if (library == FRIT_CUFFT || library == FRIT_CUSOLVER)
         return frit_try_numerics(gpu, library);
+    FRIT_TRY(frit_load_cuda_library(library));
     return library == FRIT_NCCL ? frit_try_nccl(gpu) : frit_try_product(gpu, library);
 }
 

@@ -29,7 +29,7 @@ bool frit_find_cuda_numerics(const frit_numerics_request *request, frit_routine 
 const char *frit_bind_cufft(const frit_numerics_request *request, frit_routine *out);
 const char *frit_bind_cusolver(const frit_numerics_request *request, frit_routine *out);
 bool frit_is_for_cusolver(const frit_operation *operation);
-/* The library must give the CPU's results for a few small operations. */
+/* Loads the library, which must then give the CPU's results for a few small operations. */
 frit_status frit_try_numerics(frit_gpu *gpu, frit_cuda_library library);
 /* The status of a library's call. A step that has begun may have overwritten its operand, so there is no way back. */
 frit_status frit_numerics_outcome(frit_gpu *gpu, frit_cuda_library library, unsigned code);

@@ -65,8 +65,8 @@
 #ifndef CUDA_VERSION
 typedef int cufftHandle;
 typedef unsigned cufftResult, cufftType, cusolverStatus_t, cusolverEigMode_t, cublasFillMode_t, cublasSideMode_t,
-    cublasDiagType_t;
-typedef void *cusolverDnHandle_t;
+    cublasDiagType_t, cublasOperation_t;
+typedef void *cusolverDnHandle_t, *cublasHandle_t;
 typedef struct cuComplex cuComplex;
 typedef struct cuDoubleComplex cuDoubleComplex;
 

@@ -119,6 +119,7 @@ static void run_trial(void *context) {
 }
 
 frit_status frit_try_numerics(frit_gpu *gpu, frit_cuda_library library) {
+    FRIT_TRY(frit_load_cuda_library(library));
     trial t = {frit_arena_begin(frit_system_allocator()), gpu, .library = library};
     frit_status status = frit_catch(run_trial, &t);
     frit_arena_end(&t.arena);
