@@ -139,7 +139,7 @@ def test_what_has_no_kernel_runs_on_the_cpu_and_is_named(run_on_gpu):
         assert "stablehlo.fft" in str(frit.explain(jnp.fft.fft, jnp.ones(50, "F")))
     """
     )
-    log = run_on_gpu(script, FRIT_LOG="info").stderr
+    log = run_on_gpu(script, FRIT_LOG="info", FRIT_WITHOUT="cufft,cusolver").stderr
     assert re.search(r"stablehlo.fft.*: it has no GPU kernel", log)
     assert "lapack_sgetrf_ffi has no GPU kernel" in log
     assert re.search(r"stablehlo.concatenate.*: its kernel has more arrays than the driver can pass", log)

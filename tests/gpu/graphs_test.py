@@ -91,6 +91,16 @@ def test_conditions_callbacks_and_libraries_see_all_that_came_before(run):
     assert "cuBLAS ran" in run(script).stderr
 
 
+def test_each_kernel_is_still_timed_alone(run):
+    script = """
+        import re
+        report = str(frit.explain(loop(20), np.arange(40, dtype="i4")))
+        times = re.findall(r"^ *([\\d.]+) [mun]?s +\\d+% .* #\\d+ ", report, re.MULTILINE)
+        assert len(times) >= 3 and all(float(time) > 0 for time in times) and counts.replays > 0, report
+    """
+    run(script)
+
+
 def test_a_graph_that_fails_gives_way_to_plain_launches(run):
     script = """
         for name in "Create", "AddKernelNode_v2", "AddMemcpyNode", "InstantiateWithFlags", "Launch":
