@@ -31,6 +31,22 @@ _Static_assert(sizeof(frit_nccl_id) == sizeof(ncclUniqueId), "an id");
 _Static_assert(sizeof(CUdevice) == 4 && sizeof(CUresult) == 4 && sizeof(CUdeviceptr) == 8, "the numbers");
 """
 
+NUMERICS_DECLARATIONS = """
+#include <cufft.h>
+#include <cusolverDn.h>
+#include "backends/gpu/cuda/numerics_api.h"
+FRIT_CUFFT_FUNCTIONS(SAME_FUNCTION) FRIT_CUSOLVER_FUNCTIONS(SAME_FUNCTION) FRIT_NUMERICS_CONSTANTS(SAME_CONSTANT)
+"""
+
+GRAPH_DECLARATIONS = """
+#define SAME_PLACE(own, theirs, name) \\
+    _Static_assert(sizeof(own) == sizeof(theirs) && offsetof(own, name) == offsetof(theirs, name), #name);
+#define KERNEL(name) SAME_PLACE(frit_cuda_kernel_node, CUDA_KERNEL_NODE_PARAMS, name)
+#define COPY(name) SAME_PLACE(frit_cuda_copy_node, CUDA_MEMCPY3D, name)
+KERNEL(func) KERNEL(gridDimX) KERNEL(gridDimZ) KERNEL(blockDimX) KERNEL(blockDimZ) KERNEL(kernelParams)
+COPY(srcMemoryType) COPY(srcDevice) COPY(dstMemoryType) COPY(dstDevice) COPY(WidthInBytes) COPY(Height) COPY(Depth)
+"""
+
 # Every function succeeds and does nothing, but for these.
 FAKE_DRIVER = """
 #include "backends/gpu/cuda/api.h"
@@ -78,6 +94,8 @@ def find(name):
 def test_the_declarations_are_the_toolkits():
     folders = [f"-I{find(header).parents[header.count('/')]}" for header in HEADERS]
     source = "".join(f"#include <{header}>\n" for header in HEADERS[:5]) + DECLARATIONS
+    source += GRAPH_DECLARATIONS + NUMERICS_DECLARATIONS
+    folders += [f"-I{find(header).parent}" for header in ("cufft.h", "cusolverDn.h")]
     command = ["cc", "-fsyntax-only", "-w", f"-I{ROOT / 'src'}", *folders, "-xc", "-"]
     done = subprocess.run(command, input=source, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
@@ -128,6 +146,8 @@ def fake_driver(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fake")
     (folder / "fake.c").write_text(FAKE_DRIVER)
     (folder / "rest.c").write_text(NO_OPS)
+    for name in "cufft.so.11", "cufft.so.12", "cusolver.so.11", "cusolver.so.12":
+        (folder / f"lib{name}").write_text("damaged")
     subprocess.run(
         ["cc", "-shared", "-fPIC", f"-I{ROOT / 'src'}", "fake.c", "rest.c", "-o", "libcuda.so.1"],
         cwd=folder,
