@@ -17,6 +17,7 @@
 #include "passes/residuals.h"
 #include "passes/sorts/expansion.h"
 #include "passes/sorts/sorts.h"
+#include "passes/tensor_cores.h"
 #include "passes/updates/updates.h"
 #include "plan/cost.h"
 #include "plan/fit/limit.h"
@@ -181,6 +182,18 @@ static bool may_tile(const compilation *c) {
 
 static bool has_illegal_products(const compilation *c) {
     return c->can.has_library_products && frit_has_illegal_products(&c->library, c->program.module.main);
+}
+
+static bool has_tensor_cores(const compilation *c) {
+    return c->can.has_tensor_cores;
+}
+
+static bool lacks_tensor_cores(const compilation *c) {
+    return !has_tensor_cores(c);
+}
+
+static bool has_products_to_round(const compilation *c) {
+    return has_tensor_cores(c) && frit_has_narrow_float_products(c->program.module.main);
 }
 
 static bool has_argmax_to_split(const compilation *c) {
@@ -453,7 +466,8 @@ static const stage stages[] = {
     {SIMPLIFY, "sorted-ends",        NULL,                     .run = select_sorted_ends},
     {SIMPLIFY, "masked-products",    has_thin_products,        .run = expand_masked_products},
     {SIMPLIFY, "sink-decoding",      has_thin_products,        .pass = &frit_sink_decoding_pass},
-    {SIMPLIFY, "legalize-dots",      NULL,                     .pass = &frit_legalize_dots_pass},
+    {SIMPLIFY, "legalize-dots",      lacks_tensor_cores,       .pass = &frit_legalize_dots_pass},
+    {SIMPLIFY, "tensor-cores",       has_tensor_cores,         .pass = &frit_legalize_for_tensor_cores_pass},
     {SIMPLIFY, "vector-forms",       NULL,                     .pass = &frit_vector_forms_pass},
     {SIMPLIFY, "excess-precision",   may_skip_roundings,       .pass = &frit_excess_precision_pass},
     {SIMPLIFY, "multiply-adds",      is_not_strict,            .pass = &frit_multiply_adds_pass},
@@ -474,6 +488,7 @@ static const stage stages[] = {
     {PLAN,     "batches-last",       may_tile,                 .run = turn_batches_last},
     {PLAN,     "tile",               may_tile,                 .run = tile},
     {PLAN,     "relegalize-dots",    has_illegal_products,     .pass = &frit_relegalize_dots_pass},
+    {PLAN,     "round-products",     has_products_to_round,    .pass = &frit_round_products_pass},
     {PLAN,     "group-scatters",     groups_scatters,          .pass = &frit_group_scatters_pass},
     {PLAN,     "privatize-scatters", may_spend_memory,         .pass = &frit_privatize_scatters_pass},
     {PLAN,     "split-argmax",       has_argmax_to_split,      .pass = &frit_split_argmax_pass},

@@ -11,6 +11,7 @@
 typedef struct frit_capabilities {
     frit_plan_options plan;
     bool has_library_products;   /* The CPU's library computes its dots and convolutions, so they may be narrow. */
+    bool has_tensor_cores;       /* It multiplies f16, bf16 and i8 as they are, and may round f32 operands to TF32. */
     bool tiles_for_cache;        /* Each thread has a cache of its own, so tiles and strips pay. */
     bool expands_sorts;          /* It has no routine for sorts, but runs their kernels on thousands of threads. */
     bool groups_scatters;        /* Its kernels make the groups of a scatter with `grouped_indices` side by side. */

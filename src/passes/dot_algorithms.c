@@ -20,6 +20,10 @@ bool frit_spell_out_algorithm(const frit_match *m) {
         operands[side] = round_to(m->b, m->node->operands[side], frit_operand_precision(algorithm, side));
     frit_dot_attrs attrs = *m->node->attrs.dot;
     attrs.algorithm = (frit_dot_algorithm){0};
+    /* The algorithm has made its roundings, so tensor cores must make no more. */
+    frit_ints highest = FRIT_INTS(FRIT_PRECISION_HIGHEST, FRIT_PRECISION_HIGHEST);
+    if (frit_operand_precision(algorithm, 0) == FRIT_F32 || frit_operand_precision(algorithm, 1) == FRIT_F32)
+        attrs.precision_config = highest;
     frit_node plain = *m->node;
     plain.attrs.dot = &attrs;
     plain.type.dtype = frit_sum_precision(algorithm);

@@ -2,7 +2,8 @@
  *
  * - A stored matrix times a vector is left to the library, where that is faster (linalg/vector_products.c).
  * - Any other dot with few rows becomes a thin product, which fuses with what decodes its weights (thin_products.c).
- * - Narrow operands stay narrow where the processor has dot-product instructions for them (narrow_products.c).
+ * - Narrow operands stay narrow where the processor has dot-product instructions for them (narrow_products.c), or
+ * tensor cores (tensor_cores.c).
  * - Other narrow floats are widened, and a complex product becomes four real ones.
  * - Other narrow integers are converted to a float type that holds every sum exactly.
  * - The remaining integer products, and dots too small to repay packing or widening, become a multiply and a reduce,
@@ -16,6 +17,7 @@
 #include "passes/linalg/linalg.h"
 #include "passes/narrow_products.h"
 #include "passes/passes.h"
+#include "passes/tensor_cores.h"
 #include "passes/thin_products.h"
 
 #include <math.h>
@@ -167,14 +169,26 @@ static const frit_node *contract_complex(frit_builder *b, const frit_node *model
     return frit_build_binary(b, FRIT_OP_COMPLEX, real, imag);
 }
 
-static bool lower_contraction(const frit_match *m) {
+/* Integers that are multiplied as floats must not be rounded to TF32. */
+static const frit_node *call_library_exactly(frit_builder *b, const frit_node *dot, const frit_node *lhs,
+                                             const frit_node *rhs) {
+    frit_node model = *dot;
+    frit_dot_attrs attrs = *dot->attrs.dot;
+    attrs.precision_config = FRIT_INTS(FRIT_PRECISION_HIGHEST, FRIT_PRECISION_HIGHEST);
+    model.attrs.dot = &attrs;
+    return call_library(b, &model, lhs, rhs);
+}
+
+static bool lower_for(const frit_match *m, bool has_tensor_cores) {
     const frit_node *node = m->node, *result;
     frit_product product;
     frit_describe_product_node(node, &product);
     frit_dtype dtype = product.sum_dtype;
     bool is_dot = node->op == FRIT_OP_DOT, is_small = is_dot && (m->on_scalars || is_small_dot(&product));
     bool is_thin = is_dot && shorter_side(&product) <= MAX_FUSED_SIDE;
-    const frit_node *narrow = is_small || is_thin ? NULL : frit_build_narrow_product(m->b, m->library, node);
+    const frit_node *narrow = is_small || is_thin ? NULL
+                              : has_tensor_cores  ? frit_build_tensor_product(m->b, node)
+                                                  : frit_build_narrow_product(m->b, m->library, node);
     result = is_dot && !is_small && m->library && !frit_suits_vector_routine(m, &product)
                  ? frit_build_thin_product(m->b, node, narrow != NULL)
                  : NULL;
@@ -194,6 +208,8 @@ static bool lower_contraction(const frit_match *m) {
         result = convolve_by_windows(m->b, node, lhs, rhs);
     else if (frit_dtype_is(dtype, FRIT_KIND_COMPLEX))
         result = contract_complex(m->b, node, lhs, rhs);
+    else if (is_integer && has_tensor_cores)
+        result = call_library_exactly(m->b, node, lhs, rhs);
     else
         result = call_library(m->b, node, lhs, rhs);
     /* Converting a float saturates, but an integer sum must wrap. So the sum goes through an integer type that holds
@@ -201,6 +217,14 @@ static bool lower_contraction(const frit_match *m) {
     if (is_integer && !is_exact)
         result = frit_build_convert(m->b, result, dtype == FRIT_F32 ? FRIT_I32 : FRIT_I64);
     return frit_replace(m, frit_build_convert(m->b, result, node->type.dtype));
+}
+
+static bool lower_contraction(const frit_match *m) {
+    return lower_for(m, false);
+}
+
+static bool lower_for_tensor_cores(const frit_match *m) {
+    return lower_for(m, true);
 }
 
 static bool widen_factorization(const frit_match *m) {
@@ -221,6 +245,15 @@ static const frit_rule rules[] = {
 };
 
 const frit_pass frit_legalize_dots_pass = {"legalize-dots", rules, FRIT_COUNT(rules), frit_find_rewritten_matrices};
+
+static const frit_rule tensor_rules[] = {
+    {FRIT_OP_DOT, "lower-dot", lower_for_tensor_cores},
+    {FRIT_OP_CONVOLUTION, "lower-convolution", lower_for_tensor_cores},
+    {FRIT_OP_CHOLESKY, "widen-cholesky", widen_factorization},
+    {FRIT_OP_TRIANGULAR_SOLVE, "widen-triangular-solve", widen_factorization},
+};
+
+const frit_pass frit_legalize_for_tensor_cores_pass = FRIT_PASS("tensor-cores", tensor_rules);
 
 static bool is_illegal(const frit_library_options *library, const frit_node *node) {
     if ((node->op != FRIT_OP_DOT && node->op != FRIT_OP_CONVOLUTION) ||

@@ -13,6 +13,7 @@ KIND = os.environ.get("GPU_KIND", "opencl")
 
 def make_runner(base, kind):
     """Runs a script, or the Python of a list of arguments, in a new process. KIND in a setting stands for the kind."""
+    base = base | {"NVIDIA_TF32_OVERRIDE": "0"}  # So that results can be compared with the CPU's.
 
     def run(script, *, check=True, **settings):
         prelude = "import frit, jax, jax.numpy as jnp, numpy as np\n"

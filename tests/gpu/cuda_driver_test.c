@@ -82,19 +82,36 @@ static int fail_in_another_way(void) {
     return CUDA_ERROR_LAUNCH_FAILED;
 }
 
-/* Column-major, as cuBLAS's manual defines it. */
-static cublasStatus_t multiply(cublasHandle_t handle, cublasOperation_t turn_a, cublasOperation_t turn_b, int m, int n,
-                               int k, const float *alpha, const float *a, int lda, long long step_a, const float *b,
-                               int ldb, long long step_b, const float *beta, float *c, int ldc, long long step_c,
-                               int batch) {
-    (void)handle;
-    for (int i = 0; i < batch * m * n; i++) {
-        int row = i % m, column = i / m % n, matrix = i / m / n;
-        float sum = 0, *to = c + matrix * step_c + row + (ptrdiff_t)column * ldc;
-        for (int l = 0; l < k; l++)
-            sum += a[matrix * step_a + (turn_a ? l + row * lda : row + l * lda)] *
-                   b[matrix * step_b + (turn_b ? column + l * ldb : l + column * ldb)];
-        *to = *alpha * sum + *beta * *to;
+typedef struct matrices {
+    int64_t rows, columns, count;
+} matrices;
+
+static int make_layout(matrices **made, cudaDataType_t type, int64_t rows, int64_t columns) {
+    (void)type;
+    CHECK((*made = malloc(sizeof **made)));
+    **made = (matrices){rows, columns, 1};
+    return 0;
+}
+
+static int set_layout(matrices *layout, unsigned attribute, const int32_t *value) {
+    layout->count = attribute == CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT ? *value : layout->count;
+    return 0;
+}
+
+static int destroy_layout(matrices *layout) {
+    free(layout);
+    return 0;
+}
+
+/* Enough to pass a trial: column-major and packed, with neither operand transposed. */
+static int multiply(void *handle, void *how, void *alpha, const float *a, const matrices *of_a, const float *b,
+                    const matrices *of_b, void *beta, float *c) {
+    (void)handle, (void)how, (void)alpha, (void)beta;
+    int64_t m = of_a->rows, k = of_a->columns, n = of_b->columns;
+    for (int64_t i = 0; i < of_a->count * m * n; i++) {
+        c[i] = 0;
+        for (int64_t l = 0; l < k; l++)
+            c[i] += a[(i / m / n * k + l) * m + i % m] * b[i / m * k + l];
     }
     return blas_status;
 }
@@ -105,7 +122,8 @@ static frit_options begin_on_card(int number) {
     STAND_IN(nvrtcGetNumSupportedArchs, count_architectures) STAND_IN(nvrtcGetSupportedArchs, list_architectures);
     STAND_IN(nvrtcCreateProgram, take_source) STAND_IN(nvrtcGetCUBINSize, say_size);
     STAND_IN(cuLaunchKernel, launch) STAND_IN(cuEventSynchronize, wait_for_card);
-    frit_cuda.cublasSgemmStridedBatched = multiply;
+    STAND_IN(cublasLtMatrixLayoutCreate, make_layout) STAND_IN(cublasLtMatrixLayoutSetAttribute, set_layout);
+    STAND_IN(cublasLtMatrixLayoutDestroy, destroy_layout) STAND_IN(cublasLtMatmul, multiply);
     compiles = products_compiled = launches = faulty_launch = blas_status = 0;
     return (frit_options){
         .threads = 1, .isa = frit_best_isa(), .devices = 1, .gpus = {FRIT_CUDA, 1, {(uint8_t)number}}, .cache = ""};

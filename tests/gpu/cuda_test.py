@@ -14,19 +14,22 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 TOOLKITS = [Path(sysconfig.get_path("purelib")) / "nvidia", Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))]
-HEADERS = ["cuda.h", "nvrtc.h", "cublas_v2.h", "cudnn.h", "nccl.h", "crt/host_defines.h", "nv/target"]
+HEADERS = ["cuda.h", "nvrtc.h", "cublasLt.h", "cudnn.h", "nccl.h", "crt/host_defines.h", "nv/target"]
 
 DECLARATIONS = """
 #include "backends/gpu/cuda/api.h"
 #define SAME_FUNCTION(result, name, parameters) \\
     _Static_assert(__builtin_types_compatible_p(__typeof__(name), result parameters), #name);
 #define SAME_CONSTANT(name, value) _Static_assert(name == value, #name);
-#define SAME_FIELD(name) \\
-    _Static_assert(offsetof(frit_cudnn_choice, name) == offsetof(cudnnConvolutionFwdAlgoPerf_t, name), #name);
+#define SAME_FIELD(ours, theirs, name) _Static_assert(offsetof(ours, name) == offsetof(theirs, name), #name);
+#define SAME_CHOICE(ours, theirs, a, b, c, d) _Static_assert(sizeof(ours) == sizeof(theirs), #theirs); \\
+    SAME_FIELD(ours, theirs, a) SAME_FIELD(ours, theirs, b) SAME_FIELD(ours, theirs, c) SAME_FIELD(ours, theirs, d)
 FRIT_CUDA_FUNCTIONS(SAME_FUNCTION) FRIT_NVRTC_FUNCTIONS(SAME_FUNCTION) FRIT_CUBLAS_FUNCTIONS(SAME_FUNCTION)
 FRIT_CUDNN_FUNCTIONS(SAME_FUNCTION) FRIT_NCCL_FUNCTIONS(SAME_FUNCTION) FRIT_CUDA_CONSTANTS(SAME_CONSTANT)
-SAME_FIELD(algo) SAME_FIELD(status) SAME_FIELD(memory) SAME_FIELD(determinism)
-_Static_assert(sizeof(frit_cudnn_choice) == sizeof(cudnnConvolutionFwdAlgoPerf_t), "a choice");
+SAME_CHOICE(frit_cudnn_choice, cudnnConvolutionFwdAlgoPerf_t, algo, status, memory, determinism)
+SAME_CHOICE(frit_cudnn_choice, cudnnConvolutionBwdDataAlgoPerf_t, algo, status, memory, determinism)
+SAME_CHOICE(frit_cudnn_choice, cudnnConvolutionBwdFilterAlgoPerf_t, algo, status, memory, determinism)
+SAME_CHOICE(frit_cublas_choice, cublasLtMatmulHeuristicResult_t, algo, workspaceSize, state, wavesCount)
 _Static_assert(sizeof(frit_nccl_id) == sizeof(ncclUniqueId), "an id");
 _Static_assert(sizeof(CUdevice) == 4 && sizeof(CUresult) == 4 && sizeof(CUdeviceptr) == 8, "the numbers");
 """
@@ -133,9 +136,9 @@ def fake_driver(tmp_path_factory):
         cwd=folder,
         check=True,
     )
-    for name in "cublas.so.12", "cublas.so.13", "cublasLt.so.12", "cudnn.so.9", "nccl.so.2":
+    for name in "cublasLt.so.12", "cublasLt.so.13", "cudnn.so.9", "nccl.so.2":
         shutil.copy(folder / "libcuda.so.1", folder / f"lib{name}")
-    (folder / "libcublasLt.so.13").write_text("damaged")
+    (folder / "libcublasLt.so.11").write_text("damaged")
     return folder
 
 
@@ -187,8 +190,8 @@ def test_the_command_takes_the_wheels_that_suit_the_driver_and_the_card(run_doct
     done, findings = run_doctor(settings)
     assert "failed Frit's self-check" in findings["cuda:0"]["detail"]
     assert_nvrtc_is_the_wheels(loaded_files(done.stderr), version)
-    assert f"libcublas.so.{version}\n" in done.stderr
-    assert f"libcublas.so.{25 - version}" not in done.stderr
+    assert f"libcublasLt.so.{version}\n" in done.stderr
+    assert f"libcublasLt.so.{25 - version}" not in done.stderr
 
 
 def test_jax_finds_the_wheel_of_nvrtc_and_starts_without_the_other_libraries(fake_driver, prefix):
@@ -223,7 +226,7 @@ def test_a_card_that_cannot_be_used_fails_alone(run_doctor, settings, cause, rem
 @pytest.mark.parametrize(
     ("settings", "library", "words"),
     [
-        ({}, "cuDNN", "it needs libcublasLt.so.13, which does not load"),
+        ({"CUDNN_FOR": "11080"}, "cuDNN", "it needs libcublasLt.so.11, which does not load"),
         ({"VERSION": "12080"}, "cuDNN", "is for CUDA 13, which is too new"),
         ({"CUDNN_FOR": "12090"}, "cuDNN", "does not run a small product"),
         ({"NCCL": "1"}, "NCCL", 'does not start, with "unhandled cuda error"'),

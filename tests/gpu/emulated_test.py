@@ -10,6 +10,7 @@ import pytest
 # The results are sums of integers, and so are exact in any order. Some need more bits than TF32 has.
 COMPARE = """
         jax.config.update("jax_enable_x64", True)
+        jax.config.update("jax_default_matmul_precision", "highest")
         def same_as_xla(*cases):
             random = np.random.default_rng(0)
             arrays = [(random.integers(-2100, 2100, a).astype(dtype), random.integers(-9, 9, b).astype(dtype))
@@ -25,7 +26,7 @@ COMPARE = """
 
 def check_library(run, library, script, shapes):
     """The library must compute the products whose results have these shapes, in both types."""
-    log = run(COMPARE + script, FRIT_LOG="info").stderr
+    log = run(COMPARE + script, FRIT_LOG="info", NVIDIA_TF32_OVERRIDE="").stderr
     found = set(re.findall(rf"{library} ran, for a tensor<(\w+)>", log))
     assert found == {f"{shape}x{dtype}" for shape in shapes for dtype in ("f32", "f64")}
 
@@ -101,5 +102,6 @@ def test_three_cards_sum_and_gather_through_nccl(run_on_emulator):
 def test_random_programs(emulator, tmp_path):
     program = Path(emulator["LD_LIBRARY_PATH"]).parent / "tests" / "programs_test"
     settings = {"FRIT_RANDOM_COUNT": "40", "FRIT_CACHE": str(tmp_path), "EMULATED_ABORT": "1"}
+    settings["NVIDIA_TF32_OVERRIDE"] = "0"  # The bounds on errors are those of f32.
     done = subprocess.run([program], env=emulator | settings, capture_output=True, text=True, check=False)
     assert (done.returncode, "40 programs" in done.stdout) == (0, True), done.stdout + done.stderr

@@ -49,13 +49,14 @@ static const char *run_four_times(frit_arena *arena, frit_routine routine, frit_
 
 TEST(the_first_run_and_the_first_failure_are_logged) {
     install_stand_ins();
-    STAND_IN(cublasSgemmStridedBatched, compute) STAND_IN(cudnnConvolutionForward, compute);
+    STAND_IN(cublasLtMatmul, compute) STAND_IN(cudnnConvolutionForward, compute);
     frit_cuda_card card = {.mutex = PTHREAD_MUTEX_INITIALIZER};
     const frit_node *const *products = frit_import(arena, frit_str_of(program), frit_str_of("products")).main->results;
     frit_options options = {.log = FRIT_LOG_INFO};
     frit_routine own = {.run = run_own};
     const char *said = run_four_times(
-        arena, frit_prefer_cublas(arena, &options, frit_operation_of(arena, products[0]), own), &card.gpu);
+        arena, frit_prefer_cublas(arena, &card.gpu, &options, frit_operation_of(arena, products[0]), own, 0),
+        &card.gpu);
     CHECK(strcmp(said,
                  "frit: cuBLAS ran, for a tensor<8x8xf32>\n"
                  "frit: warning: cuBLAS failed, for a tensor<8x8xf32>; Frit's own kernel takes its place\n") == 0);

@@ -56,7 +56,15 @@ static int offer_one_algorithm(void *handle, void *x, void *w, void *window, voi
                                frit_cudnn_choice *choices) {
     (void)handle, (void)x, (void)w, (void)window, (void)y, (void)most;
     *count = 1;
-    *choices = (frit_cudnn_choice){.determinism = CUDNN_DETERMINISTIC};
+    *choices = (frit_cudnn_choice){.algo = 1, .determinism = CUDNN_DETERMINISTIC};
+    return 0;
+}
+
+static int offer_one_matmul(void *handle, void *how, void *a, void *b, void *c, void *d, void *preference, int most,
+                            frit_cublas_choice *choices, int *count) {
+    (void)handle, (void)how, (void)a, (void)b, (void)c, (void)d, (void)preference, (void)most;
+    *count = 1;
+    *choices = (frit_cublas_choice){0};
     return 0;
 }
 
@@ -68,6 +76,9 @@ void install_stand_ins(void) {
     STAND_IN(cuMemGetInfo_v2, say_free_bytes) STAND_IN(cuMemAlloc_v2, allocate) STAND_IN(cuMemFree_v2, release);
     STAND_IN(cuMemcpyHtoDAsync_v2, copy) STAND_IN(cuMemcpyDtoHAsync_v2, copy) STAND_IN(cuMemcpyDtoDAsync_v2, copy);
     STAND_IN(cuModuleGetFunction, make_handle) STAND_IN(cuEventCreate, make_handle);
-    STAND_IN(cublasCreate_v2, make_handle) STAND_IN(cudnnCreate, make_handle);
+    STAND_IN(cublasLtCreate, make_handle) STAND_IN(cudnnCreate, make_handle);
     STAND_IN(cudnnGetConvolutionForwardAlgorithm_v7, offer_one_algorithm);
+    STAND_IN(cudnnGetConvolutionBackwardDataAlgorithm_v7, offer_one_algorithm);
+    STAND_IN(cudnnGetConvolutionBackwardFilterAlgorithm_v7, offer_one_algorithm);
+    STAND_IN(cublasLtMatmulAlgoGetHeuristic, offer_one_matmul);
 }

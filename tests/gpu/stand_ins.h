@@ -11,7 +11,7 @@ enum { STAND_IN_CARDS = 8 };
 #define SUCCEED(result, name, parameters) STAND_IN(name, succeed)
 
 int succeed(void);
-/* Puts each in its first state. The cards are sm_90, and cuDNN has an algorithm for every convolution. */
+/* Puts each in its first state. The cards are sm_90, and there is an algorithm for every product. */
 void install_stand_ins(void);
 
 #endif

@@ -58,7 +58,8 @@ def _read_verdicts(output: str, status: int | None, batch: list[Path]) -> Verdic
 
 
 def _run_batch(part: Part, runner: Runner, batch: list[Path]) -> Verdicts:
-    outcome = part.run([*runner.tool, part.frit, "check", "--json", *batch], BATCH_SECONDS)
+    without_tf32 = {"NVIDIA_TF32_OVERRIDE": "0"}  # The cases' tolerances are those of f32.
+    outcome = part.run([*runner.tool, part.frit, "check", "--json", *batch], BATCH_SECONDS, without_tf32)
     verdicts = _read_verdicts(outcome.output, outcome.status, batch)
     subject = f"{runner.title}: {_name(batch[0])}" + (f" with {len(batch) - 1} more" if batch[1:] else "")
     if not verdicts and outcome.has_started:

@@ -29,6 +29,7 @@ typedef struct printed_nest {
 static frit_capabilities capabilities(const frit_options *options) {
     return (frit_capabilities){.expands_sorts = true,
                                .groups_scatters = true,
+                               .has_tensor_cores = options->gpus.kind == FRIT_CUDA,
                                .least_slice_bytes = SLICE_BYTES,
                                .reduces_across_devices = frit_reduces_on_cards(options),
                                .is_asynchronous = true};

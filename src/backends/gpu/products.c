@@ -1,6 +1,6 @@
 /* Prints the product of ops/product.h, with g for its batch. A work-group loads a tile of each operand into local
  * memory, and each work-item sums a few results in registers. A long sum with few results is cut into parts (split-K),
- * which a second kernel adds in a fixed order. */
+ * which a second kernel adds in a fixed order. Narrow operands are widened as they are loaded. */
 #include "backends/gpu/products.h"
 
 #include "backends/gpu/source.h"
@@ -138,6 +138,35 @@ static tiles choose_tiles(const addressing *p, int largest_group) {
     return t;
 }
 
+/* Integers are summed without a sign, so that they wrap. */
+static const char *sum_type(const frit_product *product) {
+    return product->sum_dtype == FRIT_I32 ? "u32" : frit_dtypes[product->sum_dtype].name;
+}
+
+/* An operand's element, widened to T. */
+static const char *load(const addressing *p, int side) {
+    const char *index = frit_text_str(&p->indices[side]).data;
+    switch (p->product->dtypes[side]) {
+    case FRIT_I8: return frit_format(p->arena, "(T)((GLOBAL const signed char *)ADDRESS(%d))[0%s]", side, index);
+    case FRIT_F16: return frit_format(p->arena, "from_half(((GLOBAL const u16 *)ADDRESS(%d))[0%s])", side, index);
+    case FRIT_BF16:
+        return frit_format(p->arena, "F32_OF((u32)((GLOBAL const u16 *)ADDRESS(%d))[0%s] << 16)", side, index);
+    default: return frit_format(p->arena, "((GLOBAL const T *)ADDRESS(%d))[0%s]", side, index);
+    }
+}
+
+/* Stores a T, rounded to the nearest even element of the array. */
+static const char *store(frit_arena *arena, frit_dtype dtype, int array, const char *index, const char *sum) {
+    const char *bits = frit_format(arena, "(u32)I32_OF(%s)", sum);
+    if (dtype == FRIT_F16)
+        return frit_format(arena, "((GLOBAL u16 *)ADDRESS(%d))[%s] = to_half(%s);", array, index, sum);
+    if (dtype == FRIT_BF16)
+        return frit_format(
+            arena, "((GLOBAL u16 *)ADDRESS(%d))[%s] = %s != %s ? 0x7FC0 : (%s + 0x7FFF + (%s >> 16 & 1)) >> 16;", array,
+            index, sum, sum, bits, bits);
+    return frit_format(arena, "((GLOBAL T *)ADDRESS(%d))[%s] = %s;", array, index, sum);
+}
+
 static void print_tile_load(frit_text *text, const addressing *p, int side) {
     char own = side == FRIT_A ? 'm' : 'n', size = side == FRIT_A ? 'M' : 'N';
     frit_text_printf(text, "    for (int i = LANE; i < TILE_%c * TILE_K; i += ITEMS_M * ITEMS_N) {\n", size);
@@ -147,15 +176,17 @@ static void print_tile_load(frit_text *text, const addressing *p, int side) {
         frit_text_printf(text, "      int at = i %% TILE_%c, depth = i / TILE_%c;\n", size, size);
     frit_text_printf(text,
                      "      Index %c = %c0 + at, k = k0 + depth; %s\n"
-                     "      tile_%c[depth][at] = %c < %c && k < K%s ? ((GLOBAL const T *)ADDRESS(%d))[0%s] : 0;\n"
+                     "      tile_%c[depth][at] = %c < %c && k < K%s ? %s : 0;\n"
                      "    }\n",
                      own, own, side == FRIT_A ? frit_text_str(&p->locals).data : "", own, own, size,
-                     side == FRIT_A ? frit_text_str(&p->inside).data : "", side, frit_text_str(&p->indices[side]).data);
+                     side == FRIT_A ? frit_text_str(&p->inside).data : "", load(p, side));
 }
 
 static void print_tiled_product(frit_text *text, const addressing *p, const tiles *t, bool strict) {
-    const char *type = frit_dtypes[p->product->sum_dtype].name;
-    frit_text_printf(text, "  typedef %s T; typedef u%d Index; typedef i%d Place;\n", type,
+    const frit_product *product = p->product;
+    const char *place = frit_format(p->arena, "part * %" PRId64 "%s", frit_product_elements(product, FRIT_C),
+                                    frit_text_str(&p->indices[FRIT_C]).data);
+    frit_text_printf(text, "  typedef %s T; typedef u%d Index; typedef i%d Place;\n", sum_type(product),
                      is_small(p->product) ? 32 : 64, is_small(p->product) ? 32 : 64);
     frit_text_printf(
         text,
@@ -189,14 +220,14 @@ static void print_tiled_product(frit_text *text, const addressing *p, const tile
         "#pragma unroll\n"
         "  for (int i = 0; i < EACH_M * EACH_N; i++) {\n"
         "    Index m = m0 + LANE / ITEMS_N + i / EACH_N * ITEMS_M, n = n0 + LANE %% ITEMS_N + i %% EACH_N * ITEMS_N;\n"
-        "    if (m < M && n < N) ((GLOBAL T *)ADDRESS(2))[part * %" PRId64 "%s] = sums[i];\n"
+        "    if (m < M && n < N) %s\n"
         "  }\n"
         "}\n",
-        strict ? "sums[i] + x * y" : "fma(x, y, sums[i])", frit_product_elements(p->product, FRIT_C),
-        frit_text_str(&p->indices[FRIT_C]).data);
+        strict || product->sum_dtype == FRIT_I32 ? "sums[i] + x * y" : "fma(x, y, sums[i])",
+        store(p->arena, t->count[K] > 1 ? product->sum_dtype : product->dtypes[FRIT_C], FRIT_C, place, "sums[i]"));
 }
 
-static void print_sum_of_parts(frit_text *text, frit_type type, int64_t parts, int group_size) {
+static void print_sum_of_parts(frit_text *text, const addressing *p, int64_t parts, int group_size) {
     frit_text_printf(text,
                      "  typedef %s T;\n"
                      "  const i64 i = GROUP * %d + LANE, COUNT = %" PRId64 ";\n"
@@ -204,9 +235,10 @@ static void print_sum_of_parts(frit_text *text, frit_type type, int64_t parts, i
                      "  T sum = 0;\n"
                      "  for (int part = 0; part < %" PRId64
                      "; part++) sum += ((GLOBAL const T *)ADDRESS(0))[part * COUNT + i];\n"
-                     "  ((GLOBAL T *)ADDRESS(1))[i] = sum;\n"
+                     "  %s\n"
                      "}\n",
-                     frit_dtypes[type.dtype].name, group_size, frit_type_elements(type), parts);
+                     sum_type(p->product), group_size, frit_product_elements(p->product, FRIT_C), parts,
+                     store(p->arena, p->product->dtypes[FRIT_C], 1, "i", "sum"));
 }
 
 frit_gpu_product frit_print_gpu_product(frit_text *text, int number, const frit_operation *operation, int largest_group,
@@ -221,11 +253,12 @@ frit_gpu_product frit_print_gpu_product(frit_text *text, int number, const frit_
     print_tiled_product(text, &p, &t, strict);
     if (t.count[K] > 1) {
         made.kernel_count = 2;
-        made.partial_bytes = t.count[K] * frit_type_bytes(operation->result_types[0]);
+        made.partial_bytes =
+            t.count[K] * frit_product_elements(&product, FRIT_C) * frit_dtypes[product.sum_dtype].bytes;
         made.group_sizes[1] = power_of_two_for(GROUP_SIZE, largest_group);
         made.groups[1] = frit_ceil_div(frit_type_elements(operation->result_types[0]), made.group_sizes[1]);
         frit_begin_gpu_kernel(text, number + 1, 2, made.group_sizes[1]);
-        print_sum_of_parts(text, operation->result_types[0], t.count[K], made.group_sizes[1]);
+        print_sum_of_parts(text, &p, t.count[K], made.group_sizes[1]);
     }
     frit_arena_end(arena);
     return made;

@@ -13,7 +13,8 @@ typedef struct frit_gpu_product {
     int64_t partial_bytes;
 } frit_gpu_product;
 
-/* For a dot or a convolution of f32 or f64. The kernels are numbered from `number`. */
+/* For a dot or a convolution of f32 or f64, of f16 or bf16 with a result of that type or f32, or of i8 with a result
+ * of i32. The kernels are numbered from `number`. */
 frit_gpu_product frit_print_gpu_product(frit_text *text, int number, const frit_operation *operation, int largest_group,
                                         bool strict);
 

@@ -4,7 +4,7 @@ import array
 import ctypes
 from ctypes import byref, c_float, c_void_p
 
-cuda, nvrtc, cublas, cudnn = map(ctypes.CDLL, ["libcuda.so.1", "libnvrtc.so.13", "libcublas.so.13", "libcudnn.so.9"])
+cuda, nvrtc, cublas, cudnn = map(ctypes.CDLL, ["libcuda.so.1", "libnvrtc.so.13", "libcublasLt.so.13", "libcudnn.so.9"])
 ONE, ZERO = byref(c_float(1)), byref(c_float(0))
 
 
@@ -72,12 +72,26 @@ def run(body, code="i", **shape):
     return download(address, 128, code)
 
 
-def multiply(transposes=(0, 0), sizes=(2, 2, 3), leading=(2, 3, 2), strides=(0, 0, 4), count=1, a=None, c=None):
-    """The operands hold 1 to 6."""
+def multiply(
+    turns=(0, 0), depth=3, leading=(2, 3, 2), strides=(0, 0, 4), count=1, a=None, c=None, compute=68, room=64, shift=0
+):
+    """Multiplies f32 matrices of 2 rows and of 2 columns. The operands hold 1 to 6."""
     a, b, c = a or upload(range(1, 7)), upload(range(1, 7)), c or allocate(32)
-    call(cublas.cublasSetStream_v2, handle := make(cublas.cublasCreate_v2), stream)
-    of_a, of_b, of_c = zip((a, b, c), leading, strides, strict=True)
-    call(cublas.cublasSgemmStridedBatched, handle, *transposes, *sizes, ONE, *of_a, *of_b, ZERO, *of_c, count)
+    handle, how = make(cublas.cublasLtCreate), make(cublas.cublasLtMatmulDescCreate, compute, 0)
+    shapes, layouts = [(2, depth), (depth, 2), (2, 2)], []
+    for i, turn in enumerate(turns):
+        call(cublas.cublasLtMatmulDescSetAttribute, how, 3 + i, byref(ctypes.c_int32(turn)), 4)
+        shapes[i] = shapes[i][:: -1 if turn else 1]
+    for shape, lead, stride in zip(shapes, leading, strides, strict=True):
+        layouts.append(make(cublas.cublasLtMatrixLayoutCreate, 0, *shape, lead))
+        call(cublas.cublasLtMatrixLayoutSetAttribute, layouts[-1], 5, byref(ctypes.c_int32(count)), 4)
+        call(cublas.cublasLtMatrixLayoutSetAttribute, layouts[-1], 6, byref(ctypes.c_int64(stride)), 8)
+    (of_a, of_b, of_c), wishes = layouts, make(cublas.cublasLtMatmulPreferenceCreate)
+    call(cublas.cublasLtMatmulPreferenceSetAttribute, wishes, 1, byref(ctypes.c_uint64(64)), 8)
+    choice, found = ctypes.create_string_buffer(96), byref(ctypes.c_int())
+    call(cublas.cublasLtMatmulAlgoGetHeuristic, handle, how, *layouts, of_c, wishes, 1, choice, found)
+    operands = ONE, a, of_a, b, of_b, ZERO, c, of_c, c, of_c
+    call(cublas.cublasLtMatmul, handle, how, *operands, choice, allocate(512) + shift, room, stream)
     return download(c, 4 * count)
 
 

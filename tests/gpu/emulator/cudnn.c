@@ -1,23 +1,26 @@
-/* cuDNN's stand-in: forward convolutions of images, and changes of layout. It has the three algorithms that are matrix
- * products. They differ only in what they take, and in the workspace that they spoil. */
+/* cuDNN's stand-in: convolutions of images, their two gradients, and changes of layout. It has the algorithms that are
+ * matrix products. They differ in what they take, in the workspace that they spoil, and in whether they are
+ * deterministic. One that is not gives another result at each call. */
 #include "cudnn.h"
 
-#include <math.h>
-#include <string.h>
+enum { IMPLICIT_GEMM, PRECOMPUTED_GEMM, GEMM, WORKSPACE_ALIGNMENT = 16 };
+enum { X, FILTER, Y, TENSORS };
 
-enum { IMPLICIT_GEMM, PRECOMPUTED_GEMM, GEMM, ALGORITHMS = 8, WORKSPACE_ALIGNMENT = 16 };
+/* By the tensor that is computed. */
+static const unsigned algorithm_counts[TENSORS] = {6, 7, 8};
 
 typedef struct dnn {
     const emulated_card *card;
     emulated_stream *stream;
 } dnn;
 
-/* A change of layout has no filter. */
+/* A change of layout has no filter, and a fill has only Y. */
 typedef struct operation {
-    tensor x, w, y;
+    tensor of[TENSORS];
     window window;
-    double alpha, beta;
-    const void *x_address, *w_address, *y_address, *workspace;
+    int result;
+    double alpha, beta, noise;
+    const void *addresses[TENSORS], *workspace;
     size_t workspace_bytes;
 } operation;
 
@@ -51,186 +54,240 @@ cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, CUstream given) {
 }
 
 static const char *fault_of(const operation *o) {
-    size_t bytes = o->x.element_bytes;
-    if (!bytes || o->w.element_bytes != bytes || o->y.element_bytes != bytes || o->window.element_bytes != bytes)
+    const tensor *x = &o->of[X], *w = &o->of[FILTER], *y = &o->of[Y];
+    element sums = o->window.type;
+    if (!x->type || w->type != x->type || y->type != x->type)
         return "the types differ, or a descriptor is not set";
-    if (o->x.size[C] != o->w.size[C] * o->window.groups || o->w.size[N] % o->window.groups)
+    if (sums != (x->type == F64 ? F64 : F32) && !(sums == F16 && x->type == F16))
+        return "the sums have the wrong type";
+    if (x->size[C] != w->size[C] * o->window.groups || w->size[N] % o->window.groups)
         return "the features do not match the filter and the groups";
-    if (o->y.size[N] != o->x.size[N] || o->y.size[C] != o->w.size[N])
+    if (y->size[N] != x->size[N] || y->size[C] != w->size[N])
         return "the output has the wrong images or features";
     for (int d = 0; d < 2; d++) {
-        int64_t room = o->x.size[H + d] + 2 * o->window.padding[d] - (o->w.size[H + d] - 1) * o->window.dilation[d] - 1;
-        if (room < 0 || o->y.size[H + d] != room / o->window.stride[d] + 1)
+        int64_t room = x->size[H + d] + 2 * o->window.padding[d] - (w->size[H + d] - 1) * o->window.dilation[d] - 1;
+        if (room < 0 || y->size[H + d] != room / o->window.stride[d] + 1)
             return "the filter exceeds the padded input, or the output has the wrong size";
     }
     return NULL;
 }
 
-static cudnnStatus_t describe(operation *o, const tensor *x, const tensor *w, const window *v, const tensor *y) {
-    if (!x || !w || !v || !y)
+/* Every function takes its operands in the order x, w, y. */
+static int operand_of(int result, int index) {
+    return index + (index >= result);
+}
+
+static cudnnStatus_t describe(operation *o, int result, const tensor *first, const tensor *second, const window *v,
+                              const tensor *last) {
+    if (!first || !second || !v || !last)
         return emulated_misuse(BAD_PARAM, "cuDNN refuses a convolution: a descriptor is NULL");
-    *o = (operation){*x, *w, *y, .window = *v};
+    *o = (operation){.window = *v, result};
+    o->of[operand_of(result, 0)] = *first, o->of[operand_of(result, 1)] = *second, o->of[result] = *last;
     return fault_of(o) ? emulated_misuse(BAD_PARAM, "cuDNN refuses a convolution: %s", fault_of(o)) : 0;
 }
 
-static bool is_packed_nhwc(const tensor *t) {
-    const int64_t *size = t->size, packed[RANK] = {size[H] * size[W] * size[C], 1, size[W] * size[C], size[C]};
+static bool is_packed(const tensor *t, bool as_nhwc) {
+    int64_t c = t->size[C], image = t->size[H] * t->size[W], pixel = as_nhwc ? c : 1;
+    const int64_t packed[RANK] = {image * c, as_nhwc ? 1 : image, t->size[W] * pixel, pixel};
     for (int d = 0; d < RANK; d++)
-        if (size[d] > 1 && t->stride[d] != packed[d])
+        if (t->size[d] > 1 && t->stride[d] != packed[d])
             return false;
     return true;
 }
 
-static cudnnStatus_t find_workspace(const operation *o, cudnnConvolutionFwdAlgo_t algorithm, size_t *bytes) {
-    bool is_dilated = o->window.dilation[0] > 1 || o->window.dilation[1] > 1;
-    if (algorithm >= ALGORITHMS)
+static bool is_deterministic(const operation *o, unsigned algorithm) {
+    return o->result == Y || (algorithm != 0 && !(o->result == FILTER && algorithm == 3));
+}
+
+static bool takes(const operation *o, unsigned algorithm) {
+    bool is_dilated = o->window.dilation[0] > 1 || o->window.dilation[1] > 1, is_nhwc = o->of[FILTER].is_nhwc_filter;
+    if ((o->of[X].type == BF16 && emulated_capability() < 80) ||
+        ((is_nhwc || o->result != Y) && !(is_packed(&o->of[X], is_nhwc) && is_packed(&o->of[Y], is_nhwc))))
+        return false;
+    if (o->result != Y)
+        return algorithm == 1 || !is_deterministic(o, algorithm);
+    return algorithm <= GEMM && (!is_dilated || algorithm == IMPLICIT_GEMM) && !(is_nhwc && algorithm == GEMM);
+}
+
+static cudnnStatus_t find_workspace(const operation *o, unsigned algorithm, size_t *bytes) {
+    const tensor *w = &o->of[FILTER], *y = &o->of[Y];
+    if (algorithm >= algorithm_counts[o->result])
         return emulated_misuse(BAD_PARAM, "cuDNN has no algorithm %u", algorithm);
-    if (algorithm > GEMM || (is_dilated && algorithm != IMPLICIT_GEMM) ||
-        (o->w.is_nhwc_filter && (algorithm == GEMM || !is_packed_nhwc(&o->x) || !is_packed_nhwc(&o->y))))
+    if (!takes(o, algorithm))
         return NOT_SUPPORTED;
-    size_t pixels = (size_t)(o->y.size[H] * o->y.size[W]), patch = (size_t)o->w.stride[N] * o->w.element_bytes;
-    *bytes = algorithm == GEMM ? (size_t)o->y.size[N] * pixels * patch : algorithm ? pixels * sizeof(int) : 0;
+    size_t pixels = (size_t)(y->size[H] * y->size[W]), patch = (size_t)w->stride[N] * size_of(w->type);
+    *bytes = algorithm == GEMM ? (size_t)y->size[N] * pixels * patch : algorithm ? pixels * sizeof(int) : 0;
     return 0;
 }
 
-cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(cudnnHandle_t handle, cudnnTensorDescriptor_t x,
-                                                      cudnnFilterDescriptor_t w, cudnnConvolutionDescriptor_t v,
-                                                      cudnnTensorDescriptor_t y, cudnnConvolutionFwdAlgo_t algorithm,
-                                                      size_t *bytes) {
+static cudnnStatus_t check_query(const dnn *d) {
     ENTER_OR_RETURN(DNN_EXECUTION_FAILED);
-    operation o = {0};
-    return check_handle(handle, call.card) || describe(&o, x, w, v, y) ? BAD_PARAM
-                                                                       : find_workspace(&o, algorithm, bytes);
+    return check_handle(d, call.card);
 }
 
-cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(cudnnHandle_t handle, cudnnTensorDescriptor_t x,
-                                                     cudnnFilterDescriptor_t w, cudnnConvolutionDescriptor_t v,
-                                                     cudnnTensorDescriptor_t y, int most, int *count,
-                                                     cudnnConvolutionFwdAlgoPerf_t *choices) {
-    ENTER_OR_RETURN(DNN_EXECUTION_FAILED);
-    operation o = {0};
-    if (check_handle(handle, call.card) || describe(&o, x, w, v, y) || most < 1)
-        return BAD_PARAM;
-    for (*count = 0; *count < most && *count < ALGORITHMS; ++*count) {
-        cudnnConvolutionFwdAlgoPerf_t *choice = &choices[*count];
-        *choice = (cudnnConvolutionFwdAlgoPerf_t){ALGORITHMS - 1 - *count, .determinism = 1, .mathType = o.window.math};
-        choice->status = find_workspace(&o, choice->algo, &choice->memory);
+/* For a gradient, the best is one that is not deterministic. */
+static cudnnStatus_t rank_algorithms(const operation *o, int most, int *count, frit_cudnn_choice *choices) {
+    int all = (int)algorithm_counts[o->result];
+    for (*count = 0; *count < most && *count < all; ++*count) {
+        unsigned algorithm = (unsigned)(o->result == Y ? all - 1 - *count : *count);
+        frit_cudnn_choice *choice = &choices[*count];
+        *choice = (frit_cudnn_choice){algorithm, .determinism = is_deterministic(o, algorithm), o->window.math};
+        choice->status = find_workspace(o, algorithm, &choice->memory);
     }
-    return 0;
+    return most < 1 ? BAD_PARAM : 0;
+}
+
+static int64_t count_of(const tensor *t) {
+    return t->size[N] * t->size[C] * t->size[H] * t->size[W];
 }
 
 static int64_t offset_of(const tensor *t, int64_t n, int64_t c, int64_t h, int64_t w) {
     return n * t->stride[N] + c * t->stride[C] + h * t->stride[H] + w * t->stride[W];
 }
 
-static double load(const tensor *t, const void *data, int64_t offset) {
-    return t->element_bytes == sizeof(float) ? ((const float *)data)[offset] : ((const double *)data)[offset];
+static void unravel(const tensor *t, int64_t index, int64_t at[RANK]) {
+    for (int d = RANK - 1; d >= 0; index /= t->size[d--])
+        at[d] = index % t->size[d];
 }
 
-/* Unless told to use only FMAs, a card with tensor cores keeps just 10 bits of an f32's fraction. */
-static double multiply_add(const operation *o, bool uses_tf32, double a, double b, double sum) {
-    if (o->x.element_bytes == sizeof(double))
-        return fma(a, b, sum);
-    union {
-        float value;
-        uint32_t bits;
-    } p = {(float)a}, q = {(float)b};
-    if (uses_tf32) {
-        p.bits &= ~0x1FFFU;
-        q.bits &= ~0x1FFFU;
-    }
-    return fmaf(p.value, q.value, (float)sum);
-}
-
-/* The padding is zeros, which are multiplied like any other element. */
-static double convolve_at(const operation *o, bool uses_tf32, const void *x, const void *w, const int64_t *at) {
+/* Each term of the forward sum for this place of Y joins three elements, and adds the product of two to the sum of the
+ * third. The padding is zeros, which are multiplied like any other element. */
+static void add_terms(const operation *o, element kept, bool uses_tf32, void *const *data, const int64_t *at,
+                      double *sums) {
     const window *v = &o->window;
-    const int64_t *taps = o->w.size;
-    int64_t first_feature = at[C] / (taps[N] / v->groups) * taps[C];
-    double sum = 0;
-    for (int64_t r = 0; r < taps[H]; r++)
-        for (int64_t s = 0; s < taps[W]; s++) {
-            int64_t row = at[H] * v->stride[0] + r * v->dilation[0] - v->padding[0];
-            int64_t column = at[W] * v->stride[1] + s * v->dilation[1] - v->padding[1];
-            bool is_inside = row >= 0 && row < o->x.size[H] && column >= 0 && column < o->x.size[W];
-            int64_t pixel = offset_of(&o->x, at[N], first_feature, row, column);
-            int64_t tap =
-                offset_of(&o->w, at[C], 0, v->is_flipped ? taps[H] - 1 - r : r, v->is_flipped ? taps[W] - 1 - s : s);
-            for (int64_t c = 0; c < taps[C]; c++)
-                sum = multiply_add(o, uses_tf32, is_inside ? load(&o->x, x, pixel + c * o->x.stride[C]) : 0,
-                                   load(&o->w, w, tap + c * o->w.stride[C]), sum);
+    const tensor *x = &o->of[X], *w = &o->of[FILTER];
+    int64_t first_feature = at[C] / (w->size[N] / v->groups) * w->size[C];
+    for (int64_t tap = 0; tap < w->size[H] * w->size[W]; tap++) {
+        int64_t r = tap / w->size[W], s = tap % w->size[W];
+        int64_t row = at[H] * v->stride[0] + r * v->dilation[0] - v->padding[0];
+        int64_t column = at[W] * v->stride[1] + s * v->dilation[1] - v->padding[1];
+        bool is_inside = row >= 0 && row < x->size[H] && column >= 0 && column < x->size[W];
+        if (v->is_flipped)
+            r = w->size[H] - 1 - r, s = w->size[W] - 1 - s;
+        for (int64_t c = 0; c < w->size[C] && (is_inside || o->result != X); c++) {
+            const int64_t places[TENSORS] = {offset_of(x, at[N], first_feature + c, row, column),
+                                             offset_of(w, at[C], c, r, s),
+                                             offset_of(&o->of[Y], at[N], at[C], at[H], at[W])};
+            int a = operand_of(o->result, 0), b = operand_of(o->result, 1);
+            double *sum = &sums[places[o->result]];
+            *sum = multiply_add(kept, uses_tf32, is_inside ? load_element(x->type, data[a], places[a]) : 0,
+                                load_element(x->type, data[b], places[b]), *sum);
         }
-    return sum;
+    }
 }
 
-/* If beta is 0, the output is not read. */
+/* If beta is 0, the output is not read. Unless told to use only FMAs, a card that has TF32 uses it. */
 static void run_operation(emulated_card *card, void *argument) {
     const operation *o = argument;
-    size_t bytes = o->x.element_bytes;
-    const void *x = emulated_reach(card, o->x_address, span_of(&o->x), bytes, "cuDNN's input");
-    const void *w = emulated_reach(card, o->w_address, span_of(&o->w), bytes, "cuDNN's filter");
+    const tensor *out = &o->of[o->result];
     void *workspace = emulated_reach(card, o->workspace, o->workspace_bytes, WORKSPACE_ALIGNMENT, "cuDNN's workspace");
-    void *y = emulated_reach(card, o->y_address, span_of(&o->y), bytes, "cuDNN's output");
-    if (!y)
+    void *data[TENSORS];
+    for (int i = 0; i < TENSORS; i++)
+        data[i] = emulated_reach(card, o->addresses[i], span_of(&o->of[i]), size_of(out->type), "a tensor of cuDNN's");
+    if (!data[Y])
         return;
     memset(workspace, GARBAGE, o->workspace_bytes);
-    bool uses_tf32 = o->window.math != FMA_MATH && emulated_capability() >= 80;
-    const int64_t *size = o->y.size;
-    for (int64_t i = 0; i < size[N] * size[C] * size[H] * size[W]; i++) {
-        int64_t at[RANK] = {i / size[W] / size[H] / size[C], i / size[W] / size[H] % size[C], i / size[W] % size[H],
-                            i % size[W]};
-        int64_t to = offset_of(&o->y, at[N], at[C], at[H], at[W]);
-        double value = o->alpha * (o->w_address ? convolve_at(o, uses_tf32, x, w, at)
-                                                : load(&o->x, x, offset_of(&o->x, at[N], at[C], at[H], at[W])));
-        if (o->beta != 0)
-            value += o->beta * load(&o->y, y, to);
-        if (bytes == sizeof(float))
-            ((float *)y)[to] = (float)value;
+    double *sums = emulated_new(span_of(out) / size_of(out->type) * sizeof *sums);
+    bool uses_tf32 = out->type == F32 && o->window.math != FMA_MATH && has_tf32();
+    element kept = sums_in(o->window.type, out->type);
+    int64_t at[RANK];
+    for (int64_t i = 0; i < count_of(&o->of[Y]); i++) {
+        unravel(&o->of[Y], i, at);
+        if (o->addresses[FILTER])
+            add_terms(o, kept, uses_tf32, data, at, sums);
         else
-            ((double *)y)[to] = value;
+            sums[offset_of(out, at[N], at[C], at[H], at[W])] =
+                o->addresses[X] ? load_element(out->type, data[X], offset_of(&o->of[X], at[N], at[C], at[H], at[W]))
+                                : 1;
     }
+    for (int64_t i = 0; i < count_of(out); i++) {
+        unravel(out, i, at);
+        int64_t to = offset_of(out, at[N], at[C], at[H], at[W]);
+        double old = o->beta == 0 ? 0 : o->beta * load_element(out->type, data[o->result], to);
+        store_element(out->type, data[o->result], to, o->alpha * sums[to] + old + o->noise);
+    }
+    free(sums);
 }
 
-static cudnnStatus_t enqueue(const dnn *d, operation *o, const void *alpha, const void *beta) {
+static cudnnStatus_t enqueue(const dnn *d, operation *o, element factors, const void *alpha, const void *beta) {
     ENTER_OR_RETURN(DNN_EXECUTION_FAILED);
     if (check_handle(d, call.card))
         return BAD_PARAM;
-    if (!alpha || !beta || !o->x_address || !o->y_address || (o->w.element_bytes && !o->w_address))
-        return emulated_misuse(BAD_PARAM, "cuDNN refuses a pointer that is NULL");
-    const void *starts[] = {o->y_address, o->workspace, o->x_address, o->w_address};
-    size_t spans[] = {span_of(&o->y), o->workspace_bytes, span_of(&o->x), span_of(&o->w)};
-    for (int written = 0; written < 2; written++)
-        for (int other = written + 1; other < 4; other++)
-            if (emulated_overlap(starts[written], spans[written], starts[other], spans[other]))
-                return emulated_misuse(BAD_PARAM, "cuDNN's output or workspace overlaps another array");
-    o->alpha = load(&o->x, alpha, 0);
-    o->beta = load(&o->x, beta, 0);
+    const void *out = o->addresses[o->result];
+    for (int i = 0; i < TENSORS; i++) {
+        size_t span = span_of(&o->of[i]);
+        if (!alpha || !beta || (span && !o->addresses[i]))
+            return emulated_misuse(BAD_PARAM, "cuDNN refuses a pointer that is NULL");
+        if (emulated_overlap(o->addresses[i], span, o->workspace, o->workspace_bytes) ||
+            (i != o->result && emulated_overlap(o->addresses[i], span, out, span_of(&o->of[o->result]))))
+            return emulated_misuse(BAD_PARAM, "cuDNN's output or workspace overlaps another array");
+    }
+    o->alpha = load_element(factors, alpha, 0);
+    o->beta = load_element(factors, beta, 0);
     emulated_enqueue(d->stream, run_operation, o, sizeof *o);
     return 0;
 }
 
-cudnnStatus_t cudnnTransformTensor(cudnnHandle_t handle, const void *alpha, cudnnTensorDescriptor_t x_descriptor,
-                                   const void *x, const void *beta, cudnnTensorDescriptor_t y_descriptor, void *y) {
-    operation o = {*(const tensor *)x_descriptor, .y = *(const tensor *)y_descriptor, .x_address = x, .y_address = y};
-    if (!o.x.element_bytes || o.x.element_bytes != o.y.element_bytes ||
-        memcmp(o.x.size, o.y.size, sizeof o.x.size) != 0)
-        return emulated_misuse(BAD_PARAM, "cuDNN refuses a transform between different types or sizes");
-    return enqueue(handle, &o, alpha, beta);
+static element factors_for(const tensor *t) {
+    return t->type == F64 ? F64 : F32;
 }
 
-cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void *alpha, cudnnTensorDescriptor_t x_descriptor,
-                                      const void *x, cudnnFilterDescriptor_t w_descriptor, const void *w,
-                                      cudnnConvolutionDescriptor_t v, cudnnConvolutionFwdAlgo_t algorithm,
-                                      void *workspace, size_t workspace_bytes, const void *beta,
-                                      cudnnTensorDescriptor_t y_descriptor, void *y) {
-    operation o = {0};
-    size_t needed = 0;
-    cudnnStatus_t error = describe(&o, x_descriptor, w_descriptor, v, y_descriptor);
-    if (error || (error = find_workspace(&o, algorithm, &needed)))
-        return error;
-    if (workspace_bytes < needed)
-        return emulated_misuse(BAD_PARAM, "cuDNN needs a workspace of %zu bytes, and got %zu", needed, workspace_bytes);
-    o.x_address = x, o.w_address = w, o.y_address = y;
-    o.workspace = workspace, o.workspace_bytes = workspace_bytes;
-    return enqueue(handle, &o, alpha, beta);
+/* The value is of the tensor's own type. */
+cudnnStatus_t cudnnSetTensor(cudnnHandle_t handle, const tensor *of_y, void *y, const void *value) {
+    operation o = {.of[Y] = *of_y, .result = Y, .addresses[Y] = y};
+    return of_y->type ? enqueue(handle, &o, of_y->type, value, &(double){0})
+                      : emulated_misuse(BAD_PARAM, "cuDNN refuses to fill a tensor that is not set");
 }
+
+cudnnStatus_t cudnnTransformTensor(cudnnHandle_t handle, const void *alpha, const tensor *of_x, const void *x,
+                                   const void *beta, const tensor *of_y, void *y) {
+    operation o = {{[X] = *of_x, [Y] = *of_y}, .result = Y, .addresses = {[X] = x, [Y] = y}};
+    if (!of_x->type || of_x->type != of_y->type || memcmp(of_x->size, of_y->size, sizeof of_x->size) != 0)
+        return emulated_misuse(BAD_PARAM, "cuDNN refuses a transform between different types or sizes");
+    return enqueue(handle, &o, factors_for(of_x), alpha, beta);
+}
+
+static cudnnStatus_t convolve(const dnn *d, operation *o, unsigned algorithm, const void *alpha, const void *beta) {
+    static _Atomic int calls;
+    size_t needed = 0;
+    cudnnStatus_t error = find_workspace(o, algorithm, &needed);
+    if (error)
+        return error;
+    if (o->workspace_bytes < needed)
+        return emulated_misuse(BAD_PARAM, "cuDNN needs a workspace of %zu bytes, and got %zu", needed,
+                               o->workspace_bytes);
+    o->noise = is_deterministic(o, algorithm) ? 0 : ++calls;
+    return enqueue(d, o, factors_for(o->of), alpha, beta);
+}
+
+#define DEFINE_DIRECTION(name, result)                                                                                \
+    cudnnStatus_t cudnnGetConvolution##name##WorkspaceSize(const dnn *d, const tensor *first, const tensor *second,   \
+                                                           const window *v, const tensor *last, unsigned algorithm,   \
+                                                           size_t *bytes) {                                           \
+        operation o = {0};                                                                                            \
+        return check_query(d) || describe(&o, result, first, second, v, last) ? BAD_PARAM                             \
+                                                                              : find_workspace(&o, algorithm, bytes); \
+    }                                                                                                                 \
+    cudnnStatus_t cudnnGetConvolution##name##Algorithm_v7(const dnn *d, const tensor *first, const tensor *second,    \
+                                                          const window *v, const tensor *last, int most, int *count,  \
+                                                          frit_cudnn_choice *choices) {                               \
+        operation o = {0};                                                                                            \
+        return check_query(d) || describe(&o, result, first, second, v, last)                                         \
+                   ? BAD_PARAM                                                                                        \
+                   : rank_algorithms(&o, most, count, choices);                                                       \
+    }                                                                                                                 \
+    cudnnStatus_t cudnnConvolution##name(const dnn *d, const void *alpha, const tensor *first, const void *a,         \
+                                         const tensor *second, const void *b, const window *v, unsigned algorithm,    \
+                                         void *workspace, size_t workspace_bytes, const void *beta,                   \
+                                         const tensor *last, void *c) {                                               \
+        operation o = {0};                                                                                            \
+        if (describe(&o, result, first, second, v, last))                                                             \
+            return BAD_PARAM;                                                                                         \
+        o.addresses[operand_of(result, 0)] = a, o.addresses[operand_of(result, 1)] = b, o.addresses[result] = c;      \
+        o.workspace = workspace, o.workspace_bytes = workspace_bytes;                                                 \
+        return convolve(d, &o, algorithm, alpha, beta);                                                               \
+    }
+
+DEFINE_DIRECTION(Forward, Y)
+DEFINE_DIRECTION(BackwardData, X)
+DEFINE_DIRECTION(BackwardFilter, FILTER)

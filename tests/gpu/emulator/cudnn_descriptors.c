@@ -1,10 +1,11 @@
-/* Makes and checks the descriptors of cuDNN's stand-in, for f32 and f64. */
+/* Makes and checks the descriptors of cuDNN's stand-in, for floats. */
 #include "cudnn.h"
 
 #include <stdlib.h>
 
-static size_t bytes_of(cudnnDataType_t type) {
-    return type == 0 ? sizeof(float) : type == 1 ? sizeof(double) : 0;
+static element element_of(cudnnDataType_t type) {
+    static const element all[] = {[0] = F32, [1] = F64, [2] = F16, [9] = BF16};
+    return type < sizeof all / sizeof *all ? all[type] : NO_ELEMENT;
 }
 
 cudnnStatus_t cudnnCreateTensorDescriptor(cudnnTensorDescriptor_t *descriptor) {
@@ -37,9 +38,9 @@ cudnnStatus_t cudnnDestroyConvolutionDescriptor(cudnnConvolutionDescriptor_t des
 
 static cudnnStatus_t set_tensor(tensor *descriptor, tensor t) {
     for (int d = 0; d < RANK; d++)
-        if (t.size[d] < 1 || t.stride[d] < 1 || !t.element_bytes)
+        if (t.size[d] < 1 || t.stride[d] < 1 || !t.type)
             return emulated_misuse(BAD_PARAM, "cuDNN refuses a tensor's type, or a size or a stride below 1");
-    if (span_of(&t) / t.element_bytes > INT32_MAX)
+    if (span_of(&t) / size_of(t.type) > INT32_MAX)
         return NOT_SUPPORTED;
     *descriptor = t;
     return 0;
@@ -48,7 +49,7 @@ static cudnnStatus_t set_tensor(tensor *descriptor, tensor t) {
 cudnnStatus_t cudnnSetTensor4dDescriptorEx(cudnnTensorDescriptor_t descriptor, cudnnDataType_t type, int n, int c,
                                            int h, int w, int n_stride, int c_stride, int h_stride, int w_stride) {
     return set_tensor(descriptor,
-                      (tensor){bytes_of(type), {n, c, h, w}, {n_stride, c_stride, h_stride, w_stride}, false});
+                      (tensor){element_of(type), {n, c, h, w}, {n_stride, c_stride, h_stride, w_stride}, false});
 }
 
 cudnnStatus_t cudnnSetFilter4dDescriptor(cudnnFilterDescriptor_t descriptor, cudnnDataType_t type,
@@ -57,7 +58,8 @@ cudnnStatus_t cudnnSetFilter4dDescriptor(cudnnFilterDescriptor_t descriptor, cud
         return emulated_misuse(BAD_PARAM, "cuDNN refuses a filter's format");
     int64_t pixel = format ? c : 1, image = (int64_t)h * w;
     return set_tensor(
-        descriptor, (tensor){bytes_of(type), {k, c, h, w}, {c * image, format ? 1 : image, w * pixel, pixel}, format});
+        descriptor,
+        (tensor){element_of(type), {k, c, h, w}, {c * image, format ? 1 : image, w * pixel, pixel}, format});
 }
 
 cudnnStatus_t cudnnSetConvolution2dDescriptor(cudnnConvolutionDescriptor_t descriptor, int pad_h, int pad_w,
@@ -65,10 +67,10 @@ cudnnStatus_t cudnnSetConvolution2dDescriptor(cudnnConvolutionDescriptor_t descr
                                               cudnnConvolutionMode_t mode, cudnnDataType_t type) {
     window *w = descriptor;
     if (pad_h < 0 || pad_w < 0 || stride_h < 1 || stride_w < 1 || dilation_h < 1 || dilation_w < 1 || mode > 1 ||
-        !bytes_of(type))
+        !element_of(type))
         return emulated_misuse(BAD_PARAM, "cuDNN refuses a convolution's padding, stride, dilation, mode or type");
-    *w = (window){bytes_of(type), {pad_h, pad_w}, {stride_h, stride_w}, {dilation_h, dilation_w}, mode == 0,
-                  w->groups,      w->math};
+    *w = (window){element_of(type), {pad_h, pad_w}, {stride_h, stride_w}, {dilation_h, dilation_w}, mode == 0,
+                  w->groups,        w->math};
     return 0;
 }
 

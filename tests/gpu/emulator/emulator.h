@@ -5,6 +5,7 @@
  *   EMULATED_CAPABILITY  their compute capability; 80
  *   EMULATED_DRIVER      the driver's version; 13000
  *   EMULATED_MIB         each card's memory; 4096
+ *   EMULATED_SHORT_SUMS  if set, cuBLAS and cuDNN are faulty, and sum f16 and bf16 in those types
  *   EMULATED_ABORT=1     a misuse aborts the process, so that no fallback can hide it
  *
  * This header has what the stand-ins share. One lock guards all of their state. */

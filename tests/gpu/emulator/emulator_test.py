@@ -67,6 +67,7 @@ def use(emulator):
         ONLY_A_WAIT_MAKES_WORK_HAPPEN,
         "assert multiply() == [22, 28, 49, 64]",
         "assert multiply((1, 1), leading=(3, 2, 2), count=2) == [22, 49, 28, 64] * 2",
+        "assert [multiply(a=upload([4097] + [0] * 5), compute=c)[0] for c in (68, 77)] == [4097, 4096]",
         "assert convolve() == [21, 32] and convolve(mode=0, width=4, padding=1) == [1, 12, 23, 30]",
         "assert convolve((4097, 0)) == [4097, 8194] and convolve((4097, 0), math=0) == [4096, 8192]",
     ],
@@ -160,14 +161,17 @@ print(run('a[t] = t; __syncthreads();')[63])""")
             "launch(build('a[t] = 0;'), a := allocate(256)); call(cuda.cuMemFree_v2, a); upload([0])",
             "cuStreamSynchronize gave 700",
         ),
-        ("multiply(sizes=(2, 2, -1))", "cublasSgemmStridedBatched gave 7"),
-        ("multiply((1, 0))", "cublasSgemmStridedBatched gave 7"),
-        ("multiply(leading=(2, 2, 2))", "cublasSgemmStridedBatched gave 7"),
-        ("multiply(leading=(2, 3, 1))", "cublasSgemmStridedBatched gave 7"),
-        ("multiply(strides=(0, 0, 3), count=2)", "cublasSgemmStridedBatched gave 7"),
-        ("multiply(a=(a := allocate(64)), c=a + 20)", "cublasSgemmStridedBatched gave 7"),
+        ("multiply(depth=-1)", "cublasLtMatmulAlgoGetHeuristic gave 7"),
+        ("multiply((1, 0))", "cublasLtMatmulAlgoGetHeuristic gave 7"),
+        ("multiply(leading=(2, 2, 2))", "cublasLtMatmulAlgoGetHeuristic gave 7"),
+        ("multiply(leading=(2, 3, 1))", "cublasLtMatmulAlgoGetHeuristic gave 7"),
+        ("multiply(strides=(0, 0, 3), count=2)", "cublasLtMatmulAlgoGetHeuristic gave 7"),
+        ("multiply(compute=72)", "cublasLtMatmulAlgoGetHeuristic gave 15"),
+        ("multiply(a=(a := allocate(64)), c=a + 20)", "cublasLtMatmul gave 7"),
+        ("multiply(room=31)", "cublasLtMatmul gave 7"),
+        ("multiply(shift=64)", "cublasLtMatmul gave 7"),
         ("multiply(strides=(1, 0, 4), count=2)", "cuStreamSynchronize gave 700"),
-        ("multiply(c=allocate(64) + 2)", "cuStreamSynchronize gave 716"),
+        ("multiply(c=allocate(64) + 16)", "cuStreamSynchronize gave 716"),
         ("convolve(padding=-1)", "cudnnSetConvolution2dDescriptor gave 2000"),
         ("convolve(width=3)", "cudnnConvolutionForward gave 2000"),
         ("convolve(groups=2)", "cudnnConvolutionForward gave 2000"),
@@ -184,7 +188,7 @@ def test_a_misuse_is_refused(use, statements, refusal):
 
 def test_a_library_that_is_newer_than_the_driver_is_refused(use):
     assert "cuModuleLoadData gave 200" in use("build('')", EMULATED_DRIVER="12080").stderr
-    assert "cublasCreate_v2 gave 1" in use("multiply()", EMULATED_DRIVER="12080").stderr
+    assert "cublasLtCreate gave 1" in use("multiply()", EMULATED_DRIVER="12080").stderr
 
 
 def test_the_host_cannot_read_the_card(use):

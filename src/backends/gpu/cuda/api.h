@@ -4,6 +4,7 @@
 #define FRIT_BACKENDS_GPU_CUDA_API_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 // clang-format off
 /* The errors that leave a context dead. */
@@ -21,6 +22,15 @@
     X(CU_EVENT_BLOCKING_SYNC, 1) X(CU_EVENT_DISABLE_TIMING, 2) \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
     X(CUBLAS_OP_N, 0) X(CUBLAS_OP_T, 1) \
+    X(CUDA_R_32F, 0) X(CUDA_R_64F, 1) X(CUDA_R_16F, 2) X(CUDA_R_8I, 3) X(CUDA_R_32I, 10) X(CUDA_R_16BF, 14) \
+    X(CUBLAS_COMPUTE_32F, 68) X(CUBLAS_COMPUTE_64F, 70) X(CUBLAS_COMPUTE_32I, 72) X(CUBLAS_COMPUTE_32F_FAST_TF32, 77) \
+    X(CUBLASLT_MATMUL_DESC_TRANSA, 3) X(CUBLASLT_MATMUL_DESC_TRANSB, 4) X(CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE, 2) \
+    X(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, 5) X(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, 6) \
+    X(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, 1) X(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, 3) \
+    X(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, 5) X(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, 6) \
+    X(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, 7) X(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, 8) \
+    X(CUDNN_DATA_HALF, 2) X(CUDNN_DATA_BFLOAT16, 9) X(CUDNN_TENSOR_OP_MATH, 1) \
+    X(CUDNN_CONVOLUTION_BWD_DATA_ALGO_1, 1) X(CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1, 1) \
     X(CUDNN_DATA_FLOAT, 0) X(CUDNN_DATA_DOUBLE, 1) X(CUDNN_TENSOR_NCHW, 0) X(CUDNN_TENSOR_NHWC, 1) \
     X(CUDNN_CONVOLUTION, 0) X(CUDNN_CROSS_CORRELATION, 1) X(CUDNN_FMA_MATH, 3) X(CUDNN_DETERMINISTIC, 1) \
     X(CUDNN_CONVOLUTION_FWD_ALGO_DIRECT, 3) X(CUDNN_CONVOLUTION_FWD_ALGO_COUNT, 8) \
@@ -71,16 +81,41 @@
     X(nvrtcResult, nvrtcGetCUBIN, (nvrtcProgram, char *)) \
     X(nvrtcResult, nvrtcDestroyProgram, (nvrtcProgram *))
 
-#define FRIT_GEMM_PARAMETERS(real) \
-    (cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const real *, const real *, int, long long, \
-     const real *, int, long long, const real *, __typeof__(real) *, int, long long, int)
 #define FRIT_CUBLAS_FUNCTIONS(X) \
-    X(cublasStatus_t, cublasCreate_v2, (cublasHandle_t *)) \
-    X(cublasStatus_t, cublasSetStream_v2, (cublasHandle_t, CUstream)) \
-    X(cublasStatus_t, cublasSgemmStridedBatched, FRIT_GEMM_PARAMETERS(float)) \
-    X(cublasStatus_t, cublasDgemmStridedBatched, FRIT_GEMM_PARAMETERS(double))
+    X(cublasStatus_t, cublasLtCreate, (cublasLtHandle_t *)) \
+    X(cublasStatus_t, cublasLtMatmulDescCreate, (cublasLtMatmulDesc_t *, cublasComputeType_t, cudaDataType_t)) \
+    X(cublasStatus_t, cublasLtMatmulDescDestroy, (cublasLtMatmulDesc_t)) \
+    X(cublasStatus_t, cublasLtMatmulDescSetAttribute, (cublasLtMatmulDesc_t, cublasLtMatmulDescAttributes_t, \
+                                                       const void *, size_t)) \
+    X(cublasStatus_t, cublasLtMatrixLayoutCreate, (cublasLtMatrixLayout_t *, cudaDataType_t, uint64_t, uint64_t, \
+                                                   int64_t)) \
+    X(cublasStatus_t, cublasLtMatrixLayoutDestroy, (cublasLtMatrixLayout_t)) \
+    X(cublasStatus_t, cublasLtMatrixLayoutSetAttribute, (cublasLtMatrixLayout_t, cublasLtMatrixLayoutAttribute_t, \
+                                                         const void *, size_t)) \
+    X(cublasStatus_t, cublasLtMatmulPreferenceCreate, (cublasLtMatmulPreference_t *)) \
+    X(cublasStatus_t, cublasLtMatmulPreferenceDestroy, (cublasLtMatmulPreference_t)) \
+    X(cublasStatus_t, cublasLtMatmulPreferenceSetAttribute, (cublasLtMatmulPreference_t, \
+        cublasLtMatmulPreferenceAttributes_t, const void *, size_t)) \
+    X(cublasStatus_t, cublasLtMatmulAlgoGetHeuristic, (cublasLtHandle_t, cublasLtMatmulDesc_t, cublasLtMatrixLayout_t, \
+        cublasLtMatrixLayout_t, cublasLtMatrixLayout_t, cublasLtMatrixLayout_t, cublasLtMatmulPreference_t, int, \
+        cublasLtMatmulHeuristicResult_t *, int *)) \
+    X(cublasStatus_t, cublasLtMatmul, (cublasLtHandle_t, cublasLtMatmulDesc_t, const void *, const void *, \
+        cublasLtMatrixLayout_t, const void *, cublasLtMatrixLayout_t, const void *, const void *, \
+        cublasLtMatrixLayout_t, void *, cublasLtMatrixLayout_t, const cublasLtMatmulAlgo_t *, void *, size_t, CUstream))
 
-/* cuDNN also needs the libcublasLt.so of the CUDA that it was built for. Frit loads that, and calls nothing in it. */
+/* A direction of convolution has descriptors of these kinds for its two operands and its result. */
+#define FRIT_CUDNN_DIRECTION(X, name, brief, first, second, result) \
+    X(cudnnStatus_t, cudnnGetConvolution##name##Algorithm_v7, (cudnnHandle_t, cudnn##first##Descriptor_t, \
+        cudnn##second##Descriptor_t, cudnnConvolutionDescriptor_t, cudnn##result##Descriptor_t, int, int *, \
+        cudnnConvolution##brief##AlgoPerf_t *)) \
+    X(cudnnStatus_t, cudnnGetConvolution##name##WorkspaceSize, (cudnnHandle_t, cudnn##first##Descriptor_t, \
+        cudnn##second##Descriptor_t, cudnnConvolutionDescriptor_t, cudnn##result##Descriptor_t, \
+        cudnnConvolution##brief##Algo_t, size_t *)) \
+    X(cudnnStatus_t, cudnnConvolution##name, (cudnnHandle_t, const void *, cudnn##first##Descriptor_t, const void *, \
+        cudnn##second##Descriptor_t, const void *, cudnnConvolutionDescriptor_t, cudnnConvolution##brief##Algo_t, \
+        void *, size_t, const void *, cudnn##result##Descriptor_t, void *))
+
+/* cuDNN also needs the libcublasLt.so of the CUDA that it was built for, so Frit loads that. */
 #define FRIT_CUDNN_FUNCTIONS(X) \
     X(size_t, cudnnGetCudartVersion, (void)) \
     X(cudnnStatus_t, cudnnCreate, (cudnnHandle_t *)) \
@@ -99,17 +134,12 @@
                                                        cudnnConvolutionMode_t, cudnnDataType_t)) \
     X(cudnnStatus_t, cudnnSetConvolutionGroupCount, (cudnnConvolutionDescriptor_t, int)) \
     X(cudnnStatus_t, cudnnSetConvolutionMathType, (cudnnConvolutionDescriptor_t, cudnnMathType_t)) \
-    X(cudnnStatus_t, cudnnGetConvolutionForwardAlgorithm_v7, (cudnnHandle_t, cudnnTensorDescriptor_t, \
-        cudnnFilterDescriptor_t, cudnnConvolutionDescriptor_t, cudnnTensorDescriptor_t, int, int *, \
-        cudnnConvolutionFwdAlgoPerf_t *)) \
-    X(cudnnStatus_t, cudnnGetConvolutionForwardWorkspaceSize, (cudnnHandle_t, cudnnTensorDescriptor_t, \
-        cudnnFilterDescriptor_t, cudnnConvolutionDescriptor_t, cudnnTensorDescriptor_t, cudnnConvolutionFwdAlgo_t, \
-        size_t *)) \
+    X(cudnnStatus_t, cudnnSetTensor, (cudnnHandle_t, cudnnTensorDescriptor_t, void *, const void *)) \
     X(cudnnStatus_t, cudnnTransformTensor, (cudnnHandle_t, const void *, cudnnTensorDescriptor_t, const void *, \
                                             const void *, cudnnTensorDescriptor_t, void *)) \
-    X(cudnnStatus_t, cudnnConvolutionForward, (cudnnHandle_t, const void *, cudnnTensorDescriptor_t, const void *, \
-        cudnnFilterDescriptor_t, const void *, cudnnConvolutionDescriptor_t, cudnnConvolutionFwdAlgo_t, void *, \
-        size_t, const void *, cudnnTensorDescriptor_t, void *))
+    FRIT_CUDNN_DIRECTION(X, Forward, Fwd, Tensor, Filter, Tensor) \
+    FRIT_CUDNN_DIRECTION(X, BackwardData, BwdData, Filter, Tensor, Tensor) \
+    FRIT_CUDNN_DIRECTION(X, BackwardFilter, BwdFilter, Tensor, Tensor, Filter)
 
 #define FRIT_NCCL_FUNCTIONS(X) \
     X(const char *, ncclGetErrorString, (ncclResult_t)) \
@@ -124,7 +154,17 @@
     X(ncclResult_t, ncclAllGather, (const void *, void *, size_t, ncclDataType_t, ncclComm_t, CUstream))
 // clang-format on
 
-/* The two structs that are passed whole. */
+/* The structs that are passed whole. */
+typedef struct frit_cublas_choice {
+    struct frit_cublas_algorithm {
+        uint64_t data[8];
+    } algo;
+    size_t workspaceSize;
+    unsigned state;
+    float wavesCount;
+    int reserved[4];
+} frit_cublas_choice;
+
 typedef struct frit_cudnn_choice { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     unsigned algo, status;
     float time;
@@ -143,9 +183,15 @@ typedef unsigned long long CUdeviceptr;
 typedef unsigned CUresult, CUdevice_attribute, nvrtcResult, cublasStatus_t, cublasOperation_t, cudnnStatus_t,
     cudnnDataType_t, cudnnTensorFormat_t, cudnnConvolutionMode_t, cudnnMathType_t, cudnnConvolutionFwdAlgo_t,
     ncclResult_t, ncclDataType_t, ncclRedOp_t;
-typedef void *CUcontext, *CUstream, *CUevent, *CUmodule, *CUfunction, *nvrtcProgram, *cublasHandle_t, *cudnnHandle_t,
+typedef void *CUcontext, *CUstream, *CUevent, *CUmodule, *CUfunction, *nvrtcProgram, *cublasLtHandle_t, *cudnnHandle_t,
     *cudnnTensorDescriptor_t, *cudnnFilterDescriptor_t, *cudnnConvolutionDescriptor_t, *ncclComm_t;
-typedef frit_cudnn_choice cudnnConvolutionFwdAlgoPerf_t;
+typedef unsigned cudaDataType_t, cublasComputeType_t, cublasLtMatmulDescAttributes_t, cublasLtMatrixLayoutAttribute_t,
+    cublasLtMatmulPreferenceAttributes_t, cudnnConvolutionBwdDataAlgo_t, cudnnConvolutionBwdFilterAlgo_t;
+typedef void *cublasLtMatmulDesc_t, *cublasLtMatrixLayout_t, *cublasLtMatmulPreference_t;
+typedef struct frit_cublas_algorithm cublasLtMatmulAlgo_t;
+typedef frit_cublas_choice cublasLtMatmulHeuristicResult_t;
+typedef frit_cudnn_choice cudnnConvolutionFwdAlgoPerf_t, cudnnConvolutionBwdDataAlgoPerf_t,
+    cudnnConvolutionBwdFilterAlgoPerf_t;
 typedef frit_nccl_id ncclUniqueId;
 
 #define FRIT_DEFINE_CONSTANT(name, value) name = (value),

@@ -1,137 +1,158 @@
-/* Convolutions of images with a small kernel, the same padding on opposite sides, and no input dilation. The workspace
- * holds the kernel, laid out as cuDNN wants it, and then the algorithm's own. The algorithms that fit are tried in
- * cuDNN's order, and one that fails is dropped. Frit's own kernel is the last resort. */
+/* Convolutions and their gradients, through cuDNN. It gets all three tensors packed, as NHWC or else as NCHW. One that
+ * is laid out otherwise is *staged*: it has a packed copy in the workspace, before the algorithm's own part of that.
+ * The algorithms that fit are tried in cuDNN's order, and one that fails is dropped. Frit's own kernel is the last
+ * resort. */
 #include "backends/gpu/cuda/card.h"
 #include "base/log.h"
-#include "ops/product.h"
 
-enum { RANK = 2, LARGEST_KERNEL = 11, WORKSPACE_ALIGNMENT = 256, MOST_WORKSPACE = 1 << 30 };
+/* cuDNN may list each algorithm twice: with tensor cores, and without. */
+enum { MOST_WORKSPACE = 1 << 30, MOST_CHOICES = 2 * CUDNN_CONVOLUTION_FWD_ALGO_COUNT, NOT_STAGED = -1 };
 
-typedef enum tensor { INPUT, OUTPUT, KERNEL, LAID_OUT, TENSORS } tensor;
+typedef struct tensor {
+    void *packed;                          /* For W it is a filter's descriptor. */
+    cudnnTensorDescriptor_t array, within; /* The array's own elements: where they are, and in the copy. */
+    int64_t offset;                        /* Of the copy. */
+} tensor;
 
 typedef struct convolution {
     frit_routine own;
-    cudnnDataType_t type;
-    cudnnTensorDescriptor_t tensors[TENSORS];
-    cudnnFilterDescriptor_t filter;
+    frit_cudnn_form form;
+    frit_dtype dtype, sum_dtype;
+    tensor tensors[FRIT_ARRAYS];
+    frit_cudnn_tensor operands[2];
     cudnnConvolutionDescriptor_t window;
-    size_t kernel_bytes, algorithm_bytes;
-    cudnnConvolutionFwdAlgo_t algorithms[CUDNN_CONVOLUTION_FWD_ALGO_COUNT];
+    int64_t staged_bytes;
+    size_t algorithm_bytes;
+    unsigned algorithms[MOST_CHOICES];
     int count;
     atomic_int dropped;
     frit_library_use use;
 } convolution;
 
-static bool suits(const frit_product *product) {
-    if (product->window_count != RANK || product->has_batch_groups)
-        return false;
-    int64_t largest = 0;
-    for (int array = 0; array < FRIT_ARRAYS; array++)
-        largest = frit_max(largest, frit_product_elements(product, array));
-    for (const frit_product_window *w = product->windows; w < product->windows + RANK; w++) {
-        if (w->input_dilation != 1 || w->is_reversed != product->windows[0].is_reversed || w->padding[0] < 0 ||
-            w->padding[0] != w->padding[1] || w->size[FRIT_B] > LARGEST_KERNEL)
-            return false;
-        largest = frit_max(frit_max(largest, w->padding[0]), frit_max(w->window_stride, w->tap_dilation));
+/* The three directions have functions of one shape. */
+#define FOR_DIRECTION(v, before, after)                                         \
+    ((v)->form.result == FRIT_CUDNN_Y   ? frit_cuda.before##Forward##after      \
+     : (v)->form.result == FRIT_CUDNN_X ? frit_cuda.before##BackwardData##after \
+                                        : frit_cuda.before##BackwardFilter##after)
+
+static cudnnDataType_t type_of(frit_dtype dtype) {
+    switch (dtype) {
+    case FRIT_F16: return CUDNN_DATA_HALF;
+    case FRIT_BF16: return CUDNN_DATA_BFLOAT16;
+    case FRIT_F32: return CUDNN_DATA_FLOAT;
+    default: return CUDNN_DATA_DOUBLE;
     }
-    return largest <= INT32_MAX;
 }
 
 static void destroy_descriptors(void *resource) {
     const convolution *v = resource;
-    for (int i = 0; i < TENSORS; i++)
-        if (v->tensors[i])
-            frit_cuda.cudnnDestroyTensorDescriptor(v->tensors[i]);
-    if (v->filter)
-        frit_cuda.cudnnDestroyFilterDescriptor(v->filter);
+    for (int i = 0; i < FRIT_ARRAYS; i++) {
+        const tensor *t = &v->tensors[i];
+        if (t->packed)
+            (i == FRIT_CUDNN_W ? frit_cuda.cudnnDestroyFilterDescriptor
+                               : frit_cuda.cudnnDestroyTensorDescriptor)(t->packed);
+        if (t->array)
+            frit_cuda.cudnnDestroyTensorDescriptor(t->array);
+        if (t->within)
+            frit_cuda.cudnnDestroyTensorDescriptor(t->within);
+    }
     if (v->window)
         frit_cuda.cudnnDestroyConvolutionDescriptor(v->window);
 }
 
-/* The dimensions that cuDNN calls n, c, h and w. */
-typedef struct layout {
-    int size[4], stride[4];
-} layout;
+static frit_cudnn_layout pack(const frit_cudnn_form *form, int which, bool features_last) {
+    const int *size = form->layouts[which].size, *more = which == FRIT_CUDNN_X ? form->overhang : (const int[2]){0};
+    int c = size[1], h = size[2] + more[0], w = size[3] + more[1], pixel = features_last ? c : 1;
+    return (frit_cudnn_layout){{size[0], c, h, w}, {c * h * w, features_last ? 1 : h * w, w * pixel, pixel}};
+}
 
-/* cuDNN counts the features of all groups together, but for the kernel's inputs. */
-static layout layout_of(const frit_product *product, int array) {
-    static const frit_role roles[FRIT_ARRAYS][2] = {
-        {FRIT_ROLE_M, FRIT_ROLE_K}, {FRIT_ROLE_N, FRIT_ROLE_K}, {FRIT_ROLE_M, FRIT_ROLE_N}};
-    layout l;
-    for (int i = 0; i < 2; i++) {
-        l.size[i] = (int)product->axes[roles[array][i]].at->size;
-        l.stride[i] = (int)product->axes[roles[array][i]].at->stride[array];
-        l.size[2 + i] = (int)product->windows[i].size[array];
-        l.stride[2 + i] = (int)product->windows[i].stride[array];
+static bool is_same_layout(const frit_cudnn_layout *a, const frit_cudnn_layout *b) {
+    for (int d = 0; d < 4; d++)
+        if (a->size[d] != b->size[d] || (a->size[d] > 1 && a->stride[d] != b->stride[d]))
+            return false;
+    return true;
+}
+
+static bool describe_strides(const convolution *v, cudnnTensorDescriptor_t *made, const int *size, const int *stride) {
+    return !frit_cuda.cudnnCreateTensorDescriptor(made) &&
+           !frit_cuda.cudnnSetTensor4dDescriptorEx(*made, type_of(v->dtype), size[0], size[1], size[2], size[3],
+                                                   stride[0], stride[1], stride[2], stride[3]);
+}
+
+static bool describe_tensor(convolution *v, int which, bool features_last) {
+    tensor *t = &v->tensors[which];
+    const frit_cudnn_layout *own = &v->form.layouts[which], packed = pack(&v->form, which, features_last);
+    t->offset = is_same_layout(own, &packed) ? NOT_STAGED : v->staged_bytes;
+    if (t->offset != NOT_STAGED) {
+        int64_t bytes = (int64_t)packed.size[0] * packed.stride[0] * frit_dtypes[v->dtype].bytes;
+        v->staged_bytes += frit_round_up(bytes, FRIT_LIBRARY_ALIGNMENT);
+        if (!describe_strides(v, &t->array, own->size, own->stride) ||
+            !describe_strides(v, &t->within, own->size, packed.stride))
+            return false;
     }
-    l.size[array == FRIT_B ? 0 : 1] *= (int)frit_product_size(product, FRIT_ROLE_BATCH);
-    return l;
+    if (which != FRIT_CUDNN_W)
+        return describe_strides(v, &t->packed, packed.size, packed.stride);
+    return !frit_cuda.cudnnCreateFilterDescriptor(&t->packed) &&
+           !frit_cuda.cudnnSetFilter4dDescriptor(t->packed, type_of(v->dtype),
+                                                 features_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW, packed.size[0],
+                                                 packed.size[1], packed.size[2], packed.size[3]);
 }
 
-/* The same sizes, as NHWC or else NCHW. */
-static layout packed(layout l, bool features_last) {
-    int c = l.size[1], h = l.size[2], w = l.size[3], pixel = features_last ? c : 1;
-    return (layout){{l.size[0], c, h, w}, {c * h * w, features_last ? 1 : h * w, w * pixel, pixel}};
+/* An image of one feature or one pixel is of both formats, and then Y decides. */
+static bool has_features_last(const frit_cudnn_form *form) {
+    const frit_cudnn_layout *x = &form->layouts[FRIT_CUDNN_X];
+    bool decides = x->size[1] > 1 && x->size[2] * x->size[3] > 1;
+    return (decides ? x : &form->layouts[FRIT_CUDNN_Y])->stride[1] == 1;
 }
 
-static bool describe_tensor(convolution *v, tensor which, layout l) {
-    return !frit_cuda.cudnnCreateTensorDescriptor(&v->tensors[which]) &&
-           !frit_cuda.cudnnSetTensor4dDescriptorEx(v->tensors[which], v->type, l.size[0], l.size[1], l.size[2],
-                                                   l.size[3], l.stride[0], l.stride[1], l.stride[2], l.stride[3]);
-}
-
-static bool describe(convolution *v, const frit_product *product) {
-    const frit_product_window *h = &product->windows[0], *w = &product->windows[1];
-    layout input = layout_of(product, FRIT_A), kernel = layout_of(product, FRIT_B);
-    /* The features of an NCHW image of one pixel have a stride of 1 too. */
-    bool features_last = input.stride[1] == 1 && input.size[2] * input.stride[2] > 1;
-    return describe_tensor(v, INPUT, input) && describe_tensor(v, OUTPUT, layout_of(product, FRIT_C)) &&
-           describe_tensor(v, KERNEL, kernel) && describe_tensor(v, LAID_OUT, packed(kernel, features_last)) &&
-           !frit_cuda.cudnnCreateFilterDescriptor(&v->filter) &&
-           !frit_cuda.cudnnSetFilter4dDescriptor(v->filter, v->type,
-                                                 features_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW, kernel.size[0],
-                                                 kernel.size[1], kernel.size[2], kernel.size[3]) &&
-           !frit_cuda.cudnnCreateConvolutionDescriptor(&v->window) &&
+static bool describe(convolution *v, bool uses_tf32) {
+    const frit_cudnn_form *f = &v->form;
+    for (int i = 0, count = 0; i < FRIT_ARRAYS; i++) {
+        if (!describe_tensor(v, i, has_features_last(f)))
+            return false;
+        if (i != (int)f->result)
+            v->operands[count++] = (frit_cudnn_tensor)i;
+    }
+    return !frit_cuda.cudnnCreateConvolutionDescriptor(&v->window) &&
            !frit_cuda.cudnnSetConvolution2dDescriptor(
-               v->window, (int)h->padding[0], (int)w->padding[0], (int)h->window_stride, (int)w->window_stride,
-               (int)h->tap_dilation, (int)w->tap_dilation, h->is_reversed ? CUDNN_CONVOLUTION : CUDNN_CROSS_CORRELATION,
-               v->type) &&
-           !frit_cuda.cudnnSetConvolutionGroupCount(v->window, (int)frit_product_size(product, FRIT_ROLE_BATCH)) &&
-           !frit_cuda.cudnnSetConvolutionMathType(v->window, CUDNN_FMA_MATH);
+               v->window, f->padding[0], f->padding[1], f->stride[0], f->stride[1], f->dilation[0], f->dilation[1],
+               f->is_flipped ? CUDNN_CONVOLUTION : CUDNN_CROSS_CORRELATION, type_of(v->sum_dtype)) &&
+           !frit_cuda.cudnnSetConvolutionGroupCount(v->window, f->groups) &&
+           !frit_cuda.cudnnSetConvolutionMathType(
+               v->window, uses_tf32 || v->dtype != v->sum_dtype ? CUDNN_TENSOR_OP_MATH : CUDNN_FMA_MATH);
 }
 
-/* Returns NULL if cuDNN does not start. Either way, `release_handle` must follow. */
-static cudnnHandle_t take_handle(frit_gpu *gpu) {
-    frit_cuda_card *c = frit_enter_card(gpu);
-    pthread_mutex_lock(&c->mutex);
-    if (!c->dnn && frit_cuda.cudnnCreate(&c->dnn))
-        c->dnn = NULL;
-    return c->dnn && !frit_cuda.cudnnSetStream(c->dnn, c->streams[FRIT_COMPUTE_QUEUE]) ? c->dnn : NULL;
+/* Returns NULL if cuDNN does not start. The card must be locked. */
+static cudnnHandle_t handle_of(frit_cuda_card *card) {
+    if (!card->dnn && frit_cuda.cudnnCreate(&card->dnn))
+        card->dnn = NULL;
+    return card->dnn && !frit_cuda.cudnnSetStream(card->dnn, card->streams[FRIT_COMPUTE_QUEUE]) ? card->dnn : NULL;
 }
 
-static void release_handle(frit_gpu *gpu) {
-    pthread_mutex_unlock(&((frit_cuda_card *)gpu)->mutex);
-    frit_leave_card();
-}
-
-/* The algorithms after the direct one are FFTs and Winograd's, which mix neighbouring windows. */
-static bool is_plain_sum(cudnnConvolutionFwdAlgo_t algorithm) {
-    return algorithm <= CUDNN_CONVOLUTION_FWD_ALGO_DIRECT;
+/* The others are FFTs and Winograd's, which mix neighbouring windows, or else use atomics. */
+static bool is_plain_sum(const convolution *v, unsigned algorithm) {
+    switch (v->form.result) {
+    case FRIT_CUDNN_X: return algorithm == CUDNN_CONVOLUTION_BWD_DATA_ALGO_1;
+    case FRIT_CUDNN_W: return algorithm == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1;
+    default: return algorithm <= CUDNN_CONVOLUTION_FWD_ALGO_DIRECT;
+    }
 }
 
 /* The first that fits the room sets the size of the workspace, and later ones are kept only if they need no more. */
 static void list_algorithms(convolution *v, cudnnHandle_t handle, bool may_mix_windows, int64_t room) {
-    frit_cudnn_choice choices[CUDNN_CONVOLUTION_FWD_ALGO_COUNT];
+    void *first = v->tensors[v->operands[0]].packed, *second = v->tensors[v->operands[1]].packed;
+    void *result = v->tensors[v->form.result].packed;
+    frit_cudnn_choice choices[MOST_CHOICES];
     int count = 0;
-    if (frit_cuda.cudnnGetConvolutionForwardAlgorithm_v7(handle, v->tensors[INPUT], v->filter, v->window,
-                                                         v->tensors[OUTPUT], FRIT_COUNT(choices), &count, choices))
+    if (FOR_DIRECTION(v, cudnnGetConvolution, Algorithm_v7)(handle, first, second, v->window, result, MOST_CHOICES,
+                                                            &count, choices))
         return;
     for (const frit_cudnn_choice *choice = choices; choice < choices + count; choice++) {
         size_t bytes = 0;
         if (choice->status || choice->determinism != CUDNN_DETERMINISTIC ||
-            !(may_mix_windows || is_plain_sum(choice->algo)) ||
-            frit_cuda.cudnnGetConvolutionForwardWorkspaceSize(handle, v->tensors[INPUT], v->filter, v->window,
-                                                              v->tensors[OUTPUT], choice->algo, &bytes) ||
+            !(may_mix_windows || is_plain_sum(v, choice->algo)) ||
+            FOR_DIRECTION(v, cudnnGetConvolution, WorkspaceSize)(handle, first, second, v->window, result, choice->algo,
+                                                                 &bytes) ||
             (int64_t)bytes > (v->count ? (int64_t)v->algorithm_bytes : room))
             continue;
         v->algorithm_bytes = v->count ? v->algorithm_bytes : bytes;
@@ -139,22 +160,43 @@ static void list_algorithms(convolution *v, cudnnHandle_t handle, bool may_mix_w
     }
 }
 
+static void *array_of(const convolution *v, frit_cudnn_tensor which, const frit_call *call) {
+    return which == v->form.result ? call->results[0] : call->operands[v->form.arrays[which]];
+}
+
+static void *packed_of(const convolution *v, frit_cudnn_tensor which, const frit_call *call) {
+    int64_t offset = v->tensors[which].offset;
+    return offset == NOT_STAGED ? array_of(v, which, call) : frit_aligned_workspace(call) + offset;
+}
+
+/* Copies a staged operand in, or a staged result out. */
+static bool stage(const convolution *v, cudnnHandle_t handle, frit_cudnn_tensor which, const frit_call *call) {
+    const tensor *t = &v->tensors[which];
+    const void *one = frit_one_of(v->sum_dtype), *zero = &(double){0};
+    void *array = array_of(v, which, call), *copy = packed_of(v, which, call);
+    if (t->offset == NOT_STAGED)
+        return true;
+    if (which == v->form.result)
+        return !frit_cuda.cudnnTransformTensor(handle, one, t->within, copy, zero, t->array, array);
+    bool overhangs = which == FRIT_CUDNN_X && (v->form.overhang[0] || v->form.overhang[1]);
+    return !(overhangs && frit_cuda.cudnnSetTensor(handle, t->packed, copy, zero)) &&
+           !frit_cuda.cudnnTransformTensor(handle, one, t->array, array, zero, t->within, copy);
+}
+
 static bool try_algorithm(const convolution *v, cudnnHandle_t handle, int index, const frit_call *call) {
-    static const float singles[] = {0, 1};
-    static const double doubles[] = {0, 1};
-    const void *zero = v->type == CUDNN_DATA_FLOAT ? (const void *)singles : doubles;
-    const void *one = v->type == CUDNN_DATA_FLOAT ? (const void *)&singles[1] : &doubles[1];
-    char *kernel = (char *)call->workspace + -(uintptr_t)call->workspace % WORKSPACE_ALIGNMENT;
-    return !frit_cuda.cudnnTransformTensor(handle, one, v->tensors[KERNEL], call->operands[1], zero,
-                                           v->tensors[LAID_OUT], kernel) &&
-           !frit_cuda.cudnnConvolutionForward(handle, one, v->tensors[INPUT], call->operands[0], v->filter, kernel,
-                                              v->window, v->algorithms[index], kernel + v->kernel_bytes,
-                                              v->algorithm_bytes, zero, v->tensors[OUTPUT], call->results[0]);
+    frit_cudnn_tensor first = v->operands[0], second = v->operands[1], result = v->form.result;
+    return stage(v, handle, first, call) && stage(v, handle, second, call) &&
+           !FOR_DIRECTION(v, cudnnConvolution, )(handle, frit_one_of(v->sum_dtype), v->tensors[first].packed,
+                                                 packed_of(v, first, call), v->tensors[second].packed,
+                                                 packed_of(v, second, call), v->window, v->algorithms[index],
+                                                 frit_aligned_workspace(call) + v->staged_bytes, v->algorithm_bytes,
+                                                 &(double){0}, v->tensors[result].packed, packed_of(v, result, call)) &&
+           stage(v, handle, result, call);
 }
 
 static frit_status run_convolution(const void *state, const frit_call *call) {
     convolution *v = (convolution *)state;
-    cudnnHandle_t handle = take_handle(frit_gpu_of(call->driver));
+    cudnnHandle_t handle = handle_of(frit_lock_card(frit_gpu_of(call->driver)));
     int index = handle ? atomic_load(&v->dropped) : v->count;
     while (index < v->count && !try_algorithm(v, handle, index, call)) {
         atomic_store(&v->dropped, ++index);
@@ -162,7 +204,7 @@ static frit_status run_convolution(const void *state, const frit_call *call) {
             frit_log(v->use.log, FRIT_LOG_WARNING, "an algorithm of cuDNN's failed on a %s, so its next is tried",
                      v->use.result);
     }
-    release_handle(frit_gpu_of(call->driver));
+    frit_unlock_card(frit_gpu_of(call->driver));
     frit_tell_library_use(&v->use, index < v->count);
     return index < v->count ? NULL : v->own.run(v->own.state, call);
 }
@@ -172,21 +214,21 @@ frit_routine frit_prefer_cudnn(frit_arena *arena, frit_gpu *gpu, const frit_opti
     frit_product product;
     frit_describe_product(operation, &product);
     convolution *v = FRIT_NEW(arena, convolution);
-    *v = (convolution){own, product.sum_dtype == FRIT_F32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE,
-                       .kernel_bytes =
-                           (size_t)frit_round_up(frit_type_bytes(operation->operand_types[1]), WORKSPACE_ALIGNMENT),
+    *v = (convolution){own, .dtype = product.dtypes[FRIT_A], product.sum_dtype,
                        .use = {FRIT_CUDNN, options->log, .result = frit_type_name(arena, operation->result_types[0])}};
-    if (!suits(&product))
+    if (product.dtypes[FRIT_C] != v->dtype)
+        return frit_decline_library(&v->use, "its result is wider than its operands", own);
+    if (!frit_find_cudnn_form(&product, &v->form))
         return frit_decline_library(&v->use, "it is not given windows of this kind", own);
     frit_arena_defer(arena, destroy_descriptors, v);
-    int64_t fixed = (int64_t)v->kernel_bytes + WORKSPACE_ALIGNMENT;
-    if (!describe(v, &product))
+    if (!describe(v, frit_may_use_tf32(gpu, &product)))
         return frit_decline_library(&v->use, "it does not take these layouts", own);
-    cudnnHandle_t handle = take_handle(gpu);
+    int64_t fixed = v->staged_bytes + FRIT_LIBRARY_ALIGNMENT;
+    cudnnHandle_t handle = handle_of(frit_lock_card(gpu));
     if (handle)
         list_algorithms(v, handle, options->winograd && product.precision != FRIT_PRECISION_HIGHEST,
                         frit_min(room - fixed, MOST_WORKSPACE));
-    release_handle(gpu);
+    frit_unlock_card(gpu);
     size_t bytes = (size_t)frit_max(fixed + (int64_t)v->algorithm_bytes, (int64_t)own.workspace_bytes);
     if (!v->count)
         return frit_decline_library(&v->use, "none of its algorithms is deterministic and fits in the memory", own);

@@ -6,6 +6,8 @@
 
 const char *const frit_cuda_library_names[FRIT_CUDA_LIBRARY_COUNT] = {"cuBLAS", "cuDNN", "NCCL"};
 
+enum { FIRST_WITH_TF32 = 80 };
+
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct verdict {
     bool is_known;
@@ -14,7 +16,8 @@ static struct verdict {
 
 static frit_status load_and_try(frit_gpu *gpu, frit_cuda_library library) {
     FRIT_TRY(frit_load_cuda_library(library));
-    return library == FRIT_NCCL ? frit_try_nccl(gpu) : frit_try_product(gpu, library);
+    frit_product_kind plainest = {library, FRIT_CUDNN_Y, FRIT_F32, FRIT_F32, false};
+    return library == FRIT_NCCL ? frit_try_nccl(gpu) : frit_try_product(gpu, plainest);
 }
 
 /* A trial that had no memory is no verdict. */
@@ -61,16 +64,76 @@ frit_routine frit_decline_library(const frit_library_use *use, const char *reaso
     return own;
 }
 
+frit_cuda_card *frit_lock_card(frit_gpu *gpu) {
+    frit_cuda_card *card = frit_enter_card(gpu);
+    pthread_mutex_lock(&card->mutex);
+    return card;
+}
+
+void frit_unlock_card(frit_gpu *gpu) {
+    pthread_mutex_unlock(&((frit_cuda_card *)gpu)->mutex);
+    frit_leave_card();
+}
+
+bool frit_may_use_tf32(const frit_gpu *gpu, const frit_product *product) {
+    return product->dtypes[FRIT_A] == FRIT_F32 && product->precision != FRIT_PRECISION_HIGHEST &&
+           ((const frit_cuda_card *)gpu)->architecture >= FIRST_WITH_TF32;
+}
+
+const void *frit_one_of(frit_dtype dtype) {
+    static const float f32 = 1;
+    static const double f64 = 1;
+    static const int32_t i32 = 1;
+    return dtype == FRIT_F32 ? &f32 : dtype == FRIT_F64 ? &f64 : (const void *)&i32;
+}
+
+/* For a product that the library takes. */
+static frit_product_kind kind_of(const frit_gpu *gpu, frit_cuda_library library, const frit_operation *operation) {
+    frit_product product;
+    frit_describe_product(operation, &product);
+    frit_cudnn_form form = {.result = FRIT_CUDNN_Y};
+    if (library == FRIT_CUDNN)
+        frit_find_cudnn_form(&product, &form);
+    return (frit_product_kind){library, form.result, product.dtypes[FRIT_A], product.dtypes[FRIT_C],
+                               frit_may_use_tf32(gpu, &product)};
+}
+
+static bool passes_trial(frit_gpu *gpu, const frit_options *options, frit_product_kind kind) {
+    static const char *const directions[] = {"backward-data convolutions", "backward-filter convolutions",
+                                             "convolutions"};
+    /* Operands of one type have two kinds at most: with TF32 or wider results, and without. */
+    static enum { UNTRIED, PASSED, FAILED } outcomes[1 + FRIT_ARRAYS][FRIT_DTYPE_COUNT][2];
+    bool is_dot = kind.library == FRIT_CUBLAS;
+    __typeof__(***outcomes) *outcome =
+        &outcomes[is_dot ? FRIT_ARRAYS : kind.direction][kind.operands][kind.uses_tf32 || kind.result != kind.operands];
+    pthread_mutex_lock(&mutex);
+    if (*outcome == UNTRIED) {
+        frit_status failure = frit_try_product(gpu, kind);
+        *outcome = !failure ? PASSED : frit_status_code(failure) == FRIT_RESOURCE_EXHAUSTED ? UNTRIED : FAILED;
+        if (failure)
+            frit_log(options->log, FRIT_LOG_WARNING, "%s is not used for %s from %s to %s: %s",
+                     frit_cuda_library_names[kind.library], is_dot ? "dots" : directions[kind.direction],
+                     kind.uses_tf32 ? "tf32" : frit_dtypes[kind.operands].name, frit_dtypes[kind.result].name,
+                     frit_status_message(failure));
+        frit_status_free(failure);
+    }
+    bool has_passed = *outcome == PASSED;
+    pthread_mutex_unlock(&mutex);
+    return has_passed;
+}
+
 frit_routine frit_prefer_cuda_library(frit_arena *arena, frit_gpu *gpu, const frit_options *options,
                                       const frit_operation *operation, frit_routine own, int64_t room) {
     frit_cuda_library library = operation->op == FRIT_OP_DOT ? FRIT_CUBLAS : FRIT_CUDNN;
-    if (options->strict || !works(gpu, options, library)) {
-        frit_library_use use = {library, options->log, .result = frit_type_name(arena, operation->result_types[0])};
+    frit_library_use use = {library, options->log, .result = frit_type_name(arena, operation->result_types[0])};
+    if (options->strict || !works(gpu, options, library))
         return frit_decline_library(&use, options->strict ? "the program is strict" : why_unusable(options, library),
                                     own);
-    }
-    return library == FRIT_CUBLAS ? frit_prefer_cublas(arena, options, operation, own)
-                                  : frit_prefer_cudnn(arena, gpu, options, operation, own, room);
+    frit_routine routine =
+        (library == FRIT_CUBLAS ? frit_prefer_cublas : frit_prefer_cudnn)(arena, gpu, options, operation, own, room);
+    if (routine.run != own.run && !passes_trial(gpu, options, kind_of(gpu, library, operation)))
+        return frit_decline_library(&use, "a product of this kind did not pass its trial", own);
+    return routine;
 }
 
 /* NULL if it can be used. */

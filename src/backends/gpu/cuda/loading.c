@@ -25,9 +25,9 @@ static frit_shared_library nvrtc = LIBRARY(FRIT_NVRTC_FUNCTIONS, INSTALL, "libnv
 static frit_shared_library nvrtc_12 =
     LIBRARY(FRIT_NVRTC_FUNCTIONS, "this driver or card needs NVRTC 12, so " INSTALL, "libnvrtc.so.12");
 static frit_shared_library cublas =
-    LIBRARY(FRIT_CUBLAS_FUNCTIONS, "for faster products, " INSTALL, "libcublas.so.13", "libcublas.so.12");
+    LIBRARY(FRIT_CUBLAS_FUNCTIONS, "for faster products, " INSTALL, "libcublasLt.so.13", "libcublasLt.so.12");
 static frit_shared_library cublas_12 =
-    LIBRARY(FRIT_CUBLAS_FUNCTIONS, "for faster products, " INSTALL, "libcublas.so.12");
+    LIBRARY(FRIT_CUBLAS_FUNCTIONS, "for faster products, " INSTALL, "libcublasLt.so.12");
 static frit_shared_library cudnn = LIBRARY(FRIT_CUDNN_FUNCTIONS, "for faster convolutions, " INSTALL, "libcudnn.so.9");
 static frit_shared_library nccl = LIBRARY(FRIT_NCCL_FUNCTIONS, "for faster collectives, " INSTALL, "libnccl.so.2");
 
@@ -87,7 +87,7 @@ frit_status frit_load_cuda_library(frit_cuda_library library) {
 }
 
 const char *frit_cuda_library_file(frit_cuda_library library) {
-    const char *file = frit_library_holding(library == FRIT_CUBLAS  ? (void *)frit_cuda.cublasCreate_v2
+    const char *file = frit_library_holding(library == FRIT_CUBLAS  ? (void *)frit_cuda.cublasLtCreate
                                             : library == FRIT_CUDNN ? (void *)frit_cuda.cudnnCreate
                                                                     : (void *)frit_cuda.ncclGetUniqueId);
     return file ? file : frit_cuda_library_names[library];
