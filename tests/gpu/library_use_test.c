@@ -67,3 +67,49 @@ TEST(the_first_run_and_the_first_failure_are_logged) {
                  "frit: cuDNN ran, for a tensor<1x1x1x1xf32>\n"
                  "frit: warning: cuDNN failed, for a tensor<1x1x1x1xf32>; Frit's own kernel takes its place\n") == 0);
 }
+
+/* This heuristic's algorithm is the alignment that it was last told of, and needs all the workspace that it may have.
+ */
+static uint64_t promised_alignment, offered_bytes, used_alignment;
+
+static int prefer(void *preference, unsigned attribute, const void *value) {
+    (void)preference;
+    if (attribute == CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES)
+        promised_alignment = *(const uint32_t *)value;
+    if (attribute == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES)
+        offered_bytes = *(const uint64_t *)value;
+    return 0;
+}
+
+static int choose(void *handle, void *how, void *a, void *b, void *c, void *d, void *preference, int most,
+                  frit_cublas_choice *choice, int *count) {
+    (void)handle, (void)how, (void)a, (void)b, (void)c, (void)d, (void)preference, (void)most;
+    *choice = (frit_cublas_choice){.algo.data[0] = promised_alignment, .workspaceSize = offered_bytes};
+    *count = 1;
+    return 0;
+}
+
+static int note_algorithm(void *handle, void *how, void *alpha, void *a, void *of_a, void *b, void *of_b, void *beta,
+                          void *c, void *of_c, void *d, void *of_d, const cublasLtMatmulAlgo_t *algorithm) {
+    (void)handle, (void)how, (void)alpha, (void)a, (void)of_a, (void)b, (void)of_b, (void)beta;
+    (void)c, (void)of_c, (void)d, (void)of_d;
+    used_alignment = algorithm->data[0];
+    return 0;
+}
+
+TEST(the_algorithm_suits_the_addresses_and_the_room) {
+    install_stand_ins();
+    STAND_IN(cublasLtMatmulPreferenceSetAttribute, prefer) STAND_IN(cublasLtMatmulAlgoGetHeuristic, choose);
+    STAND_IN(cublasLtMatmul, note_algorithm);
+    frit_cuda_card card = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+    const frit_node *dot = frit_import(arena, frit_str_of(program), frit_str_of("products")).main->results[0];
+    frit_routine routine = frit_prefer_cublas(arena, &card.gpu, &(frit_options){0}, frit_operation_of(arena, dot),
+                                              (frit_routine){.run = run_own}, 1000);
+    CHECK_EQ(routine.workspace_bytes, 1000);
+    char *memory = frit_arena_bytes(arena, routine.workspace_bytes);
+    for (int shift = 0; shift <= 16; shift += 4) {
+        void *arrays[] = {memory + shift, memory, memory};
+        frit_require(routine.run(routine.state, &(frit_call){arrays, arrays + 2, memory, .driver = &card.gpu.driver}));
+        CHECK_EQ(used_alignment, shift % 16 ? 4 : 16);
+    }
+}

@@ -183,11 +183,11 @@ typedef unsigned long long CUdeviceptr;
 typedef unsigned CUresult, CUdevice_attribute, nvrtcResult, cublasStatus_t, cublasOperation_t, cudnnStatus_t,
     cudnnDataType_t, cudnnTensorFormat_t, cudnnConvolutionMode_t, cudnnMathType_t, cudnnConvolutionFwdAlgo_t,
     ncclResult_t, ncclDataType_t, ncclRedOp_t;
-typedef void *CUcontext, *CUstream, *CUevent, *CUmodule, *CUfunction, *nvrtcProgram, *cublasLtHandle_t, *cudnnHandle_t,
+typedef void *CUcontext, *CUstream, *CUevent, *CUmodule, *CUfunction, *nvrtcProgram, *cublasHandle_t, *cudnnHandle_t,
     *cudnnTensorDescriptor_t, *cudnnFilterDescriptor_t, *cudnnConvolutionDescriptor_t, *ncclComm_t;
 typedef unsigned cudaDataType_t, cublasComputeType_t, cublasLtMatmulDescAttributes_t, cublasLtMatrixLayoutAttribute_t,
     cublasLtMatmulPreferenceAttributes_t, cudnnConvolutionBwdDataAlgo_t, cudnnConvolutionBwdFilterAlgo_t;
-typedef void *cublasLtMatmulDesc_t, *cublasLtMatrixLayout_t, *cublasLtMatmulPreference_t;
+typedef void *cublasLtHandle_t, *cublasLtMatmulDesc_t, *cublasLtMatrixLayout_t, *cublasLtMatmulPreference_t;
 typedef struct frit_cublas_algorithm cublasLtMatmulAlgo_t;
 typedef frit_cublas_choice cublasLtMatmulHeuristicResult_t;
 typedef frit_cudnn_choice cudnnConvolutionFwdAlgoPerf_t, cudnnConvolutionBwdDataAlgoPerf_t,

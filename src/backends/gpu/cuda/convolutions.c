@@ -58,15 +58,18 @@ static bool match_window(const frit_product_window *w, frit_cudnn_form *form, in
     int64_t reach = (taps - 1) * dilation, padding = of_data ? reach - w->padding[0] : w->padding[0];
     if (padding < 0 || padding > INT16_MAX)
         return false;
-    /* What the last window lacks. If it is a whole stride short of the end, cuDNN would have one window more. */
+    /* What the last window lacks. If it is a whole stride short of the end, cuDNN would have one window more, so
+     * some of the padding becomes a margin. */
     int64_t lack = (w->size[form->arrays[FRIT_CUDNN_Y]] - 1) * stride + reach + 1 -
                    (w->size[form->arrays[FRIT_CUDNN_X]] + 2 * padding);
-    if (lack <= -stride || lack > reach)
+    int64_t before = lack <= -stride ? frit_min(padding, -lack) : 0;
+    if (lack + before <= -stride || lack > INT16_MAX)
         return false;
-    form->padding[d] = (int)padding;
+    form->padding[d] = (int)(padding - before);
+    form->before[d] = (int)before;
     form->stride[d] = (int)stride;
     form->dilation[d] = (int)dilation;
-    form->overhang[d] = (int)frit_max(lack, 0);
+    form->after[d] = (int)frit_max(lack, 0);
     return true;
 }
 
@@ -81,7 +84,10 @@ static bool match(const frit_product *product, frit_cudnn_tensor result, frit_cu
     if (!match_window(&product->windows[0], form, 0) || !match_window(&product->windows[1], form, 1))
         return false;
     const int *x = form->layouts[FRIT_CUDNN_X].size;
-    return (double)x[0] * x[1] * ((double)x[2] + form->overhang[0]) * ((double)x[3] + form->overhang[1]) <= INT32_MAX;
+    double elements = (double)x[0] * x[1];
+    for (int d = 0; d < RANK; d++)
+        elements *= (double)x[2 + d] + form->before[d] + form->after[d];
+    return elements <= INT32_MAX;
 }
 
 bool frit_find_cudnn_form(const frit_product *convolution, frit_cudnn_form *form) {

@@ -18,7 +18,7 @@ typedef struct frit_cudnn_form {
     int arrays[FRIT_ARRAYS];  /* Which of the product's each tensor is. */
     frit_cudnn_layout layouts[FRIT_ARRAYS];
     int padding[2], stride[2], dilation[2];
-    int overhang[2]; /* cuDNN pads opposite sides alike, so X needs this many more zeros at its end. */
+    int before[2], after[2]; /* cuDNN pads opposite sides alike, so X needs these margins of zeros. */
     int groups;
     bool is_flipped;
 } frit_cudnn_form;

@@ -12,6 +12,8 @@ typedef struct tensor {
     void *packed;                          /* For W it is a filter's descriptor. */
     cudnnTensorDescriptor_t array, within; /* The array's own elements: where they are, and in the copy. */
     int64_t offset;                        /* Of the copy. */
+    bool has_margins;
+    int64_t start; /* The bytes of the copy that precede the first element. */
 } tensor;
 
 typedef struct convolution {
@@ -61,8 +63,11 @@ static void destroy_descriptors(void *resource) {
 }
 
 static frit_cudnn_layout pack(const frit_cudnn_form *form, int which, bool features_last) {
-    const int *size = form->layouts[which].size, *more = which == FRIT_CUDNN_X ? form->overhang : (const int[2]){0};
-    int c = size[1], h = size[2] + more[0], w = size[3] + more[1], pixel = features_last ? c : 1;
+    int size[4];
+    for (int d = 0; d < 4; d++)
+        size[d] = form->layouts[which].size[d] +
+                  (which == FRIT_CUDNN_X && d >= 2 ? form->before[d - 2] + form->after[d - 2] : 0);
+    int c = size[1], h = size[2], w = size[3], pixel = features_last ? c : 1;
     return (frit_cudnn_layout){{size[0], c, h, w}, {c * h * w, features_last ? 1 : h * w, w * pixel, pixel}};
 }
 
@@ -85,6 +90,9 @@ static bool describe_tensor(convolution *v, int which, bool features_last) {
     t->offset = is_same_layout(own, &packed) ? NOT_STAGED : v->staged_bytes;
     if (t->offset != NOT_STAGED) {
         int64_t bytes = (int64_t)packed.size[0] * packed.stride[0] * frit_dtypes[v->dtype].bytes;
+        t->has_margins = memcmp(own->size, packed.size, sizeof packed.size) != 0;
+        for (int d = 0; t->has_margins && d < 2; d++)
+            t->start += (int64_t)v->form.before[d] * packed.stride[2 + d] * frit_dtypes[v->dtype].bytes;
         v->staged_bytes += frit_round_up(bytes, FRIT_LIBRARY_ALIGNMENT);
         if (!describe_strides(v, &t->array, own->size, own->stride) ||
             !describe_strides(v, &t->within, own->size, packed.stride))
@@ -173,14 +181,13 @@ static void *packed_of(const convolution *v, frit_cudnn_tensor which, const frit
 static bool stage(const convolution *v, cudnnHandle_t handle, frit_cudnn_tensor which, const frit_call *call) {
     const tensor *t = &v->tensors[which];
     const void *one = frit_one_of(v->sum_dtype), *zero = &(double){0};
-    void *array = array_of(v, which, call), *copy = packed_of(v, which, call);
+    char *array = array_of(v, which, call), *copy = packed_of(v, which, call);
     if (t->offset == NOT_STAGED)
         return true;
     if (which == v->form.result)
-        return !frit_cuda.cudnnTransformTensor(handle, one, t->within, copy, zero, t->array, array);
-    bool overhangs = which == FRIT_CUDNN_X && (v->form.overhang[0] || v->form.overhang[1]);
-    return !(overhangs && frit_cuda.cudnnSetTensor(handle, t->packed, copy, zero)) &&
-           !frit_cuda.cudnnTransformTensor(handle, one, t->array, array, zero, t->within, copy);
+        return !frit_cuda.cudnnTransformTensor(handle, one, t->within, copy + t->start, zero, t->array, array);
+    return !(t->has_margins && frit_cuda.cudnnSetTensor(handle, t->packed, copy, zero)) &&
+           !frit_cuda.cudnnTransformTensor(handle, one, t->array, array, zero, t->within, copy + t->start);
 }
 
 static bool try_algorithm(const convolution *v, cudnnHandle_t handle, int index, const frit_call *call) {

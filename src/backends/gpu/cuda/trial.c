@@ -12,20 +12,20 @@ enum { MOST_WORKSPACE = 16 << 20 };
 #define DOT "dot_general %x, %y, batching_dims = [0] x [0], contracting_dims = [2] x "
 
 /* No two sizes are equal, so that none can be mistaken for another. The convolutions are one layer and its gradients,
- * whose padding overhangs. */
+ * with uneven padding. */
 static const struct sample {
     const char *shapes[FRIT_ARRAYS], *op;
 } matrices = {{"2x24x48", "2x48x16", "2x24x16"}, DOT "[1]"}, bytes = {{"2x24x48", "2x16x48", "2x24x16"}, DOT "[2]"},
   convolutions[] = {
-      [FRIT_CUDNN_Y] = {{"4x12x10x8", "3x2x8x16", "4x6x9x16"},
+      [FRIT_CUDNN_Y] = {{"4x12x10x8", "3x2x8x16", "4x6x10x16"},
                         "convolution(%x, %y) dim_numbers = [b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f], "
-                        "window = {stride = [2, 1], pad = [[0, 1], [0, 0]]}"},
-      [FRIT_CUDNN_X] = {{"4x6x9x16", "3x2x8x16", "4x12x10x8"},
+                        "window = {stride = [2, 1], pad = [[0, 1], [1, 0]]}"},
+      [FRIT_CUDNN_X] = {{"4x6x10x16", "3x2x8x16", "4x12x10x8"},
                         "convolution(%x, %y) dim_numbers = [b, 0, 1, f]x[0, 1, o, i]->[b, 0, 1, f], "
-                        "window = {lhs_dilate = [2, 1], pad = [[2, 1], [1, 1]], reverse = [true, true]}"},
-      [FRIT_CUDNN_W] = {{"4x12x10x8", "4x6x9x16", "3x2x8x16"},
+                        "window = {lhs_dilate = [2, 1], pad = [[2, 1], [0, 1]], reverse = [true, true]}"},
+      [FRIT_CUDNN_W] = {{"4x12x10x8", "4x6x10x16", "3x2x8x16"},
                         "convolution(%x, %y) dim_numbers = [f, 0, 1, b]x[i, 0, 1, o]->[0, 1, b, f], "
-                        "window = {rhs_dilate = [2, 1], pad = [[0, 1], [0, 0]]}"},
+                        "window = {rhs_dilate = [2, 1], pad = [[0, 1], [1, 0]]}"},
 };
 
 typedef struct trial {
