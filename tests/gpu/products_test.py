@@ -37,7 +37,8 @@ PRELUDE = """
 NARROW_DOTS = """
         check(dot("mk,kn->mn", bf16, bf16, m=20, n=9, k=600), dot("km,nk->mn", bf16, "f4", m=21, n=9, k=33),
               dot("bmk,bnk->bmn", "f2", "f2", 30, b=2, m=22, n=9, k=600), dot("mk,kn->mn", "f2", "f4", m=23, n=9, k=9),
-              dot("mbk,nbk->bmn", bf16, bf16, b=2, m=24, n=9, k=33), dot("mk,nk->mn", "i1", "i4", 128, m=25, n=8, k=600),
+              dot("mbk,nbk->bmn", bf16, bf16, b=2, m=24, n=9, k=33),
+              dot("mk,nk->mn", "i1", "i4", 128, m=25, n=8, k=600),
               dot("bkm,bkn->bmn", "i1", "i4", 128, b=2, m=26, n=9, k=33), dot("mk,kn->mn", "i1", "i1", m=27, n=8, k=8))
 """
 NARROW_RESULTS = {"20x9xbf16", "21x9xf32", "2x22x9xf16", "23x9xf32", "2x24x9xbf16", "25x8xi32", "2x26x12xi32"}
@@ -69,11 +70,15 @@ def test_cublas_takes_narrow_operands_with_no_widened_copy(run):
 
 
 def test_frits_own_kernel_takes_the_kinds_that_fail_their_trials(run):
-    log = run(NARROW_DOTS + "        check(*layer('f2', 5, most=99), *layer('f4', 7))", EMULATED_SHORT_SUMS=1)
+    script = """
+        check(*layer("f2", 5, stride=(2, 2), most=99), *layer("f4", 7))
+    """
+    log = run(NARROW_DOTS + script, EMULATED_SHORT_SUMS=1)
     assert computed_by("cuBLAS", log) == {result for result in NARROW_RESULTS if "i32" in result}
     assert computed_by("cuDNN", log) == {"2x7x8x7xf32", "2x7x8x6xf32", "3x2x6x7xf32"}
     assert "cuBLAS is not used for dots from bf16 to f32: it gave" in log
-    assert "cuDNN is not used for backward-filter convolutions from f16 to f16: it gave" in log
+    for direction in "", "backward-data ", "backward-filter ":
+        assert f"cuDNN is not used for {direction}convolutions from f16 to f16: it gave" in log
 
 
 @pytest.mark.parametrize(
@@ -117,8 +122,9 @@ def test_long_sums_of_bytes_wrap_and_sliced_sums_stay_wide(run):
 def test_cudnn_takes_both_gradients(run):
     script = """
         check(*layer("f4", 5), *layer("f8", 7, "NCHW OIHW NCHW", (2, 3), "VALID"), *layer(bf16, 8, stride=(2, 2)),
-              *layer("f2", 9, stride=(2, 1), pad=((2, 2), (1, 1)), taps=(2, 3)), *layer("f4", 12, stride=(2, 2), groups=6),
-              *layer("f4", 10, groups=2), *layer("f4", 11, "CHWN IOWH WNCH", (3, 2), most=5000, precision="highest"))
+              *layer("f2", 9, stride=(2, 1), pad=((2, 2), (1, 1)), taps=(2, 3)),
+              *layer("f4", 12, stride=(2, 2), groups=6), *layer("f4", 10, groups=2),
+              *layer("f4", 11, "CHWN IOWH WNCH", (3, 2), most=5000, precision="highest"))
     """
     log = run(script)
     assert len(computed_by("cuDNN", log)) == 3 * 7
