@@ -309,6 +309,7 @@ package: .venv/build.done
 # Both compilers, and the headers that Frit's declarations are compared with.
 .venv/cuda.done: .venv/python.done Makefile
 	$(INSTALL) $(addprefix nvidia-,cuda-nvrtc cuda-nvrtc-cu12 cuda-runtime cuda-crt cuda-cccl cublas cudnn-cu13 nccl-cu13)
+	$(INSTALL) --no-deps nvidia-cufft nvidia-cusolver
 	@touch $@
 
 .venv/macos.done: .venv/python.done Makefile
