@@ -31,17 +31,20 @@ def check_library(run, library, script, shapes):
     assert found == {f"{shape}x{dtype}" for shape in shapes for dtype in ("f32", "f64")}
 
 
+@pytest.mark.parametrize("test", [gpu_test.test_each_kind_of_kernel, gpu_test.test_two_devices_give_the_loss_of_one])
+def test_as_on_any_card(run_on_emulator, test):
+    test(run_on_emulator)
+
+
 @pytest.mark.parametrize(
     "test",
     [
-        gpu_test.test_each_kind_of_kernel,
-        gpu_test.test_two_devices_give_the_loss_of_one,
         gpu_test.test_sorts_and_scatters_give_the_cpus_bits,
         gpu_test.test_the_host_counts_trips_and_transposes_use_local_memory,
     ],
 )
-def test_as_on_any_card(run_on_emulator, test):
-    test(run_on_emulator)
+def test_kernels_that_share_local_memory(run_on_emulator, tmp_path, test):
+    test(run_on_emulator, tmp_path)
 
 
 @pytest.mark.parametrize(("capability", "driver"), [("61", "12000"), ("121", "12080"), ("103", "13000")])
