@@ -206,11 +206,11 @@ static bool may_make_strips(const compilation *c) {
 }
 
 static bool may_make_stages(const compilation *c) {
-    return c->can.has_library_products && may_make_strips(c);
+    return (c->can.has_library_products || c->can.room_for_stages) && c->tradeoffs <= FRIT_STRIPS_ONLY;
 }
 
 static bool may_join_in_place(const compilation *c) {
-    return may_make_stages(c) && may_spend_memory(c) && frit_joins_products(c->program.module.main);
+    return c->can.has_library_products && may_spend_memory(c) && frit_joins_products(c->program.module.main);
 }
 
 static bool import(compilation *c) {
@@ -399,7 +399,7 @@ static bool find_strips(compilation *c) {
 }
 
 static bool find_stages(compilation *c) {
-    frit_find_stages(c->units_arena, &frit_machine_of(c->options)->caches, &c->units);
+    frit_find_stages(c->units_arena, c->options, c->can.room_for_stages, &c->units);
     return false;
 }
 

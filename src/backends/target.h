@@ -19,6 +19,9 @@ typedef struct frit_capabilities {
     bool reduces_across_devices; /* Otherwise the devices only move arrays, and each adds them up itself. */
     bool is_asynchronous;        /* A run only queues work, so it cannot be undone. */
     bool saves_images;           /* An image holds all that the program needs, and so serves another process. */
+    /* Not NULL if a product's kernel can compute its stages element by element. It returns how many arrays those of a
+     * dot, or of a convolution, may have in all. It may raise. */
+    int (*room_for_stages)(const frit_options *options, frit_op op);
 } frit_capabilities;
 
 /* The making of one plan's kernels. */

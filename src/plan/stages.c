@@ -6,12 +6,15 @@
  *     z = exp(u)                     z = exp(u)
  *     p = dot(x, w)         ->       w = f32(q) * s;  p = dot(x, w);  y = p + z
  *     y = p + z
- */
+ *
+ * The CPU runs a stage on the rows of a tile, and a GPU on single elements. So each has its own rules for what pays. */
 #include "ir/library_operation.h"
 #include "passes/carries.h"
 #include "passes/counted_loops.h"
 #include "plan/nest.h"
 #include "plan/units.h"
+
+#include <math.h>
 
 enum {
     FEWEST_COLUMNS = 8,      /* A stage runs row by row, so shorter rows would leave its lanes empty. */
@@ -20,6 +23,8 @@ enum {
     NEAR_UNITS = 4,          /* A product moves past so few, though its operands then live longer. */
     ONE_BLOCK_COLUMNS = 256, /* With no more columns, A's prologue runs once for each element; */
     ONE_SHARE_ROWS = 1024,   /* and with no more rows, B's does. */
+    GPU_TILE = 64,           /* A GPU loads an operand again for each so many rows, or columns, of the result. */
+    GPU_NODES_PER_BYTE = 2,  /* It computes about so many, with their indices, while its memory moves a byte. */
 };
 
 typedef struct value_facts {
@@ -34,11 +39,14 @@ typedef struct unit_facts {
     int stages[FRIT_ARRAYS]; /* Of a product: units, or 0. They are counted from 1. */
     int unset;               /* The same, for the new array that its epilogue updates. */
     int product;             /* The same, for the product that has moved to this unit's place. */
+    int arrays;              /* Of a product: those of its stages. */
     bool is_stage;
 } unit_facts;
 
 typedef struct stager {
     frit_arena *arena;
+    const frit_options *options;
+    int (*room)(const frit_options *, frit_op); /* NULL on the CPU. */
     const frit_caches *caches;
     frit_unit *units;
     value_facts *values;
@@ -137,6 +145,25 @@ static int64_t count_result_rows(const frit_node *node) {
     return count_rows(node->type, frit_product_size(&product, FRIT_ROLE_N));
 }
 
+static int count_arrays(const frit_unit *nest) {
+    return nest->input_count + nest->output_count;
+}
+
+static bool has_room(const stager *s, int product, const frit_unit *nest) {
+    return !s->room || s->facts[product].arrays + count_arrays(nest) <= s->room(s->options, s->units[product].node->op);
+}
+
+/* 0 if the epilogue would not pay. On a GPU it does if its accesses coalesce, and its array is one row. */
+static int64_t count_epilogue_rows(const stager *s, const frit_node *node, const frit_unit *nest) {
+    if (s->room)
+        return node->op == FRIT_OP_DOT ||
+               node->attrs.convolution->output_feature_dimension == node->type.shape.count - 1;
+    int64_t rows = count_result_rows(node);
+    bool pays = frit_type_bytes(node->type) >= s->caches->l2 / CACHE_SHARE && rows &&
+                (frit_type_elements(node->type) / rows >= CHAINED_COLUMNS || !frit_has_long_chains(nest->nest));
+    return pays ? rows : 0;
+}
+
 /* Whether each element that the nest computes needs only the value's element of the same number. */
 static bool reads_own_element(frit_arena *arena, const frit_unit *unit, const frit_node *value) {
     const frit_function *nest = unit->nest;
@@ -163,11 +190,9 @@ static int find_product(const stager *s, int nest) {
         if (value->maker <= found || value->first_reader != nest || !is_product(&s->units[value->maker]))
             continue;
         const frit_unit *product = &s->units[value->maker];
-        int64_t rows = count_result_rows(product->node);
-        if (frit_type_bytes(product->node->type) >= s->caches->l2 / CACHE_SHARE && rows &&
-            !(unit->updated_count && reads(product, unit->inputs[0])) && runs_well_by_rows(unit) &&
-            (frit_type_elements(product->node->type) / rows >= CHAINED_COLUMNS || !frit_has_long_chains(unit->nest)) &&
-            reads_own_element(s->arena, unit, product->node))
+        if (count_epilogue_rows(s, product->node, unit) && !(unit->updated_count && reads(product, unit->inputs[0])) &&
+            runs_well_by_rows(unit) && reads_own_element(s->arena, unit, product->node) &&
+            has_room(s, value->maker, unit))
             found = value->maker;
     }
     return found;
@@ -207,7 +232,8 @@ static void attach_epilogue(const stager *s, int nest) {
     }
     facts->stages[FRIT_C] = nest + 1;
     s->facts[nest].is_stage = true;
-    unit->stage = (frit_stage_role){FRIT_C, count_result_rows(product->node)};
+    facts->arrays += count_arrays(unit);
+    unit->stage = (frit_stage_role){FRIT_C, count_epilogue_rows(s, product->node, unit)};
     for (int i = 0; i < unit->output_count; i++)
         s->values[unit->outputs[i]->id].made_at = facts->place;
 }
@@ -227,8 +253,24 @@ static bool can_be_kept(const frit_unit *nest) {
            input_bytes(nest, false) >= frit_type_bytes(nest->outputs[0]->type);
 }
 
+/* Whether a GPU had better compute an element each time that it loads it, than write it and read it back. */
+static bool pays_at_each_load(const frit_node *node, int array, const frit_unit *nest) {
+    frit_product product;
+    frit_describe_product_node(node, &product);
+    frit_type type = node->operands[array]->type;
+    double loads = 1 / (double)frit_type_elements(type); /* Of each element. */
+    for (frit_role role = 0; role < FRIT_ROLE_COUNT; role++)
+        loads *=
+            (double)frit_ceil_div(frit_product_size(&product, role), frit_array_has_role(array, role) ? 1 : GPU_TILE);
+    int nodes = nest->nest->node_count - nest->nest->parameter_count;
+    return round(loads) <= 1 || (is_cheap(nest->nest) && input_bytes(nest, false) <= frit_type_bytes(type) &&
+                                 (loads - 1) * nodes <= 2 * GPU_NODES_PER_BYTE * frit_dtypes[type.dtype].bytes);
+}
+
 /* The operand's rows must be terms or, in B, columns. Returns 0 if they are not, or if storing it would cost less. */
 static int64_t count_operand_rows(const stager *s, const frit_node *node, int array, const frit_unit *nest) {
+    if (s->room)
+        return pays_at_each_load(node, array, nest);
     frit_type type = node->operands[array]->type;
     bool is_kept = array == FRIT_B && can_be_kept(nest) && frit_type_bytes(type) >= s->caches->l2 / CACHE_SHARE;
     if (node->op == FRIT_OP_CONVOLUTION)
@@ -260,8 +302,9 @@ static void attach_prologue(const stager *s, int found, int array) {
         return;
     bool can_wait = !is_tied(s, unit) && input_bytes(unit, true) <= frit_type_bytes(unit->outputs[0]->type);
     int64_t rows = value->maker + 1 == facts->place || can_wait ? count_operand_rows(s, product->node, array, unit) : 0;
-    if (!rows)
+    if (!rows || !has_room(s, found, unit))
         return;
+    facts->arrays += count_arrays(unit);
     facts->stages[array] = value->maker + 1;
     s->facts[value->maker].is_stage = true;
     unit->stage = (frit_stage_role){array, rows};
@@ -284,16 +327,22 @@ static frit_unit *list_step(const stager *s, int main, frit_unit *list) {
     return list;
 }
 
-void frit_find_stages(frit_arena *scratch, const frit_caches *caches, frit_units *units) {
+void frit_find_stages(frit_arena *scratch, const frit_options *options, int (*room)(const frit_options *, frit_op),
+                      frit_units *units) {
     bool has_products = false;
     for (int u = 0; u < units->count; u++) {
         has_products |= is_product(&units->at[u]);
         for (int r = 0; r < frit_count_unit_regions(&units->at[u]); r++)
-            frit_find_stages(scratch, caches, &units->at[u].regions[r]);
+            frit_find_stages(scratch, options, room, &units->at[u].regions[r]);
     }
     if (!has_products)
         return;
-    stager s = {scratch, caches, units->at, FRIT_ARRAY(scratch, value_facts, units->function->node_count),
+    stager s = {scratch,
+                options,
+                room,
+                &frit_machine_of(options)->caches,
+                units->at,
+                FRIT_ARRAY(scratch, value_facts, units->function->node_count),
                 FRIT_ARRAY(scratch, unit_facts, units->count)};
     gather_facts(&s, units);
     for (int u = 0; u < units->count; u++)

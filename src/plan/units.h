@@ -3,6 +3,7 @@
 #define FRIT_PLAN_UNITS_H
 
 #include "base/machine.h"
+#include "base/options.h"
 #include "plan/plan.h"
 
 typedef struct frit_unit {
@@ -39,8 +40,10 @@ frit_units frit_find_units(frit_arena *arena, frit_arena *scratch, const frit_ma
 void frit_order_units(frit_arena *scratch, frit_units *units);
 /* Finds the runs of neighbouring nests that can pass their values strip by strip, through the cache. */
 void frit_find_strips(frit_arena *scratch, const frit_caches *caches, frit_units *units);
-/* Finds the nests that can run within the routines of products, and moves them next to those. */
-void frit_find_stages(frit_arena *scratch, const frit_caches *caches, frit_units *units);
+/* Finds the nests that can run within the routines of products, and moves them next to those. `room` is the target's
+ * `room_for_stages`. */
+void frit_find_stages(frit_arena *scratch, const frit_options *options, int (*room)(const frit_options *, frit_op),
+                      frit_units *units);
 
 static inline int frit_count_unit_regions(const frit_unit *unit) {
     return unit->regions ? unit->node->region_count : 0;

@@ -4,11 +4,13 @@
 #include "backends/gpu/cards.h"
 #include "backends/gpu/cuda/libraries.h"
 #include "backends/gpu/devices.h"
+#include "backends/gpu/products.h"
 #include "backends/gpu/routines.h"
 #include "backends/gpu/schedule.h"
 #include "backends/gpu/source.h"
 #include "base/table.h"
 #include "ir/collectives.h"
+#include "ir/library_operation.h"
 
 enum { SLICE_BYTES = 256 << 20 }; /* A GPU gains nothing from smaller slices. */
 
@@ -26,13 +28,24 @@ typedef struct printed_nest {
     int64_t kernel;
 } printed_nest;
 
+static int most_arrays(const frit_gpu *gpu) {
+    return (int)frit_min(gpu->most_arrays, FRIT_MAX_KERNEL_ARRAYS);
+}
+
+/* A product that may go to a library has no stages. */
+static int room_for_stages(const frit_options *options, frit_op op) {
+    frit_gpu *gpu = frit_choose_cards(options).at[0];
+    return frit_offers_to_cuda_library(gpu, options, op) ? 0 : most_arrays(gpu) - FRIT_ARRAYS;
+}
+
 static frit_capabilities capabilities(const frit_options *options) {
     return (frit_capabilities){.expands_sorts = true,
                                .groups_scatters = true,
                                .has_tensor_cores = options->gpus.kind == FRIT_CUDA,
                                .least_slice_bytes = SLICE_BYTES,
                                .reduces_across_devices = frit_reduces_on_cards(options),
-                               .is_asynchronous = true};
+                               .is_asynchronous = true,
+                               .room_for_stages = room_for_stages};
 }
 
 static bool is_printed_from(const void *item, const void *nest) {
@@ -61,13 +74,52 @@ static const printed_nest *print_once(compiler *c, const frit_function *nest) {
     return known;
 }
 
+/* The stages' arrays are numbered as the image lists them. */
+static frit_gpu_stages lower_stages(frit_arena *arena, const frit_buffer_table *buffers, const frit_step *step,
+                                    bool strict) {
+    int sums = step->library.results.at[0];
+    frit_gpu_stages stages = {.drops_sums = !buffers->at[sums].bytes};
+    for (int n = 0; n < step->library.stages.count; n++) {
+        const frit_fused_nest *nest = &step->library.stages.at[n];
+        int64_t *slots = FRIT_ARRAY(arena, int64_t, nest->arrays.count);
+        for (int i = 0; i < nest->arrays.count; i++) {
+            slots[i] = nest->arrays.at[i] < 0 ? -1 : FRIT_ARRAYS + stages.array_count++;
+            /* The plan lets sums that nothing else reads wait in a result of the epilogue. */
+            stages.drops_sums |= i >= nest->function->parameter_count && nest->arrays.at[i] == sums;
+        }
+        int array = nest->stage.array;
+        frit_gpu_stage stage = {frit_lower_stage_for_gpu(arena, nest->function, strict),
+                                {slots, nest->arrays.count},
+                                (array == FRIT_C ? step->node : step->node->operands[array])->type,
+                                array};
+        frit_verify_kernel(arena, &stage.kernel);
+        stages.at[array] = FRIT_COPY(arena, frit_gpu_stage, &stage, 1);
+    }
+    return stages;
+}
+
+/* Returns, for each stage, the kernel that starts the product. */
+static frit_ints print_staged_product(compiler *c, const frit_step *step) {
+    frit_arena *arena = frit_arena_child(c->source.arena);
+    frit_gpu_stages stages = lower_stages(arena, &c->g->plan->buffers, step, c->g->options->strict);
+    frit_gpu_product made = frit_print_gpu_product(&c->source, c->count, frit_library_operation(arena, step->node),
+                                                   &stages, c->gpu->largest_group, c->g->options->strict);
+    frit_arena_end(arena);
+    int64_t first = c->g->image->kernels.count;
+    for (int k = 0; k < made.kernel_count; k++)
+        frit_add_device_kernel(c->g->image, (frit_device_kernel){c->count++, made.groups[k], made.group_sizes[k]});
+    return (frit_ints){frit_ints_copy(c->source.arena, FRIT_INTS(first, first, first)).at, step->library.stages.count};
+}
+
 /* A nest with more arrays than the driver can pass is compiled for the CPU. */
 static void compile(frit_codegen *g) {
     compiler c = {g, frit_choose_cards(g->options).at[0], .source = {.arena = g->image->arena}};
     for (int id = 0; id < g->plan->step_count; id++) {
         frit_fused_nests nests = frit_nests_of(g->plan->steps[id]);
-        FRIT_ASSERT(nests.count <= 1);
-        if (nests.count && nests.at->arrays.count <= frit_min(c.gpu->most_arrays, FRIT_MAX_KERNEL_ARRAYS))
+        FRIT_ASSERT(nests.count <= 1 || nests.at->stage.rows);
+        if (nests.count && nests.at->stage.rows)
+            g->kernels[id] = print_staged_product(&c, g->plan->steps[id]);
+        else if (nests.count && nests.at->arrays.count <= most_arrays(c.gpu))
             g->kernels[id] = (frit_ints){&print_once(&c, nests.at->function)->kernel, 1};
     }
     frit_add_source(g->image, frit_text_str(&c.source));
@@ -98,11 +150,14 @@ static const frit_placement *explain_placement(frit_arena *arena, const frit_pla
         const frit_step *step = plan->steps[id];
         if (!frit_has_routine(step->kind))
             continue;
-        const frit_function *nest = step->kind == FRIT_STEP_FUSION ? step->fusion.nests.at->function : NULL;
-        if (frit_runs_on_host(loaded->routines[id]) && !only_moves_bytes(step))
+        if (frit_runs_on_host(loaded->routines[id]) && !only_moves_bytes(step)) {
             frit_note_refusal(placement, step->node, why_on_host(arena, step));
-        else
-            placement->device_ops += nest ? nest->node_count - nest->parameter_count : 1;
+            continue;
+        }
+        placement->device_ops += step->kind != FRIT_STEP_FUSION;
+        frit_fused_nests nests = frit_nests_of(step);
+        for (int n = 0; n < nests.count; n++)
+            placement->device_ops += nests.at[n].function->node_count - nests.at[n].function->parameter_count;
     }
     return placement;
 }

@@ -50,15 +50,17 @@ static const char cuda[] = "typedef long long i64;\n"
                            "  unsigned short y; asm(\"cvt.rn.f16.f32 %0, %1;\" : \"=h\"(y) : \"f\"(x)); return y;\n"
                            "}\n";
 
-static const char shared[] = "typedef int i32;\n"
-                             "typedef unsigned char u8;\n"
-                             "typedef unsigned short u16;\n"
-                             "typedef unsigned int u32;\n"
-                             "typedef float f32;\n"
-                             "typedef double f64;\n"
-                             "#define SWAP(y, x, distance, cells) \\\n"
-                             "  if (SHUFFLES(distance)) y = SHUFFLE(x, distance); \\\n"
-                             "  else { cells[LANE] = x; BARRIER; y = cells[LANE ^ distance]; BARRIER; }\n";
+static const char shared[] =
+    "typedef int i32;\n"
+    "typedef unsigned char u8;\n"
+    "typedef unsigned short u16;\n"
+    "typedef unsigned int u32;\n"
+    "typedef float f32;\n"
+    "typedef double f64;\n"
+    "typedef union { u64 bits; u8 as_u8; u16 as_u16; i32 as_i32; i64 as_i64; f32 as_f32; f64 as_f64; } Element;\n"
+    "#define SWAP(y, x, distance, cells) \\\n"
+    "  if (SHUFFLES(distance)) y = SHUFFLE(x, distance); \\\n"
+    "  else { cells[LANE] = x; BARRIER; y = cells[LANE ^ distance]; BARRIER; }\n";
 
 frit_str frit_gpu_source(frit_arena *arena, frit_gpu_kind dialect, frit_str kernels) {
     frit_text text = {.arena = arena};

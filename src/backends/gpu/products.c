@@ -1,10 +1,10 @@
 /* Prints the product of ops/product.h, with g for its batch. A work-group loads a tile of each operand into local
  * memory, and each work-item sums a few results in registers. A long sum with few results is cut into parts (split-K),
- * which a second kernel adds in a fixed order. Narrow operands are widened as they are loaded. */
+ * which a second kernel adds in a fixed order. Narrow operands are widened as they are loaded.
+ *
+ * A prologue computes each element of an operand in place of its load. An epilogue takes each finished sum, in
+ * whichever kernel has it. */
 #include "backends/gpu/products.h"
-
-#include "backends/gpu/source.h"
-#include "ops/product.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -28,6 +28,8 @@ typedef struct addressing {
     int64_t sizes[FRIT_ROLE_COUNT];
     frit_text indices[FRIT_ARRAYS]; /* Expressions of g, m, n and k. */
     frit_text locals, inside;       /* For A: declarations, and the test for an element that is not padding. */
+    const frit_gpu_stages *stages;
+    const char *blocks[FRIT_ARRAYS]; /* The statements of each stage. NULL if the kernel does not have it. */
 } addressing;
 
 /* Takes the next digit, from major to minor, off the index of a role. `rest` is how many values are left to it. */
@@ -119,22 +121,25 @@ typedef struct tiles {
     int64_t part_length;
 } tiles;
 
-static tiles choose_tiles(const addressing *p, int largest_group) {
+static tiles choose_tiles(const frit_product *product, int largest_group) {
+    int64_t sizes[FRIT_ROLE_COUNT];
+    for (frit_role role = 0; role < FRIT_ROLE_COUNT; role++)
+        sizes[role] = frit_product_size(product, role);
     tiles t = {0};
     int group = power_of_two_for(GROUP_SIZE, largest_group);
-    t.items[N] = power_of_two_for(p->sizes[N], GROUP_COLUMNS);
-    t.items[M] = power_of_two_for(p->sizes[M], group / t.items[N]);
-    t.items[N] = power_of_two_for(p->sizes[N], group / t.items[M]);
+    t.items[N] = power_of_two_for(sizes[N], GROUP_COLUMNS);
+    t.items[M] = power_of_two_for(sizes[M], group / t.items[N]);
+    t.items[N] = power_of_two_for(sizes[N], group / t.items[M]);
     for (int a = M; a <= N; a++) {
         t.each[a] =
-            power_of_two_for(frit_ceil_div(p->sizes[a], t.items[a]), t.items[a] > 2 * GROUP_COLUMNS ? 1 : MOST_EACH);
+            power_of_two_for(frit_ceil_div(sizes[a], t.items[a]), t.items[a] > 2 * GROUP_COLUMNS ? 1 : MOST_EACH);
         t.size[a] = t.items[a] * t.each[a];
-        t.count[a] = frit_ceil_div(p->sizes[a], t.size[a]);
+        t.count[a] = frit_ceil_div(sizes[a], t.size[a]);
     }
-    t.size[K] = (int)frit_min(p->sizes[K], TILE_BYTES / frit_dtypes[p->product->sum_dtype].bytes);
-    int64_t parts = frit_min(ENOUGH_GROUPS / (p->sizes[G] * t.count[M] * t.count[N]), p->sizes[K] / SHORTEST_PART);
-    t.part_length = frit_round_up(frit_ceil_div(p->sizes[K], frit_max(parts, 1)), t.size[K]);
-    t.count[K] = frit_ceil_div(p->sizes[K], t.part_length);
+    t.size[K] = (int)frit_min(sizes[K], TILE_BYTES / frit_dtypes[product->sum_dtype].bytes);
+    int64_t parts = frit_min(ENOUGH_GROUPS / (sizes[G] * t.count[M] * t.count[N]), sizes[K] / SHORTEST_PART);
+    t.part_length = frit_round_up(frit_ceil_div(sizes[K], frit_max(parts, 1)), t.size[K]);
+    t.count[K] = frit_ceil_div(sizes[K], t.part_length);
     return t;
 }
 
@@ -143,28 +148,43 @@ static const char *sum_type(const frit_product *product) {
     return product->sum_dtype == FRIT_I32 ? "u32" : frit_dtypes[product->sum_dtype].name;
 }
 
+/* An element of one of the kernel's arrays; or with no index, that of a stage's own. */
+static const char *element(const addressing *p, frit_dtype dtype, int array, const char *index) {
+    const char *narrow = frit_dtypes[dtype].bytes == 1 ? "u8" : frit_dtypes[dtype].bytes == 2 ? "u16" : NULL;
+    if (!index)
+        return frit_format(p->arena, "own.as_%s", narrow ? narrow : frit_dtypes[p->product->sum_dtype].name);
+    return frit_format(p->arena, "((GLOBAL %s *)ADDRESS(%d))[%s]", narrow ? narrow : "T", array, index);
+}
+
 /* An operand's element, widened to T. */
-static const char *load(const addressing *p, int side) {
-    const char *index = frit_text_str(&p->indices[side]).data;
+static const char *load(const addressing *p, int side, const char *index) {
+    const char *bits = element(p, p->product->dtypes[side], side, index);
     switch (p->product->dtypes[side]) {
-    case FRIT_I8: return frit_format(p->arena, "(T)((GLOBAL const signed char *)ADDRESS(%d))[0%s]", side, index);
-    case FRIT_F16: return frit_format(p->arena, "from_half(((GLOBAL const u16 *)ADDRESS(%d))[0%s])", side, index);
-    case FRIT_BF16:
-        return frit_format(p->arena, "F32_OF((u32)((GLOBAL const u16 *)ADDRESS(%d))[0%s] << 16)", side, index);
-    default: return frit_format(p->arena, "((GLOBAL const T *)ADDRESS(%d))[0%s]", side, index);
+    case FRIT_I8: return frit_format(p->arena, "(T)(signed char)%s", bits);
+    case FRIT_F16: return frit_format(p->arena, "from_half(%s)", bits);
+    case FRIT_BF16: return frit_format(p->arena, "F32_OF((u32)%s << 16)", bits);
+    default: return bits;
     }
 }
 
-/* Stores a T, rounded to the nearest even element of the array. */
-static const char *store(frit_arena *arena, frit_dtype dtype, int array, const char *index, const char *sum) {
-    const char *bits = frit_format(arena, "(u32)I32_OF(%s)", sum);
-    if (dtype == FRIT_F16)
-        return frit_format(arena, "((GLOBAL u16 *)ADDRESS(%d))[%s] = to_half(%s);", array, index, sum);
-    if (dtype == FRIT_BF16)
-        return frit_format(
-            arena, "((GLOBAL u16 *)ADDRESS(%d))[%s] = %s != %s ? 0x7FC0 : (%s + 0x7FFF + (%s >> 16 & 1)) >> 16;", array,
-            index, sum, sum, bits, bits);
-    return frit_format(arena, "((GLOBAL T *)ADDRESS(%d))[%s] = %s;", array, index, sum);
+/* Stores `sum`, rounded to the nearest even element. */
+static void print_store(frit_text *text, const addressing *p, frit_dtype dtype, const char *index) {
+    frit_text_printf(text, "    %s = %s;\n", element(p, dtype, FRIT_C, index),
+                     dtype == FRIT_F16 ? "to_half(sum)"
+                     : dtype == FRIT_BF16
+                         ? "sum != sum ? 0x7FC0 : ((u32)I32_OF(sum) + 0x7FFF + ((u32)I32_OF(sum) >> 16 & 1)) >> 16"
+                         : "sum");
+}
+
+/* `sum` is the element of the result whose number is `item`. */
+static void print_finish(frit_text *text, const addressing *p) {
+    if (!p->stages->drops_sums)
+        print_store(text, p, p->product->dtypes[FRIT_C], "item");
+    if (!p->blocks[FRIT_C])
+        return;
+    frit_text_printf(text, "    Element own = {0};\n");
+    print_store(text, p, p->product->dtypes[FRIT_C], NULL);
+    frit_text_printf(text, "%s", p->blocks[FRIT_C]);
 }
 
 static void print_tile_load(frit_text *text, const addressing *p, int side) {
@@ -176,16 +196,47 @@ static void print_tile_load(frit_text *text, const addressing *p, int side) {
         frit_text_printf(text, "      int at = i %% TILE_%c, depth = i / TILE_%c;\n", size, size);
     frit_text_printf(text,
                      "      Index %c = %c0 + at, k = k0 + depth; %s\n"
-                     "      tile_%c[depth][at] = %c < %c && k < K%s ? %s : 0;\n"
+                     "      T x = 0;\n"
+                     "      if (%c < %c && k < K%s) {\n"
+                     "        const Index item = 0%s;\n",
+                     own, own, side == FRIT_A ? frit_text_str(&p->locals).data : "", own, size,
+                     side == FRIT_A ? frit_text_str(&p->inside).data : "", frit_text_str(&p->indices[side]).data);
+    if (p->blocks[side])
+        frit_text_printf(text, "        Element own = {0};\n%s", p->blocks[side]);
+    frit_text_printf(text,
+                     "        x = %s;\n"
+                     "      }\n"
+                     "      tile_%c[depth][at] = x;\n"
                      "    }\n",
-                     own, own, side == FRIT_A ? frit_text_str(&p->locals).data : "", own, own, size,
-                     side == FRIT_A ? frit_text_str(&p->inside).data : "", load(p, side));
+                     load(p, side, p->blocks[side] ? NULL : "item"), own);
+}
+
+/* So that an epilogue is compiled only once, its loop is not unrolled. The sums then move up at each trip, since they
+ * would leave their registers if they were indexed. */
+static void print_results(frit_text *text, const addressing *p, bool has_parts) {
+    frit_text_printf(
+        text,
+        "#pragma unroll%s\n"
+        "  for (int i = 0; i < EACH_M * EACH_N; i++) {\n"
+        "    Index m = m0 + LANE / ITEMS_N + i / EACH_N * ITEMS_M, n = n0 + LANE %% ITEMS_N + i %% EACH_N * ITEMS_N;\n"
+        "%s"
+        "    if (m >= M || n >= N) continue;\n"
+        "    const Index item = part * %" PRId64 "%s;\n",
+        p->blocks[FRIT_C] ? " 1" : "",
+        p->blocks[FRIT_C] ? "    const T sum = sums[0];\n"
+                            "#pragma unroll\n"
+                            "    for (int j = 1; j < EACH_M * EACH_N; j++) sums[j - 1] = sums[j];\n"
+                          : "    const T sum = sums[i];\n",
+        frit_product_elements(p->product, FRIT_C), frit_text_str(&p->indices[FRIT_C]).data);
+    if (has_parts)
+        print_store(text, p, p->product->sum_dtype, "item");
+    else
+        print_finish(text, p);
+    frit_text_printf(text, "  }\n}\n");
 }
 
 static void print_tiled_product(frit_text *text, const addressing *p, const tiles *t, bool strict) {
     const frit_product *product = p->product;
-    const char *place = frit_format(p->arena, "part * %" PRId64 "%s", frit_product_elements(product, FRIT_C),
-                                    frit_text_str(&p->indices[FRIT_C]).data);
     frit_text_printf(text, "  typedef %s T; typedef u%d Index; typedef i%d Place;\n", sum_type(product),
                      is_small(p->product) ? 32 : 64, is_small(p->product) ? 32 : 64);
     frit_text_printf(
@@ -204,61 +255,70 @@ static void print_tiled_product(frit_text *text, const addressing *p, const tile
                            "  for (Index k0 = part * LENGTH; k0 < (part + 1) * LENGTH && k0 < K; k0 += TILE_K) {\n");
     print_tile_load(text, p, FRIT_A);
     print_tile_load(text, p, FRIT_B);
-    frit_text_printf(
-        text,
-        "    BARRIER;\n"
-        "#pragma unroll 4\n" /* Unrolling it whole takes NVRTC 40% longer. */
-        "    for (int depth = 0; depth < TILE_K; depth++)\n"
-        "#pragma unroll\n"
-        "      for (int i = 0; i < EACH_M * EACH_N; i++) {\n"
-        "        T x = tile_m[depth][LANE / ITEMS_N + i / EACH_N * ITEMS_M];\n"
-        "        T y = tile_n[depth][LANE %% ITEMS_N + i %% EACH_N * ITEMS_N];\n"
-        "        sums[i] = %s;\n"
-        "      }\n"
-        "    BARRIER;\n"
-        "  }\n"
-        "#pragma unroll\n"
-        "  for (int i = 0; i < EACH_M * EACH_N; i++) {\n"
-        "    Index m = m0 + LANE / ITEMS_N + i / EACH_N * ITEMS_M, n = n0 + LANE %% ITEMS_N + i %% EACH_N * ITEMS_N;\n"
-        "    if (m < M && n < N) %s\n"
-        "  }\n"
-        "}\n",
-        strict || product->sum_dtype == FRIT_I32 ? "sums[i] + x * y" : "fma(x, y, sums[i])",
-        store(p->arena, t->count[K] > 1 ? product->sum_dtype : product->dtypes[FRIT_C], FRIT_C, place, "sums[i]"));
+    frit_text_printf(text,
+                     "    BARRIER;\n"
+                     "#pragma unroll 4\n" /* Unrolling it whole takes NVRTC 40% longer. */
+                     "    for (int depth = 0; depth < TILE_K; depth++)\n"
+                     "#pragma unroll\n"
+                     "      for (int i = 0; i < EACH_M * EACH_N; i++) {\n"
+                     "        T x = tile_m[depth][LANE / ITEMS_N + i / EACH_N * ITEMS_M];\n"
+                     "        T y = tile_n[depth][LANE %% ITEMS_N + i %% EACH_N * ITEMS_N];\n"
+                     "        sums[i] = %s;\n"
+                     "      }\n"
+                     "    BARRIER;\n"
+                     "  }\n",
+                     strict || product->sum_dtype == FRIT_I32 ? "sums[i] + x * y" : "fma(x, y, sums[i])");
+    print_results(text, p, t->count[K] > 1);
 }
 
 static void print_sum_of_parts(frit_text *text, const addressing *p, int64_t parts, int group_size) {
     frit_text_printf(text,
                      "  typedef %s T;\n"
-                     "  const i64 i = GROUP * %d + LANE, COUNT = %" PRId64 ";\n"
-                     "  if (i >= COUNT) return;\n"
-                     "  T sum = 0;\n"
-                     "  for (int part = 0; part < %" PRId64
-                     "; part++) sum += ((GLOBAL const T *)ADDRESS(0))[part * COUNT + i];\n"
-                     "  %s\n"
-                     "}\n",
-                     sum_type(p->product), group_size, frit_product_elements(p->product, FRIT_C), parts,
-                     store(p->arena, p->product->dtypes[FRIT_C], 1, "i", "sum"));
+                     "  const i64 item = GROUP * %d + LANE, COUNT = %" PRId64 ";\n"
+                     "  if (item < COUNT) {\n"
+                     "    T sum = 0;\n"
+                     "    for (int part = 0; part < %" PRId64
+                     "; part++) sum += ((GLOBAL const T *)ADDRESS(0))[part * COUNT + item];\n",
+                     sum_type(p->product), group_size, frit_product_elements(p->product, FRIT_C), parts);
+    print_finish(text, p);
+    frit_text_printf(text, "  }\n}\n");
 }
 
-frit_gpu_product frit_print_gpu_product(frit_text *text, int number, const frit_operation *operation, int largest_group,
-                                        bool strict) {
-    frit_arena *arena = frit_arena_child(text->arena);
+frit_gpu_product frit_launches_of_gpu_product(const frit_operation *operation, int largest_group) {
     frit_product product;
     frit_describe_product(operation, &product);
-    addressing p = address(arena, &product);
-    tiles t = choose_tiles(&p, largest_group);
-    frit_gpu_product made = {1, {p.sizes[G] * t.count[K] * t.count[M] * t.count[N]}, {t.items[M] * t.items[N]}, 0};
-    frit_begin_gpu_kernel(text, number, FRIT_ARRAYS, made.group_sizes[0]);
-    print_tiled_product(text, &p, &t, strict);
+    tiles t = choose_tiles(&product, largest_group);
+    int64_t groups = frit_product_size(&product, FRIT_ROLE_BATCH) * t.count[K] * t.count[M] * t.count[N];
+    frit_gpu_product made = {1, {groups}, {t.items[M] * t.items[N]}, 0};
     if (t.count[K] > 1) {
         made.kernel_count = 2;
         made.partial_bytes =
             t.count[K] * frit_product_elements(&product, FRIT_C) * frit_dtypes[product.sum_dtype].bytes;
         made.group_sizes[1] = power_of_two_for(GROUP_SIZE, largest_group);
         made.groups[1] = frit_ceil_div(frit_type_elements(operation->result_types[0]), made.group_sizes[1]);
-        frit_begin_gpu_kernel(text, number + 1, 2, made.group_sizes[1]);
-        print_sum_of_parts(text, &p, t.count[K], made.group_sizes[1]);
+    }
+    return made;
+}
+
+frit_gpu_product frit_print_gpu_product(frit_text *text, int number, const frit_operation *operation,
+                                        const frit_gpu_stages *stages, int largest_group, bool strict) {
+    frit_arena *arena = frit_arena_child(text->arena);
+    frit_product product;
+    frit_describe_product(operation, &product);
+    addressing p = address(arena, &product);
+    p.stages = stages;
+    tiles t = choose_tiles(&product, largest_group);
+    frit_gpu_product made = frit_launches_of_gpu_product(operation, largest_group);
+    for (int k = 0; k < made.kernel_count; k++) {
+        for (int array = 0; array < FRIT_ARRAYS; array++)
+            if (stages->at[array] && k == (array == FRIT_C ? made.kernel_count - 1 : 0))
+                p.blocks[array] =
+                    frit_print_gpu_stage(arena, text, number + k, stages->at[array], array == FRIT_C ? 2 : 4);
+        frit_begin_gpu_kernel(text, number + k, FRIT_ARRAYS + stages->array_count, made.group_sizes[k]);
+        if (k)
+            print_sum_of_parts(text, &p, t.count[K], made.group_sizes[k]);
+        else
+            print_tiled_product(text, &p, &t, strict);
     }
     frit_arena_end(arena);
     return made;

@@ -18,12 +18,14 @@ typedef struct fusion {
     int array_count;
 } fusion;
 
-/* A product's kernels are printed from its operation, as the CPU's library plans one. Equal products share them. */
+/* A product's kernels are printed from its operation, as the CPU's library plans one. Equal products share them.
+ * Only one that has stages has its kernels in the image. */
 typedef struct printed_product {
     const frit_operation *operation;
     const frit_gpu_program *program;
     int number;
     frit_gpu_product launches;
+    int stage_arrays;
 } printed_product;
 
 /* Without strips, a fusion has one kernel, whose slots are the step's arrays in order. */
@@ -33,18 +35,22 @@ static frit_status run_fusion(const void *state, const frit_call *call) {
     return frit_launch_kernel(f->program, frit_gpu_of(call->driver), (int)f->kernel->number, launch);
 }
 
-static frit_status launch_product(const printed_product *p, int which, frit_gpu *gpu, void *const *arrays, int count) {
-    frit_gpu_launch launch = {NULL, p->launches.groups[which], p->launches.group_sizes[which], arrays, count};
+static frit_status launch_product(const printed_product *p, int which, frit_gpu *gpu, void *const *arrays) {
+    frit_gpu_launch launch = {NULL, p->launches.groups[which], p->launches.group_sizes[which], arrays,
+                              FRIT_ARRAYS + p->stage_arrays};
     return frit_launch_kernel(p->program, gpu, p->number + which, launch);
 }
 
 static frit_status run_product(const void *state, const frit_call *call) {
     const printed_product *p = state;
     bool has_parts = p->launches.kernel_count > 1;
-    void *arrays[] = {call->operands[0], call->operands[1], has_parts ? call->workspace : call->results[0],
-                      call->results[0]};
-    FRIT_TRY(launch_product(p, 0, frit_gpu_of(call->driver), arrays, 3));
-    return has_parts ? launch_product(p, 1, frit_gpu_of(call->driver), arrays + 2, 2) : NULL;
+    void *arrays[FRIT_MAX_KERNEL_ARRAYS];
+    memcpy(arrays, call->arrays, (size_t)(FRIT_ARRAYS + p->stage_arrays) * sizeof *arrays);
+    arrays[FRIT_C] = has_parts ? call->workspace : call->results[0];
+    FRIT_TRY(launch_product(p, 0, frit_gpu_of(call->driver), arrays));
+    arrays[FRIT_A] = call->workspace;
+    arrays[FRIT_C] = call->results[0];
+    return has_parts ? launch_product(p, 1, frit_gpu_of(call->driver), arrays) : NULL;
 }
 
 static bool is_printed_from(const void *item, const void *key) {
@@ -65,17 +71,33 @@ static const printed_product *print_once(binding *b, const frit_loader *loader, 
     known = FRIT_NEW(loader->arena, printed_product);
     *known = (printed_product){operation, program, program->kernel_count,
                                frit_print_gpu_product(&program->kernels, program->kernel_count, operation,
-                                                      b->gpu->largest_group, program->options.strict)};
+                                                      &(frit_gpu_stages){.drops_sums = false}, b->gpu->largest_group,
+                                                      program->options.strict),
+                               0};
     program->kernel_count += known->launches.kernel_count;
     frit_table_add(loader->scratch, &b->products, hash, known);
     return known;
 }
 
+static const printed_product *find_staged(const binding *b, const frit_loader *loader, const frit_image_step *step,
+                                          const frit_operation *operation) {
+    const frit_image_kernel *first =
+        &loader->image->kernels.at[loader->image->calls.at[frit_calls_of(step).first].kernel];
+    printed_product product = {operation, b->program, (int)first->device.number,
+                               frit_launches_of_gpu_product(operation, b->gpu->largest_group),
+                               (int)step->arrays.count - FRIT_ARRAYS};
+    return FRIT_COPY(loader->arena, printed_product, &product, 1);
+}
+
 static frit_routine bind_product(binding *b, const frit_loader *loader, const frit_image_step *step, int64_t room) {
     const frit_operation *operation = frit_decode_operation(&loader->decoder, step);
-    const printed_product *product = print_once(b, loader, operation);
+    bool has_stages = frit_calls_of(step).count > 0;
+    const printed_product *product =
+        has_stages ? find_staged(b, loader, step, operation) : print_once(b, loader, operation);
     frit_routine own = {.run = run_product, product, (size_t)product->launches.partial_bytes};
-    if (b->gpu->kind != FRIT_CUDA)
+    /* A library runs no stages. A product has them if none worked when it was planned, but one may work by now. */
+    if (b->gpu->kind != FRIT_CUDA ||
+        (has_stages && frit_offers_to_cuda_library(b->gpu, &b->program->options, operation->op)))
         return own;
     frit_routine routine = frit_prefer_cuda_library(loader->arena, b->gpu, &b->program->options, operation, own, room);
     if (routine.run != own.run)

@@ -91,15 +91,20 @@ static frit_grid_tiles find_tiles(const frit_accesses *accesses, int64_t element
     return (frit_grid_tiles){0};
 }
 
+static frit_schedule item_for_each(int64_t results) {
+    frit_schedule s = {.lanes = 1, .grid.kind = FRIT_GRID_OF_ITEMS};
+    add_loop(&s, results, 1);
+    s.grid.rank = s.outer_count = s.count;
+    return s;
+}
+
 frit_schedule frit_schedule_for_gpu(const frit_accesses *accesses, int largest_group) {
     const frit_domain *domain = accesses->domain;
     const frit_plain_loops *plain = &accesses->loops;
     if (frit_is_scatter(domain))
         return schedule_scatter(domain);
     int64_t results = frit_ints_product(FRIT_VIEW(domain->outer)), terms = frit_ints_product(FRIT_VIEW(domain->inner));
-    frit_schedule s = {.lanes = 1, .grid.kind = FRIT_GRID_OF_ITEMS};
-    add_loop(&s, results, 1);
-    s.grid.rank = s.outer_count = s.count;
+    frit_schedule s = item_for_each(results);
     if (domain->may_reassociate && terms >= WARP &&
         (results < FEW_RESULTS || reads_along(accesses, plain->count - 1))) {
         add_loop(&s, terms, 1);
@@ -138,18 +143,31 @@ static const bool *find_transposed(frit_arena *arena, const frit_accesses *acces
     return is_transposed;
 }
 
+static frit_kernel emit(frit_arena *arena, const frit_domain *domain, const frit_schedule *schedule, bool strict) {
+    frit_arena *scratch = frit_arena_child(arena);
+    /* Frit cannot set a card's mode: CUDA never flushes f64, and an OpenCL device may flush f32 or not. */
+    frit_emitter e = frit_emitter_begin(scratch, schedule->lanes, strict);
+    e.subnormals = FRIT_SUBNORMALS_EITHER;
+    frit_emit_nest_kernel(&e, domain, schedule);
+    frit_kernel kernel = frit_emitter_end(&e, arena);
+    frit_arena_end(scratch);
+    return kernel;
+}
+
+frit_kernel frit_lower_stage_for_gpu(frit_arena *arena, const frit_function *nest, bool strict) {
+    frit_domain domain = frit_find_domain(arena, nest);
+    FRIT_ASSERT(!domain.reductions.count);
+    frit_schedule schedule = item_for_each(frit_ints_product(FRIT_VIEW(domain.outer)));
+    return emit(arena, &domain, &schedule, strict);
+}
+
 frit_gpu_nest frit_lower_nest_for_gpu(frit_arena *arena, const frit_function *nest, int largest_group, bool strict) {
     frit_arena *scratch = frit_arena_child(arena);
     frit_domain domain = frit_find_domain(scratch, nest);
     frit_accesses accesses = frit_find_accesses(scratch, &domain, frit_loops_over(&domain, 1));
     frit_schedule schedule = frit_schedule_for_gpu(&accesses, largest_group);
-    /* Frit cannot set a card's mode: CUDA never flushes f64, and an OpenCL device may flush f32 or not. */
-    frit_emitter e = frit_emitter_begin(scratch, schedule.lanes, strict);
-    e.subnormals = FRIT_SUBNORMALS_EITHER;
-    frit_emit_nest_kernel(&e, &domain, &schedule);
-
     int64_t size = grid_size(&schedule);
-    frit_gpu_nest lowered = {frit_emitter_end(&e, arena), size, schedule.lanes, NULL};
+    frit_gpu_nest lowered = {emit(arena, &domain, &schedule, strict), size, schedule.lanes, NULL};
     if (schedule.grid.kind == FRIT_GRID_OF_ITEMS) {
         while (lowered.group_size < frit_min(size, frit_min(MAP_GROUP, largest_group / 2 + 1)))
             lowered.group_size *= 2;

@@ -17,5 +17,7 @@ typedef struct frit_gpu_nest {
 } frit_gpu_nest;
 
 frit_gpu_nest frit_lower_nest_for_gpu(frit_arena *arena, const frit_function *nest, int largest_group, bool strict);
+/* For a stage of a product. It has one lane, and its last argument is the row-major number of an element. */
+frit_kernel frit_lower_stage_for_gpu(frit_arena *arena, const frit_function *nest, bool strict);
 
 #endif

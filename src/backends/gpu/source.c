@@ -13,7 +13,11 @@ typedef struct printer {
     const char **spaces; /* For each INDEX that is an address, its kind of memory. */
     const frit_prefetch_role *prefetch;
     bool is_prefetching;
+    const frit_gpu_stage *stage; /* NULL for a whole kernel. */
 } printer;
+
+/* The kind of memory of a stage's own array. Its addresses are never computed. */
+static const char own_space[] = "own";
 
 static const char *type_name(frit_value_type type) {
     return type == FRIT_T_I32 ? "i32" : type == FRIT_T_F32 ? "f32" : type == FRIT_T_F64 ? "f64" : "i64";
@@ -101,15 +105,23 @@ static void print_constant(const printer *p, const frit_instruction *in) {
                      width == 64 ? "l" : "");
 }
 
+static const char *table_name(const printer *p, frit_value value) {
+    return frit_format(p->arena, "k%d_table%d%.*s", p->number, value, p->stage != NULL,
+                       &"abc"[p->stage ? p->stage->array : 0]);
+}
+
 /* Lanes that are not active load the first element, or nothing. */
 static void print_element(const printer *p, const frit_instruction *in, frit_value_type type) {
     const frit_access *access = &in->access;
     bool is_partial = access->count < p->kernel->lanes;
-    frit_text_printf(p->text, "*(%s %s *)(v%d", p->spaces[in->a] ? p->spaces[in->a] : p->spaces[in->b],
-                     access->bytes == 1   ? "u8"
-                     : access->bytes == 2 ? "u16"
-                                          : type_name(type),
-                     in->a);
+    const char *space = p->spaces[in->a] ? p->spaces[in->a] : p->spaces[in->b];
+    const char *element = access->bytes == 1 ? "u8" : access->bytes == 2 ? "u16" : type_name(type);
+    if (p->stage && space == own_space) {
+        FRIT_ASSERT(access->bytes == frit_dtypes[p->stage->own.dtype].bytes);
+        frit_text_printf(p->text, "own.as_%s", element);
+        return;
+    }
+    frit_text_printf(p->text, "*(%s %s *)(v%d", space, element, in->a);
     if (in->b)
         frit_text_printf(p->text, " + v%d", in->b);
     if (in->immediate)
@@ -136,9 +148,11 @@ static void print_expression(const printer *p, frit_value value, const frit_inst
     else if (in->op == FRIT_K_LANE)
         frit_text_printf(p->text, p->kernel->lanes > 1 ? "LANE" : "0");
     else if (in->op == FRIT_K_TABLE)
-        frit_text_printf(p->text, "(CONSTANT char *)k%d_table%d", p->number, value);
+        frit_text_printf(p->text, "(CONSTANT char *)%s", table_name(p, value));
     else if (in->op == FRIT_K_ARGUMENT && in->immediate < p->array_count)
-        frit_text_printf(p->text, "ADDRESS(%" PRId64 ")", in->immediate);
+        frit_text_printf(p->text, "ADDRESS(%" PRId64 ")", p->stage ? p->stage->slots.at[in->immediate] : in->immediate);
+    else if (in->op == FRIT_K_ARGUMENT && p->stage)
+        frit_text_printf(p->text, "item");
     else if (in->op == FRIT_K_ARGUMENT && p->kernel->lanes > 1)
         frit_text_printf(p->text, "GROUP");
     else if (in->op == FRIT_K_ARGUMENT && p->is_prefetching)
@@ -193,7 +207,7 @@ static void print_statement(printer *p, frit_value value, const frit_instruction
 }
 
 static void print_table(const printer *p, frit_value value, const frit_instruction *in) {
-    frit_text_printf(p->text, "\nTABLE u64 k%d_table%d[] = {", p->number, value);
+    frit_text_printf(p->text, "\nTABLE u64 %s[] = {", table_name(p, value));
     frit_str table = p->kernel->tables[in->immediate];
     for (size_t at = 0; at < table.size; at += sizeof(uint64_t)) {
         uint64_t word = 0;
@@ -219,30 +233,43 @@ static void print_prefetch(printer p) {
     frit_text_printf(p.text, "  }\n  BARRIER;\n");
 }
 
+/* Finds the addresses' kinds of memory, and prints the tables. */
+static void find_spaces(printer *p) {
+    p->spaces = FRIT_ARRAY(p->arena, const char *, p->kernel->count);
+    for (frit_value value = 1; value < p->kernel->count; value++) {
+        const frit_instruction *in = &p->kernel->instructions[value];
+        if (in->op == FRIT_K_ADD || in->op == FRIT_K_SUB)
+            p->spaces[value] = p->spaces[in->a] ? p->spaces[in->a] : p->spaces[in->b];
+        if (in->op == FRIT_K_ARGUMENT && in->immediate < p->array_count)
+            p->spaces[value] = p->stage && p->stage->slots.at[in->immediate] < 0 ? own_space : "GLOBAL";
+        if (in->op == FRIT_K_TABLE) {
+            p->spaces[value] = "CONSTANT";
+            print_table(p, value, in);
+        }
+    }
+}
+
+const char *frit_print_gpu_stage(frit_arena *arena, frit_text *text, int number, const frit_gpu_stage *stage,
+                                 int depth) {
+    printer p = {text, arena, &stage->kernel, number, stage->slots.count, 1, depth, .stage = stage};
+    find_spaces(&p);
+    frit_text body = {.arena = arena};
+    p.text = &body;
+    for (frit_value value = 1; value < p.kernel->count; value++)
+        if (p.spaces[value] != own_space)
+            print_statement(&p, value, &p.kernel->instructions[value]);
+    return frit_text_str(&body).data;
+}
+
 void frit_print_gpu_kernel(frit_text *text, int number, const frit_kernel *kernel, int array_count, int group_size,
                            const frit_prefetch_role *prefetch) {
     frit_arena *arena = frit_arena_child(text->arena);
-    printer p = {text,
-                 arena,
-                 kernel,
-                 number,
-                 array_count,
-                 group_size,
-                 1,
-                 FRIT_ARRAY(arena, const char *, kernel->count),
-                 .prefetch = prefetch};
+    printer p = {text, arena, kernel, number, array_count, group_size, 1, .prefetch = prefetch};
+    find_spaces(&p);
     unsigned swapped = 0;
     for (frit_value value = 1; value < kernel->count; value++) {
         const frit_instruction *in = &kernel->instructions[value];
         swapped |= in->op == FRIT_K_SWAP_LANES ? in->type : 0;
-        if (in->op == FRIT_K_ADD || in->op == FRIT_K_SUB)
-            p.spaces[value] = p.spaces[in->a] ? p.spaces[in->a] : p.spaces[in->b];
-        if (in->op == FRIT_K_ARGUMENT && in->immediate < array_count)
-            p.spaces[value] = "GLOBAL";
-        if (in->op == FRIT_K_TABLE) {
-            p.spaces[value] = "CONSTANT";
-            print_table(&p, value, in);
-        }
     }
     frit_begin_gpu_kernel(text, number, array_count, group_size);
     for (unsigned type = FRIT_T_I32; type <= FRIT_T_F64; type *= 2)

@@ -124,11 +124,19 @@ static bool passes_trial(frit_gpu *gpu, const frit_options *options, frit_produc
     return has_passed;
 }
 
+static frit_cuda_library library_for(frit_op op) {
+    return op == FRIT_OP_DOT ? FRIT_CUBLAS : FRIT_CUDNN;
+}
+
+bool frit_offers_to_cuda_library(frit_gpu *gpu, const frit_options *options, frit_op op) {
+    return gpu->kind == FRIT_CUDA && !options->strict && works(gpu, options, library_for(op));
+}
+
 frit_routine frit_prefer_cuda_library(frit_arena *arena, frit_gpu *gpu, const frit_options *options,
                                       const frit_operation *operation, frit_routine own, int64_t room) {
-    frit_cuda_library library = operation->op == FRIT_OP_DOT ? FRIT_CUBLAS : FRIT_CUDNN;
+    frit_cuda_library library = library_for(operation->op);
     frit_library_use use = {library, options->log, .result = frit_type_name(arena, operation->result_types[0])};
-    if (options->strict || !works(gpu, options, library))
+    if (!frit_offers_to_cuda_library(gpu, options, operation->op))
         return frit_decline_library(&use, options->strict ? "the program is strict" : why_unusable(options, library),
                                     own);
     frit_routine routine =

@@ -12,6 +12,8 @@ extern const char *const frit_cuda_library_names[FRIT_CUDA_LIBRARY_COUNT];
 frit_status frit_try_cuda_library(frit_gpu *gpu, const frit_options *options, frit_cuda_library library);
 /* The file of one that has passed. */
 const char *frit_cuda_library_file(frit_cuda_library library);
+/* Whether dots, or convolutions, are offered to a library. */
+bool frit_offers_to_cuda_library(frit_gpu *gpu, const frit_options *options, frit_op op);
 /* For a dot or a convolution. The routine tries the library, with no more workspace than there is room for, and goes
  * back to `own` for good if that fails. */
 frit_routine frit_prefer_cuda_library(frit_arena *arena, frit_gpu *gpu, const frit_options *options,
