@@ -19,7 +19,7 @@ typedef struct compiler {
     const frit_gpu *gpu; /* The first, whose limits stand for all. */
     frit_text source;
     int count;
-    frit_table known;
+    frit_table known, products;
 } compiler;
 
 /* Nests that are alike share one. */
@@ -27,6 +27,12 @@ typedef struct printed_nest {
     const frit_function *nest;
     int64_t kernel;
 } printed_nest;
+
+/* So do products with stages, if their kernels have the same text. */
+typedef struct printed_product {
+    frit_str text;
+    int64_t kernels[FRIT_ARRAYS];
+} printed_product;
 
 static int most_arrays(const frit_gpu *gpu) {
     return (int)frit_min(gpu->most_arrays, FRIT_MAX_KERNEL_ARRAYS);
@@ -98,17 +104,32 @@ static frit_gpu_stages lower_stages(frit_arena *arena, const frit_buffer_table *
     return stages;
 }
 
+static bool has_text(const void *item, const void *text) {
+    return frit_str_equal(((const printed_product *)item)->text, *(const frit_str *)text);
+}
+
 /* Returns, for each stage, the kernel that starts the product. */
 static frit_ints print_staged_product(compiler *c, const frit_step *step) {
     frit_arena *arena = frit_arena_child(c->source.arena);
-    frit_gpu_stages stages = lower_stages(arena, &c->g->plan->buffers, step, c->g->options->strict);
-    frit_gpu_product made = frit_print_gpu_product(&c->source, c->count, frit_library_operation(arena, step->node),
-                                                   &stages, c->gpu->largest_group, c->g->options->strict);
+    bool strict = c->g->options->strict;
+    frit_gpu_stages stages = lower_stages(arena, &c->g->plan->buffers, step, strict);
+    const frit_operation *operation = frit_library_operation(arena, step->node);
+    frit_text draft = {.arena = arena};
+    frit_gpu_product made = frit_print_gpu_product(&draft, 0, operation, &stages, c->gpu->largest_group, strict);
+    frit_str text = frit_text_str(&draft);
+    uint64_t hash = frit_hash_bytes(0, text.data, text.size);
+    printed_product *known = frit_table_find(&c->products, hash, has_text, &text);
+    if (!known) {
+        int64_t first = c->g->image->kernels.count;
+        known = FRIT_NEW(c->source.arena, printed_product);
+        *known = (printed_product){frit_str_copy(c->source.arena, text), {first, first, first}};
+        frit_table_add(c->source.arena, &c->products, hash, known);
+        frit_print_gpu_product(&c->source, c->count, operation, &stages, c->gpu->largest_group, strict);
+        for (int k = 0; k < made.kernel_count; k++)
+            frit_add_device_kernel(c->g->image, (frit_device_kernel){c->count++, made.groups[k], made.group_sizes[k]});
+    }
     frit_arena_end(arena);
-    int64_t first = c->g->image->kernels.count;
-    for (int k = 0; k < made.kernel_count; k++)
-        frit_add_device_kernel(c->g->image, (frit_device_kernel){c->count++, made.groups[k], made.group_sizes[k]});
-    return (frit_ints){frit_ints_copy(c->source.arena, FRIT_INTS(first, first, first)).at, step->library.stages.count};
+    return (frit_ints){known->kernels, step->library.stages.count};
 }
 
 /* A nest with more arrays than the driver can pass is compiled for the CPU. */
