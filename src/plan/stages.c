@@ -23,8 +23,8 @@ enum {
     NEAR_UNITS = 4,          /* A product moves past so few, though its operands then live longer. */
     ONE_BLOCK_COLUMNS = 256, /* With no more columns, A's prologue runs once for each element; */
     ONE_SHARE_ROWS = 1024,   /* and with no more rows, B's does. */
-    GPU_TILE = 64,           /* A GPU loads an operand again for each so many rows, or columns, of the result. */
-    GPU_NODES_PER_BYTE = 2,  /* It computes about so many, with their indices, while its memory moves a byte. */
+    RELOAD_SPAN = 64,        /* A GPU loads an operand again for each so many rows, or columns, of the result. */
+    NODES_PER_BYTE = 2,      /* It computes about so many, with their indices, while its memory moves a byte. */
 };
 
 typedef struct value_facts {
@@ -260,11 +260,11 @@ static bool pays_at_each_load(const frit_node *node, int array, const frit_unit 
     frit_type type = node->operands[array]->type;
     double loads = 1 / (double)frit_type_elements(type); /* Of each element. */
     for (frit_role role = 0; role < FRIT_ROLE_COUNT; role++)
-        loads *=
-            (double)frit_ceil_div(frit_product_size(&product, role), frit_array_has_role(array, role) ? 1 : GPU_TILE);
+        loads *= (double)frit_ceil_div(frit_product_size(&product, role),
+                                       frit_array_has_role(array, role) ? 1 : RELOAD_SPAN);
     int nodes = nest->nest->node_count - nest->nest->parameter_count;
     return round(loads) <= 1 || (is_cheap(nest->nest) && input_bytes(nest, false) <= frit_type_bytes(type) &&
-                                 (loads - 1) * nodes <= 2 * GPU_NODES_PER_BYTE * frit_dtypes[type.dtype].bytes);
+                                 (loads - 1) * nodes <= 2 * NODES_PER_BYTE * frit_dtypes[type.dtype].bytes);
 }
 
 /* The operand's rows must be terms or, in B, columns. Returns 0 if they are not, or if storing it would cost less. */

@@ -28,6 +28,8 @@ CASES = """
         check("narrow", lambda x, w: jnp.maximum(x.astype(bf16) @ w, 0), whole(20, 30), whole(30, 24, dtype=bf16))
         check("image", lambda x, w, b: jnp.maximum(convolve(x, w + 1) + b, 0),
               whole(1, 7, 8, 5), whole(3, 3, 5, 20), whole(20))
+        check("tables", lambda x, w: jnp.rint(jnp.sin(jnp.rint(9 * jnp.sin(x)) @ jnp.rint(9 * jnp.cos(w))) * 2),
+              whole(20, 30), whole(30, 24))
         check("reloaded", lambda x, w: jnp.floor(1 / (x + 9.5)) @ w, whole(20, 30), whole(30, 200))
 """
 
@@ -49,7 +51,7 @@ def test_each_kind_of_stage(run_on_emulator, tmp_path):
     run_on_emulator(PRELUDE + CASES, FRIT_DUMP=tmp_path, FRIT_WITHOUT="cublas,cudnn")
     both = ["prologue", "epilogue"]
     expected = {"layer": (both, 1), "split": (both, 2), "update": (["epilogue"], 1), "narrow": (both, 1)}
-    expected |= {"image": (both, 1), "reloaded": ([], 2)}
+    expected |= {"image": (both, 1), "tables": (["prologue", *both], 1), "reloaded": ([], 2)}
     assert {name: steps_of(tmp_path, name) for name in expected} == expected
 
 
