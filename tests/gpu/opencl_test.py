@@ -59,9 +59,10 @@ def test_one_queue_small_allocations_the_cards_clock_and_then_a_fault(run_on_gpu
         with pytest.raises(jax.errors.JaxRuntimeError, match="more than the 9437184 that the device allows in one"):
             jax.device_put(np.ones(10 << 20, "u1")).block_until_ready()
         row = np.arange(2000, dtype="f") / 2000
-        pairs = jax.jit(lambda x: (jnp.tanh(x[:, None] * x) @ x[:, None].repeat(2, 1)).sum())
+        # With so many columns, the tanh is stored, and is no prologue.
+        pairs = jax.jit(lambda x: (jnp.tanh(x[:, None] * x) @ x[:, None].repeat(65, 1)).sum())
         assert pairs.lower(row).compile().memory_analysis().temp_size_in_bytes > 9 << 20
-        np.testing.assert_allclose(pairs(row), 2 * (np.tanh(np.outer(row, row)) @ row).sum(dtype="f8"), rtol=1e-4)
+        np.testing.assert_allclose(pairs(row), 65 * (np.tanh(np.outer(row, row)) @ row).sum(dtype="f8"), rtol=1e-4)
 
         def twice(x):
             return x + x
