@@ -71,7 +71,7 @@ def test_one_queue_small_allocations_the_cards_clock_and_then_a_fault(run_on_gpu
 
         x = jax.jit(twice)(row).block_until_ready()
         os.environ["FAULT"] = "1"
-        cause = r"has failed: .* error -14, in kernel #0 of jit_twice .stablehlo.add at <string>:12.; restart"
+        cause = r"has failed: .* error -14, in kernel #0 of jit_twice .stablehlo.add at <string>:13.; restart"
         for later in lambda: jax.jit(twice)(x), lambda: jax.device_put(np.ones(8 << 20, "u1")), lambda: np.asarray(x):
             with pytest.raises(jax.errors.JaxRuntimeError, match=cause):
                 jax.block_until_ready(later())
