@@ -279,8 +279,8 @@ frit_executable_info frit_load_for_threads(frit_arena *arena, const frit_executa
     frit_compile_request *request = FRIT_COPY(arena, frit_compile_request, &executable->request, 1);
     request->options.threads = info.options.threads = threads;
     int64_t outside_bytes = info.peak_bytes - (int64_t)info.scratch_bytes;
-    info.loaded =
-        frit_load_within(arena, request, info.loaded->image, frit_scratch_limit(&info.options, outside_bytes));
+    info.loaded = frit_load_within(arena, request, info.loaded->image, frit_scratch_limit(&info.options, outside_bytes),
+                                   info.loaded->has_taken_attention);
     info.scratch_bytes = (size_t)frit_scratch_bytes(info.loaded);
     info.peak_bytes = outside_bytes + (int64_t)info.scratch_bytes;
     return info;

@@ -133,7 +133,7 @@ static bool target_takes_parts(const compilation *c) {
 }
 
 static bool may_make_attention(const compilation *c) {
-    return c->can.has_library_products && is_not_strict(c);
+    return (c->can.has_library_products || c->can.takes_attention) && is_not_strict(c);
 }
 
 static bool has_factorizations(const compilation *c) {
@@ -350,10 +350,16 @@ static bool compile_parts(compilation *c) {
     return false;
 }
 
+static bool may_slice_in_attention(const compilation *c) {
+    return may_spend_memory(c) && !c->can.takes_attention;
+}
+
 static bool make_attention(compilation *c) {
     const frit_function *before = *main_of(c);
     *main_of(c) = frit_make_attention(graph_arena(c), before);
-    if (*main_of(c) != before && frit_attention_holds_squares(*main_of(c))) {
+    if (*main_of(c) != before && c->can.takes_attention && !c->can.takes_attention(c->arena, c->options, *main_of(c)))
+        *main_of(c) = before;
+    if (*main_of(c) != before && (c->can.takes_attention || frit_attention_holds_squares(*main_of(c)))) {
         c->program.without_attention = before;
         c->graph_arena = NULL; /* So that the next pass does not free it. */
     }
@@ -428,7 +434,8 @@ static bool generate(compilation *c) {
 static bool load(compilation *c) {
     frit_compile_request request = *c->request;
     request.resolver = c->program.resolver;
-    c->compiled.loaded = frit_load_within(c->arena, &request, c->image, c->scratch_limit);
+    c->compiled.loaded = frit_load_within(c->arena, &request, c->image, c->scratch_limit,
+                                          c->can.takes_attention && c->program.without_attention);
     return false;
 }
 
@@ -498,7 +505,7 @@ static const stage stages[] = {
     {PLAN,     "split-reductions",   NULL,                     .pass = &frit_split_reductions_pass},
     {PLAN,     "concatenations",     may_join_in_place,        .pass = &frit_concatenations_pass},
     {PLAN,     "carries",            NULL,                     .pass = &frit_carries_pass},
-    {PLAN,     "attention-slices",   may_spend_memory,         .pass = &frit_attention_slices_pass},
+    {PLAN,     "attention-slices",   may_slice_in_attention,   .pass = &frit_attention_slices_pass},
     {PLAN,     "verify",             NULL,                     .run = verify},
     /* From the graph to a plan: loop nests and library calls in order, with their buffers. */
     {PLAN,     "fuse",               NULL,                     .run = fuse},
@@ -632,16 +639,20 @@ static void log_fitting(const compilation *c, int64_t wanted_bytes, double plain
              extra > 0 ? 100 * extra / plain_work : 0);
 }
 
-/* The separate ops can be sliced by rows, which attention's gradient cannot. Returns whichever plan needs less. */
-static frit_plan_attempt search_without_attention(const compilation *with, frit_limit_search search,
-                                                  frit_plan_attempt best) {
-    compilation *c = branch_off(with);
+static void undo_attention(compilation *c) {
     const stage *s = stages;
     while (s->run != make_attention)
         s++;
     *main_of(c) = c->program.without_attention;
     run_from(c, s + 1, SIMPLIFY);
     c->graph_arena = NULL;
+}
+
+/* The separate ops can be sliced by rows, which attention's gradient cannot. Returns whichever plan needs less. */
+static frit_plan_attempt search_without_attention(const compilation *with, frit_limit_search search,
+                                                  frit_plan_attempt best) {
+    compilation *c = branch_off(with);
+    undo_attention(c);
     search.module = c->program.module;
     search.context = c;
     frit_plan_attempt attempt = frit_search_within_limit(&search);
@@ -661,6 +672,13 @@ const frit_compiled *frit_compile_within(frit_arena *arena, const frit_compile_r
         return conclude(fastest.result);
     double plain_work = work_of(fastest.result);
     frit_arena_end(fastest.arena);
+    if (c.can.takes_attention && program->without_attention) {
+        frit_log(c.options->log, FRIT_LOG_INFO, "attention runs as separate ops, since the program must be fitted");
+        undo_attention(&c);
+        c.program.without_attention = NULL;
+        return frit_compile_within(arena, request, observer, FRIT_COPY(arena, frit_simplified, &c.program, 1),
+                                   scratch_limit);
+    }
 
     c.fitted_limit = frit_max(scratch_limit, 1);
     frit_limit_search search = {
@@ -690,7 +708,8 @@ int64_t frit_scratch_limit_of(frit_arena *arena, const frit_options *options, co
 }
 
 const frit_loaded_image *frit_load_within(frit_arena *arena, const frit_compile_request *request,
-                                          const frit_image *image, int64_t scratch_limit) {
-    frit_load_request wanted = {&request->options, request->resolver, frit_usable_share(scratch_limit)};
+                                          const frit_image *image, int64_t scratch_limit, bool has_taken_attention) {
+    frit_load_request wanted = {&request->options, request->resolver, frit_usable_share(scratch_limit),
+                                has_taken_attention};
     return frit_target_of(&request->options)->load(arena, image, &wanted);
 }

@@ -39,6 +39,6 @@ int64_t frit_scratch_limit(const frit_options *options, int64_t outside_bytes);
 int64_t frit_scratch_limit_of(frit_arena *arena, const frit_options *options, const frit_module *module);
 /* The last stage alone, for an image that was saved. */
 const frit_loaded_image *frit_load_within(frit_arena *arena, const frit_compile_request *request,
-                                          const frit_image *image, int64_t scratch_limit);
+                                          const frit_image *image, int64_t scratch_limit, bool has_taken_attention);
 
 #endif

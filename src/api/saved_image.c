@@ -43,7 +43,7 @@ static const frit_loaded_image *load_if_it_fits(frit_arena *arena, const frit_co
         frit_scratch_limit(&request->options, frit_add_saturating(signature.argument_bytes, signature.result_bytes));
     if (limit <= 0 || (image->facts.fitted_limit && image->facts.fitted_limit != limit))
         return NULL;
-    const frit_loaded_image *loaded = frit_load_within(arena, request, image, limit);
+    const frit_loaded_image *loaded = frit_load_within(arena, request, image, limit, false);
     return frit_scratch_bytes(loaded) <= limit ? loaded : NULL;
 }
 

@@ -19,6 +19,9 @@ typedef struct frit_capabilities {
     bool reduces_across_devices; /* Otherwise the devices only move arrays, and each adds them up itself. */
     bool is_asynchronous;        /* A run only queues work, so it cannot be undone. */
     bool saves_images;           /* An image holds all that the program needs, and so serves another process. */
+    /* For a target that computes only some forms of attention: whether it takes all that the function has. No later
+     * stage changes the form of those ops. */
+    bool (*takes_attention)(frit_arena *arena, const frit_options *options, const frit_function *function);
 } frit_capabilities;
 
 /* The making of one plan's kernels. */

@@ -15,6 +15,7 @@ typedef struct frit_load_request {
     frit_call_resolver resolver; /* May be zero. */
     /* Routines choose smaller workspaces to keep the scratch within this, if they can. */
     int64_t scratch_limit;
+    bool has_taken_attention; /* Whether the target's `takes_attention` has accepted the image's attention ops. */
 } frit_load_request;
 
 /* For each of the image's kernels that is for the host. */

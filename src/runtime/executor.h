@@ -81,6 +81,7 @@ typedef struct frit_loaded_image {
     frit_status (*run)(const struct frit_loaded_image *self, const frit_routine *routines,
                        const frit_run_request *request);
     void *target_state;
+    bool has_taken_attention; /* As it was loaded. */
 } frit_loaded_image;
 
 static inline int64_t frit_scratch_bytes(const frit_loaded_image *loaded) {

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/gpu/cards.h"
+#include "backends/gpu/cuda/attention.h"
 #include "backends/gpu/cuda/libraries.h"
 #include "backends/gpu/devices.h"
 #include "backends/gpu/routines.h"
@@ -32,6 +33,7 @@ static frit_capabilities capabilities(const frit_options *options) {
                                .has_tensor_cores = options->gpus.kind == FRIT_CUDA,
                                .least_slice_bytes = SLICE_BYTES,
                                .reduces_across_devices = frit_reduces_on_cards(options),
+                               .takes_attention = options->gpus.kind == FRIT_CUDA ? frit_cudnn_takes_attention : NULL,
                                .is_asynchronous = true};
 }
 

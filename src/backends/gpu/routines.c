@@ -1,6 +1,7 @@
 #include "backends/gpu/routines.h"
 
 #include "backends/gpu/cards.h"
+#include "backends/gpu/cuda/attention.h"
 #include "backends/gpu/cuda/libraries.h"
 #include "backends/gpu/cuda/numerics.h"
 #include "backends/gpu/products.h"
@@ -10,6 +11,7 @@ typedef struct binding {
     frit_gpu_program *program;
     frit_gpu *gpu; /* The first, whose limits stand for all. */
     frit_table products;
+    bool has_taken_attention;
 } binding;
 
 typedef struct fusion {
@@ -97,6 +99,8 @@ static frit_routine bind_step(void *context, frit_loader *loader, int id, frit_s
     }
     const frit_operation *operation =
         step->kind == FRIT_STEP_LIBRARY ? frit_decode_operation(&loader->decoder, step) : NULL;
+    if (operation && operation->op == FRIT_OP_ATTENTION && b->has_taken_attention)
+        return frit_bind_taken_attention(loader->arena, &b->program->options, operation);
     frit_routine routine;
     if (operation && b->gpu->kind == FRIT_CUDA &&
         frit_find_cuda_numerics(&(frit_numerics_request){b->program, b->gpu, operation, budget.workspace_bytes},
@@ -116,9 +120,11 @@ static bool only_launches(frit_routine routine) {
 frit_loaded_image *frit_load_for_gpu(frit_arena *arena, const frit_image *image, const frit_load_request *request) {
     binding b = {frit_begin_gpu_program(arena, image, request->options),
                  .gpu = frit_choose_cards(request->options).at[0]};
+    b.has_taken_attention = request->has_taken_attention;
     frit_loaded_image *loaded = frit_load_image_with(arena, image, request, (frit_binder){bind_step, .context = &b});
     for (int id = 0; id < image->steps.count; id++)
         b.program->only_launches[id] = only_launches(loaded->routines[id]);
+    loaded->has_taken_attention = b.has_taken_attention;
     loaded->run = frit_run_on_gpu;
     loaded->target_state = b.program;
     return loaded;

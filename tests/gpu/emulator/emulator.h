@@ -4,9 +4,9 @@
  *   EMULATED_CARDS       how many there are; 2 by default
  *   EMULATED_CAPABILITY  their compute capability; 80
  *   EMULATED_DRIVER      the driver's version; 13000
- *   EMULATED_FAILING     a function for graphs, FFTs or factorizations, which then fails
+ *   EMULATED_FAILING     a function for graphs, FFTs, factorizations or attention, which then fails
  *   EMULATED_MIB         each card's memory; 4096
- *   EMULATED_SHORT_SUMS  if set, cuBLAS and cuDNN are faulty, and sum f16 and bf16 in those types
+ *   EMULATED_SHORT_SUMS  if set, cuBLAS and cuDNN are faulty, and sum f16 and bf16 in those types; attention is wrong
  *   EMULATED_ABORT=1     a misuse aborts the process, so that no fallback can hide it
  *
  * This header has what the stand-ins share. One lock guards all of their state. */

@@ -35,6 +35,38 @@
     X(CUDNN_CONVOLUTION_BWD_DATA_ALGO_1, 1) X(CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1, 1) \
     X(CUDNN_DATA_FLOAT, 0) X(CUDNN_DATA_DOUBLE, 1) X(CUDNN_TENSOR_NCHW, 0) X(CUDNN_TENSOR_NHWC, 1) \
     X(CUDNN_CONVOLUTION, 0) X(CUDNN_CROSS_CORRELATION, 1) X(CUDNN_FMA_MATH, 3) X(CUDNN_DETERMINISTIC, 1) \
+    X(CUDNN_ATTR_ENGINECFG_ENGINE, 300) X(CUDNN_ATTR_ENGINEHEUR_MODE, 200) \
+    X(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, 201) X(CUDNN_ATTR_ENGINEHEUR_RESULTS, 202) \
+    X(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, 1303) X(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, 401) \
+    X(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, 400) X(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, 402) \
+    X(CUDNN_ATTR_MATMUL_COMP_TYPE, 1500) X(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, 800) \
+    X(CUDNN_ATTR_OPERATIONGRAPH_OPS, 801) X(CUDNN_ATTR_OPERATION_MATMUL_ADESC, 1520) \
+    X(CUDNN_ATTR_OPERATION_MATMUL_BDESC, 1521) X(CUDNN_ATTR_OPERATION_MATMUL_CDESC, 1522) \
+    X(CUDNN_ATTR_OPERATION_MATMUL_DESC, 1523) X(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, 752) \
+    X(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, 750) X(CUDNN_ATTR_OPERATION_POINTWISE_TDESC, 758) \
+    X(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, 751) X(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, 753) \
+    X(CUDNN_ATTR_OPERATION_REDUCTION_DESC, 1612) X(CUDNN_ATTR_OPERATION_REDUCTION_XDESC, 1610) \
+    X(CUDNN_ATTR_OPERATION_REDUCTION_YDESC, 1611) X(CUDNN_ATTR_POINTWISE_AXIS, 9) \
+    X(CUDNN_ATTR_POINTWISE_MATH_PREC, 1) X(CUDNN_ATTR_POINTWISE_MODE, 0) X(CUDNN_ATTR_REDUCTION_COMP_TYPE, 1601) \
+    X(CUDNN_ATTR_REDUCTION_OPERATOR, 1600) X(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, 900) \
+    X(CUDNN_ATTR_TENSOR_DATA_TYPE, 901) X(CUDNN_ATTR_TENSOR_DIMENSIONS, 902) X(CUDNN_ATTR_TENSOR_IS_BY_VALUE, 908) \
+    X(CUDNN_ATTR_TENSOR_IS_VIRTUAL, 907) X(CUDNN_ATTR_TENSOR_STRIDES, 903) X(CUDNN_ATTR_TENSOR_UNIQUE_ID, 906) \
+    X(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, 1001) X(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, 1000) \
+    X(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, 1003) X(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, 3) \
+    X(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR, 4) X(CUDNN_BACKEND_ENGINE_DESCRIPTOR, 2) \
+    X(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR, 5) X(CUDNN_BACKEND_MATMUL_DESCRIPTOR, 18) \
+    X(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR, 15) X(CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR, 19) \
+    X(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR, 13) X(CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR, 22) \
+    X(CUDNN_BACKEND_POINTWISE_DESCRIPTOR, 0) X(CUDNN_BACKEND_REDUCTION_DESCRIPTOR, 21) \
+    X(CUDNN_BACKEND_TENSOR_DESCRIPTOR, 17) X(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR, 16) X(CUDNN_DATA_BOOLEAN, 11) \
+    X(CUDNN_DATA_INT32, 4) X(CUDNN_HEUR_MODE_A, 3) X(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC, 4) \
+    X(CUDNN_POINTWISE_ADD, 0) X(CUDNN_POINTWISE_BINARY_SELECT, 601) X(CUDNN_POINTWISE_CMP_GE, 303) \
+    X(CUDNN_POINTWISE_DIV, 6) X(CUDNN_POINTWISE_EXP, 13) X(CUDNN_POINTWISE_GEN_INDEX, 501) \
+    X(CUDNN_POINTWISE_LOG, 15) X(CUDNN_POINTWISE_MUL, 1) X(CUDNN_POINTWISE_SUB, 9) X(CUDNN_REDUCE_TENSOR_ADD, 0) \
+    X(CUDNN_REDUCE_TENSOR_MAX, 3) X(CUDNN_TYPE_BACKEND_DESCRIPTOR, 15) X(CUDNN_TYPE_BOOLEAN, 2) \
+    X(CUDNN_TYPE_DATA_TYPE, 1) X(CUDNN_TYPE_HANDLE, 0) X(CUDNN_TYPE_HEUR_MODE, 8) X(CUDNN_TYPE_INT64, 3) \
+    X(CUDNN_TYPE_NUMERICAL_NOTE, 11) X(CUDNN_TYPE_POINTWISE_MODE, 14) X(CUDNN_TYPE_REDUCTION_OPERATOR_TYPE, 18) \
+    X(CUDNN_TYPE_VOID_PTR, 6) \
     X(CUDNN_CONVOLUTION_FWD_ALGO_DIRECT, 3) X(CUDNN_CONVOLUTION_FWD_ALGO_COUNT, 8) \
     X(ncclSum, 0) X(ncclUint8, 1) X(ncclInt32, 2) X(ncclInt64, 4) X(ncclFloat32, 7) X(ncclFloat64, 8)
 
@@ -140,6 +172,14 @@
     X(cudnnStatus_t, cudnnSetTensor, (cudnnHandle_t, cudnnTensorDescriptor_t, void *, const void *)) \
     X(cudnnStatus_t, cudnnTransformTensor, (cudnnHandle_t, const void *, cudnnTensorDescriptor_t, const void *, \
                                             const void *, cudnnTensorDescriptor_t, void *)) \
+    X(cudnnStatus_t, cudnnBackendCreateDescriptor, (cudnnBackendDescriptorType_t, void **)) \
+    X(cudnnStatus_t, cudnnBackendDestroyDescriptor, (void *)) \
+    X(cudnnStatus_t, cudnnBackendFinalize, (void *)) \
+    X(cudnnStatus_t, cudnnBackendSetAttribute, (void *, cudnnBackendAttributeName_t, cudnnBackendAttributeType_t, \
+                                                int64_t, const void *)) \
+    X(cudnnStatus_t, cudnnBackendGetAttribute, (void *, cudnnBackendAttributeName_t, cudnnBackendAttributeType_t, \
+                                                int64_t, int64_t *, void *)) \
+    X(cudnnStatus_t, cudnnBackendExecute, (cudnnHandle_t, void *, void *)) \
     FRIT_CUDNN_DIRECTION(X, Forward, Fwd, Tensor, Filter, Tensor) \
     FRIT_CUDNN_DIRECTION(X, BackwardData, BwdData, Filter, Tensor, Tensor) \
     FRIT_CUDNN_DIRECTION(X, BackwardFilter, BwdFilter, Tensor, Tensor, Filter)
@@ -190,6 +230,7 @@ typedef void *CUcontext, *CUstream, *CUevent, *CUmodule, *CUfunction, *nvrtcProg
     *cudnnTensorDescriptor_t, *cudnnFilterDescriptor_t, *cudnnConvolutionDescriptor_t, *ncclComm_t;
 typedef unsigned cudaDataType_t, cublasComputeType_t, cublasLtMatmulDescAttributes_t, cublasLtMatrixLayoutAttribute_t,
     cublasLtMatmulPreferenceAttributes_t, cudnnConvolutionBwdDataAlgo_t, cudnnConvolutionBwdFilterAlgo_t;
+typedef unsigned cudnnBackendDescriptorType_t, cudnnBackendAttributeName_t, cudnnBackendAttributeType_t;
 typedef void *cublasLtHandle_t, *cublasLtMatmulDesc_t, *cublasLtMatrixLayout_t, *cublasLtMatmulPreference_t;
 typedef struct frit_cublas_algorithm cublasLtMatmulAlgo_t;
 typedef frit_cublas_choice cublasLtMatmulHeuristicResult_t;

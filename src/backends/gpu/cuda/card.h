@@ -88,6 +88,8 @@ frit_routine frit_decline_library(const frit_library_use *use, const char *reaso
 /* As frit_enter_card and frit_leave_card, with the card's mutex held in between. */
 frit_cuda_card *frit_lock_card(frit_gpu *gpu);
 void frit_unlock_card(frit_gpu *gpu);
+/* Returns NULL if cuDNN does not start. The card must be locked. */
+cudnnHandle_t frit_cudnn_handle(frit_cuda_card *card);
 
 /* Whether its operands may be rounded to TF32. */
 bool frit_may_use_tf32(const frit_gpu *gpu, const frit_product *product);

@@ -130,8 +130,7 @@ static bool describe(convolution *v, bool uses_tf32) {
                v->window, uses_tf32 || v->dtype != v->sum_dtype ? CUDNN_TENSOR_OP_MATH : CUDNN_FMA_MATH);
 }
 
-/* Returns NULL if cuDNN does not start. The card must be locked. */
-static cudnnHandle_t handle_of(frit_cuda_card *card) {
+cudnnHandle_t frit_cudnn_handle(frit_cuda_card *card) {
     if (!card->dnn && frit_cuda.cudnnCreate(&card->dnn))
         card->dnn = NULL;
     return card->dnn && !frit_cuda.cudnnSetStream(card->dnn, card->streams[FRIT_COMPUTE_QUEUE]) ? card->dnn : NULL;
@@ -203,7 +202,7 @@ static bool try_algorithm(const convolution *v, cudnnHandle_t handle, int index,
 
 static frit_status run_convolution(const void *state, const frit_call *call) {
     convolution *v = (convolution *)state;
-    cudnnHandle_t handle = handle_of(frit_lock_card(frit_gpu_of(call->driver)));
+    cudnnHandle_t handle = frit_cudnn_handle(frit_lock_card(frit_gpu_of(call->driver)));
     int index = handle ? atomic_load(&v->dropped) : v->count;
     while (index < v->count && !try_algorithm(v, handle, index, call)) {
         atomic_store(&v->dropped, ++index);
@@ -231,7 +230,7 @@ frit_routine frit_prefer_cudnn(frit_arena *arena, frit_gpu *gpu, const frit_opti
     if (!describe(v, frit_may_use_tf32(gpu, &product)))
         return frit_decline_library(&v->use, "it does not take these layouts", own);
     int64_t fixed = v->staged_bytes + FRIT_LIBRARY_ALIGNMENT;
-    cudnnHandle_t handle = handle_of(frit_lock_card(gpu));
+    cudnnHandle_t handle = frit_cudnn_handle(frit_lock_card(gpu));
     if (handle)
         list_algorithms(v, handle, options->winograd && product.precision != FRIT_PRECISION_HIGHEST,
                         frit_min(room - fixed, MOST_WORKSPACE));
