@@ -24,8 +24,8 @@ extern const frit_pass frit_normalize_pass;
 extern const frit_pass frit_absorb_layouts_pass;
 /* Turns each collective that reduces into one that only moves data, followed by a local reduction. */
 extern const frit_pass frit_gathered_sums_pass;
-/* Replaces a softmax between two dots with `frit.attention`, and its gradient with `frit.attention_gradient`. Only the
- * CPU's library has those, and a strict program skips this. Returns the same function if it has none. */
+/* Replaces a softmax between two dots with `frit.attention`, and its gradient with `frit.attention_gradient`. A strict
+ * program skips this, and so does a target that computes neither. Returns the same function if it has none. */
 const frit_function *frit_make_attention(frit_arena *arena, const frit_function *function);
 /* Whether a gradient of attention has a computed array with an element for each query and key, such as a mask. */
 bool frit_attention_holds_squares(const frit_function *function);
