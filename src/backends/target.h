@@ -22,6 +22,9 @@ typedef struct frit_capabilities {
     /* Not NULL if a product's kernel can compute its stages element by element. It returns how many arrays those of a
      * dot, or of a convolution, may have in all. It may raise. */
     int (*room_for_stages)(const frit_options *options, frit_op op);
+    /* For a target that computes only some forms of attention: whether it takes all that the function has. No later
+     * stage changes the form of those ops. */
+    bool (*takes_attention)(frit_arena *arena, const frit_options *options, const frit_function *function);
 } frit_capabilities;
 
 /* The making of one plan's kernels. */
