@@ -367,6 +367,7 @@ static const frit_node *values_of(frit_sweep *s, array_fork *f, const frit_node 
     const frit_node **values = &f->values[index_of(f, version)], *update = frit_update_of(version);
     if (*values)
         return *values;
+    FRIT_ASSERT(f->values[0]); /* The origin's, which the fork began with. */
     if (frit_is_zeros(version))
         return *values = frit_build_splat(s->b, f->values[0]->type, frit_splat_of(version));
     if (frit_is_reshape(version))
