@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import gpu_test
@@ -126,3 +127,11 @@ def test_random_programs(emulator, tmp_path):
     settings["NVIDIA_TF32_OVERRIDE"] = "0"  # The bounds on errors are those of f32.
     done = subprocess.run([program], env=emulator | settings, capture_output=True, text=True, check=False)
     assert (done.returncode, "150 programs" in done.stdout) == (0, True), done.stdout + done.stderr
+
+
+def test_the_check_of_a_card_builds_frit_without_cmake(emulator, tmp_path):
+    root = Path(__file__).parents[2]
+    command = [sys.executable, "-m", "gpu_check", "build", "--cases=none", f"--logs={tmp_path}"]
+    settings = {"PYTHONPATH": f"{root / 'tools'}:{root / '.ci'}", "CFLAGS": "-O0"}
+    done = subprocess.run(command, env=emulator | settings, capture_output=True, text=True, check=False)
+    assert (done.returncode, "cuda:0: ok" in done.stdout) == (0, True), done.stdout + done.stderr

@@ -18,7 +18,7 @@ SECONDS = 300
 
 def _digest(compiler: list[str]) -> str:
     """Of all that a build depends on. The times of files mean nothing in a tree that was copied."""
-    digest = hashlib.sha256(repr(compiler).encode())
+    digest = hashlib.sha1(repr(compiler).encode(), usedforsecurity=False)
     for path in sorted([*ROOT.glob("src/**/*.*"), *ROOT.glob("include/**/*.h"), *ROOT.glob("python/frit/*.py")]):
         digest.update(path.name.encode() + path.read_bytes())
     return digest.hexdigest()
@@ -36,7 +36,9 @@ def ensure_built(part: Part) -> bool:
     if part.settings.build:
         return True
     version = re.findall(r"project\(frit VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[0]
-    compiler = [*shlex.split(os.environ.get("CC") or "cc"), *FLAGS, f'-DFRIT_VERSION="{version}"']
+    # This build makes no libraries, so its command holds an empty archive.
+    compiler = [*shlex.split(os.environ.get("CC") or "cc"), *FLAGS, *shlex.split(os.environ.get("CFLAGS", ""))]
+    compiler += [f'-DFRIT_VERSION="{version}"', f'-DFRIT_RUNTIME_ARCHIVE="{part.build / "empty.a"}"']
     stamp, digest = part.build / "digest", _digest(compiler)
     if stamp.exists() and stamp.read_text() == digest:
         return True
@@ -46,8 +48,11 @@ def ensure_built(part: Part) -> bool:
         (part.build / folder).mkdir()
     (part.build / "python" / "jax_plugins" / "frit.py").write_text("from frit._jax import initialize\n")
     sources = sorted(path.relative_to(ROOT) for path in ROOT.glob("src/**/*.c") if path.parent.name != "macos")
-    objects = {source: part.build / "objects" / f"{'-'.join(source.parts)}.o" for source in sources}
-    core = [objects[source] for source in sources if source.parts[1] != "cli"]
+    (part.build / "empty.a").touch()
+    sources.append(part.build / "build_id.c")
+    sources[-1].write_text(f'const char frit_build_id[] = "{digest}";\n')
+    objects = {source: part.build / "objects" / f"{number}.o" for number, source in enumerate(sources)}
+    core = [objects[source] for source in sources if not source.is_relative_to("src/cli")]
     with ThreadPoolExecutor(part.settings.jobs) as threads:
         compiled = list(threads.map(lambda s: _succeeds(part, [*compiler, "-c", s, "-o", objects[s]]), sources))
     is_built = (
@@ -66,7 +71,7 @@ def examine_card(part: Part) -> None:
     findings = json.loads(reports[-1])["findings"] if reports else []
     kind = part.settings.kind
     for finding in findings:
-        if finding["name"].startswith((kind, "processor", "ISA", "threads", "cuBLAS", "cuDNN", "NCCL", "JAX")):
+        if finding["name"].startswith((kind, "processor", "ISA", "threads", "cu", "NCCL", "JAX")):
             part.say(f"{finding['name']}: {finding['state']}, {finding['detail']}")
     if outcome.status != 0 or (f"{kind}:0", "ok") not in [(finding["name"], finding["state"]) for finding in findings]:
         part.fail(f"`frit doctor` did not find the machine and {kind}:0 in order; it {outcome.ending}")
