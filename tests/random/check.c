@@ -246,6 +246,10 @@ static void run_expanded(trial t, const bounded *expected) {
     program expanded = *t.p;
     if (!frit_pass_applies(passes[1], expanded.module.main) && !frit_pass_applies(passes[2], expanded.module.main))
         return;
+    /* These two must see the program as it was written, as they do in the pipeline. */
+    const frit_pass *lenient[] = {&frit_masks_pass, &frit_wide_sums_pass};
+    for (size_t i = 0; i < FRIT_COUNT(lenient) && !t.p->strict; i++)
+        expanded.module.main = frit_rewrite(&(frit_rewriter){.arena = t.arena}, lenient[i], expanded.module.main);
     for (size_t i = 0; i < FRIT_COUNT(passes); i++)
         expanded.module.main =
             frit_rewrite(&(frit_rewriter){t.arena, .simplifies = true}, passes[i], expanded.module.main);
