@@ -22,7 +22,6 @@ foreach(version 12 13)
   add_stand_in(nvrtc ${version} nvrtc.c)
   target_compile_definitions(emulated_nvrtc_${version} PRIVATE BUILT_INS="${CMAKE_CURRENT_SOURCE_DIR}/built_ins.cuh"
                                                                DRIVER="$<TARGET_FILE:${driver}>")
-  add_stand_in(cublas ${version} cublas.c)
   add_stand_in(cublasLt ${version} cublas_lt.c)
 endforeach()
 add_stand_in(cudnn 9 cudnn.c cudnn_backend.c cudnn_descriptors.c)

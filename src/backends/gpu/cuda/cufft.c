@@ -75,7 +75,7 @@ static cufftResult execute(transform *t, frit_gpu *gpu, void *from, void *to, vo
 static frit_status run_transform(const void *state, const frit_call *call) {
     transform *t = (transform *)state;
     frit_gpu *gpu = frit_gpu_of(call->driver);
-    char *copy = frit_align_for_cuda(call->workspace);
+    char *copy = frit_aligned_workspace(call);
     FRIT_TRY(frit_launch_items(&t->before, call->driver, (void *[]){call->operands[0], copy}));
     frit_enter_card(gpu);
     pthread_mutex_lock(&t->mutex);
@@ -127,7 +127,8 @@ const char *frit_bind_cufft(const frit_numerics_request *request, frit_routine *
     transform *t = FRIT_NEW(request->program->arena, transform);
     *t = (transform){(frit_fft_type)attrs->fft_type, spectrum.dtype == FRIT_C128,
                      .batch = frit_ints_product((frit_ints){signal.at, first}),
-                     .copy_bytes = to_reals ? (size_t)frit_round_up(frit_type_bytes(spectrum), FRIT_CUDA_ALIGNMENT) : 0,
+                     .copy_bytes =
+                         to_reals ? (size_t)frit_round_up(frit_type_bytes(spectrum), FRIT_LIBRARY_ALIGNMENT) : 0,
                      .mutex = PTHREAD_MUTEX_INITIALIZER};
     for (int d = first; d < signal.count; d++)
         if (signal.at[d] > 1 || d == signal.count - 1)
@@ -139,7 +140,7 @@ const char *frit_bind_cufft(const frit_numerics_request *request, frit_routine *
     if (code)
         return frit_format(request->program->arena, "it makes no plan, with error %u", code);
     t->work_bytes = t->plans[request->gpu->number].work_bytes;
-    size_t bytes = FRIT_CUDA_ALIGNMENT + t->copy_bytes + t->work_bytes;
+    size_t bytes = FRIT_LIBRARY_ALIGNMENT + t->copy_bytes + t->work_bytes;
     if ((int64_t)bytes > request->room) {
         destroy_plans(t);
         return "its workspace does not fit in the memory";

@@ -19,8 +19,7 @@ static struct handles {
 
 /* Whatever it returns, `release_handles` must follow. */
 static unsigned take_handles(frit_gpu *gpu) {
-    frit_cuda_card *card = frit_enter_card(gpu);
-    pthread_mutex_lock(&card->mutex);
+    frit_cuda_card *card = frit_lock_card(gpu);
     struct handles *h = &handles[gpu->number];
     void *made = NULL;
     unsigned code = 0;
@@ -33,8 +32,7 @@ static unsigned take_handles(frit_gpu *gpu) {
 }
 
 static unsigned release_handles(frit_gpu *gpu, unsigned code) {
-    pthread_mutex_unlock(&((frit_cuda_card *)gpu)->mutex);
-    frit_leave_card();
+    frit_unlock_card(gpu);
     return code;
 }
 

@@ -22,7 +22,7 @@ typedef struct factorization {
 static frit_status run_factorization(const void *state, const frit_call *call) {
     const factorization *f = state;
     const frit_cusolver_problem *p = &f->problem;
-    char *workspace = frit_align_for_cuda(call->workspace);
+    char *workspace = frit_aligned_workspace(call);
     void *source = call->operands[p->routine == FRIT_TRSM];
     frit_cusolver_arrays x = {call->results[0],
                               p->routine == FRIT_POTRF   ? call->results[0]
@@ -183,7 +183,7 @@ const char *frit_bind_cusolver(const frit_numerics_request *request, frit_routin
     f.infos_at = frit_reserve(&bytes, batch * sizeof(int));
     f.tables_at = frit_reserve(&bytes, p->is_batched ? 2 * batch * sizeof(void *) : 0);
     f.flags_at = frit_reserve(&bytes, p->routine == FRIT_SYEVD ? batch * (size_t)p->n * sizeof(int) : 0);
-    bytes += FRIT_CUDA_ALIGNMENT;
+    bytes += FRIT_LIBRARY_ALIGNMENT;
     if ((int64_t)bytes > request->room)
         return "its workspace does not fit in the memory";
     add_kernels(&f, request->program);

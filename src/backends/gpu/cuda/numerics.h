@@ -34,13 +34,6 @@ frit_status frit_try_numerics(frit_gpu *gpu, frit_cuda_library library);
 /* The status of a library's call. A step that has begun may have overwritten its operand, so there is no way back. */
 frit_status frit_numerics_outcome(frit_gpu *gpu, frit_cuda_library library, unsigned code);
 
-/* A library's workspace is aligned as an allocation of CUDA's would be. That takes up to so many more bytes. */
-enum { FRIT_CUDA_ALIGNMENT = 256 };
-
-static inline char *frit_align_for_cuda(void *address) {
-    return (char *)address + -(uintptr_t)address % FRIT_CUDA_ALIGNMENT;
-}
-
 /* As kernels name the type of its real part. */
 static inline const char *frit_real_name(frit_dtype dtype) {
     return frit_real_dtype(dtype) == FRIT_F32 ? "f32" : "f64";

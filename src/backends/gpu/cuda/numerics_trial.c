@@ -98,7 +98,8 @@ static void check(trial *t, const frit_operation *operation, frit_routine routin
     frit_library_options library = frit_library_options_of(&t->program->options);
     frit_routine own = frit_prepare_library_call(arena, FRIT_COPY(arena, frit_library_options, &library, 1), operation,
                                                  NULL, (frit_call_resolver){0});
-    void *workspace = frit_align_for_cuda(frit_arena_bytes(arena, own.workspace_bytes + FRIT_CUDA_ALIGNMENT));
+    void *workspace = frit_aligned_workspace(
+        &(frit_call){.workspace = frit_arena_bytes(arena, own.workspace_bytes + FRIT_LIBRARY_ALIGNMENT)});
     frit_require(own.run(own.state, &(frit_call){on_host, on_host + operands, workspace, .driver = &frit_host_driver}));
     for (int i = operands; i < count; i++) {
         void *found = frit_arena_bytes(arena, (size_t)frit_type_bytes(types[i]));
